@@ -1,0 +1,1 @@
+"""Recipes that train the starter models. Nothing here ships in the extension."""

@@ -1,0 +1,94 @@
+"""Train or score the starter painter."""
+
+import argparse
+import logging
+import random
+from pathlib import Path
+
+import torch
+
+from training.dice import Dice
+from training.optimiser import Budget
+from training.painter.denoiser import start_from, start_from_scratch, train_denoiser
+from training.painter.materials import Materials
+from training.painter.networks import PIPELINE_FOLDER
+from training.painter.score import Sampling, score_painter
+from training.painter.settings import Settings
+from training.painter.solids import VIEW_SIZE
+from training.painter.vae import train_vae
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m training.painter", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def add_command(name: str, summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+        command.add_argument("data", type=Path, help="folder with labels.json and swatches.webp")
+        command.add_argument("weights", type=Path, help="folder for painter/ and painter-depth/")
+        command.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu", help="cpu or cuda")
+        command.add_argument("--seed", type=int, default=0, help="for the training pictures and new weights")
+        return command
+
+    def add_stage(name: str, summary: str, solids: int, pictures: int) -> argparse.ArgumentParser:
+        stage = add_command(name, summary)
+        stage.add_argument("--seconds", type=float, default=480, help="training time, after preparation")
+        stage.add_argument("--size", type=int, default=VIEW_SIZE, help="a picture's side, a multiple of 16")
+        stage.add_argument("--solids", type=int, default=solids, help="views to trace")
+        stage.add_argument("--pictures", type=int, default=pictures, help="pictures to paint on them")
+        stage.add_argument("--batch", type=int, default=64, help="pictures in a step")
+        return stage
+
+    add_stage("vae", "train a new autoencoder", solids=512, pictures=16384)
+    denoiser = add_stage("denoiser", "train the UNet and the ControlNet", solids=4096, pictures=98304)
+    denoiser.add_argument("--resume", type=Path, metavar="FOLDER", help="continue from this painter's weights")
+
+    score = add_command("score", "measure the material score")
+    score.add_argument("--steps", type=int, default=12, help="DDIM steps")
+    score.add_argument("--guidance", type=float, default=2.0, help="classifier-free guidance")
+    score.add_argument("--samples", type=int, default=2, help="pictures of each material")
+    score.add_argument("--sheet", type=Path, default=Path("samples.png"), help="where to write the sample sheet")
+    return parser
+
+
+def run_vae(materials: Materials, arguments: argparse.Namespace) -> None:
+    psnr = train_vae(materials, _settings(arguments), arguments.weights)
+    print(f"VAE: {psnr:.1f} dB on unseen pictures")
+
+
+def run_denoiser(materials: Materials, arguments: argparse.Namespace) -> None:
+    settings = _settings(arguments)
+    if arguments.resume:
+        start_from(arguments.resume, arguments.weights)
+    elif (arguments.weights / PIPELINE_FOLDER / "vae").is_dir():
+        start_from_scratch(materials, settings, arguments.weights)
+    else:
+        raise SystemExit(f"{arguments.weights} has no VAE. Run the vae stage first, or pass --resume.")
+    losses = train_denoiser(materials, settings, arguments.weights)
+    print(f"Denoiser: {len(losses)} steps of {settings.batch} pictures")
+
+
+def run_score(materials: Materials, arguments: argparse.Namespace) -> None:
+    sampling = Sampling(arguments.steps, arguments.guidance, arguments.samples)
+    score = score_painter(materials, arguments.weights, sampling, arguments.sheet)
+    print(f"Material score: {score.painted:.0%} (training pictures {score.training:.0%}, chance {score.chance:.0%})")
+
+
+def _settings(arguments: argparse.Namespace) -> Settings:
+    return Settings(Budget(arguments.seconds), arguments.size, arguments.solids, arguments.pictures, arguments.batch)
+
+
+def main() -> None:
+    arguments = make_parser().parse_args()
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+    logging.getLogger("training").setLevel(logging.INFO)
+    random.seed(arguments.seed)
+    torch.manual_seed(arguments.seed)
+    torch.backends.cudnn.benchmark = True
+    materials = Materials(arguments.data, Dice(torch.device(arguments.device)))
+    run = {"vae": run_vae, "denoiser": run_denoiser, "score": run_score}[arguments.command]
+    run(materials, arguments)
+
+
+if __name__ == "__main__":
+    main()
