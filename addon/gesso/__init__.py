@@ -1,0 +1,26 @@
+"""Paint meshes in Blender with diffusion models that run on your own machine.
+
+>>> import gesso
+>>> gesso.texture(bpy.context.selected_objects, "mossy stone")
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gesso_backend.core.errors import GessoError
+
+if TYPE_CHECKING:
+    from gesso.api import Job, Result, texture
+
+__all__ = ["GessoError", "Job", "Result", "texture"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, since the API imports bpy and `gesso.client` must work without it.
+    if name in __all__:
+        return getattr(importlib.import_module("gesso.api"), name)
+    raise AttributeError(f"module 'gesso' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,71 @@
+"""The `gesso` command: a thin layer over the API, on the bpy module."""
+
+import argparse
+import importlib.util
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import Option, TextureOptions
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parsed = vars(_parser().parse_args(arguments))
+    try:
+        parsed.pop("run")(**parsed)
+    except GessoError as error:
+        print(f"gesso: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("gesso: Cancelled.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _texture(source: Path, output: Path, **options: Any) -> None:
+    TextureOptions(**options)  # before the seconds that Blender and the file take to load
+    if output.exists() and source.exists() and output.samefile(source):
+        raise GessoError(Code.FILE, f"The output would overwrite the input, {source}.", "Choose another name.")
+    if not importlib.util.find_spec("bpy"):
+        raise GessoError(Code.BACKEND, "The command needs Blender's bpy module.", "Install Gesso's `cli` extra.")
+    from gesso import api
+    from gesso.scene import files
+
+    files.check_writable(output)
+    result = api.texture(files.read(source), **options)
+    files.write(output)
+    print(*result.notes, f"Wrote {output} (model {result.recipe['options']['model']}, seed {result.seed}).", sep="\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gesso", description="Paint meshes with diffusion models, on this machine.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    texture = commands.add_parser("texture", help="paint the visible meshes of a file")
+    texture.set_defaults(run=_texture)
+    texture.add_argument("source", metavar="IN", type=Path, help=".blend, .glb, .gltf, .obj, .fbx, .usd*, .stl or .ply")
+    texture.add_argument(
+        "-o", "--output", metavar="OUT", type=Path, required=True, help="any of those but the last two"
+    )
+    for name, option in TextureOptions.definitions().items():
+        _add_option(texture, name, option)
+    return parser
+
+
+def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> None:
+    flag = f"--{name.replace('_', '-')}"
+    described = option.help if option.default in (None, "") else f"{option.help} (default: {option.default})"
+    if name == "prompt":
+        parser.add_argument("-p", flag, required=True, help=described)
+    elif option.kind is bool:
+        parser.add_argument(flag, action=argparse.BooleanOptionalAction, default=option.default, help=described)
+    else:
+        metavar = "N" if option.limits else None
+        parser.add_argument(
+            flag, type=option.kind, choices=option.choices, default=option.default, metavar=metavar, help=described
+        )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

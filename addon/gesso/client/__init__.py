@@ -1,0 +1,1 @@
+"""Starting the backend and talking to it, without bpy, threads or blocking."""

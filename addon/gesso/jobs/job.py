@@ -1,0 +1,146 @@
+"""A job: stages that never block, then a delivery into the scene."""
+
+import time
+import traceback
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Protocol
+
+import bpy
+from bpy.types import Image, Object
+
+from gesso.scene.applying import why_not_now
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.messages import Preview, Progress
+
+POLL_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Result:
+    objects: list[Object]
+    images: list[Image]
+    seed: int
+    notes: list[str]
+    recipe: dict[str, Any]
+
+
+class Work(Protocol):
+    """One kind of job."""
+
+    def stages(self) -> Generator[Progress | Preview | None, None, None]:
+        """Yields news, or None when it has to wait."""
+
+    def change(self) -> str | None:
+        """Why the result may no longer fit the scene."""
+
+    def deliver(self) -> Result: ...
+
+
+class State(Enum):
+    RUNNING = auto()
+    WAITING = auto()  # the result is ready, and Blender is not
+    HELD = auto()  # the result is ready, but the scene has changed: it is the user's call
+    DONE = auto()
+    FAILED = auto()
+    CANCELLED = auto()
+
+
+class Job:
+    """What `wait=False` returns."""
+
+    def __init__(self, work: Work, tick: Callable[[], None]) -> None:
+        self.work: Work | None = work  # dropped at the end, with its arrays
+        self.state = State.RUNNING
+        self.status = Progress("Starting")
+        self.preview: Preview | None = None
+        self.error: GessoError | None = None
+        self.outcome: Result | None = None
+        self._stages, self._tick = work.stages(), tick
+
+    @property
+    def active(self) -> bool:
+        return self.state in (State.RUNNING, State.WAITING)
+
+    @property
+    def done(self) -> bool:
+        """Whether the job has stopped running, for whatever reason. Asking moves it on, so a script may loop on it."""
+        self._tick()
+        return self.state != State.RUNNING
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1."""
+        if bpy.app.background:  # where no timer fires
+            self._tick()
+        return self.status.fraction
+
+    def result(self, on_progress: Callable[[Progress], None] = lambda _: None) -> Result:
+        """Wait for the job. Raises GessoError if it failed, was cancelled or is held."""
+        try:
+            while not self.done:
+                on_progress(self.status)
+                time.sleep(POLL_SECONDS)
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
+        if self.outcome is None:
+            raise self.error or GessoError(Code.INPUT, f"{self.status.stage}.")
+        return self.outcome
+
+    def cancel(self) -> None:
+        """Stop the job, or discard a held result. The scene stays as it was."""
+        if self.work:
+            self._end(State.CANCELLED, GessoError(Code.CANCELLED, "The job was cancelled."))
+
+    def apply(self) -> Result:
+        """Apply a held result to the scene as it is now."""
+        if self.state == State.HELD and self.work:
+            if obstacle := why_not_now():
+                raise GessoError(Code.INPUT, f"{obstacle}.")
+            self._deliver(self.work)
+        return self.result()
+
+    def advance(self) -> None:
+        """Do all that can be done without waiting."""
+        try:
+            while self.state == State.RUNNING and self._take_news():
+                pass
+            if self.state == State.WAITING and self.work:
+                self._offer(self.work)
+        except GessoError as error:
+            self._end(State.FAILED, error)
+        except Exception as error:  # noqa: BLE001 - Blender unregisters a timer that raises, and every job would stick
+            traceback.print_exc()
+            cause = f"Gesso hit an error ({type(error).__name__}: {error})."
+            self._end(State.FAILED, GessoError(Code.INTERNAL, cause, "Please report it, with the console's output."))
+
+    def _take_news(self) -> bool:
+        try:
+            news = next(self._stages)
+        except StopIteration:
+            self.state = State.WAITING
+            return False
+        if isinstance(news, Preview):
+            self.preview = news
+        elif news:
+            self.status = news
+        return news is not None
+
+    def _offer(self, work: Work) -> None:
+        if obstacle := why_not_now():
+            self.status = Progress(obstacle, 1.0)
+        elif change := work.change():
+            self.state, self.preview = State.HELD, None
+            self.error = GessoError(Code.CHANGED, change, "The result is kept, and can still be applied.")
+        else:
+            self._deliver(work)
+
+    def _deliver(self, work: Work) -> None:
+        self.outcome, self.status = work.deliver(), Progress("Done", 1.0)
+        self._end(State.DONE, None)
+
+    def _end(self, state: State, error: GessoError | None) -> None:
+        self._stages.close()
+        self.state, self.error, self.work, self.preview = state, error, None, None

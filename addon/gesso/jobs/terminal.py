@@ -1,0 +1,44 @@
+"""Progress in a terminal. Blender's Python has no tqdm, and a blocking call needs a bar there too."""
+
+import sys
+from typing import Self
+
+from gesso_backend.core.messages import Progress
+
+_WIDTH = 24
+
+
+def time_left(progress: Progress) -> str:
+    if progress.seconds_left is None:
+        return ""
+    seconds = max(round(progress.seconds_left), 1)
+    return f"{seconds} s left" if seconds < 100 else f"{round(seconds / 60)} min left"
+
+
+class ProgressBar:
+    """Redraws one line on a terminal; in a log, writes one line for each stage."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stderr
+        self._redraws = self._stream.isatty()
+        self._line = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._redraws:
+            self._write(f"\r{'':{len(self._line)}}\r")
+
+    def show(self, progress: Progress) -> None:
+        line = progress.stage
+        if self._redraws:
+            bar = "#" * round(_WIDTH * progress.fraction)
+            line = f"{line:<28} [{bar:-<{_WIDTH}}] {progress.fraction:4.0%}  {time_left(progress):<13}"
+        if line != self._line:
+            self._write(f"\r{line}" if self._redraws else f"{line}\n")
+            self._line = line
+
+    def _write(self, text: str) -> None:
+        self._stream.write(text)
+        self._stream.flush()

@@ -1,0 +1,172 @@
+"""Mesh files, through Blender's own importers and exporters."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from gesso.scene import materials, meshes
+from gesso_backend.core.errors import Code, GessoError
+
+_USD = (".usd", ".usda", ".usdc", ".usdz")
+
+_READERS: dict[str, Callable[[str], object]] = {
+    ".blend": lambda path: bpy.ops.wm.open_mainfile(filepath=path, load_ui=False, use_scripts=False),
+    **dict.fromkeys((".glb", ".gltf"), lambda path: bpy.ops.import_scene.gltf(filepath=path, disable_bone_shape=True)),
+    ".obj": lambda path: bpy.ops.wm.obj_import(filepath=path),
+    ".fbx": lambda path: bpy.ops.import_scene.fbx(filepath=path),
+    **dict.fromkeys(_USD, lambda path: bpy.ops.wm.usd_import(filepath=path)),
+    ".stl": lambda path: bpy.ops.wm.stl_import(filepath=path),
+    ".ply": lambda path: bpy.ops.wm.ply_import(filepath=path),
+}
+
+
+def _write_blend(path: str) -> None:
+    # Paths become absolute here because the file is written in a scratch folder and then moved.
+    for image in bpy.data.images:
+        if not image.packed_file and not image.library:
+            image.filepath_raw = bpy.path.abspath(image.filepath_raw)
+    bpy.ops.wm.save_as_mainfile(filepath=path, copy=True, relative_remap=False)
+
+
+def _write_obj(path: str) -> None:
+    _unpack_images(Path(path))
+    _put_painted_uvs_first()
+    bpy.ops.wm.obj_export(filepath=path, path_mode="STRIP")
+
+
+def _write_fbx(path: str) -> None:
+    _put_painted_uvs_first()
+    bpy.ops.export_scene.fbx(filepath=path, path_mode="COPY", embed_textures=True, add_leaf_bones=False)
+
+
+_WRITERS: dict[str, Callable[[str], object]] = {
+    ".blend": _write_blend,
+    ".glb": lambda path: bpy.ops.export_scene.gltf(filepath=path, export_apply=True),
+    ".gltf": lambda path: bpy.ops.export_scene.gltf(filepath=path, export_apply=True, export_format="GLTF_SEPARATE"),
+    ".obj": _write_obj,
+    ".fbx": _write_fbx,
+    **dict.fromkeys(_USD, lambda path: bpy.ops.wm.usd_export(filepath=path)),
+}
+
+
+def read(path: Path) -> list[bpy.types.Object]:
+    """Replace the scene with the file's, and return its visible meshes."""
+    if not path.is_file():
+        raise GessoError(Code.FILE, f"There is no file at {path}.")
+    if path.suffix.lower() not in _READERS:
+        raise GessoError(
+            Code.FILE, f"{path.name} is not a kind of file that Gesso reads.", f"Use {', '.join(_READERS)}."
+        )
+    try:
+        with _quiet():
+            bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+            _READERS[path.suffix.lower()](str(path.absolute()))
+    except RuntimeError as error:
+        cause = f"{path.name} could not be read, and may be damaged or cut short ({_last_line(error)})."
+        raise GessoError(Code.FILE, cause) from error
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    if not (found := [obj for obj in bpy.context.view_layer.objects if obj.type == "MESH" and obj.visible_get()]):
+        raise GessoError(Code.FILE, f"{path.name} holds no visible mesh, and may be damaged or cut short.")
+    return found
+
+
+def check_writable(path: Path) -> None:
+    if path.suffix.lower() not in _WRITERS:
+        raise GessoError(
+            Code.FILE, f"{path.name} is not a kind of file that holds textures.", f"Use {', '.join(_WRITERS)}."
+        )
+    if path.is_dir():
+        raise GessoError(Code.FILE, f"{path} is a folder.", "Name a file to write.")
+    with _scratch_beside(path):
+        pass
+
+
+def write(path: Path) -> None:
+    """Write the scene, which some formats alter. The file appears whole or not at all."""
+    check_writable(path)
+    with _scratch_beside(path) as scratch:
+        try:
+            with _quiet():
+                _WRITERS[path.suffix.lower()](str(scratch / path.with_suffix(path.suffix.lower()).name))
+        except RuntimeError as error:
+            raise GessoError(Code.FILE, f"{path.name} could not be written ({_last_line(error)}).") from error
+        main = scratch / path.with_suffix(path.suffix.lower()).name
+        for sidecar in [file for file in scratch.rglob("*") if file.is_file() and file != main]:
+            target = path.parent / sidecar.relative_to(scratch)
+            target.parent.mkdir(exist_ok=True)
+            sidecar.replace(target)
+        main.replace(path)
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".gesso-", dir=path.parent) as scratch:
+            yield Path(scratch).absolute()
+    except OSError as error:
+        raise GessoError(Code.FILE, f"{path} could not be written ({error.strerror}).") from error
+
+
+def _unpack_images(path: Path) -> None:
+    """OBJ can only name pictures that lie beside it. Their names start with its own, so that they replace no others."""
+    for image in [image for image in bpy.data.images if image.users]:
+        source = Path(bpy.path.abspath(image.filepath_raw))
+        if image.packed_file or source.is_file():
+            suffix = source.suffix or (".jpg" if image.file_format == "JPEG" else ".png")
+            target = path.with_name(bpy.path.clean_name(f"{path.stem}_{image.name}") + suffix)
+            target.write_bytes(image.packed_file.data if image.packed_file else source.read_bytes())
+            image.filepath_raw = str(target)
+            if image.packed_file:
+                image.unpack(method="REMOVE")
+
+
+def _put_painted_uvs_first() -> None:
+    """Materials in OBJ and FBX cannot name a UV map, and readers take the first."""
+    for mesh, obj in {obj.data: obj for obj in bpy.data.objects if obj.type == "MESH" and obj.data.uv_layers}.items():
+        maps = meshes.uv_maps(mesh)
+        sizes = meshes.values(mesh.polygons, "loop_total", np.int32)
+        slots = np.repeat(meshes.face_slots(mesh, len(obj.material_slots)), sizes)
+        painted = maps.pop(None).copy()
+        for index, slot in enumerate(obj.material_slots):
+            if (name := materials.colour_source(slot.material)[1]) in maps:
+                painted[slots == index] = maps[name][slots == index]
+        first = next(
+            (name for name, uvs in maps.items() if np.array_equal(uvs, painted)), meshes.unused_map_name([mesh])
+        )
+        while mesh.uv_layers:
+            mesh.uv_layers.remove(mesh.uv_layers[0])
+        for name, uvs in list(({first: painted} | maps).items())[: meshes.MAX_UV_MAPS]:
+            meshes.add_uv_map(mesh, str(name), uvs)
+
+
+def _last_line(error: Exception) -> str:
+    lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+    return lines[-1].removeprefix("Error: ").strip(" .")[:200] if lines else "no reason given"
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Importers chatter from C as well as from Python, so the descriptors themselves are redirected."""
+    streams = sys.stdout, sys.stderr
+    for stream in streams:
+        stream.flush()
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    with Path(os.devnull).open("wb") as sink:
+        try:
+            for descriptor in saved:
+                os.dup2(sink.fileno(), descriptor)
+            yield
+        finally:
+            for stream in streams:
+                stream.flush()
+            for descriptor, original in saved.items():
+                os.dup2(original, descriptor)
+                os.close(original)

@@ -1,0 +1,159 @@
+"""Meshes as arrays."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Mesh, Object
+from numpy.typing import NDArray
+
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.requests import Floats, Ints, check_job_size
+
+NEW_MAP = "Gesso"
+MAX_UV_MAPS = 8  # Blender's limit
+
+
+@dataclass(frozen=True)
+class Triangles:
+    """One object's surface, in world space."""
+
+    positions: NDArray[np.float64]  # (vertices, 3); float32 would lose the shape of things far from the origin
+    vertices: Ints  # (triangles, 3)
+    corners: Ints  # (triangles, 3), into the mesh's face corners
+    normals: Floats  # (face corners, 3)
+    slots: Ints  # (triangles,), material slots; 0 where the object has none
+    uv_maps: dict[str | None, Floats]  # (face corners, 2) by name; under None, the one that renders by default
+
+    def uvs(self, uv_map: str | None, which: NDArray[np.bool_]) -> Floats | None:
+        """(chosen triangles, 3, 2)."""
+        return self.uv_maps[uv_map][self.corners[which]] if uv_map in self.uv_maps else None
+
+    def areas(self, which: NDArray[np.bool_]) -> NDArray[np.float64]:
+        a, b, c = (self.positions[column] for column in self.vertices[which].T)
+        return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+
+
+def values(collection: Any, key: str, dtype: type, width: int = 1) -> NDArray[Any]:
+    array: NDArray[Any] = np.empty(len(collection) * width, dtype)
+    collection.foreach_get(key, array)
+    return array.reshape(-1, width) if width > 1 else array
+
+
+def positions(mesh: Mesh) -> Floats:
+    return values(mesh.attributes["position"].data, "vector", np.float32, 3) if mesh.vertices else np.empty((0, 3), "f")
+
+
+def corner_vertices(mesh: Mesh) -> Ints:
+    return values(mesh.attributes[".corner_vert"].data, "value", np.int32) if mesh.loops else np.empty(0, np.int32)
+
+
+def face_slots(mesh: Mesh, slot_count: int) -> Ints:
+    """Blender draws an index past the last slot with the last slot's material."""
+    if "material_index" not in mesh.attributes:
+        return np.zeros(len(mesh.polygons), np.int32)
+    return values(mesh.attributes["material_index"].data, "value", np.int32).clip(0, max(slot_count - 1, 0))
+
+
+def uv_maps(mesh: Mesh) -> dict[str | None, Floats]:
+    maps: dict[str | None, Floats] = {}
+    for layer in mesh.uv_layers:
+        maps[layer.name] = values(layer.uv, "vector", np.float32, 2)
+        if layer.active_render:
+            maps[None] = maps[layer.name]
+    return maps
+
+
+def add_uv_map(mesh: Mesh, name: str, uvs: Floats) -> None:
+    """Whichever map was active, for editing or for rendering, stays so."""
+    mesh.uv_layers.new(name=name, do_init=False).uv.foreach_set("vector", uvs.ravel())
+    mesh.update()
+
+
+def unused_map_name(meshes: Iterable[Mesh]) -> str:
+    """One name for all, since a material names the UV map that it reads."""
+    taken = {attribute.name for mesh in meshes for attribute in mesh.attributes}
+    names = [NEW_MAP, *(f"{NEW_MAP}.{number:03}" for number in range(1, len(taken) + 1))]
+    return next(name for name in names if name not in taken)
+
+
+def fingerprint(mesh: Mesh) -> dict[str, int]:
+    """Checksums of all that a texture's fit depends on, by what the user would call it."""
+    shape = positions(mesh), corner_vertices(mesh), values(mesh.polygons, "loop_start", np.int32)
+    parts = {"shape": shape, "material assignment": (face_slots(mesh, len(mesh.materials)),)}
+    parts |= {f'UV map "{name}"': (uvs,) for name, uvs in uv_maps(mesh).items() if name}
+    return {name: hash(tuple(zlib.crc32(array.data) for array in arrays)) for name, arrays in parts.items()}
+
+
+def read_base(obj: Object) -> Triangles:
+    """Without modifiers or shape keys."""
+    return _read(obj.name, obj.data, obj.matrix_world, len(obj.material_slots))
+
+
+def read_evaluated(obj: Object, new_map: tuple[str, Floats] | None = None) -> Triangles:
+    """As the viewport shows it, and as it would with one more UV map."""
+    if new_map is None and (evaluated := obj.evaluated_get(bpy.context.evaluated_depsgraph_get())).is_evaluated:
+        return _read_evaluated(obj, evaluated)
+    with _visible_copy(obj) as copy:
+        if new_map:
+            add_uv_map(copy.data, *new_map)
+        return _read_evaluated(obj, copy.evaluated_get(bpy.context.evaluated_depsgraph_get()))
+
+
+@contextmanager
+def _visible_copy(obj: Object) -> Iterator[Object]:
+    """Blender evaluates only what is in the scene. The copy is gone before anything can draw, save or undo."""
+    copy, mesh = obj.copy(), obj.data.copy()
+    try:
+        copy.data, copy.hide_viewport = mesh, False
+        bpy.context.scene.collection.objects.link(copy)
+        yield copy
+    finally:
+        bpy.data.objects.remove(copy)
+        bpy.data.meshes.remove(mesh)
+
+
+def _read_evaluated(obj: Object, evaluated: Object) -> Triangles:
+    try:
+        triangles = _read(obj.name, evaluated.to_mesh(), evaluated.matrix_world, len(evaluated.material_slots))
+    finally:
+        evaluated.to_mesh_clear()
+    # Geometry Nodes can reorder the materials and add their own.
+    own = [slot.material for slot in obj.material_slots] or [None]
+    shown = [slot.material and slot.material.original for slot in evaluated.material_slots] or [None]
+    slots = np.zeros(len(shown), np.int32)
+    for index in np.flatnonzero(np.bincount(triangles.slots)):
+        if shown[index] not in own:
+            cause = f'The modifiers of "{obj.name}" give faces a material that is in none of its slots.'
+            raise GessoError(Code.INPUT, cause, "Apply them, or add that material to a slot.")
+        slots[index] = index if own[index : index + 1] == [shown[index]] else own.index(shown[index])
+    triangles.slots[:] = slots[triangles.slots]
+    return triangles
+
+
+def _read(name: str, mesh: Mesh, matrix: Any, slot_count: int) -> Triangles:
+    check_job_size(len(mesh.loops) - 2 * len(mesh.polygons))
+    transform = np.array(matrix, np.float64)
+    local = positions(mesh)
+    if not (np.isfinite(local).all() and np.isfinite(transform).all()):
+        cause = f'"{name}" has coordinates that are NaN or infinite.'
+        raise GessoError(Code.INPUT, cause, "Repair its vertices or its transform.")
+    corners = values(mesh.loop_triangles, "loops", np.int32, 3)
+    # Normals transform by the inverse transpose. The cofactors are that up to scale, and exist for flattened objects.
+    linear = transform[:3, :3]
+    cofactors = np.cross(linear[[1, 2, 0]], linear[[2, 0, 1]]) * (-1 if np.linalg.det(linear) < 0 else 1)
+    cofactors = cofactors / (np.abs(cofactors).max() or 1)
+    normals = values(mesh.corner_normals, "vector", np.float32, 3) @ cofactors.T.astype(np.float32)
+    normals /= np.sqrt(np.einsum("ij,ij->i", normals, normals)).clip(1e-20)[:, None]
+    return Triangles(
+        positions=local @ linear.T + transform[:3, 3],
+        vertices=corner_vertices(mesh)[corners],
+        corners=corners,
+        normals=normals,
+        slots=face_slots(mesh, slot_count)[values(mesh.loop_triangle_polygons, "value", np.int32)],
+        uv_maps=uv_maps(mesh),
+    )

@@ -1,0 +1,84 @@
+"""Whether a UV layout can hold a unique painting."""
+
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gesso_backend.core.requests import Floats
+
+_GRID = 512
+_BATCH = 2**13  # triangles, each of at most _GRID rows
+_MOST_OVERLAP = 0.01  # of the UV area; clean layouts from sculpting tools have a few tenths of a percent
+_MOST_COLLAPSED = 0.02  # of the surface
+_LEAST_DENSITY = 2e-3  # against a layout that fills the square evenly; palette UVs lie far below
+
+
+class Problem(StrEnum):
+    """Each completes "Its UVs ..."."""
+
+    MISSING = "are missing"
+    COLLAPSED = "have no area"
+    TILING = "tile"
+    OVERLAPPING = "overlap"
+
+
+def find_problem(uvs: Floats, areas: NDArray[np.float64]) -> Problem | None:
+    """uvs: (triangles, 3, 2). areas: (triangles,), on the surface."""
+    if not np.isfinite(uvs).all():
+        return Problem.MISSING
+    low, high = _extremes(uvs)
+    if (high - low).max() > 1.001:
+        return Problem.TILING
+    if collapsed_share(uvs, areas) > _MOST_COLLAPSED:
+        return Problem.COLLAPSED
+    if _uv_areas(uvs).sum() > 1.1 or overlap_share(uvs) > _MOST_OVERLAP:
+        return Problem.TILING if high.max() - low.min() > 1.25 else Problem.OVERLAPPING
+    return None
+
+
+def collapsed_share(uvs: Floats, areas: NDArray[np.float64]) -> float:
+    """The share of the surface that has next to no texels."""
+    total = areas.sum() or 1.0
+    return float(areas[_uv_areas(uvs) < _LEAST_DENSITY * areas / total].sum() / total)
+
+
+def overlap_share(uvs: Floats) -> float:
+    """The share of the UV area on texels that are covered twice, once wrapped. No triangle may span more than 1."""
+    corners = (uvs - np.floor(_extremes(uvs)[0])[:, None]) * np.float32(_GRID) - np.float32(0.5)
+    low, high = map(np.ceil, _extremes(corners))
+    corners = corners[(high > low).all(1)]
+    # Each row of each triangle adds 1 where it starts and takes it away where it ends, on three tiles side by side.
+    steps = np.zeros(_GRID * 3 * _GRID, np.int64)
+    for batch in np.split(corners, range(_BATCH, len(corners), _BATCH)):
+        rows, starts, ends = _spans(batch)
+        for columns, sign in ((starts, 1), (ends, -1)):
+            np.add.at(steps, rows % _GRID * 3 * _GRID + columns, sign)
+    layers = steps.reshape(_GRID, -1).cumsum(1).reshape(_GRID, 3, _GRID).sum(1)
+    return float(layers[layers > 1].sum() / max(layers.sum(), 1))
+
+
+def _spans(corners: Floats) -> tuple[NDArray[np.int64], ...]:
+    """Rows, first columns and end columns of the grid points in triangles. A shared edge counts for one side."""
+    corners = np.take_along_axis(corners, corners[..., 1:].argsort(1), 1)
+    first, end = np.ceil(corners[:, ::2, 1]).astype(np.int64).T
+    owners = np.repeat(np.arange(len(corners)), end - first)
+    rows = end[owners] - ((end - first).cumsum()[owners] - np.arange(len(owners)))
+    bottom, middle, top = corners[owners].transpose(1, 2, 0)
+
+    def crossing(lower: Floats, upper: Floats) -> NDArray[np.int64]:
+        return np.ceil(lower[0] + (upper[0] - lower[0]) * (rows - lower[1]) / (upper[1] - lower[1])).astype(np.int64)
+
+    below = rows < middle[1]
+    long, short = crossing(bottom, top), crossing(np.where(below, bottom, middle), np.where(below, middle, top))
+    return rows, np.minimum(long, short), np.maximum(long, short)
+
+
+def _extremes(uvs: Floats) -> tuple[Floats, Floats]:
+    a, b, c = uvs.transpose(1, 0, 2)  # several times faster than reducing so short an axis
+    return np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+
+
+def _uv_areas(uvs: Floats) -> Floats:
+    a, b = uvs[:, 1] - uvs[:, 0], uvs[:, 2] - uvs[:, 0]
+    return np.abs(a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]) / 2

@@ -1,0 +1,103 @@
+"""The Paint panel and its Generate button."""
+
+from bpy.types import Context, Operator, Panel, UILayout
+
+from gesso import api
+from gesso.jobs import scheduler
+from gesso.ui import job_status, words
+from gesso.ui.settings import GessoSettings, switch_for
+from gesso.ui.text import paragraph
+from gesso_backend.core.errors import GessoError
+from gesso_backend.core.options import TextureOptions
+
+
+def why_disabled(context: Context) -> str | None:
+    try:
+        api.check_texture(context.selected_objects, TextureOptions(**context.scene.gesso.keywords()))
+    except GessoError as error:
+        return str(error)
+    return None
+
+
+class GESSO_OT_generate(Operator):
+    bl_idname = "gesso.generate"
+    bl_label = "Generate"
+    bl_description = "Paint the selected meshes from the prompt"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        if reason := why_disabled(context):
+            cls.poll_message_set(reason)
+        return not reason
+
+    def execute(self, context: Context) -> set[str]:
+        settings = context.scene.gesso
+        try:
+            api.texture(context.selected_objects, wait=False, **settings.keywords())
+        except GessoError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        # Or the paint would seem to vanish when the preview ends.
+        shading = getattr(context.space_data, "shading", None)
+        if shading and shading.type in ("SOLID", "WIREFRAME") and shading.color_type != "TEXTURE":
+            shading.type = "MATERIAL"
+        return {"FINISHED"}
+
+
+class _Sidebar:
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Gesso"
+
+
+class GESSO_PT_texture(_Sidebar, Panel):
+    bl_label = "Paint"
+
+    def draw(self, context: Context) -> None:
+        layout, settings = self.layout, context.scene.gesso
+        layout.prop(settings, "prompt", text="", placeholder="Prompt, such as mossy stone")
+        column = _labelled_column(layout)
+        for name in ("model", "size", "seed"):
+            _draw_option(column, settings, name)
+        words.draw(layout, context)
+        if not any(job.active for job in scheduler.jobs):
+            button = layout.row()
+            button.scale_y = 1.6
+            button.operator(GESSO_OT_generate.bl_idname, icon="BRUSH_DATA")
+            if reason := why_disabled(context):
+                paragraph(layout, reason, "INFO")
+        job_status.draw(layout)
+
+
+class GESSO_PT_texture_advanced(_Sidebar, Panel):
+    bl_label = "Advanced"
+    bl_parent_id = GESSO_PT_texture.__name__
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Context) -> None:
+        settings, column = context.scene.gesso, _labelled_column(self.layout)
+        for name in ("negative_prompt", "views", "steps", "guidance", "method", "sync", "refine"):
+            if name != "sync" or settings.method == "synced":
+                _draw_option(column, settings, name)
+
+
+def _labelled_column(layout: UILayout) -> UILayout:
+    column = layout.column()
+    column.use_property_split, column.use_property_decorate = True, False
+    return column
+
+
+def _draw_option(layout: UILayout, settings: GessoSettings, name: str) -> None:
+    option = TextureOptions.definitions()[name]
+    if option.default is not None:
+        layout.prop(settings, name)
+        return
+    row = layout.row(heading=option.label)
+    row.prop(settings, switch_for(name), text="")
+    if getattr(settings, switch_for(name)):
+        row.prop(settings, name, text="")
+    else:
+        row.label(text="Random" if name == "seed" else "Auto")
+
+
+CLASSES = (GESSO_OT_generate, GESSO_PT_texture, GESSO_PT_texture_advanced)

@@ -1,0 +1,65 @@
+"""For a model with a fixed vocabulary: what it is, and menus of its words."""
+
+from bpy.props import StringProperty
+from bpy.types import Context, Menu, Operator, UILayout
+
+from gesso.ui.text import paragraph
+from gesso_backend.core import manifest
+from gesso_backend.core.errors import GessoError
+from gesso_backend.core.manifest import PainterEntry
+
+_HEADINGS = {"weathering": "Wear", "colours": "Colour", "materials": "Material"}
+_COLUMN_LENGTH = 16
+
+
+def limited_model(context: Context) -> PainterEntry | None:
+    try:
+        entry = manifest.candidates(context.scene.gesso.model)[0]
+    except GessoError:  # which the Generate button explains
+        return None
+    return entry if entry.words else None
+
+
+def draw(layout: UILayout, context: Context) -> None:
+    if not (entry := limited_model(context)):
+        return
+    box = layout.box()
+    paragraph(box, f"{entry.label}: {entry.description[0].lower()}{entry.description[1:]}.", "INFO")
+    box.menu(GESSO_MT_words.__name__, icon="ADD")
+    prompt = context.scene.gesso.prompt
+    if prompt.strip() and not entry.understands(prompt):
+        advice = "It knows no word of this prompt. Add one, or install Stable Diffusion, which takes any prompt."
+        paragraph(box, advice, "ERROR")
+
+
+class GESSO_MT_words(Menu):
+    bl_label = "Words It Knows"
+
+    def draw(self, context: Context) -> None:
+        if not (entry := limited_model(context)):
+            return
+        row = self.layout.row()
+        for kind, heading in _HEADINGS.items():
+            for number, group in enumerate(entry.words[kind]):
+                if number % _COLUMN_LENGTH == 0:
+                    column = row.column()
+                    column.label(text="" if number else heading)
+                    column.separator()
+                button = column.operator(GESSO_OT_add_word.bl_idname, text=group.split()[0], translate=False)
+                button.word = group.split()[0]
+
+
+class GESSO_OT_add_word(Operator):
+    bl_idname = "gesso.add_word"
+    bl_label = "Add Word"
+    bl_description = "Add this word to the prompt"
+    bl_options = {"INTERNAL", "UNDO"}
+    __annotations__ = {"word": StringProperty()}
+
+    def execute(self, context: Context) -> set[str]:
+        settings = context.scene.gesso
+        settings.prompt = f"{settings.prompt.strip()} {self.word}".strip()
+        return {"FINISHED"}
+
+
+CLASSES = (GESSO_OT_add_word, GESSO_MT_words)

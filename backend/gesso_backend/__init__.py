@@ -1,0 +1,1 @@
+"""Gesso's inference backend: a process of its own that never imports bpy."""

@@ -1,0 +1,1 @@
+"""What Blender and the backend both use. It needs numpy alone."""

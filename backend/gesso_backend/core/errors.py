@@ -1,0 +1,31 @@
+"""The one exception that users meet."""
+
+from enum import StrEnum
+
+
+class Code(StrEnum):
+    """What kind of thing went wrong, for scripts to branch on."""
+
+    OPTION = "option"
+    INPUT = "input"
+    FILE = "file"
+    MODEL = "model"
+    MEMORY = "memory"
+    BACKEND = "backend"
+    PROTOCOL = "protocol"
+    CHANGED = "changed"
+    CANCELLED = "cancelled"
+    INTERNAL = "internal"
+
+
+class GessoError(Exception):
+    """A failure, as a code, a sentence on the cause and a sentence on the remedy."""
+
+    def __init__(self, code: str, cause: str, remedy: str = "") -> None:
+        super().__init__(code, cause, remedy)
+        self.code = Code(code)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}".strip()

@@ -1,0 +1,113 @@
+"""Messages as bytes: a prefix with two lengths, JSON, then the raw arrays that the JSON points into.
+
+Nothing is pickled. Only the dataclasses listed here can be built from a frame.
+"""
+
+import json
+import struct
+from dataclasses import fields
+from typing import Any, get_args
+
+import numpy as np
+
+from gesso_backend.core import messages, options, requests
+from gesso_backend.core.errors import Code, GessoError
+
+MAX_JSON_BYTES = 2**20
+MAX_FRAME_BYTES = 2**31
+
+_MAGIC = b"GSSO"
+_PREFIX = struct.Struct("<4sIQ")  # magic, bytes of JSON, bytes of arrays
+_ALIGNMENT = 8
+_DTYPES = ("<f4", "<i4", "|u1")
+_CLASSES = {
+    cls.__name__: cls
+    for cls in (
+        *(messages.Hello, messages.Welcome, messages.Refused, messages.Submit, messages.Cancel, messages.Report),
+        *get_args(messages.Event),
+        *(options.TextureOptions, requests.Mesh, requests.TextureRequest, requests.TextureResult),
+    )
+}
+
+
+def encode(message: object) -> list[memoryview]:
+    """The pieces of one frame, to be sent in order. Arrays are not copied."""
+    payload: list[memoryview] = []
+    length = 0
+
+    def store(data: memoryview) -> list[int]:
+        nonlocal length
+        start, padding = length, bytes(-len(data) % _ALIGNMENT)
+        payload.extend((data, memoryview(padding)))
+        length += len(data) + len(padding)
+        return [start, start + len(data)]
+
+    def describe(value: Any) -> dict[str, Any]:
+        if isinstance(value, bytes):
+            return {"$": "bytes", "span": store(memoryview(value))}
+        if isinstance(value, np.ndarray):
+            span = store(value.ravel().view(np.uint8).data)
+            return {"$": "array", "span": span, "dtype": value.dtype.str, "shape": value.shape}
+        return {"$": type(value).__name__} | {entry.name: getattr(value, entry.name) for entry in fields(value)}
+
+    text = json.dumps(message, default=describe).encode()
+    _check_lengths(len(text), length, MAX_FRAME_BYTES)
+    return [memoryview(_PREFIX.pack(_MAGIC, len(text), length) + text), *filter(len, payload)]
+
+
+class Decoder:
+    """Collects a stream's bytes, however they are cut, and gives back whole messages."""
+
+    def __init__(self, limit: int = MAX_FRAME_BYTES) -> None:
+        self.limit = limit
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        self._buffer += data
+
+    def take(self) -> object | None:
+        """The next message, or None until all of it is here. An oversized one is refused by its prefix alone."""
+        if len(self._buffer) < _PREFIX.size:
+            return None
+        magic, text_length, payload_length = _PREFIX.unpack_from(self._buffer)
+        if magic != _MAGIC:
+            raise GessoError(Code.PROTOCOL, "The other side does not speak Gesso's protocol.")
+        _check_lengths(text_length, payload_length, self.limit)
+        middle = _PREFIX.size + text_length
+        end = middle + payload_length
+        if len(self._buffer) < end:
+            return None
+        text, payload = self._buffer[_PREFIX.size : middle], self._buffer[middle:end]
+        del self._buffer[:end]
+        return _parse(text, memoryview(payload))
+
+
+def _check_lengths(text: int, payload: int, limit: int) -> None:
+    for length, most in ((text, MAX_JSON_BYTES), (text + payload, limit)):
+        if length > most:
+            raise GessoError(Code.PROTOCOL, f"A message of {length:,} bytes is over the limit of {most:,}.")
+
+
+def _parse(text: bytearray, payload: memoryview) -> object:
+    def build(entry: dict[str, Any]) -> Any:
+        kind = entry.pop("$", None)
+        if kind is None:
+            return entry
+        if kind not in ("bytes", "array"):
+            return _CLASSES[kind](**entry)
+        start, end = entry["span"]
+        if not 0 <= start <= end <= len(payload):
+            raise ValueError("data lies outside the frame")
+        if kind == "bytes":
+            return bytes(payload[start:end])
+        if entry["dtype"] not in _DTYPES:
+            raise ValueError("an array has an unknown type")
+        return np.frombuffer(payload[start:end], entry["dtype"]).reshape(entry["shape"])
+
+    try:
+        message = json.loads(text, object_hook=build)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise GessoError(Code.PROTOCOL, f"A message is malformed ({error}).") from error
+    if type(message) not in _CLASSES.values():
+        raise GessoError(Code.PROTOCOL, "A message is of no known kind.")
+    return message

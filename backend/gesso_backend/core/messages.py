@@ -1,0 +1,82 @@
+"""All that the client and the server say to each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gesso_backend.core.requests import TextureRequest, TextureResult
+
+PROTOCOL_VERSION = 1
+LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Hello:
+    """The client's first message. The server answers Welcome or Refused."""
+
+    protocol: int
+    secret: str
+
+
+@dataclass(frozen=True)
+class Welcome:
+    pass
+
+
+@dataclass(frozen=True)
+class Refused:
+    """The server's last message on a connection that broke the protocol."""
+
+    cause: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Submit:
+    job: int  # chosen by the client, and unique on its connection
+    request: TextureRequest
+
+
+@dataclass(frozen=True)
+class Cancel:
+    job: int
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    fraction: float = 0.0  # of the whole job
+    seconds_left: float | None = None
+
+
+@dataclass(frozen=True)
+class Preview:
+    textures: NDArray[np.uint8]  # (textures, size, size, 3), sRGB, row 0 at v = 0
+
+
+@dataclass(frozen=True)
+class Done:
+    result: TextureResult
+
+
+@dataclass(frozen=True)
+class Failed:
+    code: str
+    cause: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    pass
+
+
+# A job reports any number of the first two, then exactly one of the last three.
+Event = Progress | Preview | Done | Failed | Cancelled
+
+
+@dataclass(frozen=True)
+class Report:
+    job: int
+    event: Event

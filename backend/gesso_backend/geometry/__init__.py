@@ -1,0 +1,1 @@
+"""Cameras, rasterising and points on a surface, in torch, for any device."""

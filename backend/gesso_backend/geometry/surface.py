@@ -1,0 +1,71 @@
+"""A mesh on a torch device, and points on it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.requests import Mesh
+
+
+@dataclass(frozen=True)
+class Points:
+    positions: Tensor  # (points, 3)
+    normals: Tensor  # (points, 3), of unit length
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, index: Tensor | slice) -> "Points":
+        return Points(self.positions[index], self.normals[index])
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The arrays of a `Mesh`, centred and scaled so that the longest side of its box spans -1..1."""
+
+    positions: Tensor
+    triangles: Tensor
+    normals: Tensor
+    uvs: Tensor
+    textures: Tensor
+    areas: Tensor  # (triangles,)
+
+    @classmethod
+    def from_mesh(cls, mesh: Mesh, device: torch.device) -> Self:
+        # Loose vertices must not widen the frame.
+        used, triangles = np.unique(mesh.triangles, return_inverse=True)
+        positions = mesh.positions[used].astype(np.float64)
+        low, high = positions.min(0), positions.max(0)
+        positions = (2 * positions - low - high) / ((high - low).max() or 1)
+        arrays = positions.astype(np.float32), triangles.reshape(-1, 3), mesh.normals, mesh.uvs, mesh.textures
+        tensors = [torch.tensor(array, device=device) for array in arrays]
+        a, b, c = tensors[0][tensors[1]].unbind(1)
+        areas = torch.linalg.cross(b - a, c - a).norm(dim=1) / 2
+        if not areas.any():
+            raise GessoError(Code.INPUT, "The meshes have no area to paint.", "Check their scale and their faces.")
+        return cls(*tensors, areas)  # type: ignore[call-arg]
+
+    @property
+    def device(self) -> torch.device:
+        return self.positions.device
+
+    def points(self, triangles: Tensor, weights: Tensor) -> Points:
+        """The points with barycentric weights (n, 3) in triangles (n,)."""
+        positions = (self.positions[self.triangles[triangles]] * weights[..., None]).sum(1)
+        return Points(positions, normalize((self.normals[triangles] * weights[..., None]).sum(1), dim=1))
+
+    def scatter(self, count: int) -> tuple[Tensor, Tensor]:
+        """The triangles and barycentric weights of points spread evenly by area, the same on every call."""
+        totals = self.areas.cpu().double().cumsum(0)  # Metal has no float64
+        order = torch.arange(count, dtype=torch.float64)
+        triangles = torch.searchsorted(totals, (order + 0.5) / count * totals[-1])
+        # Powers of the plastic number step evenly through the unit square, which folds onto a triangle.
+        square = ((order[:, None] * torch.tensor([0.7548776662, 0.5698402910]) + 0.3) % 1).float()
+        square = square.where(square.sum(1, keepdim=True) <= 1, 1 - square)
+        weights = torch.cat([square, 1 - square.sum(1, keepdim=True)], 1)
+        return triangles.to(self.device), weights.to(self.device)

@@ -1,0 +1,1 @@
+"""Image models: finding a device, loading weights, and running the networks."""

@@ -1,0 +1,34 @@
+"""Self-attention that also looks at a reference view, so that all views settle on one style."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from diffusers.models.attention_processor import Attention
+from torch import Tensor, nn
+
+
+@contextmanager
+def attending_to(reference: dict[Any, Tensor], network: nn.Module, views: int) -> Iterator[None]:
+    """While open, each view's keys and values also come from `reference`, which the first view fills if it is empty.
+
+    The batch is laid out as (branches of guidance, views), and branches never see each other.
+    """
+
+    def widen(layer: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if kwargs.get("encoder_hidden_states") is not None:  # attention to the prompt
+            return None
+        (features,) = args  # (branches x views, tokens, width)
+        if layer not in reference:
+            reference[layer] = features[::views].clone()
+        context = torch.cat([features, reference[layer].repeat_interleave(views, 0)], 1)
+        return args, kwargs | {"encoder_hidden_states": context}
+
+    layers = [layer for layer in network.modules() if isinstance(layer, Attention)]
+    hooks = [layer.register_forward_pre_hook(widen, with_kwargs=True) for layer in layers]
+    try:
+        yield
+    finally:
+        for hook in hooks:
+            hook.remove()

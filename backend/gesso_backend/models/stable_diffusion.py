@@ -1,0 +1,119 @@
+"""Stable Diffusion with a depth ControlNet, as a `texturing.painter.Painter`: SD1.5, SDXL and the starter."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate, pad
+
+from gesso_backend.core.manifest import PainterEntry
+from gesso_backend.core.noise_levels import NoiseLevel
+from gesso_backend.geometry.view import View
+from gesso_backend.models import devices
+from gesso_backend.models.attention import attending_to
+from gesso_backend.models.text import Embedding, PromptEncoder
+
+_LARGEST_CHUNK = 12
+_CPU_CHUNK_PIXELS = 2 * 256**2
+
+
+@dataclass(frozen=True)
+class Condition:
+    depth: Tensor  # (size, size), near 1, background 0
+    negative: Embedding
+    positive: Embedding
+
+
+class StableDiffusion:
+    def __init__(
+        self, entry: PainterEntry, text: PromptEncoder, unet: Any, control: Any, vae: Any, scheduler: Any
+    ) -> None:
+        self.entry, self.text, self.scheduler = entry, text, scheduler
+        self.unet, self.control, self.vae = unet, control, vae
+        self.channels: int = vae.config.latent_channels
+        self.stride: int = 2 ** (len(vae.config.block_out_channels) - 1)
+
+    def levels(self, steps: int) -> list[NoiseLevel]:
+        self.scheduler.set_timesteps(steps)
+        # Rounding gives trailing schedules of some lengths one timestep too many.
+        timesteps = self.scheduler.timesteps[:steps].tolist()
+        signals = self.scheduler.alphas_cumprod[timesteps].tolist()
+        return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
+
+    def chunk_size(self) -> int:
+        if self.unet.device.type == "cpu":
+            # Not by free memory: the size of a batch changes the last bits, and a seed must repeat them.
+            return max(_CPU_CHUNK_PIXELS // self.entry.settings.view_size**2, 1)
+        free, _ = devices.memory_gb(self.unet.device)
+        return min(max(int(0.7 * free / self.entry.view_gb), 1), _LARGEST_CHUNK)
+
+    def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[Condition]:
+        embeddings = self.text.encode([*prompts, negative])
+        return [
+            Condition(view.depth_map().to(self.unet.dtype), embeddings[negative], embeddings[prompt])
+            for view, prompt in zip(views, prompts, strict=True)
+        ]
+
+    def predict(
+        self,
+        latents: Tensor,
+        level: NoiseLevel,
+        conditions: Sequence[Condition],
+        guidance: float,
+        reference: dict[Any, Tensor] | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        with nullcontext() if reference is None else attending_to(reference, self.unet, len(latents)):
+            output = self._guided(latents, level.timestep, conditions, guidance)
+        if self.scheduler.config.prediction_type == "v_prediction":
+            return level.alpha * latents - level.sigma * output, level.sigma * latents + level.alpha * output
+        return (latents - level.sigma * output) / level.alpha, output
+
+    def encode(self, images: Tensor) -> Tensor:
+        means = [self.vae.encode(image.to(self.vae.dtype) * 2 - 1).latent_dist.mean for image in images.split(1)]
+        return torch.cat(means).float() * self.vae.config.scaling_factor
+
+    def decode(self, latents: Tensor) -> Tensor:
+        latents = (latents / self.vae.config.scaling_factor).to(self.vae.dtype)
+        images = torch.cat([self.vae.decode(latent).sample for latent in latents.split(1)])
+        return (images.float() / 2 + 0.5).clamp(0, 1)
+
+    def sketch(self, latents: Tensor) -> Tensor:
+        return torch.einsum("vlhw,lc->vchw", pad(latents, (0, 0, 0, 0, 0, 1), value=1), self._latent_colours)
+
+    def _guided(self, latents: Tensor, timestep: int, conditions: Sequence[Condition], guidance: float) -> Tensor:
+        texts = [condition.positive for condition in conditions]
+        if guidance > 1:
+            texts = [condition.negative for condition in conditions] + texts
+        branches = len(texts) // len(conditions)
+        latents = latents.to(self.unet.dtype).repeat(branches, 1, 1, 1)
+        depth = torch.stack([condition.depth for condition in conditions])[:, None].repeat(branches, 3, 1, 1)
+        inputs: dict[str, Any] = {"encoder_hidden_states": torch.stack([text.tokens for text in texts])}
+        if pooled := [text.pooled for text in texts if text.pooled is not None]:
+            size = depth.shape[-1]  # SDXL is told the original size, the crop's corner and the target size
+            frame = latents.new_tensor([size, size, 0, 0, size, size]).repeat(len(texts), 1)
+            inputs["added_cond_kwargs"] = {"text_embeds": torch.stack(pooled), "time_ids": frame}
+
+        strength = self.entry.settings.control
+        down, middle = self.control(
+            latents, timestep, controlnet_cond=depth, conditioning_scale=strength, return_dict=False, **inputs
+        )
+        output = self.unet(
+            latents, timestep, down_block_additional_residuals=down, mid_block_additional_residual=middle, **inputs
+        ).sample.float()
+        if branches == 1:
+            return output
+        negative, positive = output.chunk(2)
+        return negative + guidance * (positive - negative)
+
+    @cached_property
+    def _latent_colours(self) -> Tensor:
+        """The affine map from a latent to sRGB, (channels + 1, 3), fitted to this VAE on patches of random colour."""
+        patches = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+        image = interpolate(patches, 32 * self.stride, mode="bilinear")
+        latents = pad(self.encode(image.to(self.vae.device))[0].flatten(1).T.cpu(), (0, 1), value=1)
+        colours = avg_pool2d(image, self.stride)[0].flatten(1).T
+        return (torch.linalg.pinv(latents, rtol=0.02) @ colours).to(self.vae.device)

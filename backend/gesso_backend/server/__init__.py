@@ -1,0 +1,1 @@
+"""The socket, the queue and the lifetime of the backend process."""

@@ -1,0 +1,48 @@
+"""The backend process. Its one argument is the file in which to publish its port.
+
+Its parent writes the secret to its standard input, and keeps that pipe open. However the parent ends, the system closes
+the pipe, and the backend exits.
+"""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import TextIO
+
+from gesso_backend.core.messages import LOOPBACK
+from gesso_backend.server.runner import JobRunner
+from gesso_backend.server.session import Session
+from gesso_backend.server.worker import Runner, Worker
+
+
+def main(run: Runner | None = None) -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    lifeline = _take_standard_input()
+    secret = lifeline.readline().strip()
+    if not secret:
+        sys.exit("The backend needs a secret on its standard input.")
+    threading.Thread(target=_exit_when_closed, args=(lifeline,), name="lifeline", daemon=True).start()
+    asyncio.run(_listen(Worker(run or JobRunner()), secret, Path(sys.argv[1])))
+
+
+def _take_standard_input() -> TextIO:
+    """On Windows, loading a DLL hangs while another thread is reading descriptor 0, so the pipe moves off it."""
+    lifeline = os.fdopen(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return lifeline
+
+
+def _exit_when_closed(lifeline: TextIO) -> None:
+    lifeline.read()
+    os._exit(0)  # at once, even in the middle of a step
+
+
+async def _listen(worker: Worker, secret: str, port_file: Path) -> None:
+    server = await asyncio.start_server(lambda *streams: Session(worker, *streams).serve(secret), LOOPBACK, 0)
+    partial = port_file.with_suffix(".part")
+    partial.write_text(str(server.sockets[0].getsockname()[1]))
+    partial.replace(port_file)
+    await server.serve_forever()

@@ -1,0 +1,99 @@
+"""One client's connection: the handshake, then jobs until it leaves."""
+
+import asyncio
+import logging
+import secrets
+from functools import partial
+
+from gesso_backend.core import framing
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.messages import (
+    PROTOCOL_VERSION,
+    Cancel,
+    Event,
+    Hello,
+    Preview,
+    Progress,
+    Refused,
+    Report,
+    Submit,
+    Welcome,
+)
+from gesso_backend.core.requests import TextureRequest
+from gesso_backend.server.worker import Task, Worker
+
+log = logging.getLogger(__name__)
+
+HANDSHAKE_SECONDS = 5.0
+_HANDSHAKE_BYTES = 1024  # all that a stranger can make the server hold
+_BACKLOG_BYTES = 2**20
+
+
+class Session:
+    def __init__(self, worker: Worker, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._worker, self._reader, self._writer = worker, reader, writer
+        self._decoder = framing.Decoder(_HANDSHAKE_BYTES)
+        self._loop = asyncio.get_running_loop()
+        self._tasks: dict[int, Task] = {}
+
+    async def serve(self, secret: str) -> None:
+        try:
+            await self._greet(secret)
+            while True:
+                self._handle(await self._receive())
+        except GessoError as error:
+            log.warning("Refused a connection: %s", error)
+            self._send(Refused(error.cause, error.remedy))
+        except (EOFError, ConnectionError):
+            log.info("A client left")
+        finally:
+            for task in self._tasks.values():
+                task.cancel()
+            self._writer.close()
+
+    async def _greet(self, secret: str) -> None:
+        try:
+            hello = await asyncio.wait_for(self._receive(), HANDSHAKE_SECONDS)
+        except TimeoutError:
+            raise GessoError(Code.PROTOCOL, "The handshake took too long.") from None
+        offered = ascii(hello.secret) if isinstance(hello, Hello) else ""
+        if not isinstance(hello, Hello) or not secrets.compare_digest(offered, ascii(secret)):
+            raise GessoError(Code.PROTOCOL, "The backend refused the connection, because the secret is wrong.")
+        if hello.protocol != PROTOCOL_VERSION:
+            cause = f"The backend speaks protocol {PROTOCOL_VERSION}, and the add-on {hello.protocol}."
+            raise GessoError(Code.PROTOCOL, cause, "Restart Blender.")
+        self._decoder.limit = framing.MAX_FRAME_BYTES
+        self._send(Welcome())
+
+    def _handle(self, message: object) -> None:
+        match message:
+            case Submit(int(job), TextureRequest() as request) if job not in self._tasks:
+                self._tasks[job] = Task(request, partial(self._report_from_any_thread, job))
+                self._worker.submit(self._tasks[job])
+            case Cancel(int(job)):
+                if job in self._tasks:  # else it has just ended
+                    self._tasks[job].cancel()
+            case _:
+                raise GessoError(Code.PROTOCOL, f"The backend did not expect this {type(message).__name__} message.")
+
+    def _report_from_any_thread(self, job: int, event: Event) -> None:
+        self._loop.call_soon_threadsafe(self._report, job, event)
+
+    def _report(self, job: int, event: Event) -> None:
+        if not isinstance(event, Progress | Preview):
+            del self._tasks[job]
+        elif self._writer.transport.get_write_buffer_size() > _BACKLOG_BYTES:
+            return  # Blender is busy, and later news will replace this
+        self._send(Report(job, event))
+
+    async def _receive(self) -> object:
+        while (message := self._decoder.take()) is None:
+            if not (data := await self._reader.read(2**20)):
+                raise EOFError
+            self._decoder.feed(data)
+        return message
+
+    def _send(self, message: object) -> None:
+        if not self._writer.is_closing():
+            for piece in framing.encode(message):
+                self._writer.write(piece)

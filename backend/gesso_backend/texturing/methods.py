@@ -1,0 +1,76 @@
+"""Three ways to paint views that agree. Each returns the finished views, in linear light."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gesso_backend.geometry.view import View
+from gesso_backend.texturing.blending import Layer, read_nearest, reproject
+from gesso_backend.texturing.canvas import SHARP, Canvas
+from gesso_backend.texturing.denoising import Brief, Easel, noised
+from gesso_backend.texturing.repainting import Zones, repaint
+from gesso_backend.texturing.sync import SYNC_UNTIL, sync_colours, sync_latents, sync_steps
+
+_SHARED_ATTENTION_UNTIL = 0.3  # the steps that settle palette and style
+_TEXT2TEX = Zones(generate=1.0, update=0.3, update_below=1.0)
+
+
+def synced(brief: Brief, views: Sequence[View]) -> list[Layer]:
+    """All views step together. They share x0, and each keeps its own epsilon, which preserves detail."""
+    easel = Easel(brief, views)
+    in_latents, in_colour = sync_steps(brief)
+    latents = easel.noise
+    for step, (level, next_level) in enumerate(pairwise(brief.levels)):
+        clean, noise = easel.predict(latents, level, _reference(brief, step))
+        if step in in_latents:
+            clean = sync_latents(easel, clean)
+        elif step in in_colour:
+            clean = sync_colours(easel, clean)
+        latents = noised(clean, noise, next_level)
+        if brief.sync != "off":
+            latents = easel.with_background(latents, next_level)
+        easel.show(clean)
+    return easel.layers(latents)
+
+
+def interlaced(brief: Brief, views: Sequence[View]) -> list[Layer]:
+    """After TexFusion: within a step the views take turns, each starting from what the others have just made.
+
+    Every point belongs to the view that sees it best. A turn noises that view's newest x0 back to the step's level.
+    """
+    easel = Easel(brief, views)
+    clean, noise = torch.zeros_like(easel.noise), easel.noise.clone()
+    for step, level in enumerate(brief.levels[:-1]):
+        reference = _reference(brief, step)
+        for turn, view in enumerate(views):
+            owners = list(map(Layer.of, views if step else views[:turn], clean))
+            if owners and step <= SYNC_UNTIL * brief.settings.steps:
+                clean[turn] = reproject(owners, Layer.of(view, clean[turn]), SHARP, read_nearest)
+            own = slice(turn, turn + 1)
+            latents = easel.with_background(noised(clean, noise, level), level)[own]
+            clean[own], noise[own] = easel.predict(latents, level, reference, first=turn)
+        easel.show(clean)
+    return easel.layers(clean)
+
+
+def sequential(brief: Brief, views: Sequence[View]) -> list[Layer]:
+    """After Text2Tex: each view generates what is bare, updates what it sees better and keeps the rest."""
+    canvas = Canvas(views[0].surface)
+    for view in views:
+        repaint(brief, canvas, view, _TEXT2TEX)
+    return canvas.layers
+
+
+def _reference(brief: Brief, step: int) -> dict[Any, Tensor] | None:
+    """Room for the front view's features, on the steps when all views attend to them."""
+    return {} if brief.sync != "off" and step < _SHARED_ATTENTION_UNTIL * brief.settings.steps else None
+
+
+METHODS: dict[str, Callable[[Brief, Sequence[View]], list[Layer]]] = {
+    "synced": synced,
+    "interlaced": interlaced,
+    "sequential": sequential,
+}

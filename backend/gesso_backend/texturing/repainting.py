@@ -1,0 +1,73 @@
+"""Painting one view over what is already there: the sequential method's step, and the refinement pass."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, max_pool2d
+
+from gesso_backend.geometry.colour import to_srgb
+from gesso_backend.geometry.view import View
+from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.canvas import Canvas
+from gesso_backend.texturing.denoising import BACKGROUND, Brief, Easel, noised
+from gesso_backend.texturing.planning import WELL_SEEN
+
+_WORTH_UPDATING = 0.1  # how much better than the paint a view must be
+_KEPT_TRUST = 0.2  # a kept pixel has only been through the VAE again, so its original should win
+
+
+@dataclass(frozen=True)
+class Zones:
+    """Denoising strengths, from 0 (keep) to 1 (start from noise)."""
+
+    generate: float  # where no view has painted
+    update: float  # where this view is the better one
+    update_below: float  # paint of this quality or more is always kept
+
+    def work(self, steps: int) -> int:
+        return max(round(self.generate * steps), 1)
+
+
+REFINEMENT = Zones(generate=0.5, update=0.4, update_below=WELL_SEEN)
+
+
+def repaint(brief: Brief, canvas: Canvas, view: View, zones: Zones) -> None:
+    """Add the view to the canvas. Each latent follows the present paint, noised, until its own strength frees it."""
+    painter, steps = brief.painter, brief.settings.steps
+    present, strength = _present_paint(canvas, view, zones)
+    known = painter.encode(present[None])
+    free_steps = max_pool2d((strength * steps).round().clamp_min(strength.sign()), painter.stride)
+
+    easel = Easel(brief, [view])
+    latents = known
+    for step, (level, next_level) in list(enumerate(pairwise(brief.levels)))[-zones.work(steps) :]:
+        latents = latents.where(steps - step < free_steps, noised(known, easel.noise, level))
+        clean, noise = easel.predict(latents, level)
+        latents = noised(clean, noise, next_level)
+        if zones.generate == 1:  # a sketch would only blur paint that is merely being refined
+            easel.show(clean, beneath=canvas.layers)
+
+    (layer,) = easel.layers(latents.where(free_steps > 0, known))
+    window = 2 * painter.stride + 1
+    repainted = avg_pool2d(max_pool2d(strength.sign(), 3, 1, 1), window, 1, painter.stride).maximum(strength.sign())
+    canvas.add(replace(layer, trust=layer.trust * (_KEPT_TRUST + (1 - _KEPT_TRUST) * repainted)))
+    brief.show(lambda: canvas.layers)
+
+
+def _present_paint(canvas: Canvas, view: View, zones: Zones) -> tuple[Tensor, Tensor]:
+    """The canvas from this view, (3, size, size) in sRGB, and the strength for each pixel, (1, size, size)."""
+    mask, points = view.points()
+    image = torch.full((3, *mask.shape), BACKGROUND, device=mask.device)
+    strength = torch.zeros_like(image[:1])
+    if not canvas.layers:
+        return image, strength + zones.generate * mask
+
+    colours, quality = canvas.colours(points)
+    sighting = view.sight(points)
+    offered = torch.zeros_like(quality).index_put_((sighting.index,), Layer.of(view, image).quality(sighting))
+    update = (quality < zones.update_below) & (offered > quality + _WORTH_UPDATING)
+    image[:, mask] = to_srgb(colours).T
+    strength[:, mask] = torch.where(quality == 0, zones.generate, zones.update * update)
+    return image, strength

@@ -1,0 +1,49 @@
+"""Other people's test meshes, which lie beside the checkout and never in it."""
+
+import io
+from pathlib import Path
+
+import bpy
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from gesso.scene import files, materials
+from gesso.scene.snapshot import Snapshot
+from gesso_backend.core.requests import Mesh
+from gesso_backend.geometry.surface import Surface
+from gesso_backend.models.devices import best_device
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+NAMES = (
+    *("avocado", "barrel", "bob", "boombox", "building", "fence", "flight_helmet"),
+    *("knight", "mountain", "mug", "skull", "spaceship", "spot", "water_bottle"),
+)
+
+
+def load(name: str) -> list[bpy.types.Object]:
+    return files.read(SHARED / "assets/meshes" / f"{name}.glb")
+
+
+def mesh_of(objects: list[bpy.types.Object]) -> Mesh:
+    """What a job on the objects would send."""
+    snapshot = Snapshot(objects, 1024)
+    if snapshot.needs_new_map:
+        for _ in snapshot.unwrap():
+            pass
+    return snapshot.mesh()
+
+
+def surface_of(objects: list[bpy.types.Object]) -> Surface:
+    return Surface.from_mesh(mesh_of(objects), best_device())
+
+
+def base_colour(material: bpy.types.Material, size: int | None = None) -> Tensor:
+    """A material's packed texture, (3, size, size), sRGB, row 0 at v = 0."""
+    image, _ = materials.colour_source(material)
+    assert image, f"{material.name} has no texture"
+    picture = Image.open(io.BytesIO(image.packed_file.data)).convert("RGB")
+    if size:
+        picture = picture.resize((size, size), Image.Resampling.BOX)
+    return torch.tensor(np.array(picture)[::-1].copy()).permute(2, 0, 1) / 255

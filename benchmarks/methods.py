@@ -1,0 +1,73 @@
+"""The three methods side by side, with the starter: how well their views agree, and how much detail they keep."""
+
+import time
+from dataclasses import dataclass
+
+import torch
+from torch.nn.functional import avg_pool2d, max_pool2d
+
+from benchmarks import assets
+from gesso_backend.core.progress import Reporter
+from gesso_backend.geometry.colour import to_srgb
+from gesso_backend.geometry.surface import Surface
+from gesso_backend.models.library import Library
+from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.denoising import Brief
+from gesso_backend.texturing.methods import METHODS
+from gesso_backend.texturing.planning import Planner
+
+CASES = {"spot": "red brick", "barrel": "mossy stone"}
+SEEDS = (1, 2, 3)
+
+
+@dataclass(frozen=True)
+class Score:
+    difference: float
+    detail: float
+    seconds: float
+
+
+def difference(layers: list[Layer]) -> float:
+    """The standard deviation of sRGB between views, averaged over the points that two or more see with cos > 0.4."""
+    surface = layers[0].view.surface
+    points = surface.points(*surface.scatter(50_000))
+    colours = torch.full((len(layers), len(points), 3), torch.nan, device=surface.device)
+    for row, layer in zip(colours, layers, strict=True):
+        sighting = layer.view.sight(points)
+        square = sighting.facing > 0.4
+        row[sighting.index[square]] = sighting.sample(to_srgb(layer.image), "bilinear")[square]
+    colours = colours[:, colours[..., 0].isfinite().sum(0) >= 2]
+    return float((colours - colours.nanmean(0)).square().nanmean(0).sqrt().mean())
+
+
+def detail(layers: list[Layer]) -> float:
+    """The standard deviation of the views minus their 7 x 7 box blur, at least 4 pixels inside the outline."""
+    images = to_srgb(torch.stack([layer.image for layer in layers]))
+    outside = torch.stack([~layer.view.mask for layer in layers])[:, None].float()
+    inside = max_pool2d(outside, 9, 1, 4) == 0
+    return float((images - avg_pool2d(images, 7, 1, 3))[inside.expand_as(images)].std())
+
+
+@torch.inference_mode()
+def score(surface: Surface, prompt: str, seed: int, method: str = "synced", sync: str = "auto") -> Score:
+    """Of eight views at the starter's own settings."""
+    models = Library(surface.device)
+    entry = models.choose("starter")
+    views = Planner(surface, entry.settings.view_size).whole_views(8)
+    brief = Brief(models.painter(entry), entry.settings, prompt, sync, torch.Generator().manual_seed(seed), Reporter())
+    start = time.perf_counter()
+    layers = METHODS[method](brief, views)
+    return Score(difference(layers), detail(layers), time.perf_counter() - start)
+
+
+def main() -> None:
+    print("Relative to sync off with the same seed, for seeds", *SEEDS)
+    for name, prompt in CASES.items():
+        surface = assets.surface_of(assets.load(name))
+        alone = [score(surface, prompt, seed, sync="off") for seed in SEEDS]
+        for method in METHODS:
+            pairs = [(score(surface, prompt, seed, method), off) for seed, off in zip(SEEDS, alone, strict=True)]
+            differences = " ".join(f"{own.difference / off.difference:.2f}" for own, off in pairs)
+            details = " ".join(f"{own.detail / off.detail:.0%}" for own, off in pairs)
+            times = " ".join(f"{own.seconds / off.seconds:.2f}" for own, off in pairs)
+            print(f"{name:7} {method:11} difference {differences}   detail {details}   time {times}", flush=True)

@@ -1,0 +1,33 @@
+"""Paints Suzanne with the bundled starter painter. Run with `python build.py demo [PROMPT]`."""
+
+import sys
+from pathlib import Path
+
+import bpy
+
+import gesso
+from benchmarks.pictures import portrait, sheet
+from gesso.scene import files
+
+OUT = Path("out/demo")
+
+
+def main(prompt: str = "mossy cobblestone") -> None:
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+    bpy.ops.mesh.primitive_monkey_add()
+    suzanne = bpy.context.object
+    suzanne.modifiers.new("Subdivision", "SUBSURF").levels = 2
+    suzanne.data.shade_smooth()
+    before = portrait(512)
+
+    result = gesso.texture(suzanne, prompt, model="starter", seed=1)
+    print(*result.notes, sep="\n")
+
+    files.write(OUT / "suzanne.glb")
+    files.write(OUT / "suzanne.blend")
+    sheet([before, portrait(512)], columns=2).save(OUT / "before_after.png")
+    print("Wrote", *sorted(OUT.iterdir()), sep="\n  ")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:2])
