@@ -18,6 +18,18 @@ from training.painter.solids import VIEW_SIZE
 from training.painter.vae import train_vae
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def picture_size(text: str) -> int:
+    if positive(text) % 16:
+        raise argparse.ArgumentTypeError("must be a multiple of 16")
+    return int(text)
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m training.painter", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -32,11 +44,11 @@ def make_parser() -> argparse.ArgumentParser:
 
     def add_stage(name: str, summary: str, solids: int, pictures: int) -> argparse.ArgumentParser:
         stage = add_command(name, summary)
-        stage.add_argument("--seconds", type=float, default=480, help="training time, after preparation")
-        stage.add_argument("--size", type=int, default=VIEW_SIZE, help="a picture's side, a multiple of 16")
-        stage.add_argument("--solids", type=int, default=solids, help="views to trace")
-        stage.add_argument("--pictures", type=int, default=pictures, help="pictures to paint on them")
-        stage.add_argument("--batch", type=int, default=64, help="pictures in a step")
+        stage.add_argument("--seconds", type=positive, default=480, help="training time, after preparation")
+        stage.add_argument("--size", type=picture_size, default=VIEW_SIZE, help="a picture's side, a multiple of 16")
+        stage.add_argument("--solids", type=positive, default=solids, help="views to trace")
+        stage.add_argument("--pictures", type=positive, default=pictures, help="pictures to paint on them")
+        stage.add_argument("--batch", type=positive, default=64, help="pictures in a step")
         return stage
 
     add_stage("vae", "train a new autoencoder", solids=512, pictures=16384)
@@ -44,9 +56,9 @@ def make_parser() -> argparse.ArgumentParser:
     denoiser.add_argument("--resume", type=Path, metavar="FOLDER", help="continue from this painter's weights")
 
     score = add_command("score", "measure the material score")
-    score.add_argument("--steps", type=int, default=12, help="DDIM steps")
+    score.add_argument("--steps", type=positive, default=12, help="DDIM steps")
     score.add_argument("--guidance", type=float, default=2.0, help="classifier-free guidance")
-    score.add_argument("--samples", type=int, default=2, help="pictures of each material")
+    score.add_argument("--samples", type=positive, default=2, help="pictures of each material")
     score.add_argument("--sheet", type=Path, default=Path("samples.png"), help="where to write the sample sheet")
     return parser
 
