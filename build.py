@@ -104,7 +104,7 @@ def build_wheel(python: Path, manifest: str, scratch: Path) -> Path:
             shutil.copy(ROOT / name, source)
     stamped = re.sub(r'(?m)^(version = ".*)"', rf'\1.post{int(time.time())}"', manifest)
     (source / "blender_manifest.toml").write_text(stamped, encoding="utf-8")
-    run(python, "-m", "build", "--wheel", "--no-isolation", "--outdir", scratch, source)
+    run(python, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-build-isolation", "--wheel-dir", scratch, source)
     return next(scratch.glob("*.whl"))
 
 

@@ -33,7 +33,7 @@ def round_trip(surface: Surface, texture: Tensor, view_size: int) -> tuple[Tenso
     """An sRGB texture after rendering and baking, and which of its texels were seen."""
     size = texture.shape[-1]
     views = Planner(surface, view_size).whole_views(8)
-    canvas = Canvas(surface, match_tones([Layer.of(view, render(view, to_linear(texture))) for view in views]))
+    canvas = Canvas(surface, match_tones([Layer.of(view, to_linear(render(view, texture))) for view in views]))
     atlas = Atlas(surface, 0, size, island_ranks(surface, views))
     seen = torch.zeros(size * size, dtype=torch.bool, device=surface.device)
     for texels, points in atlas.batches():

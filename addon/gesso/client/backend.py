@@ -52,8 +52,11 @@ class Backend:
         except GessoError as error:
             self.stop(error)
         except OSError:
-            remedy = f"Try again; if it recurs, see {self.process.log}."
-            self.stop(GessoError(Code.BACKEND, "The backend stopped unexpectedly.", remedy))
+            if not self._connection and (reason := self.process.last_words()):
+                self.stop(GessoError(Code.BACKEND, f"The backend could not start: {reason}", "Check GESSO_PYTHON."))
+            else:
+                remedy = f"Try again; if it recurs, see {self.process.log}."
+                self.stop(GessoError(Code.BACKEND, "The backend stopped unexpectedly.", remedy))
 
     def stop(self, reason: GessoError | None = None) -> None:
         reason = reason or GessoError(Code.BACKEND, "The backend was stopped.")

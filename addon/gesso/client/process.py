@@ -23,7 +23,10 @@ import importlib.util, sys
 spec = importlib.util.spec_from_file_location("gesso_backend", sys.argv.pop(1))
 sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sys.modules[spec.name])
-from gesso_backend.server.main import main
+try:
+    from gesso_backend.server.main import main
+except ModuleNotFoundError as error:
+    sys.exit(f"{sys.executable} lacks the package {error.name}.")
 main()
 """
 
@@ -77,6 +80,11 @@ class BackendProcess:
     def port(self) -> int | None:
         """None until the server listens."""
         return int(self._port_file.read_text()) if self._port_file.exists() else None
+
+    def last_words(self) -> str:
+        """The log's last line, if the process gave up by itself before it could answer."""
+        lines = self.log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
+        return lines[-1][:300] if lines and (self._process.poll() or 0) > 0 else ""
 
     def forget_port(self) -> None:
         """Once connected, so that nothing is left behind if Blender is killed."""

@@ -19,8 +19,7 @@ observers: list[Callable[[], None]] = []  # called on every tick
 def start(work: Work) -> Job:
     if _forget_jobs not in bpy.app.handlers.load_pre:
         bpy.app.handlers.load_pre.append(_forget_jobs)
-        atexit.unregister(backend.stop)
-        atexit.register(backend.stop)
+        atexit.register(shut_down)
     # Without a window timers never fire, and one that is registered keeps bpy 4.5 from exiting.
     if not bpy.app.background and not bpy.app.timers.is_registered(_on_timer):
         bpy.app.timers.register(_on_timer, persistent=True)
@@ -55,6 +54,7 @@ def tick() -> None:
 
 
 def shut_down() -> None:
+    atexit.unregister(shut_down)
     _forget_jobs()
     backend.stop()
     if _forget_jobs in bpy.app.handlers.load_pre:

@@ -44,12 +44,10 @@ def apply(snapshot: Snapshot, result: TextureResult) -> tuple[list[Object], list
     made = []
     for index, (texture_set, png) in enumerate(zip(snapshot.sets, result.textures, strict=True)):
         if painted := _own_materials(texture_set, objects):
-            name = f"{texture_set.name} Paint"
-            made.append(image := images.new_result(name, png, result.recipe))
+            made.append(image := images.new_result(texture_set.name, png, result.recipe))
             uv_map = new_map if texture_set.needs_new_map else texture_set.uv_map
             for material in painted:
                 materials.connect(material, image, uv_map, repeats=index in snapshot.repeating)
-            image.name = name  # free again if an earlier result had it
     _push_undo_step()
     return [objects[uid] for uid in snapshot.names if uid in objects], made
 

@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import bpy
@@ -72,8 +72,9 @@ def read(path: Path) -> list[bpy.types.Object]:
         raise GessoError(Code.FILE, cause) from error
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
-    if not (found := [obj for obj in bpy.context.view_layer.objects if obj.type == "MESH" and obj.visible_get()]):
-        raise GessoError(Code.FILE, f"{path.name} holds no visible mesh, and may be damaged or cut short.")
+    found = [obj for obj in bpy.context.view_layer.objects if obj.type == "MESH" and obj.visible_get()]
+    if not any(obj.data.polygons or obj.modifiers for obj in found):
+        raise GessoError(Code.FILE, f"{path.name} holds no visible faces, and may be damaged or cut short.")
     return found
 
 
@@ -159,7 +160,7 @@ def _quiet() -> Iterator[None]:
     for stream in streams:
         stream.flush()
     saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    with Path(os.devnull).open("wb") as sink:
+    with Path(os.devnull).open("w", encoding="utf-8") as sink, redirect_stdout(sink), redirect_stderr(sink):
         try:
             for descriptor in saved:
                 os.dup2(sink.fileno(), descriptor)

@@ -1,6 +1,7 @@
 """Results as packed images that carry their recipe."""
 
 import json
+import re
 import zlib
 from typing import Any
 
@@ -9,15 +10,17 @@ from bpy.types import Image
 
 RECIPE = "gesso_recipe"
 _CHECKSUM = "gesso_checksum"
+_STEM_BYTES = 48  # a name holds 63
 
 
 def new_result(name: str, png: bytes, recipe: dict[str, Any]) -> Image:
     """Packing the file as it is spares Blender's main thread from encoding it."""
-    image = bpy.data.images.new(name, 1, 1)
+    # Exporters name the file after the image or after its path, so the two agree, and no two results share them.
+    stem = re.sub(r"\W+", "_", name).encode()[:_STEM_BYTES].decode(errors="ignore")
+    image = bpy.data.images.new(f"{stem}_{_checksum(png)}", 1, 1)
     image.pack(data=png, data_len=len(png))
     image.source = "FILE"
-    # Exporters and Unpack name their files after this, so two results must never share one.
-    image.filepath_raw = f"//textures/{bpy.path.clean_name(name)}_{_checksum(png)}.png"
+    image.filepath_raw = f"//textures/{image.name}.png"
     image[RECIPE], image[_CHECKSUM] = json.dumps(recipe, ensure_ascii=False), _checksum(png)
     return image
 

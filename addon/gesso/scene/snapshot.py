@@ -7,8 +7,9 @@ from bpy.types import Object
 from numpy.typing import NDArray
 
 from gesso.scene import meshes, targets
-from gesso.scene.texture_sets import listing, plan_sets
+from gesso.scene.texture_sets import listing, plan_sets, repetition_notes
 from gesso.scene.unwrapping import Faces, unwrap
+from gesso.scene.uv_check import Problem, find_problem
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import Floats, Ints, Mesh, check_job_size
 
@@ -21,6 +22,8 @@ class Snapshot:
     def __init__(self, objects: Sequence[Object], size: int) -> None:
         self.surfaces: dict[int, meshes.Triangles] = {}
         self.notes: list[str] = []
+        for obj in objects:
+            obj.data.update_tag()  # scripts can edit a mesh without Blender noticing
         triangles, empty = 0, []
         for obj in objects:
             surface = meshes.read_evaluated(obj)
@@ -57,14 +60,19 @@ class Snapshot:
         if change := self.change():
             raise GessoError(Code.CHANGED, change, "Generate again.")
         self._new_map = meshes.unused_map_name(objects[uid].data for uid in piece_of)
+        repeated = []
         for uid, index in piece_of.items():
-            self.new_uvs[uid] = layouts[index]
-            surface = self.surfaces[uid] = meshes.read_evaluated(objects[uid], (self._new_map, layouts[index]))
-            self.matrices[uid] = np.array(objects[uid].matrix_world, np.float64)
-            chosen = self.sets[-1].chosen(uid, surface.slots)
-            uvs = surface.uvs(self._new_map, chosen)
-            if uvs is None or (objects[uid].modifiers and _unmapped_share(uvs, surface.areas(chosen)) > _MOST_UNMAPPED):
-                raise _discards_uvs(objects[uid])
+            obj, self.new_uvs[uid] = objects[uid], layouts[index]
+            surface = self.surfaces[uid] = meshes.read_evaluated(obj, (self._new_map, layouts[index]))
+            self.matrices[uid] = np.array(obj.matrix_world, np.float64)
+            if obj.modifiers:
+                chosen = self.sets[-1].chosen(uid, surface.slots)
+                uvs, areas = surface.uvs(self._new_map, chosen), surface.areas(chosen)
+                if uvs is None or _unmapped_share(uvs, areas) > _MOST_UNMAPPED:
+                    raise _discards_uvs(obj)
+                if find_problem(uvs, areas) in (Problem.OVERLAPPING, Problem.TILING):
+                    repeated.append(obj.name)
+        self.notes += repetition_notes(repeated)
 
     def painted_uvs(self, uid: int) -> tuple[Floats, Ints]:
         """One object's UVs, (triangles, 3, 2), each on its own set's map, and each triangle's set."""

@@ -65,9 +65,11 @@ def plan_sets(objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]) 
         f"The UVs of {listing(names)} {problem}, so Gesso added a map of its own."
         for problem, names in problems.items()
     ]
-    if repeated:
-        notes.append(f"Modifiers repeat the UVs of {listing(repeated)}, so the copies share their paint.")
-    return sets, notes
+    return sets, notes + repetition_notes(repeated)
+
+
+def repetition_notes(names: list[str]) -> list[str]:
+    return [f"Modifiers repeat the UVs of {listing(names)}, so the copies share their paint."] if names else []
 
 
 def listing(names: list[str]) -> str:

@@ -1,27 +1,14 @@
 """Showing jobs in a panel: progress and Cancel, then the notes, the error or the offer of a held result."""
 
-import bpy
 from bpy.props import IntProperty
 from bpy.types import Context, Operator, UILayout
 
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job, State
 from gesso.jobs.terminal import time_left
+from gesso.ui import viewports
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import GessoError
-
-_shown: list[tuple[object, ...]] = []
-
-
-def redraw_on_change() -> None:
-    """Only then, since a 3D view's redraw competes with the backend for the GPU."""
-    now: list[tuple[object, ...]] = [(job.state, job.status, id(job.preview)) for job in scheduler.jobs]
-    if now != _shown:
-        _shown[:] = now
-        for window in bpy.context.window_manager.windows:
-            for area in window.screen.areas:
-                if area.type == "VIEW_3D":
-                    area.tag_redraw()
 
 
 def draw(layout: UILayout) -> None:
@@ -58,7 +45,7 @@ class GESSO_OT_cancel(Operator):
 
     def execute(self, context: Context) -> set[str]:
         scheduler.jobs[self.job].cancel()
-        redraw_on_change()
+        viewports.update()
         return {"FINISHED"}
 
 

@@ -28,7 +28,7 @@ def _number(identifier: str) -> int:
     return zlib.crc32(identifier.encode()) >> 8  # menus pass it through a float32, which holds 24 bits
 
 
-def _models(*_: object) -> list[tuple[Any, ...]]:
+def _models(_settings: object, _context: object) -> list[tuple[Any, ...]]:
     items = [("auto", "Auto", "The best installed model that the device can hold", 0)]
     for name, entry in manifest.painters().items():
         label = entry.label if entry.installed else f"{entry.label} (not installed)"

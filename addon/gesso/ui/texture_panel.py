@@ -4,7 +4,7 @@ from bpy.types import Context, Operator, Panel, UILayout
 
 from gesso import api
 from gesso.jobs import scheduler
-from gesso.ui import job_status, words
+from gesso.ui import job_status, viewports, words
 from gesso.ui.settings import GessoSettings, switch_for
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import GessoError
@@ -33,14 +33,12 @@ class GESSO_OT_generate(Operator):
     def execute(self, context: Context) -> set[str]:
         settings = context.scene.gesso
         try:
-            api.texture(context.selected_objects, wait=False, **settings.keywords())
+            job = api.texture(context.selected_objects, wait=False, **settings.keywords())
         except GessoError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        # Or the paint would seem to vanish when the preview ends.
-        shading = getattr(context.space_data, "shading", None)
-        if shading and shading.type in ("SOLID", "WIREFRAME") and shading.color_type != "TEXTURE":
-            shading.type = "MATERIAL"
+        if context.area:
+            viewports.reveal_when_done(job, context.area)
         return {"FINISHED"}
 
 
@@ -93,11 +91,11 @@ def _draw_option(layout: UILayout, settings: GessoSettings, name: str) -> None:
         layout.prop(settings, name)
         return
     row = layout.row(heading=option.label)
-    row.prop(settings, switch_for(name), text="")
     if getattr(settings, switch_for(name)):
+        row.prop(settings, switch_for(name), text="")
         row.prop(settings, name, text="")
     else:
-        row.label(text="Random" if name == "seed" else "Auto")
+        row.prop(settings, switch_for(name), text="Fixed" if name == "seed" else "Custom")
 
 
 CLASSES = (GESSO_OT_generate, GESSO_PT_texture, GESSO_PT_texture_advanced)

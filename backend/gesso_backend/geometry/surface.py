@@ -34,6 +34,7 @@ class Surface:
     uvs: Tensor
     textures: Tensor
     areas: Tensor  # (triangles,)
+    planes: Tensor  # (triangles, 4): a unit normal, and the offset that makes its dot product with a position 0
 
     @classmethod
     def from_mesh(cls, mesh: Mesh, device: torch.device) -> Self:
@@ -45,10 +46,11 @@ class Surface:
         arrays = positions.astype(np.float32), triangles.reshape(-1, 3), mesh.normals, mesh.uvs, mesh.textures
         tensors = [torch.tensor(array, device=device) for array in arrays]
         a, b, c = tensors[0][tensors[1]].unbind(1)
-        areas = torch.linalg.cross(b - a, c - a).norm(dim=1) / 2
+        crossed = torch.linalg.cross(b - a, c - a)
+        areas, normals = crossed.norm(dim=1) / 2, normalize(crossed, dim=1, eps=1e-30)
         if not areas.any():
             raise GessoError(Code.INPUT, "The meshes have no area to paint.", "Check their scale and their faces.")
-        return cls(*tensors, areas)  # type: ignore[call-arg]
+        return cls(*tensors, areas, torch.cat([normals, -(normals * a).sum(1, keepdim=True)], 1))  # type: ignore[call-arg]
 
     @property
     def device(self) -> torch.device:

@@ -13,6 +13,7 @@ from gesso_backend.geometry.surface import Points, Surface
 
 MIN_FACING = 0.1  # the cosine below which a view says nothing about a point
 _CLIFF = 8.0  # a step in depth between neighbours, in pixels, that marks an outline
+_CURVATURE = 0.2  # how far, in pixels, a surface may bend from a pixel's plane before the next pixel
 _FARTHEST_GREY = 0.2  # in the depth map, so that the far side still differs from the background
 
 
@@ -23,12 +24,20 @@ class Sighting:
     index: Tensor  # (seen,), into those points
     grid: Tensor  # (seen, 2), x and y in -1..1 across the frame
     facing: Tensor  # (seen,), the cosine to the camera, negative for the back of a face
+    support: Tensor  # (seen,), the share of the pixels around it that show its surface
     taps: Tensor  # (seen, 4), the flat indices of the pixels around each
     tap_weights: Tensor  # (seen, 4), bilinear, but 0 for pixels that show another surface
 
     def bilinear(self, image: Tensor) -> Tensor:
         """(seen, channels) from (channels, size, size), never mixing across an outline."""
         return (image.flatten(1)[:, self.taps] * self.tap_weights).sum(2).T
+
+    def bicubic(self, image: Tensor) -> Tensor:
+        """Sharper than `bilinear`. It stays within the colours of the taps, so it neither rings nor leaks."""
+        taps = image.flatten(1)[:, self.taps]
+        cubic = self.sample(image, "bicubic").clamp(taps.amin(2).T, taps.amax(2).T)
+        whole = (self.tap_weights > 0).all(1) & (self.support > 0.9)
+        return cubic.where(whole[:, None], (taps * self.tap_weights).sum(2).T)
 
     def sample(self, image: Tensor, mode: str) -> Tensor:
         """(seen, channels) from (channels, any, any), by one of `grid_sample`'s modes."""
@@ -80,23 +89,33 @@ class View:
 
     def sight(self, points: Points) -> Sighting:
         projected = self.camera.project(points.positions, self.size)
-        facing = points.normals @ -self.camera.axes(projected.device)[2]
-        # A neighbouring pixel of the same surface differs in depth by the slope; the rest allows for curvature.
-        slack = 0.75 + 1.25 * ((1 - facing**2).clamp_min(0).sqrt() / facing.abs().clamp_min(0.2))
-
         # One look-up rejects most hidden points before the four that decide.
         cells = projected[:, :2].clamp(0, self.size - 1).long()
         in_frame = ((projected[:, :2] - self.size / 2).abs() < self.size / 2).all(1)
-        near_enough = projected[:, 2] - slack < self._farthest_around[cells[:, 1], cells[:, 0]]
-        index = (in_frame & near_enough & (facing.abs() > MIN_FACING)).nonzero()[:, 0]
-        projected = projected[index]
+        near_enough = projected[:, 2] - 1 < self._farthest_around[cells[:, 1], cells[:, 0]]
+        index = (in_frame & near_enough).nonzero()[:, 0]
+        projected, points = projected[index], points[index]
 
+        # A pixel shows a point's surface if the point lies in the plane of its triangle. Depth alone could not tell a
+        # slope from a layer just beneath, as under a label.
         taps, weights = _bilinear_taps(projected[:, :2], self.size)
-        weights = weights * ((self.raster.depth.view(-1)[taps] - projected[:, 2:]).abs() < slack[index, None])
-        support = weights.sum(1, keepdim=True)
-        seen = (support[:, 0] > 0.05).nonzero()[:, 0]
+        planes = self.surface.planes[self.raster.triangles.view(-1)[taps]]  # (points, 4 taps, 4)
+        off_plane = (
+            (planes * pad(points.positions, (0, 1), value=1)[:, None]).sum(2).abs() * self.size / self.camera.width
+        )
+        off_depth = (self.raster.depth.view(-1)[taps] - projected[:, 2:]).abs()
+        weights = weights * ((off_plane < _CURVATURE) & (off_depth < _CLIFF))
+        weights = weights / (1 + (4 * off_plane / _CURVATURE) ** 2)
+        support = weights.sum(1)
+        weights = weights / support[:, None].clamp_min(1e-9)
+
+        # Smooth normals keep a low-poly mesh's facets out of the blend, but may not overrule a face that is edge-on.
+        toward = -self.camera.axes(projected.device)[2]
+        most = 1.25 * ((planes[..., :3] @ toward).abs() * weights).sum(1)
+        facing = (points.normals @ toward).clamp(-most, most)
+        seen = ((support > 0.05) & (facing.abs() > MIN_FACING)).nonzero()[:, 0]
         grid = projected[seen, :2] * (2 / self.size) - 1
-        return Sighting(index[seen], grid, facing[index[seen]], taps[seen], weights[seen] / support[seen])
+        return Sighting(index[seen], grid, facing[seen], support[seen], taps[seen], weights[seen])
 
     @cached_property
     def _farthest_around(self) -> Tensor:

@@ -84,7 +84,7 @@ def _previewer(baker: PreviewBaker, reporter: Reporter) -> Callable[[Callable[[]
 
 def _not_black(layers: list[Layer]) -> list[Layer]:
     """Overflow in half precision can leave pictures of pure black, which no prompt yields."""
-    if not any(layer.image.any() for layer in layers):
+    if not any((layer.image[:, layer.view.mask] > 1e-4).any() for layer in layers):
         raise GessoError(Code.MODEL, "The model returned only black.", "Check its files, or try another model.")
     return layers
 

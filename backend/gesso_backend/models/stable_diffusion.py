@@ -82,7 +82,8 @@ class StableDiffusion:
         return (images.float() / 2 + 0.5).clamp(0, 1)
 
     def sketch(self, latents: Tensor) -> Tensor:
-        return torch.einsum("vlhw,lc->vchw", pad(latents, (0, 0, 0, 0, 0, 1), value=1), self._latent_colours)
+        colours = torch.einsum("vlhw,lc->vchw", pad(latents, (0, 0, 0, 0, 0, 1), value=1), self._latent_colours)
+        return interpolate(colours, scale_factor=self.stride, mode="bilinear")
 
     def _guided(self, latents: Tensor, timestep: int, conditions: Sequence[Condition], guidance: float) -> Tensor:
         texts = [condition.positive for condition in conditions]

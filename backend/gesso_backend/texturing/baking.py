@@ -11,7 +11,7 @@ from torch import Tensor
 from gesso_backend.geometry.atlas import Atlas, islands
 from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.surface import Points, Surface
-from gesso_backend.geometry.view import View
+from gesso_backend.geometry.view import Sighting, View
 from gesso_backend.texturing.blending import Layer, blend
 from gesso_backend.texturing.canvas import SHARP
 
@@ -62,7 +62,7 @@ class PreviewBaker:
 
     def bake(self, layers: Sequence[Layer]) -> NDArray[np.uint8]:
         def paint(points: Points) -> Tensor:
-            colours, quality = blend(layers, points, SHARP, lambda layer, seen: seen.sample(layer.image, "bilinear"))
+            colours, quality = blend(layers, points, SHARP, Sighting.bilinear)
             return colours.where(quality[:, None] > 0, _BARE)
 
         return np.stack([bake(atlas, paint) for atlas in self._atlases])

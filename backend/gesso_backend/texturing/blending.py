@@ -14,6 +14,8 @@ _BACK_FACE = 0.8  # so that an open sheet takes its front's paint, while flipped
 _OUTLINE_TRUST = 0.5
 _LEAST_QUALITY = 0.05  # raised to the highest power in use, this still fits float32
 
+Reader = Callable[[Sighting, Tensor], Tensor]
+
 
 def useful_width(surface: Surface) -> float:
     """The widest frame that does not waste its pixels on the gaps between thin or scattered parts."""
@@ -45,22 +47,17 @@ class Layer:
         return replace(self, image=image)
 
     def quality(self, sighting: Sighting) -> Tensor:
-        return (squareness(sighting) * sighting.bilinear(self.trust)[:, 0]).clamp_min(_LEAST_QUALITY)
+        trust = sighting.bilinear(self.trust)[:, 0] * (0.7 + 0.3 * sighting.support)
+        return (squareness(sighting) * trust).clamp_min(_LEAST_QUALITY)
 
 
-def read_nearest(layer: Layer, sighting: Sighting) -> Tensor:
+def nearest(sighting: Sighting, image: Tensor) -> Tensor:
     """For latents, which decode badly once interpolated."""
-    return sighting.sample(layer.image, "nearest")
-
-
-def read_sharp(layer: Layer, sighting: Sighting) -> Tensor:
-    """Bicubic, except near outlines, where its wide kernel would pull in the background or an occluder."""
-    clear = (3 * sighting.bilinear(layer.view.interior[None]) - 1).clamp(0, 1)
-    return sighting.bilinear(layer.image).lerp(sighting.sample(layer.image, "bicubic"), clear)
+    return sighting.sample(image, "nearest")
 
 
 def blend(
-    layers: Sequence[Layer], points: Points, power: float, read: Callable[[Layer, Sighting], Tensor] = read_sharp
+    layers: Sequence[Layer], points: Points, power: float, read: Reader = Sighting.bicubic
 ) -> tuple[Tensor, Tensor]:
     """The layers' mean at each point, (points, channels), weighted by quality to a power, and the best quality.
 
@@ -74,15 +71,13 @@ def blend(
             continue
         quality = layer.quality(sighting)
         weights = quality**power
-        sums[index] += read(layer, sighting) * weights[:, None]
+        sums[index] += read(sighting, layer.image) * weights[:, None]
         totals[index] += weights
         best[index] = best[index].maximum(quality)
     return sums / totals.clamp_min(torch.finfo(torch.float32).tiny)[:, None], best
 
 
-def reproject(
-    layers: Sequence[Layer], onto: Layer, power: float, read: Callable[[Layer, Sighting], Tensor] = read_sharp
-) -> Tensor:
+def reproject(layers: Sequence[Layer], onto: Layer, power: float, read: Reader = Sighting.bicubic) -> Tensor:
     """The image of `onto`, with the layers' blend wherever they see its surface."""
     mask, points = onto.view.points(stride=onto.view.size // onto.image.shape[-1])
     values, quality = blend(layers, points, power, read)

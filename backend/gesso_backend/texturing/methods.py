@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gesso_backend.geometry.view import View
-from gesso_backend.texturing.blending import Layer, read_nearest, reproject
+from gesso_backend.texturing.blending import Layer, nearest, reproject
 from gesso_backend.texturing.canvas import SHARP, Canvas
 from gesso_backend.texturing.denoising import Brief, Easel, noised
 from gesso_backend.texturing.repainting import Zones, repaint
@@ -48,7 +48,7 @@ def interlaced(brief: Brief, views: Sequence[View]) -> list[Layer]:
         for turn, view in enumerate(views):
             owners = list(map(Layer.of, views if step else views[:turn], clean))
             if owners and step <= SYNC_UNTIL * brief.settings.steps:
-                clean[turn] = reproject(owners, Layer.of(view, clean[turn]), SHARP, read_nearest)
+                clean[turn] = reproject(owners, Layer.of(view, clean[turn]), SHARP, nearest)
             own = slice(turn, turn + 1)
             latents = easel.with_background(noised(clean, noise, level), level)[own]
             clean[own], noise[own] = easel.predict(latents, level, reference, first=turn)

@@ -16,7 +16,7 @@ WELL_SEEN = 0.5  # the quality at which a point needs no further view
 # The front leads, since the others attend to it. Image models know things best from slightly above.
 _FIRST_CAMERAS = [Camera(0, 10), Camera(180, 10), Camera(90, 10), Camera(270, 10), Camera(0, 90), Camera(0, -90)]
 _FEWEST_VIEWS, _MOST_VIEWS, _MOST_CLOSE_UPS = 8, 12, 20
-_VIEW_GAIN, _CLOSE_UP_GAIN = 0.02, 0.002  # the least share of the visible surface that repays one more
+_VIEW_GAIN, _CLOSE_UP_GAIN = 0.02, 0.003  # the least share of the visible surface that repays one more
 _CLOSE_UP_ZOOM = 1.5
 _PROBES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 72, 256
 
@@ -71,10 +71,10 @@ class Planner:
         return views
 
     def _gains(self) -> Tensor:
-        """(candidates, probes). Half of a probe's worth is in being seen at all, and half in being seen well."""
+        """(candidates, probes). Most of a probe's worth is in being seen at all, and the rest in being seen well."""
 
         def worth(quality: Tensor) -> Tensor:
-            return ((quality > 0) + (quality / WELL_SEEN).clamp_max(1)) / 2
+            return 0.7 * (quality > 0) + 0.3 * (quality / WELL_SEEN).clamp_max(1)
 
         return (worth(self._offers) - worth(self._best)).clamp_min(0)
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from gesso_backend.geometry.colour import to_srgb
-from gesso_backend.texturing.blending import Layer, read_nearest, reproject
+from gesso_backend.texturing.blending import Layer, nearest, reproject
 from gesso_backend.texturing.denoising import Brief, Easel
 
 SYNC_UNTIL = 0.8  # the last steps are left free, to heal what resampling did
@@ -13,7 +13,7 @@ SYNC_UNTIL = 0.8  # the last steps are left free, to heal what resampling did
 
 def sync_latents(easel: Easel, clean: Tensor) -> Tensor:
     layers = list(map(Layer.of, easel.views, clean))
-    return torch.stack([reproject(layers, layer, easel.brief.settings.sync_power, read_nearest) for layer in layers])
+    return torch.stack([reproject(layers, layer, easel.brief.settings.sync_power, nearest) for layer in layers])
 
 
 def sync_colours(easel: Easel, clean: Tensor) -> Tensor:

@@ -1,0 +1,68 @@
+import io
+
+import bpy
+import pytest
+
+from gesso.cli import main
+from gesso.jobs.terminal import ProgressBar
+from gesso.scene import files
+from gesso_backend.core.messages import Progress
+from tests.support.scenes import RED, add, colour, near
+
+QUICK = ["-p", "red", "--size", "64", "--views", "6", "--no-refine", "--seed", "7"]
+
+
+def suzanne_in(path):
+    add("monkey")
+    exporters = {".stl": bpy.ops.wm.stl_export, ".ply": bpy.ops.wm.ply_export}
+    if path.suffix in exporters:
+        exporters[path.suffix](filepath=str(path))
+    else:
+        files.write(path)
+    return path
+
+
+def failure(capfd, *arguments):
+    capfd.readouterr()
+    assert main(["texture", *map(str, arguments), *QUICK]) == 1
+    (line,) = capfd.readouterr().err.splitlines()
+    return line
+
+
+@pytest.mark.parametrize("suffix", [".blend", ".GLB", ".gltf", ".obj", ".fbx", ".usda", ".stl", ".ply"])
+def test_every_kind_of_file_is_painted(tmp_path, capfd, suffix):
+    source, output = suzanne_in(tmp_path / f"été $HOME #1{suffix}"), tmp_path / "new folder/out.glb"
+    before = source.read_bytes()
+    assert main(["texture", str(source), "-o", str(output), *QUICK]) == 0
+    assert "(model starter, seed 7)" in capfd.readouterr().out
+    assert colour(files.read(output)[0]) == near(RED)
+    assert source.read_bytes() == before
+
+
+@pytest.mark.parametrize("suffix", [".blend", ".glb", ".gltf", ".obj", ".fbx", ".usdc", ".stl", ".ply"])
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_truncated_file(tmp_path, capfd, suffix, kept):
+    source = suzanne_in(tmp_path / f"cut{suffix}")
+    source.write_bytes(source.read_bytes()[: int(kept * source.stat().st_size)])
+    assert "may be damaged or cut short" in failure(capfd, source, "-o", tmp_path / "out.glb")
+    assert not (tmp_path / "out.glb").exists()
+
+
+def test_bad_paths(tmp_path, capfd):
+    source = suzanne_in(tmp_path / "in.glb")
+    assert "There is no file at" in failure(capfd, tmp_path / "absent.glb", "-o", tmp_path / "out.glb")
+    assert "would overwrite the input" in failure(capfd, source, "-o", tmp_path / "." / "in.glb")
+    assert "not a kind of file that holds textures" in failure(capfd, source, "-o", tmp_path / "out.stl")
+    assert "could not be written" in failure(capfd, source, "-o", source / "out.glb")
+
+
+def test_a_terminal_gets_one_redrawn_bar(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr("sys.stderr", terminal := Terminal())
+    with ProgressBar() as bar:
+        bar.show(Progress("Painting", 0.25, 150))
+    assert "[######------------------]  25%  2 min left" in terminal.getvalue()
+    assert "\n" not in terminal.getvalue()

@@ -1,0 +1,173 @@
+"""What a job does to the artist's file, and what it leaves alone."""
+
+import json
+
+import bpy
+import numpy as np
+import pytest
+
+import gesso
+from gesso.scene import files, materials
+from tests.support import scenes
+from tests.support.oracle import colour_of
+from tests.support.scenes import BLUE, RED, add, artists_data, colour, near, paint, shader, state, transform_uvs
+
+
+def test_usable_uvs_are_painted_as_they_are():
+    cube = add()
+    before = artists_data(cube)
+    result = gesso.texture(cube, "red", size=64)
+    assert artists_data(cube) == before
+    assert (result.objects, result.notes) == ([cube], ["100% of the surface was seen, in 8 views."])
+    assert colour(cube) == near(RED)
+    (image,) = result.images
+    assert (tuple(image.size), image.colorspace_settings.name) == ((64, 64), "sRGB")
+    recipe = json.loads(image["gesso_recipe"])
+    assert recipe == result.recipe
+    assert (recipe["format"], recipe["options"]["seed"], recipe["options"]["model"]) == (1, result.seed, "starter")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "said"),
+    [
+        (lambda obj: obj.data.uv_layers.remove(obj.data.uv_layers[0]), "are missing"),
+        (lambda obj: transform_uvs(obj, lambda uvs: np.tile([[0, 0], [1, 0], [1, 1], [0, 1]], (6, 1))), "overlap"),
+        (lambda obj: transform_uvs(obj, lambda uvs: uvs * 9), "tile"),
+        (lambda obj: transform_uvs(obj, lambda uvs: uvs * 0 + 0.3), "have no area"),
+    ],
+)
+def test_unusable_uvs_are_left_alone_and_get_a_map_beside_them(spoil, said):
+    spoil(cube := add())
+    before, names = artists_data(cube), cube.data.uv_layers.keys()
+    result = paint(cube)
+    assert before.items() <= artists_data(cube).items()
+    assert cube.data.uv_layers.keys() == [*names, "Gesso"]
+    assert cube.data.uv_layers.active_index == 0
+    assert f'The UVs of "Cube" {said}, so Gesso added a map of its own.' in result.notes
+    assert materials.colour_source(cube.active_material) == (result.images[0], "Gesso")
+
+
+def test_painting_again_replaces_the_result_and_reuses_the_map():
+    cube = add(calc_uvs=False)
+    paint(cube)
+    first = state()
+    paint(cube, "blue")
+    assert colour(cube) == near(BLUE)
+    assert state()["data"] == first["data"]
+    assert (len(bpy.data.images), len(bpy.data.materials)) == (1, 1)
+    assert len(cube.active_material.node_tree.nodes) == len(first["nodes"]["Cube"])
+
+
+def test_a_result_that_the_artist_has_painted_on_is_kept():
+    (image,) = paint(cube := add()).images
+    image.pixels[0] = 0
+    image.pack()
+    paint(cube, "blue")
+    assert image.users == 1
+    assert colour(cube) == near(BLUE)
+
+
+def test_slots_assignments_and_other_inputs_stay():
+    wood, iron, spare = map(materials.new_material, ("Wood", "Iron", "Spare"))
+    old = wood.node_tree.nodes.new("ShaderNodeTexNoise")
+    for name in ("Base Color", "Roughness"):
+        wood.node_tree.links.new(old.outputs[0], shader(wood).inputs[name])
+    cube = add(material=wood)
+    for material in (iron, spare, None):
+        cube.data.materials.append(material)
+    cube.data.polygons.foreach_set("material_index", [0, 0, 1, 1, 1, 3])
+    cube.shape_key_add()
+    cube.shape_key_add().data[0].co.x = 5
+    before = artists_data(cube)
+
+    assert len(paint(cube).images) == 3
+    assert artists_data(cube) == before
+    assert [slot.name for slot in cube.material_slots] == ["Wood", "Iron", "Spare", "Cube"]
+    assert shader(wood).inputs["Roughness"].links[0].from_node == old
+    assert materials.colour_source(spare) == (None, None)
+    assert colour(cube) == near(RED)
+
+
+def test_materials_that_share_an_atlas_still_do():
+    atlas, cube = bpy.data.images.new("Atlas", 4, 4), add()
+    for name in ("Wood", "Iron"):
+        materials.connect(material := materials.new_material(name), atlas, None, repeats=False)
+        cube.data.materials.append(material)
+    cube.data.polygons[0].material_index = 1
+    (image,) = paint(cube).images
+    assert (image.users, atlas.users) == (2, 2)
+
+
+def test_a_material_shared_with_an_unselected_object_is_copied():
+    neighbour = add(name="Neighbour", material=materials.new_material("Shared"), location=(3, 0, 0))
+    paint(neighbour, "blue")
+    cube = add(material=neighbour.active_material)
+    paint(cube)
+    assert (colour(cube), colour(neighbour)) == (near(RED), near(BLUE))
+    assert neighbour.active_material.name == "Shared"
+
+
+@pytest.mark.parametrize("material", [False, True])
+def test_an_unselected_linked_duplicate_keeps_its_look(material):
+    cube = add(material=materials.new_material("Shared") if material else None, calc_uvs=False)
+    twin = cube.copy()
+    bpy.context.scene.collection.objects.link(twin)
+    paint(cube)
+    assert colour(cube) == near(RED)
+    assert materials.colour_source(twin.active_material) == (None, None)
+    assert twin.data == cube.data
+
+
+def test_selected_linked_duplicates_share_one_map_and_one_texture():
+    cube = add(calc_uvs=False)
+    twin = cube.copy()
+    twin.location.x = 4
+    bpy.context.scene.collection.objects.link(twin)
+    assert len(paint([cube, twin]).images) == 1
+    assert cube.data.uv_layers.keys() == ["Gesso"]
+    assert colour(twin) == near(RED)
+
+
+def test_a_collection_is_painted_as_one_thing_whose_parts_hide_each_other():
+    add(name="Outer")
+    add(name="Inner", size=1).hide_viewport = True
+    bpy.ops.object.light_add()
+    result = paint(bpy.context.scene.collection)
+    assert [obj.name for obj in result.objects] == ["Inner", "Outer"]
+    assert result.notes[0].startswith("80% of the surface was seen")
+    assert "20% cannot be seen from outside" in result.notes[0]
+
+
+def test_a_material_with_no_principled_shader_gets_one():
+    material = materials.new_material("Glow")
+    tree = material.node_tree
+    tree.nodes.remove(shader(material))
+    glow = tree.nodes.new("ShaderNodeEmission")
+    tree.links.new(glow.outputs[0], tree.get_output_node("ALL").inputs["Surface"])
+    paint(cube := add(material=material))
+    assert colour(cube) == near(RED)
+    assert glow in tree.nodes.values()
+
+
+def test_one_undo_takes_it_all_back_and_redo_returns_it():
+    bpy.ops.ed.undo_push()
+    add(calc_uvs=False)
+    bpy.ops.ed.undo_push()
+    before = state()
+    paint(bpy.data.objects["Cube"])
+    bpy.ops.ed.undo()
+    assert state() == before
+    bpy.ops.ed.redo()
+    assert colour(bpy.data.objects["Cube"]) == near(RED)
+
+
+@pytest.mark.parametrize("suffix", [".blend", ".glb", ".gltf", ".obj", ".fbx", ".usdz", ".usdc"])
+def test_the_result_survives_every_format_on_the_right_map(tmp_path, suffix):
+    cube = add(name="../Box: ü")
+    transform_uvs(cube, lambda uvs: uvs * 9)
+    paint(cube, "position")
+    files.write(path := tmp_path / "a b é" / f"out{suffix}")
+    (back,) = files.read(path)
+    points, colours = scenes.surface_colours(back)
+    assert np.quantile(np.abs(colours - 255 * colour_of(points)), 0.99) < 6
+    assert not [entry for entry in path.parent.iterdir() if entry.name.startswith(".")]

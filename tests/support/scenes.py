@@ -1,0 +1,122 @@
+"""Building and inspecting Blender scenes."""
+
+import hashlib
+import io
+import time
+
+import bpy
+import numpy as np
+import pytest
+from PIL import Image
+
+import gesso
+from gesso.scene import materials, meshes
+
+
+def reset():
+    bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+
+
+def add(kind="cube", name=None, material=None, **options):
+    getattr(bpy.ops.mesh, f"primitive_{kind}_add")(**options)
+    obj = bpy.context.object
+    obj.name = name or obj.name
+    if material:
+        obj.data.materials.append(material)
+    return obj
+
+
+def from_arrays(mesh, name="Shape"):
+    data = bpy.data.meshes.new(name)
+    data.from_pydata(mesh.positions.tolist(), [], mesh.triangles.tolist())
+    obj = bpy.data.objects.new(name, data)
+    bpy.context.scene.collection.objects.link(obj)
+    return obj
+
+
+def paint(objects, prompt="red", **options):
+    """Small and quick."""
+    return gesso.texture(objects, prompt, **{"size": 128, "views": 6, "refine": False, "seed": 1} | options)
+
+
+def until(condition):
+    for _ in range(12_000):
+        if condition():
+            return
+        time.sleep(0.01)
+    pytest.fail("it never happened")
+
+
+def transform_uvs(obj, function):
+    layer = obj.data.uv_layers[0]
+    layer.uv.foreach_set("vector", function(meshes.uv_maps(obj.data)[layer.name]).astype(np.float32).ravel())
+    obj.data.update()
+
+
+def shader(material):
+    return next(node for node in material.node_tree.nodes if node.type == "BSDF_PRINCIPLED")
+
+
+def pixels(image):
+    """(height, width, 3) bytes, row 0 at v = 0."""
+    source = io.BytesIO(image.packed_file.data) if image.packed_file else bpy.path.abspath(image.filepath)
+    return np.array(Image.open(source).convert("RGB"))[::-1]
+
+
+def surface_colours(obj, count=5000):
+    """Random points on the evaluated object, and the texel that its material shows at each: (count, 3) both."""
+    surface, random = meshes.read_evaluated(obj), np.random.default_rng(0)
+    areas = surface.areas(np.ones(len(surface.slots), bool))
+    triangles = random.choice(len(areas), count, p=areas / areas.sum())
+    weights = random.dirichlet(np.ones(3), count)[..., None]
+    colours = np.zeros((count, 3), int)
+    for slot in np.unique(surface.slots[triangles]):
+        image, uv_map = materials.colour_source(obj.material_slots[slot].material)
+        texels, own = pixels(image), surface.slots[triangles] == slot
+        uvs = (surface.uv_maps[uv_map][surface.corners[triangles[own]]] * weights[own]).sum(1) % 1
+        columns, rows = (uvs * texels.shape[1::-1]).astype(int).T
+        colours[own] = texels[rows, columns]
+    return (surface.positions[surface.vertices[triangles]] * weights).sum(1), colours
+
+
+def colour(obj):
+    return tuple(np.median(surface_colours(obj, 500)[1], axis=0).astype(int).tolist())
+
+
+def artists_data(obj):
+    """What no job may change."""
+    mesh = obj.data
+    keys = mesh.shape_keys.key_blocks if mesh.shape_keys else ()
+    return {
+        "geometry": _digest(meshes.positions(mesh), meshes.corner_vertices(mesh), meshes.face_slots(mesh, 999)),
+        "transform": _digest(np.array(obj.matrix_basis)),
+        "modifiers": [(modifier.name, modifier.type) for modifier in obj.modifiers],
+        "shape keys": [_digest(meshes.values(key.data, "co", np.float32, 3)) for key in keys],
+        "selected": obj.select_get(),
+        **{f"UV {name}": _digest(uvs) for name, uvs in meshes.uv_maps(mesh).items()},
+    }
+
+
+def state():
+    """The whole file, near enough, for "the scene is as it was"."""
+    kinds = ("objects", "meshes", "materials", "images", "shape_keys", "collections")
+    trees = {material.name: material.node_tree for material in bpy.data.materials if material.node_tree}
+    objects = [obj for obj in bpy.data.objects if obj.type == "MESH"]
+    return {
+        "names": {kind: sorted(getattr(bpy.data, kind).keys()) for kind in kinds},
+        "nodes": {name: sorted(tree.nodes.keys()) for name, tree in trees.items()},
+        "links": {name: [(x.from_node.name, x.to_socket.name) for x in tree.links] for name, tree in trees.items()},
+        "slots": {obj.name: [(slot.link, slot.name) for slot in obj.material_slots] for obj in objects},
+        "data": {obj.name: artists_data(obj) for obj in objects},
+    }
+
+
+def _digest(*arrays):
+    return hashlib.sha1(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
+RED, BLUE = (204, 26, 26), (26, 26, 204)
+
+
+def near(expected):
+    return pytest.approx(expected, abs=1)

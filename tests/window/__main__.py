@@ -1,0 +1,64 @@
+"""Uses Gesso in a real Blender window, as an artist would, and saves screenshots in out/window.
+
+    python build.py zip && .venv/bin/python -m tests.window BLENDER [LANGUAGE]
+
+Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, and runs inside.py in the window.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).parent
+PREFERENCES = """
+import bpy
+view = bpy.context.preferences.view
+view.show_splash, view.show_tooltips, view.language, view.use_translate_new_dataname = False, False, {language!r}, True
+bpy.ops.wm.save_userpref()
+"""
+
+
+def main(blender, language="en_US"):
+    shots = Path("out/window", language)
+    shots.mkdir(parents=True, exist_ok=True)
+    screen = ["Xvfb", "-displayfd", "1", "-screen", "0", "1440x900x24", "-nolisten", "tcp"]
+    with tempfile.TemporaryDirectory() as profile, subprocess.Popen(screen, stdout=subprocess.PIPE, text=True) as xvfb:
+        try:
+            os.environ["DISPLAY"] = f":{xvfb.stdout.readline().strip()}"
+            os.environ.update(BLENDER_USER_RESOURCES=profile, GESSO_HOME=profile, GESSO_PYTHON=sys.executable)
+            archive = next(Path("dist").resolve().glob("*linux-x64.zip"))
+            subprocess.run(
+                [blender, "-c", "extension", "install-file", "-r", "user_default", "-e", archive], check=True
+            )
+            subprocess.run([blender, "-b", "--python-expr", PREFERENCES.format(language=language)], check=True)
+            return drive(blender, shots)
+        finally:
+            xvfb.terminate()
+
+
+def drive(blender, shots):
+    """Do what the script inside asks for, one line at a time."""
+    command = [blender, "-noaudio", "--window-geometry", "0", "0", "1440", "900", "--python", HERE / "inside.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as window:
+        try:
+            for line in window.stdout:
+                print(line, end="", flush=True)
+                match line.rstrip("\n").split("\t"):
+                    case ["INPUT", *actions]:
+                        subprocess.run(["xdotool", *actions], check=True)
+                    case ["SHOT", name]:
+                        subprocess.run(["import", "-window", "root", shots / f"{name}.png"], check=True)
+                    case ["PASSED"]:
+                        return 0
+                    case ["FAILED"]:
+                        subprocess.run(["import", "-window", "root", shots / "failed.png"], check=True)
+                        break
+            return 1
+        finally:
+            window.kill()
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,147 @@
+"""Runs in the window, from a timer. It asks __main__.py for real clicks, keys and screenshots by printing."""
+
+import time
+import traceback
+
+import bpy
+
+import gesso
+from gesso.jobs import scheduler
+from gesso.jobs.job import State
+
+WINDOW = bpy.context.window_manager.windows[0]
+# Down from the top of the sidebar, in pixels.
+PROMPT, WORDS, GENERATE, CANCEL = 42, 205, 245, 270
+
+
+def say(*words):
+    print(*words, sep="\t", flush=True)
+
+
+def view():
+    return next(area for area in WINDOW.screen.areas if area.type in ("VIEW_3D", "CONSOLE") and area.width > 600)
+
+
+def click(down):
+    sidebar = next(region for region in view().regions if region.type == "UI")
+    x, y = sidebar.x + sidebar.width // 2, WINDOW.height - (sidebar.y + sidebar.height) + down
+    say("INPUT", "mousemove", x - 3, y, "sleep", 0.5, "mousemove", x, y, "sleep", 0.5, "click", 1)
+    yield 2
+
+
+def press(*keys):
+    say("INPUT", "mousemove", 500, 500, "sleep", 0.5, "key", *keys)
+    yield 2
+
+
+def shot(name):
+    yield 1
+    say("SHOT", name)
+    yield 1.5
+
+
+def until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        yield 0.05
+
+
+def results():
+    return [image for image in bpy.data.images if "gesso_recipe" in image]
+
+
+def suzanne():
+    return next(obj for obj in bpy.data.objects if obj.type == "MESH")
+
+
+def prepare():
+    bpy.data.batch_remove(bpy.data.objects)
+    with bpy.context.temp_override(window=WINDOW, area=view()):
+        bpy.ops.mesh.primitive_monkey_add(calc_uvs=False)
+        suzanne().modifiers.new("Subdivision", "SUBSURF").levels = 2
+        suzanne().data.shade_smooth()
+        bpy.ops.ed.undo_push()
+    space = view().spaces.active
+    space.show_region_ui, space.region_3d.view_distance, space.region_3d.view_location = True, 5.5, (0.3, 0, 0)
+    space.region_3d.view_rotation = (0.75, 0.62, 0.15, 0.18)
+    space.region_3d.view_rotation.normalize()
+    yield 2
+    next(region for region in view().regions if region.type == "UI").active_panel_category = "Gesso"
+    view().tag_redraw()
+    yield from shot("1-disabled")
+
+
+def generate_and_undo():
+    yield from click(PROMPT)
+    say("INPUT", "type", "mossy cobblestone")
+    say("INPUT", "key", "Return")
+    yield from until(lambda: bpy.context.scene.gesso.prompt == "mossy cobblestone")
+    yield from click(WORDS)
+    yield from shot("2-words")
+    yield from press("Escape")
+
+    yield from click(GENERATE)
+    (job,) = scheduler.jobs
+    yield from until(lambda: job.preview and job.status.fraction > 0.45)
+    assert not results(), "a preview is no data"
+    yield from shot("3-during")
+    yield from until(lambda: not job.active)
+    assert job.state == State.DONE, job.error
+    assert suzanne().data.uv_layers.keys() == ["Gesso"]
+    assert view().spaces.active.shading.type == "MATERIAL"
+    yield 25  # for a software renderer to compile the material
+    yield from shot("4-after")
+
+    yield from press("ctrl+z")
+    yield from until(lambda: not results())
+    assert not suzanne().material_slots
+    assert not suzanne().data.uv_layers
+    assert bpy.context.scene.gesso.prompt == "mossy cobblestone", "one undo takes back the paint alone"
+    yield from shot("5-undone")
+    view().spaces.active.shading.type = "SOLID"  # which is quicker to draw
+
+
+def cancel():
+    yield from click(GENERATE)
+    (job,) = scheduler.jobs
+    yield from until(lambda: job.preview)
+    yield from click(CANCEL)
+    yield from until(lambda: not job.active)
+    assert (job.state, results()) == (State.CANCELLED, [])
+
+
+def edit_in_mid_job():
+    job = gesso.texture(suzanne(), "gold", size=256, views=2, steps=30, refine=False, wait=False)
+    yield from until(lambda: job.preview)
+    suzanne().data.vertices[0].co.z += 0.1
+    yield from until(lambda: not job.active)
+    assert job.state == State.HELD
+    yield from shot("6-held")
+    job.cancel()
+
+
+def console():
+    view().type = "CONSOLE"
+    yield from press("Home")
+    say("INPUT", "type", "import gesso; gesso.texture(C.object, 'gold', size=256, views=2, steps=2)")
+    say("INPUT", "key", "Return")
+    yield from until(results)
+    view().type = "VIEW_3D"
+    yield from press("ctrl+z")
+    yield from until(lambda: not results())
+
+
+def script():
+    try:
+        for part in (prepare, generate_and_undo, cancel, edit_in_mid_job, console):
+            yield from part()
+            say("ok", part.__name__)
+        say("PASSED")
+    except Exception:  # noqa: BLE001 - a timer that raises just stops
+        traceback.print_exc()
+        say("FAILED")
+
+
+steps = script()
+bpy.app.timers.register(lambda: next(steps, None), first_interval=2, persistent=True)
