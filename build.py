@@ -26,8 +26,9 @@ WHEEL_SOURCES = ("addon/gesso", "backend", "LICENSE", "README.md", "models_manif
 
 
 def run(*command: str | Path) -> None:
-    # As in the backend: torch's spinning threads would starve a Blender that runs beside them.
-    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
+    # torch's spinning threads would starve a Blender that runs beside them, and bpy must keep out of your own profile.
+    (profile := ROOT / "out/blender").mkdir(parents=True, exist_ok=True)
+    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "BLENDER_USER_RESOURCES": str(profile)}
     if status := subprocess.run(command, cwd=ROOT, env=environment).returncode:
         sys.exit(status)
 

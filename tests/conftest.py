@@ -1,19 +1,25 @@
 import atexit
 import os
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from gesso_backend.core import paths
+from tests.support.launcher import write_launcher
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_folders(tmp_path_factory):
-    """Keeps the tests away from the models, logs and settings of whoever runs them."""
-    for name in ("GESSO_HOME", "HF_HUB_CACHE", "BLENDER_USER_RESOURCES"):
-        os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
+def pytest_configure(config):
+    """Keeps the tests away from the models, logs and Blender profile of whoever runs them, before bpy is imported."""
+    folder = tempfile.TemporaryDirectory(prefix="gesso-tests-")
+    config.add_cleanup(folder.cleanup)
+    os.environ.update(paths.separate_blender_profile(Path(folder.name)))
+    os.environ.update(GESSO_HOME=f"{folder.name}/home", HF_HUB_CACHE=f"{folder.name}/hub")
     os.environ.pop("GESSO_PYTHON", None)
 
 
@@ -26,8 +32,6 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def stand_in_python(tmp_path_factory):
-    from tests.support.launcher import write_launcher
-
     return write_launcher(tmp_path_factory.mktemp("stand-in"))
 
 

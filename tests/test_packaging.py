@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import build
+from gesso_backend.core import paths
 
 pytestmark = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="installs the Linux zip"
@@ -27,6 +28,7 @@ assert gesso.__file__.startswith(os.environ["BLENDER_USER_RESOURCES"]), gesso.__
 settings = bpy.context.scene.gesso
 settings.prompt, settings.size, settings.refine = "gold", "512", False
 settings.use_views, settings.views, settings.use_steps, settings.steps = True, 2, True, 2
+bpy.ops.mesh.primitive_cube_add(calc_uvs=False)  # a second Blender unwraps it, and must leave this profile alone
 bpy.ops.gesso.generate()
 (image,) = gesso.api.scheduler.jobs[0].result().images
 assert "torch" not in sys.modules
@@ -57,7 +59,7 @@ def test_each_platforms_zip_holds_our_wheel_and_its_own_uv(dist):
 
 
 def test_the_zip_installs_in_a_clean_profile_and_paints(dist, tmp_path):
-    environment = os.environ | {"BLENDER_USER_RESOURCES": str(tmp_path), "PYTHONPATH": ""}
+    environment = os.environ | paths.separate_blender_profile(tmp_path) | {"PYTHONPATH": ""}
     command = [sys.executable, "-c", INSTALL_AND_PAINT, next(dist.glob("*linux*.zip"))]
     done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True, timeout=600)
     assert "painted 512 512 gold" in done.stdout, done.stderr

@@ -2,11 +2,13 @@
 
 import argparse
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Option, TextureOptions
 
@@ -30,6 +32,7 @@ def _texture(source: Path, output: Path, **options: Any) -> None:
         raise GessoError(Code.FILE, f"The output would overwrite the input, {source}.", "Choose another name.")
     if not importlib.util.find_spec("bpy"):
         raise GessoError(Code.BACKEND, "The command needs Blender's bpy module.", "Install Gesso's `cli` extra.")
+    os.environ.update(paths.separate_blender_profile(paths.home() / "blender"))
     from gesso import api
     from gesso.scene import files
 

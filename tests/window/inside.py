@@ -41,9 +41,10 @@ def shot(name):
 
 
 def until(condition):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 150
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
+        assert not any(job.state == State.FAILED for job in scheduler.jobs), scheduler.jobs[-1].error
         yield 0.05
 
 

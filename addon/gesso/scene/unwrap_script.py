@@ -50,7 +50,7 @@ def _welded(
 
 
 def _new_active_mesh(positions: NDArray[Any], corners: NDArray[Any], sizes: NDArray[Any]) -> Any:
-    bpy.ops.wm.read_factory_settings(use_empty=True)
+    bpy.data.batch_remove(bpy.data.objects)
     mesh = bpy.data.meshes.new("faces")
     mesh.vertices.add(len(positions))
     mesh.loops.add(len(corners))

@@ -1,5 +1,6 @@
 """Making Gesso's UV map in a background Blender, since unwrapping would block this one."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from bpy.types import Object
 from numpy.typing import NDArray
 
 from gesso.scene import meshes
+from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import Floats, Ints
 
@@ -66,8 +68,14 @@ def _run_script(folder: Path) -> Generator[None, None, None]:
     blender = [bpy.app.binary_path, "--background", "--factory-startup", "--python-exit-code", "1", "--python"]
     command = [*(blender if bpy.app.binary_path else [sys.executable, "-P"]), str(_SCRIPT), "--", str(folder)]
     with (folder / "log").open("wb") as log:
-        no_window = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, creationflags=no_window)
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=os.environ | paths.separate_blender_profile(folder),
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
     try:
         while process.poll() is None:
             yield

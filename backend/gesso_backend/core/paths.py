@@ -24,6 +24,17 @@ def hub_cache() -> Path:
     return _from_environment("HF_HUB_CACHE") or (_from_environment("HF_HOME") or cache / "huggingface") / "hub"
 
 
+def separate_blender_profile(folder: Path) -> dict[str, str]:
+    """Environment variables for a Blender of our own.
+
+    One that starts with factory settings in the user's profile deletes the wheels of all the extensions there.
+    """
+    parts = {f"BLENDER_USER_{part.upper()}": str(folder / part) for part in ("config", "extensions", "scripts")}
+    for path in parts.values():
+        Path(path).mkdir(parents=True, exist_ok=True)  # or Blender falls back on the user's
+    return parts | {"BLENDER_USER_RESOURCES": str(folder)}
+
+
 def _from_environment(name: str) -> Path | None:
     value = os.environ.get(name)
     return Path(value).expanduser().absolute() if value else None
