@@ -116,3 +116,12 @@ def test_refinement_repaints_only_what_was_badly_seen():
     colours, (x, y, _) = canvas.colours(points)[0], points.normals.T
     assert (colours[y < -0.7, 0] > 0.99).all()
     assert (colours[(x > 0.8) & (y > -0.3), 2] > 0.99).all()
+
+
+def test_the_background_is_held_grey_for_models_that_would_paint_scenery():
+    def corners(model):
+        (layer,) = synced(brief(Forgetful(lambda view: flat(0, 0, 0)(view) + 0.9), model, steps=5), VIEWS[:1])
+        return to_srgb(layer.image)[:, 0, 0].tolist()
+
+    assert corners("sd15") == pytest.approx([0.5] * 3, abs=1e-3)
+    assert corners("starter") == pytest.approx([0.9] * 3, abs=1e-3)

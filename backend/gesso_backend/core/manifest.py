@@ -49,6 +49,7 @@ class PainterSettings:
     sync_power: float  # views are weighted by cos to this power; the higher, the more the best one leads
     latent_sync_until: float  # a share of the steps
     colour_syncs: int  # how many syncs in colour follow those
+    grey_background_until: float  # a share of the steps; it costs contrast, so 0 suits a model that paints no scenery
     prompt_suffix: str = ""
     negative_prompt: str = ""
 

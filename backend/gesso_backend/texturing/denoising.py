@@ -82,9 +82,12 @@ class Easel:
             self.brief.reporter.advance(len(chunk))
         return torch.cat(cleans), torch.cat(noises)
 
-    def with_background(self, latents: Tensor, level: NoiseLevel) -> Tensor:
+    def with_background(self, latents: Tensor, step: int) -> Tensor:
         """Plain grey, rightly noised, away from the surface: a scene invented there would spill onto it."""
-        return latents.where(self._near_surface, noised(self._grey, self.noise, level))
+        settings = self.brief.settings
+        if self.brief.sync == "off" or step >= settings.grey_background_until * settings.steps:
+            return latents
+        return latents.where(self.near_surface, noised(self._grey, self.noise, self.brief.levels[step]))
 
     def layers(self, latents: Tensor) -> list[Layer]:
         """The decoded views, in linear light."""
@@ -98,7 +101,7 @@ class Easel:
         self.brief.show(lambda: [*beneath, *map(Layer.of, self.views, to_linear(self._painter.sketch(clean)))])
 
     @cached_property
-    def _near_surface(self) -> Tensor:
+    def near_surface(self) -> Tensor:
         masks = torch.stack([view.mask for view in self.views])[:, None].float()
         return max_pool2d(max_pool2d(masks, self._painter.stride), 3, 1, 1) > 0
 

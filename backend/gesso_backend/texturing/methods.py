@@ -24,14 +24,12 @@ def synced(brief: Brief, views: Sequence[View]) -> list[Layer]:
     in_latents, in_colour = sync_steps(brief)
     latents = easel.noise
     for step, (level, next_level) in enumerate(pairwise(brief.levels)):
-        clean, noise = easel.predict(latents, level, _reference(brief, step))
+        clean, noise = easel.predict(easel.with_background(latents, step), level, _reference(brief, step))
         if step in in_latents:
             clean = sync_latents(easel, clean)
         elif step in in_colour:
             clean = sync_colours(easel, clean)
         latents = noised(clean, noise, next_level)
-        if brief.sync != "off":
-            latents = easel.with_background(latents, next_level)
         easel.show(clean)
     return easel.layers(latents)
 
@@ -50,7 +48,7 @@ def interlaced(brief: Brief, views: Sequence[View]) -> list[Layer]:
             if owners and step <= SYNC_UNTIL * brief.settings.steps:
                 clean[turn] = reproject(owners, Layer.of(view, clean[turn]), SHARP, nearest)
             own = slice(turn, turn + 1)
-            latents = easel.with_background(noised(clean, noise, level), level)[own]
+            latents = easel.with_background(noised(clean, noise, level), step)[own]
             clean[own], noise[own] = easel.predict(latents, level, reference, first=turn)
         easel.show(clean)
     return easel.layers(clean)

@@ -41,9 +41,11 @@ def repaint(brief: Brief, canvas: Canvas, view: View, zones: Zones) -> None:
     free_steps = max_pool2d((strength * steps).round().clamp_min(strength.sign()), painter.stride)
 
     easel = Easel(brief, [view])
-    latents = known
-    for step, (level, next_level) in list(enumerate(pairwise(brief.levels)))[-zones.work(steps) :]:
-        latents = latents.where(steps - step < free_steps, noised(known, easel.noise, level))
+    first = steps - zones.work(steps)
+    latents = noised(known, easel.noise, brief.levels[first])
+    for step, (level, next_level) in enumerate(pairwise(brief.levels[first:]), first):
+        held = easel.near_surface & (free_steps <= steps - step)
+        latents = easel.with_background(noised(known, easel.noise, level).where(held, latents), step)
         clean, noise = easel.predict(latents, level)
         latents = noised(clean, noise, next_level)
         if zones.generate == 1:  # a sketch would only blur paint that is merely being refined
