@@ -1,7 +1,7 @@
 """Gesso's public functions, and what the panel and the command line need besides."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import bpy
 from bpy.types import Collection, Object
@@ -20,30 +20,31 @@ __all__ = ["Job", "Result", "check_texture", "texture"]
 Objects: TypeAlias = Object | Collection | Iterable[Object]
 
 
-@overload
-def texture(
-    objects: Objects,
-    prompt: str,
-    model: str = ...,
-    seed: int | None = ...,
-    size: int = ...,
-    *,
-    wait: Literal[True] = ...,
-    **options: Any,
-) -> Result: ...
+if TYPE_CHECKING:  # at run time `overload` keeps this module alive, and then bpy 4.5 hangs at exit
 
+    @overload
+    def texture(
+        objects: Objects,
+        prompt: str,
+        model: str = ...,
+        seed: int | None = ...,
+        size: int = ...,
+        *,
+        wait: Literal[True] = ...,
+        **options: Any,
+    ) -> Result: ...
 
-@overload
-def texture(
-    objects: Objects,
-    prompt: str,
-    model: str = ...,
-    seed: int | None = ...,
-    size: int = ...,
-    *,
-    wait: Literal[False],
-    **options: Any,
-) -> Job: ...
+    @overload
+    def texture(
+        objects: Objects,
+        prompt: str,
+        model: str = ...,
+        seed: int | None = ...,
+        size: int = ...,
+        *,
+        wait: Literal[False],
+        **options: Any,
+    ) -> Job: ...
 
 
 def texture(

@@ -1,6 +1,8 @@
 """What a job does to the artist's file, and what it leaves alone."""
 
 import json
+import subprocess
+import sys
 
 import bpy
 import numpy as np
@@ -171,3 +173,26 @@ def test_the_result_survives_every_format_on_the_right_map(tmp_path, suffix):
     points, colours = scenes.surface_colours(back)
     assert np.quantile(np.abs(colours - 255 * colour_of(points)), 0.99) < 6
     assert not [entry for entry in path.parent.iterdir() if entry.name.startswith(".")]
+
+
+def test_a_tiling_cut_out_stays_connected_and_keeps_its_place_in_a_glb(tmp_path):
+    stripes = bpy.data.images.new("Stripes", 2, 1, alpha=True)
+    stripes.pixels = [1, 1, 1, 0, 1, 1, 1, 1]
+    stripes.pack()
+    material = materials.new_material("Fence")
+    texture = material.node_tree.nodes.new("ShaderNodeTexImage")
+    texture.image, texture.interpolation = stripes, "Closest"
+    material.node_tree.links.new(texture.outputs["Alpha"], shader(material).inputs["Alpha"])
+    transform_uvs(plane := add("plane", material=material), lambda uvs: uvs * 4)
+    assert 'The alpha of "Fence" is on other UVs' in paint(plane, size=256).notes[-1]
+    assert shader(material).inputs["Alpha"].links[0].from_node == texture
+
+    files.write(tmp_path / "fence.glb")
+    points, colours = scenes.surface_colours(files.read(tmp_path / "fence.glb")[0], mode="RGBA")
+    assert np.abs(colours[:, :3] - RED).max() <= 1
+    assert ((colours[:, 3] > 127) == (points[:, 0] * 2 % 1 > 0.5)).mean() > 0.97
+
+
+def test_a_script_that_paints_can_exit():
+    script = "import bpy, gesso; gesso.texture(bpy.data.objects['Cube'], 'red', size=64, views=1, refine=False)"
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0

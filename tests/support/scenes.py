@@ -57,22 +57,22 @@ def shader(material):
     return next(node for node in material.node_tree.nodes if node.type == "BSDF_PRINCIPLED")
 
 
-def pixels(image):
+def pixels(image, mode="RGB"):
     """(height, width, 3) bytes, row 0 at v = 0."""
     source = io.BytesIO(image.packed_file.data) if image.packed_file else bpy.path.abspath(image.filepath)
-    return np.array(Image.open(source).convert("RGB"))[::-1]
+    return np.array(Image.open(source).convert(mode))[::-1]
 
 
-def surface_colours(obj, count=5000):
+def surface_colours(obj, count=5000, mode="RGB"):
     """Random points on the evaluated object, and the texel that its material shows at each: (count, 3) both."""
     surface, random = meshes.read_evaluated(obj), np.random.default_rng(0)
     areas = surface.areas(np.ones(len(surface.slots), bool))
     triangles = random.choice(len(areas), count, p=areas / areas.sum())
     weights = random.dirichlet(np.ones(3), count)[..., None]
-    colours = np.zeros((count, 3), int)
+    colours = np.zeros((count, len(mode)), int)
     for slot in np.unique(surface.slots[triangles]):
         image, uv_map = materials.colour_source(obj.material_slots[slot].material)
-        texels, own = pixels(image), surface.slots[triangles] == slot
+        texels, own = pixels(image, mode), surface.slots[triangles] == slot
         uvs = (surface.uv_maps[uv_map][surface.corners[triangles[own]]] * weights[own]).sum(1) % 1
         columns, rows = (uvs * texels.shape[1::-1]).astype(int).T
         colours[own] = texels[rows, columns]

@@ -2,7 +2,7 @@
 
     python build.py zip && .venv/bin/python -m tests.window BLENDER [LANGUAGE]
 
-Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, and runs inside.py in the window.
+Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, then runs inside.py.
 """
 
 import os

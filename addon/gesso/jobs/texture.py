@@ -32,5 +32,5 @@ class TextureWork:
     def deliver(self) -> Result:
         assert self._result
         objects, images = applying.apply(self.snapshot, self._result)
-        recipe = self._result.recipe
-        return Result(objects, images, recipe["options"]["seed"], self._result.notes + self.snapshot.notes, recipe)
+        recipe, notes = self._result.recipe, self._result.notes + self.snapshot.notes + applying.export_notes(objects)
+        return Result(objects, images, recipe["options"]["seed"], notes, recipe)

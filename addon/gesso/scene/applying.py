@@ -8,7 +8,7 @@ from bpy.types import Image, Material, Object
 
 from gesso.scene import images, materials, meshes, targets
 from gesso.scene.snapshot import Snapshot, require_room_for_map
-from gesso.scene.texture_sets import TextureSet
+from gesso.scene.texture_sets import TextureSet, listing
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import TextureResult
 
@@ -50,6 +50,16 @@ def apply(snapshot: Snapshot, result: TextureResult) -> tuple[list[Object], list
                 materials.connect(material, image, uv_map, repeats=index in snapshot.repeating)
     _push_undo_step()
     return [objects[uid] for uid in snapshot.names if uid in objects], made
+
+
+def export_notes(objects: list[Object]) -> list[str]:
+    used = dict.fromkeys(slot.material for obj in objects for slot in obj.material_slots if slot.material)
+    if not (names := [material.name for material in used if materials.alpha_on_other_uvs(material)]):
+        return []
+    return [
+        f"The alpha of {listing(names)} is on other UVs than the paint. "
+        "The gesso command bakes it across for glTF; Blender's own glTF export would misplace it."
+    ]
 
 
 def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> list[Material]:

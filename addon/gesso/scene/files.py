@@ -8,9 +8,8 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import bpy
-import numpy as np
 
-from gesso.scene import materials, meshes
+from gesso.scene import exporting
 from gesso_backend.core.errors import Code, GessoError
 
 _USD = (".usd", ".usda", ".usdc", ".usdz")
@@ -34,21 +33,26 @@ def _write_blend(path: str) -> None:
     bpy.ops.wm.save_as_mainfile(filepath=path, copy=True, relative_remap=False)
 
 
+def _write_gltf(path: str) -> None:
+    exporting.move_alpha_into_paint()
+    form = "GLB" if path.endswith(".glb") else "GLTF_SEPARATE"
+    bpy.ops.export_scene.gltf(filepath=path, export_apply=True, export_format=form)
+
+
 def _write_obj(path: str) -> None:
-    _unpack_images(Path(path))
-    _put_painted_uvs_first()
+    exporting.unpack_images(Path(path))
+    exporting.put_painted_uvs_first()
     bpy.ops.wm.obj_export(filepath=path, path_mode="STRIP")
 
 
 def _write_fbx(path: str) -> None:
-    _put_painted_uvs_first()
+    exporting.put_painted_uvs_first()
     bpy.ops.export_scene.fbx(filepath=path, path_mode="COPY", embed_textures=True, add_leaf_bones=False)
 
 
 _WRITERS: dict[str, Callable[[str], object]] = {
     ".blend": _write_blend,
-    ".glb": lambda path: bpy.ops.export_scene.gltf(filepath=path, export_apply=True),
-    ".gltf": lambda path: bpy.ops.export_scene.gltf(filepath=path, export_apply=True, export_format="GLTF_SEPARATE"),
+    **dict.fromkeys((".glb", ".gltf"), _write_gltf),
     ".obj": _write_obj,
     ".fbx": _write_fbx,
     **dict.fromkeys(_USD, lambda path: bpy.ops.wm.usd_export(filepath=path)),
@@ -93,12 +97,12 @@ def write(path: Path) -> None:
     """Write the scene, which some formats alter. The file appears whole or not at all."""
     check_writable(path)
     with _scratch_beside(path) as scratch:
+        main = scratch / path.with_suffix(path.suffix.lower()).name
         try:
             with _quiet():
-                _WRITERS[path.suffix.lower()](str(scratch / path.with_suffix(path.suffix.lower()).name))
+                _WRITERS[main.suffix](str(main))
         except RuntimeError as error:
             raise GessoError(Code.FILE, f"{path.name} could not be written ({_last_line(error)}).") from error
-        main = scratch / path.with_suffix(path.suffix.lower()).name
         for sidecar in [file for file in scratch.rglob("*") if file.is_file() and file != main]:
             target = path.parent / sidecar.relative_to(scratch)
             target.parent.mkdir(exist_ok=True)
@@ -114,38 +118,6 @@ def _scratch_beside(path: Path) -> Iterator[Path]:
             yield Path(scratch).absolute()
     except OSError as error:
         raise GessoError(Code.FILE, f"{path} could not be written ({error.strerror}).") from error
-
-
-def _unpack_images(path: Path) -> None:
-    """OBJ can only name pictures that lie beside it. Their names start with its own, so that they replace no others."""
-    for image in [image for image in bpy.data.images if image.users]:
-        source = Path(bpy.path.abspath(image.filepath_raw))
-        if image.packed_file or source.is_file():
-            suffix = source.suffix or (".jpg" if image.file_format == "JPEG" else ".png")
-            target = path.with_name(bpy.path.clean_name(f"{path.stem}_{image.name}") + suffix)
-            target.write_bytes(image.packed_file.data if image.packed_file else source.read_bytes())
-            image.filepath_raw = str(target)
-            if image.packed_file:
-                image.unpack(method="REMOVE")
-
-
-def _put_painted_uvs_first() -> None:
-    """Materials in OBJ and FBX cannot name a UV map, and readers take the first."""
-    for mesh, obj in {obj.data: obj for obj in bpy.data.objects if obj.type == "MESH" and obj.data.uv_layers}.items():
-        maps = meshes.uv_maps(mesh)
-        sizes = meshes.values(mesh.polygons, "loop_total", np.int32)
-        slots = np.repeat(meshes.face_slots(mesh, len(obj.material_slots)), sizes)
-        painted = maps.pop(None).copy()
-        for index, slot in enumerate(obj.material_slots):
-            if (name := materials.colour_source(slot.material)[1]) in maps:
-                painted[slots == index] = maps[name][slots == index]
-        first = next(
-            (name for name, uvs in maps.items() if np.array_equal(uvs, painted)), meshes.unused_map_name([mesh])
-        )
-        while mesh.uv_layers:
-            mesh.uv_layers.remove(mesh.uv_layers[0])
-        for name, uvs in list(({first: painted} | maps).items())[: meshes.MAX_UV_MAPS]:
-            meshes.add_uv_map(mesh, str(name), uvs)
 
 
 def _last_line(error: Exception) -> str:

@@ -14,15 +14,27 @@ def new_material(name: str) -> Material:
     return material
 
 
+def colour_node(material: Material | None) -> Node | None:
+    """The image texture that gives the base colour."""
+    return next((node for node in _feeding(material, "Base Color") if node.type == "TEX_IMAGE"), None)
+
+
 def colour_source(material: Material | None) -> tuple[Image | None, str | None]:
-    """The image that gives the base colour, and the UV map that it names."""
-    shaders = _principled_shaders(material) if material and material.node_tree else []
-    upstream = [node for shader in shaders for node in _upstream(shader.inputs["Base Color"])]
-    texture = next((node for node in upstream if node.type == "TEX_IMAGE"), None)
-    if texture is None:
-        return None, None
-    names = [node.uv_map for node in _upstream(texture.inputs["Vector"]) if node.type == "UVMAP" and node.uv_map]
-    return texture.image, next(iter(names), None)
+    """That texture's image, and the UV map that it names."""
+    return (texture.image, _named_uv_map(texture)) if (texture := colour_node(material)) else (None, None)
+
+
+def alpha_on_other_uvs(material: Material) -> NodeSocket | None:
+    """The output of the texture that gives a painted material's alpha, if it is not laid out as the paint is."""
+    feeders, (image, uv_map) = _feeding(material, "Alpha"), colour_source(material)
+    texture = next((node for node in feeders if node.type == "TEX_IMAGE"), None)
+    if not (texture and image and images.RECIPE in image):
+        return None
+    moved = any(node.type == "MAPPING" for node in _upstream(texture.inputs["Vector"]))
+    if not moved and _named_uv_map(texture) == uv_map:
+        return None
+    links = (link for output in texture.outputs for link in output.links)
+    return next(link.from_socket for link in links if link.to_node in feeders or link.to_socket.name == "Alpha")
 
 
 def connect(material: Material, image: Image, uv_map: str | None, repeats: bool) -> None:
@@ -75,6 +87,16 @@ def _outputs(material: Material) -> list[Node]:
 def _principled_shaders(material: Material) -> list[Node]:
     nodes = dict.fromkeys(node for output in _outputs(material) for node in _upstream(output.inputs["Surface"]))
     return [node for node in nodes if node.type == "BSDF_PRINCIPLED"]
+
+
+def _feeding(material: Material | None, shader_input: str) -> list[Node]:
+    shaders = _principled_shaders(material) if material and material.node_tree else []
+    return [node for shader in shaders for node in _upstream(shader.inputs[shader_input])]
+
+
+def _named_uv_map(texture: Node) -> str | None:
+    names = (node.uv_map for node in _upstream(texture.inputs["Vector"]) if node.type == "UVMAP" and node.uv_map)
+    return next(names, None)
 
 
 def _new_principled_shader(material: Material) -> Node:

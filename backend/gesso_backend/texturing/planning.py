@@ -15,10 +15,11 @@ WELL_SEEN = 0.5  # the quality at which a point needs no further view
 
 # The front leads, since the others attend to it. Image models know things best from slightly above.
 _FIRST_CAMERAS = [Camera(0, 10), Camera(180, 10), Camera(90, 10), Camera(270, 10), Camera(0, 90), Camera(0, -90)]
-_FEWEST_VIEWS, _MOST_VIEWS, _MOST_CLOSE_UPS = 8, 12, 20
+_FEWEST_VIEWS, _MOST_VIEWS, _MOST_CLOSE_UPS = 8, 12, 32
 _VIEW_GAIN, _CLOSE_UP_GAIN = 0.02, 0.003  # the least share of the visible surface that repays one more
+_MOST_MISSED, _LAST_RESORT_GAIN = 0.03, 0.0005  # while more than this is unseen, far smaller gains are taken
 _CLOSE_UP_ZOOM = 1.5
-_PROBES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 72, 256
+_PROBES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 96, 384
 
 
 class Planner:
@@ -64,7 +65,9 @@ class Planner:
             frames = {index: self._best_frame(index, gains[index], width) for index in gains.sum(1).topk(6)[1].tolist()}
             index = max(frames, key=lambda index: float(gains[index, frames[index][1]].sum()))
             camera, framed = frames[index]
-            if gains[index, framed].sum() <= _CLOSE_UP_GAIN * self._visible.sum():
+            missed = (self._best[self._visible] == 0).float().mean()
+            least = _LAST_RESORT_GAIN if missed > _MOST_MISSED else _CLOSE_UP_GAIN
+            if gains[index, framed].sum() <= least * self._visible.sum():
                 break
             views.append(self._add(camera))
             self._offers[index, framed] = 0  # or an offer that the finer view did not bear out would be taken again
