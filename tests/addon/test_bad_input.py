@@ -87,6 +87,13 @@ def test_a_modifier_that_discards_uvs():
         paint(cube)
 
 
+def test_a_boolean_whose_cutter_has_no_uvs():
+    cube, cutter = add(), add(name="Cutter", calc_uvs=False, location=(1, 1, 1))
+    cube.modifiers.new("Boolean", "BOOLEAN").object = cutter
+    with refused('The modifiers of "Cube" make faces that have no UVs'):
+        paint(cube)
+
+
 def test_no_room_for_another_uv_map():
     transform_uvs(cube := add(), lambda uvs: uvs * 0)
     for _ in range(7):

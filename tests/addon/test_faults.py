@@ -143,9 +143,11 @@ class TestLanguageAndFileState:
         assert (job.state, state()) == (State.HELD, before)
         assert colour(job.apply().objects[0]) == near(RED)
 
-    def test_a_result_waits_for_object_mode(self):
-        job = paint(cube := add(), wait=False)
+    @pytest.mark.parametrize("has_uvs", [True, False])
+    def test_a_result_waits_for_object_mode(self, has_uvs):
+        job = paint(cube := add(calc_uvs=has_uvs), wait=False)
         bpy.ops.object.mode_set(mode="EDIT")
+        until(lambda: job.done or not has_uvs)
         with pytest.raises(gesso.GessoError, match="Switch to Object Mode"):
             job.result()
         bpy.ops.object.mode_set(mode="OBJECT")

@@ -109,6 +109,23 @@ def test_a_material_shared_with_an_unselected_object_is_copied():
     assert neighbour.active_material.name == "Shared"
 
 
+def test_a_material_that_another_objects_geometry_nodes_use_is_copied():
+    shared = materials.new_material("Shared")
+    add(name="Neighbour")
+    bpy.ops.node.new_geometry_nodes_modifier()
+    tree = bpy.context.object.modifiers[0].node_group
+    source, output = (
+        next(node for node in tree.nodes if node.type == kind) for kind in ("GROUP_INPUT", "GROUP_OUTPUT")
+    )
+    setter = tree.nodes.new("GeometryNodeSetMaterial")
+    setter.inputs["Material"].default_value = shared
+    tree.links.new(source.outputs[0], setter.inputs[0])
+    tree.links.new(setter.outputs[0], output.inputs[0])
+    paint(cube := add(material=shared))
+    assert colour(cube) == near(RED)
+    assert materials.colour_source(shared) == (None, None)
+
+
 @pytest.mark.parametrize("material", [False, True])
 def test_an_unselected_linked_duplicate_keeps_its_look(material):
     cube = add(material=materials.new_material("Shared") if material else None, calc_uvs=False)

@@ -128,6 +128,31 @@ def test_a_recipe_repeats_its_result_bit_for_bit_on_the_cpu():
     assert paint(models, seed=first.recipe["options"]["seed"] ^ 1).textures != first.textures
 
 
+@pytest.mark.parametrize("method", ["synced", "sequential", "interlaced"])
+def test_no_tensor_is_left_on_the_default_device(method):
+    """What would break on a GPU breaks here too, once the default device is not the job's."""
+    models = Library(CPU)
+    expected = paint(models, method=method, seed=1)
+    del vars(models.painter(STARTER))["_latent_colours"]
+    with torch.device("meta"):
+        assert paint(models, method=method, seed=1).textures == expected.textures
+
+
+@pytest.mark.parametrize("name", ["starter", "sdxl"])
+@torch.inference_mode()
+def test_half_precision_predicts_what_single_does(home, name):
+    random_models.install_small("sdxl")
+    view = View(Surface.from_mesh(shapes.cup(), CPU), Camera(0, 20, 2.6), 64)
+
+    def picture(dtype):
+        painter = load_painter(manifest.painters()[name], CPU, dtype)
+        latents = painter.encode(view.depth_map().expand(1, 3, -1, -1))
+        conditions = painter.conditions([view], ["red brick"], "")
+        return painter.decode(painter.predict(latents, painter.levels(10)[7], conditions, 2.0, {})[0])
+
+    assert (picture(torch.float16) - picture(torch.float32)).abs().mean() < 0.005
+
+
 def test_a_prompt_of_unknown_words_gets_a_note():
     assert "knows no word of this prompt" in paint(Library(), "a dragon", views=1, steps=1).notes[-1]
 

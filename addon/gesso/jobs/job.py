@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import bpy
 from bpy.types import Image, Object
 
-from gesso.scene.applying import why_not_now
+from gesso.scene.targets import why_not_now
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Preview, Progress
 
@@ -80,6 +80,8 @@ class Job:
         """Wait for the job. Raises GessoError if it failed, was cancelled or is held."""
         try:
             while not self.done:
+                if obstacle := why_not_now():  # which cannot pass while this call holds the main thread
+                    raise GessoError(Code.INPUT, f"{obstacle}.")
                 on_progress(self.status)
                 time.sleep(POLL_SECONDS)
         except KeyboardInterrupt:

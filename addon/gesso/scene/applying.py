@@ -15,16 +15,6 @@ from gesso_backend.core.requests import TextureResult
 Slot = tuple[Object, int]
 
 
-def why_not_now() -> str | None:
-    """What the user must finish before the scene can be changed safely."""
-    if bpy.context.mode != "OBJECT":  # other modes keep their own undo history, and their own copy of the mesh
-        return "Switch to Object Mode to receive the result"
-    running = (operator for window in bpy.context.window_manager.windows for operator in window.modal_operators)
-    if any(operator.bl_idname.startswith("TRANSFORM_OT") for operator in running) or bpy.app.is_job_running("RENDER"):
-        return "Waiting for Blender"
-    return None
-
-
 def apply(snapshot: Snapshot, result: TextureResult) -> tuple[list[Object], list[Image]]:
     """The objects that were painted, and their images. All that can fail is checked before anything changes."""
     objects = {uid: obj for uid, obj in targets.by_uid().items() if uid in snapshot.names and obj.type == "MESH"}
@@ -74,7 +64,7 @@ def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> li
 
     owned = []
     for material, own in slots.items():
-        if material is None or material.library or material.override_library or set(_slots_with(material)) - set(own):
+        if material is None or material.library or material.override_library or _shown_elsewhere(material, own):
             material = material.copy() if material else materials.new_material(own[0][0].name)
             for obj, index in own:
                 _assign(material, obj, index, own)
@@ -82,13 +72,15 @@ def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> li
     return owned
 
 
-def _slots_with(material: Material) -> list[Slot]:
-    return [
-        (obj, index)
-        for obj in bpy.data.objects
-        for index, slot in enumerate(obj.material_slots)
-        if slot.material == material
-    ]
+def _shown_elsewhere(material: Material, own: list[Slot]) -> bool:
+    depsgraph, painted = bpy.context.evaluated_depsgraph_get(), {obj for obj, _ in own}
+    for obj in bpy.data.objects:
+        if any(slot.material == material and (obj, index) not in own for index, slot in enumerate(obj.material_slots)):
+            return True
+        by_nodes = obj.evaluated_get(depsgraph).material_slots if obj.modifiers and obj not in painted else ()
+        if any(slot.material and slot.material.original == material for slot in by_nodes):
+            return True
+    return False
 
 
 def _assign(material: Material, obj: Object, index: int, own: list[Slot]) -> None:

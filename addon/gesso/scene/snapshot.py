@@ -4,7 +4,6 @@ from collections.abc import Generator, Sequence
 
 import numpy as np
 from bpy.types import Object
-from numpy.typing import NDArray
 
 from gesso.scene import meshes, targets
 from gesso.scene.texture_sets import listing, plan_sets, repetition_notes
@@ -42,6 +41,7 @@ class Snapshot:
         self.notes += notes
         check_job_size(triangles, len(self.sets), size)
         self.names = {uid: obj.name for uid, obj in painted.items()}
+        self._modified = {uid for uid, obj in painted.items() if obj.modifiers}
         self.matrices = {uid: np.array(obj.matrix_world, np.float64) for uid, obj in painted.items()}
         self._fingerprints = {uid: meshes.fingerprint(obj.data) for uid, obj in painted.items()}
         self.new_uvs: dict[int, Floats] = {}  # for the face corners without modifiers
@@ -56,6 +56,8 @@ class Snapshot:
         """Yields until the new map is made. The scene does not get it yet."""
         pieces, piece_of = self._faces_to_unwrap()
         layouts = yield from unwrap(pieces)
+        while targets.why_not_now():
+            yield
         objects = targets.by_uid()
         if change := self.change():
             raise GessoError(Code.CHANGED, change, "Generate again.")
@@ -65,13 +67,11 @@ class Snapshot:
             obj, self.new_uvs[uid] = objects[uid], layouts[index]
             surface = self.surfaces[uid] = meshes.read_evaluated(obj, (self._new_map, layouts[index]))
             self.matrices[uid] = np.array(obj.matrix_world, np.float64)
-            if obj.modifiers:
-                chosen = self.sets[-1].chosen(uid, surface.slots)
-                uvs, areas = surface.uvs(self._new_map, chosen), surface.areas(chosen)
-                if uvs is None or _unmapped_share(uvs, areas) > _MOST_UNMAPPED:
-                    raise _discards_uvs(obj)
-                if find_problem(uvs, areas) in (Problem.OVERLAPPING, Problem.TILING):
-                    repeated.append(obj.name)
+            chosen = self.sets[-1].chosen(uid, surface.slots)
+            if (uvs := surface.uvs(self._new_map, chosen)) is None:
+                raise _discards_uvs(obj.name)
+            if obj.modifiers and find_problem(uvs, surface.areas(chosen)) in (Problem.OVERLAPPING, Problem.TILING):
+                repeated.append(obj.name)
         self.notes += repetition_notes(repeated)
 
     def painted_uvs(self, uid: int) -> tuple[Floats, Ints]:
@@ -93,6 +93,9 @@ class Snapshot:
         origin = surfaces[0].positions[surfaces[0].vertices[0, 0]]
         starts = np.cumsum([0, *(len(surface.positions) for surface in surfaces[:-1])]).tolist()
         uvs, textures = zip(*map(self.painted_uvs, self.surfaces), strict=True)
+        for (uid, surface), own in zip(self.surfaces.items(), uvs, strict=True):
+            if uid in self._modified and _unmapped_share(own, surface) > _MOST_UNMAPPED:
+                raise _discards_uvs(self.names[uid])
         return Mesh(
             positions=np.concatenate([(surface.positions - origin).astype(np.float32) for surface in surfaces]),
             triangles=np.concatenate([each.vertices + start for each, start in zip(surfaces, starts, strict=True)]),
@@ -127,7 +130,7 @@ class Snapshot:
             slots = meshes.face_slots(obj.data, len(obj.material_slots))
             faces = np.any([texture_set.chosen(uid, slots) for uid in uids], axis=0)
             if not faces.any():
-                raise _discards_uvs(obj)
+                raise _discards_uvs(obj.name)
             pieces.append(Faces.of(obj, faces))
         return pieces, {uid: index for index, uids in enumerate(users.values()) for uid in uids}
 
@@ -138,10 +141,13 @@ def require_room_for_map(obj: Object) -> None:
         raise GessoError(Code.INPUT, cause, "Remove one that it does not use.")
 
 
-def _unmapped_share(uvs: Floats, areas: NDArray[np.float64]) -> float:
+def _unmapped_share(uvs: Floats, surface: meshes.Triangles) -> float:
     """Faces that a modifier adds from nothing, or from another object, have all their UVs at zero."""
-    return float(areas[~uvs.any(axis=(1, 2))].sum() / (areas.sum() or 1))
+    unmapped = ~uvs.any(axis=(1, 2))
+    if not (area := surface.areas(unmapped).sum()):
+        return 0.0
+    return float(area / (area + surface.areas(~unmapped).sum()))
 
 
-def _discards_uvs(obj: Object) -> GessoError:
-    return GessoError(Code.INPUT, f'The modifiers of "{obj.name}" make faces that have no UVs.', "Apply them first.")
+def _discards_uvs(name: str) -> GessoError:
+    return GessoError(Code.INPUT, f'The modifiers of "{name}" make faces that have no UVs.', "Apply them first.")

@@ -35,6 +35,16 @@ def require_object_mode() -> None:
         raise GessoError(Code.INPUT, "Gesso works in Object Mode.", "Switch to it first.")
 
 
+def why_not_now() -> str | None:
+    """What the user must finish before the scene can be changed safely."""
+    if bpy.context.mode != "OBJECT":  # other modes keep their own undo history, and their own copy of the mesh
+        return "Switch to Object Mode to receive the result"
+    running = (operator for window in bpy.context.window_manager.windows for operator in window.modal_operators)
+    if any(operator.bl_idname.startswith("TRANSFORM_OT") for operator in running) or bpy.app.is_job_running("RENDER"):
+        return "Waiting for Blender"
+    return None
+
+
 def by_uid() -> dict[int, Object]:
     """A session_uid outlives renaming and undo, which names and Python references do not."""
     return {obj.session_uid: obj for obj in bpy.data.objects}

@@ -31,6 +31,12 @@ class Source:
         folders = [self.own_folder, snapshots / self.revision, *sorted(snapshots.glob("*"))]
         return next((folder for folder in folders if not self.missing_from(folder)), None)
 
+    @property
+    def installed_revision(self) -> str | None:
+        """None for a folder that the user filled, which could hold any."""
+        folder = self.locate()
+        return self.revision if self.bundled else folder.name if folder and folder != self.own_folder else None
+
     def missing_from(self, folder: Path) -> list[str]:
         """Full-precision weights stand in for the fp16 ones that the manifest names."""
         return [

@@ -64,10 +64,10 @@ class Surface:
     def scatter(self, count: int) -> tuple[Tensor, Tensor]:
         """The triangles and barycentric weights of points spread evenly by area, the same on every call."""
         totals = self.areas.cpu().double().cumsum(0)  # Metal has no float64
-        order = torch.arange(count, dtype=torch.float64)
+        order = torch.arange(count, dtype=torch.float64, device=totals.device)
         triangles = torch.searchsorted(totals, (order + 0.5) / count * totals[-1])
         # Powers of the plastic number step evenly through the unit square, which folds onto a triangle.
-        square = ((order[:, None] * torch.tensor([0.7548776662, 0.5698402910]) + 0.3) % 1).float()
+        square = ((order[:, None] * order.new_tensor([0.7548776662, 0.5698402910]) + 0.3) % 1).float()
         square = square.where(square.sum(1, keepdim=True) <= 1, 1 - square)
         weights = torch.cat([square, 1 - square.sum(1, keepdim=True)], 1)
         return triangles.to(self.device), weights.to(self.device)

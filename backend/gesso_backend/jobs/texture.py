@@ -97,7 +97,7 @@ def _png(texels: NDArray[np.uint8]) -> bytes:
 
 def _recipe(options: TextureOptions, entry: PainterEntry) -> dict[str, Any]:
     models = [
-        {"repository": source.repository, "revision": source.revision, "licence": source.licence}
+        {"repository": source.repository, "revision": source.installed_revision, "licence": source.licence}
         for source in entry.sources.values()
     ]
     return {"format": RECIPE_FORMAT, "kind": "texture", "options": asdict(options), "models": models}

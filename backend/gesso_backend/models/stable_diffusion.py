@@ -113,7 +113,7 @@ class StableDiffusion:
     @cached_property
     def _latent_colours(self) -> Tensor:
         """The affine map from a latent to sRGB, (channels + 1, 3), fitted to this VAE on patches of random colour."""
-        patches = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+        patches = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0), device="cpu")
         image = interpolate(patches, 32 * self.stride, mode="bilinear")
         latents = pad(self.encode(image.to(self.vae.device))[0].flatten(1).T.cpu(), (0, 1), value=1)
         colours = avg_pool2d(image, self.stride)[0].flatten(1).T

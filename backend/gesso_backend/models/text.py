@@ -29,7 +29,7 @@ class PromptEncoder:
 
     def _embed(self, prompt: str, windows: int) -> Embedding:
         outputs = [
-            model(_windows(tokenizer, prompt, windows).to(model.device), output_hidden_states=True)
+            model(torch.tensor(_windows(tokenizer, prompt, windows), device=model.device), output_hidden_states=True)
             for tokenizer, model in self._encoders
         ]
         if not self._xl:
@@ -43,9 +43,9 @@ def _ids(tokenizer: Any, prompt: str) -> list[int]:
     return tokenizer(prompt, add_special_tokens=False, verbose=False).input_ids
 
 
-def _windows(tokenizer: Any, prompt: str, count: int) -> Tensor:
+def _windows(tokenizer: Any, prompt: str, count: int) -> list[list[int]]:
     """Token ids, (count, 77): each window has its own start and end."""
     ids, room = _ids(tokenizer, prompt), tokenizer.model_max_length - 2
     pieces = [ids[start : start + room] for start in range(0, count * room, room)]
     start, end, padding = tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.pad_token_id
-    return torch.tensor([[start, *piece, end] + [padding] * (room - len(piece)) for piece in pieces])
+    return [[start, *piece, end] + [padding] * (room - len(piece)) for piece in pieces]

@@ -15,7 +15,7 @@ from gesso_backend.geometry.view import Sighting, View
 from gesso_backend.texturing.blending import Layer, blend
 from gesso_backend.texturing.canvas import SHARP
 
-_BARE = 0.2  # linear grey
+_BARE, _BARE_BYTE = 0.216, 128  # one grey, linear and in sRGB
 _PREVIEW_TEXELS = 384**2  # over all textures
 _RANKING_SAMPLES = 50_000
 
@@ -28,7 +28,7 @@ def bake(
     Every texel outside the islands repeats its nearest one inside, so that no mip level has a dark rim.
     """
     mask = atlas.mask.cpu().numpy()
-    texture = np.full((*mask.shape, 3), round(255 * float(to_srgb(torch.tensor(_BARE)))), np.uint8)
+    texture = np.full((*mask.shape, 3), _BARE_BYTE, np.uint8)
     covered = int(mask.sum())
     for texels, points in atlas.batches():
         texture.reshape(-1, 3)[texels.cpu().numpy()] = (to_srgb(paint(points)) * 255).round().byte().cpu().numpy()

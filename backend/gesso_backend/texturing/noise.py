@@ -10,7 +10,7 @@ from gesso_backend.geometry.view import View
 
 def draw_noise(shape: Sequence[int], generator: torch.Generator, device: torch.device) -> Tensor:
     """Drawn on the CPU, so that a seed means the same on every device."""
-    return torch.randn(*shape, generator=generator).to(device)
+    return torch.randn(*shape, generator=generator, device="cpu").to(device)
 
 
 def share_noise(noise: Tensor, views: Sequence[View], stride: int) -> Tensor:
@@ -36,5 +36,6 @@ def share_noise(noise: Tensor, views: Sequence[View], stride: int) -> Tensor:
 def _first_of_each(keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The distinct keys, where each first stands, and which of them every key is."""
     distinct, groups = keys.unique(return_inverse=True)
-    first = torch.zeros_like(distinct).scatter_reduce_(0, groups, torch.arange(len(keys)), "amin", include_self=False)
+    places = torch.arange(len(keys), device=keys.device)
+    first = torch.zeros_like(distinct).scatter_reduce_(0, groups, places, "amin", include_self=False)
     return distinct, first, groups

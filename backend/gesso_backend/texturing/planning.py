@@ -15,11 +15,11 @@ WELL_SEEN = 0.5  # the quality at which a point needs no further view
 
 # The front leads, since the others attend to it. Image models know things best from slightly above.
 _FIRST_CAMERAS = [Camera(0, 10), Camera(180, 10), Camera(90, 10), Camera(270, 10), Camera(0, 90), Camera(0, -90)]
-_FEWEST_VIEWS, _MOST_VIEWS, _MOST_CLOSE_UPS = 8, 12, 32
+_FEWEST_VIEWS, _MOST_VIEWS, _MOST_CLOSE_UPS = 8, 12, 40
 _VIEW_GAIN, _CLOSE_UP_GAIN = 0.02, 0.003  # the least share of the visible surface that repays one more
 _MOST_MISSED, _LAST_RESORT_GAIN = 0.03, 0.0005  # while more than this is unseen, far smaller gains are taken
-_CLOSE_UP_ZOOM = 1.5
-_PROBES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 96, 384
+_CLOSE_UP_ZOOM = 1.3
+_PROBES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 128, 384
 
 
 class Planner:
