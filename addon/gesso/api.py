@@ -67,8 +67,11 @@ def texture(
     job = scheduler.start(TextureWork(meshes, settings, previews=not wait and not bpy.app.background))
     if not wait:
         return job
-    with ProgressBar() as bar:
-        return job.result(bar.show)
+    try:
+        with ProgressBar() as bar:
+            return job.result(bar.show)
+    finally:
+        job.cancel()  # if it has not ended: a call that raised must not paint later
 
 
 def check_texture(objects: Objects, options: TextureOptions) -> list[Object]:

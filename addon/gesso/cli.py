@@ -38,8 +38,9 @@ def _texture(source: Path, output: Path, **options: Any) -> None:
 
     files.check_writable(output)
     result = api.texture(files.read(source), **options)
+    notes = result.notes + files.losses(output)
     files.write(output)
-    print(*result.notes, f"Wrote {output} (model {result.recipe['options']['model']}, seed {result.seed}).", sep="\n")
+    print(*notes, f"Wrote {output} (model {result.recipe['options']['model']}, seed {result.seed}).", sep="\n")
 
 
 def _parser() -> argparse.ArgumentParser:

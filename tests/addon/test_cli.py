@@ -5,9 +5,9 @@ import pytest
 
 from gesso.cli import main
 from gesso.jobs.terminal import ProgressBar
-from gesso.scene import files
+from gesso.scene import files, materials
 from gesso_backend.core.messages import Progress
-from tests.support.scenes import RED, add, colour, near
+from tests.support.scenes import RED, add, colour, near, reset
 
 QUICK = ["-p", "red", "--size", "64", "--views", "6", "--no-refine", "--seed", "7"]
 
@@ -46,6 +46,41 @@ def test_a_truncated_file(tmp_path, capfd, suffix, kept):
     source.write_bytes(source.read_bytes()[: int(kept * source.stat().st_size)])
     assert "may be damaged or cut short" in failure(capfd, source, "-o", tmp_path / "out.glb")
     assert not (tmp_path / "out.glb").exists()
+
+
+def test_a_blend_written_elsewhere_still_finds_its_libraries(tmp_path):
+    bpy.data.libraries.write(str(tmp_path / "library.blend"), {bpy.data.materials.new("Linked")})
+    add("monkey")
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "in.blend"))
+    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True, relative=True) as (_, linked):
+        linked.materials = ["Linked"]
+    for material in (None, *linked.materials):
+        bpy.context.object.data.materials.append(material)
+    bpy.ops.wm.save_mainfile()
+    assert main(["texture", str(tmp_path / "in.blend"), "-o", str(tmp_path / "far/out.blend"), *QUICK]) == 0
+    (obj,) = files.read(tmp_path / "far/out.blend")
+    assert not obj.material_slots[1].material.is_missing
+    assert colour(obj) == near(RED)
+
+
+@pytest.mark.parametrize("suffix", [".gltf", ".obj", ".usda"])
+def test_outputs_in_one_folder_keep_their_own_textures(tmp_path, suffix):
+    for name, rgba in {"a": (1, 0, 0, 1), "b": (0, 0, 1, 1)}.items():
+        reset()
+        image = bpy.data.images.new("colour", 1, 1)
+        image.pixels = rgba
+        image.pack()
+        materials.connect(material := materials.new_material("Prop"), image, None, repeats=False)
+        add(material=material)
+        files.write(tmp_path / f"{name}{suffix}")
+    assert colour(files.read(tmp_path / f"a{suffix}")[0]) == (255, 0, 0)
+
+
+def test_shape_keys_that_an_export_may_drop_are_named(tmp_path):
+    add().shape_key_add()
+    assert files.losses(tmp_path / "a.glb") == []
+    bpy.context.object.modifiers.new("Subdivision", "SUBSURF")
+    assert '"Cube"' in files.losses(tmp_path / "a.glb")[0]
 
 
 def test_bad_paths(tmp_path, capfd):

@@ -143,6 +143,12 @@ class TestLanguageAndFileState:
         assert (job.state, state()) == (State.HELD, before)
         assert colour(job.apply().objects[0]) == near(RED)
 
+    def test_a_new_modifier_is_an_edit_too(self):
+        job = paint(cube := add(), wait=False)
+        cube.modifiers.new("Warp", "UV_WARP")
+        with pytest.raises(gesso.GessoError, match="The modifier stack"):
+            job.result()
+
     @pytest.mark.parametrize("has_uvs", [True, False])
     def test_a_result_waits_for_object_mode(self, has_uvs):
         job = paint(cube := add(calc_uvs=has_uvs), wait=False)

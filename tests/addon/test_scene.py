@@ -163,9 +163,38 @@ def test_a_material_with_no_principled_shader_gets_one():
     tree.nodes.remove(shader(material))
     glow = tree.nodes.new("ShaderNodeEmission")
     tree.links.new(glow.outputs[0], tree.get_output_node("ALL").inputs["Surface"])
-    paint(cube := add(material=material))
+    assert "a Principled BSDF took its place" in paint(cube := add(material=material)).notes[-1]
     assert colour(cube) == near(RED)
     assert glow in tree.nodes.values()
+
+
+def test_a_shader_group_is_painted_through_its_own_colour_input():
+    group = bpy.data.node_groups.new("Studio shader", "ShaderNodeTree")
+    group.interface.new_socket("Base Color", socket_type="NodeSocketColor")
+    group.interface.new_socket("Shader", in_out="OUTPUT", socket_type="NodeSocketShader")
+    material = materials.new_material("Prop")
+    node, output = material.node_tree.nodes.new("ShaderNodeGroup"), material.node_tree.get_output_node("ALL")
+    node.node_tree = group
+    material.node_tree.links.new(node.outputs[0], output.inputs["Surface"])
+    (image,) = paint(add(material=material)).images
+    assert output.inputs["Surface"].links[0].from_node == node
+    assert node.inputs["Base Color"].links[0].from_node.image == image
+
+
+def test_a_small_material_keeps_its_sound_uvs_and_is_said_to_be_coarse():
+    grid = add("grid", material=materials.new_material("Body"), x_subdivisions=24, y_subdivisions=24)
+    grid.data.materials.append(materials.new_material("Screw"))
+    grid.data.polygons[30].material_index = 1
+    assert paint(grid).notes[1:] == [
+        "1 of the textures got coarse paint, being tiny in every view. Paint small things on their own."
+    ]
+    assert len(grid.data.uv_layers) == 1
+
+
+def test_small_things_far_apart_are_painted_by_close_ups():
+    cubes = [add(size=0.5), add(size=0.5, location=(500, 130, 70))]
+    paint(cubes, refine=True)
+    assert [colour(cube) for cube in cubes] == [near(RED)] * 2
 
 
 def test_one_undo_takes_it_all_back_and_redo_returns_it():

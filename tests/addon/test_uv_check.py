@@ -12,7 +12,7 @@ def grid(rows=7, columns=5):
 
 
 def problem(uvs):
-    return find_problem(np.asarray(uvs, np.float32), np.ones(len(uvs)))
+    return find_problem(np.asarray(uvs, np.float32), np.ones(len(uvs)), len(uvs))
 
 
 @given(st.integers(1, 60), st.integers(1, 60), st.floats(0, 7), st.floats(-5, 5), st.floats(0.1, 0.7))

@@ -66,7 +66,7 @@ def pixels(image, mode="RGB"):
 def surface_colours(obj, count=5000, mode="RGB"):
     """Random points on the evaluated object, and the texel that its material shows at each: (count, 3) both."""
     surface, random = meshes.read_evaluated(obj), np.random.default_rng(0)
-    areas = surface.areas(np.ones(len(surface.slots), bool))
+    areas = surface.areas
     triangles = random.choice(len(areas), count, p=areas / areas.sum())
     weights = random.dirichlet(np.ones(3), count)[..., None]
     colours = np.zeros((count, len(mode)), int)

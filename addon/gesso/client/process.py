@@ -34,7 +34,7 @@ main()
 def interpreter() -> str:
     """The Python for the backend: GESSO_PYTHON, or this one if it has torch."""
     if chosen := os.environ.get("GESSO_PYTHON"):
-        if found := shutil.which(Path(chosen).expanduser()):
+        if found := shutil.which(str(Path(chosen).expanduser())):
             return found
         raise GessoError(Code.BACKEND, f"GESSO_PYTHON is {chosen}, which is not a program.", "Point it at a Python.")
     if importlib.util.find_spec("torch"):

@@ -31,6 +31,6 @@ class TextureWork:
 
     def deliver(self) -> Result:
         assert self._result
-        objects, images = applying.apply(self.snapshot, self._result)
-        recipe, notes = self._result.recipe, self._result.notes + self.snapshot.notes + applying.export_notes(objects)
+        objects, images, notes = applying.apply(self.snapshot, self._result)
+        recipe, notes = self._result.recipe, self._result.notes + self.snapshot.notes + notes
         return Result(objects, images, recipe["options"]["seed"], notes, recipe)

@@ -15,8 +15,8 @@ from gesso_backend.core.requests import TextureResult
 Slot = tuple[Object, int]
 
 
-def apply(snapshot: Snapshot, result: TextureResult) -> tuple[list[Object], list[Image]]:
-    """The objects that were painted, and their images. All that can fail is checked before anything changes."""
+def apply(snapshot: Snapshot, result: TextureResult) -> tuple[list[Object], list[Image], list[str]]:
+    """The painted objects, their images, and notes. All that can fail is checked before anything changes."""
     objects = {uid: obj for uid, obj in targets.by_uid().items() if uid in snapshot.names and obj.type == "MESH"}
     if not objects:
         raise GessoError(Code.CHANGED, "The objects that were painted no longer exist.", "Undo their deletion first.")
@@ -31,25 +31,31 @@ def apply(snapshot: Snapshot, result: TextureResult) -> tuple[list[Object], list
     new_map = meshes.unused_map_name(new_uvs)
     for mesh, uvs in new_uvs.items():
         meshes.add_uv_map(mesh, new_map, uvs)
-    made = []
+    made, replaced, cut_outs = [], [], []
     for index, (texture_set, png) in enumerate(zip(snapshot.sets, result.textures, strict=True)):
         if painted := _own_materials(texture_set, objects):
             made.append(image := images.new_result(texture_set.name, png, result.recipe))
             uv_map = new_map if texture_set.needs_new_map else texture_set.uv_map
             for material in painted:
+                if materials.would_lose_its_shader(material):
+                    replaced.append(material.name)
                 materials.connect(material, image, uv_map, repeats=index in snapshot.repeating)
+                if materials.alpha_on_other_uvs(material):
+                    cut_outs.append(material.name)
     _push_undo_step()
-    return [objects[uid] for uid in snapshot.names if uid in objects], made
+    return [objects[uid] for uid in snapshot.names if uid in objects], made, _notes(replaced, cut_outs)
 
 
-def export_notes(objects: list[Object]) -> list[str]:
-    used = dict.fromkeys(slot.material for obj in objects for slot in obj.material_slots if slot.material)
-    if not (names := [material.name for material in used if materials.alpha_on_other_uvs(material)]):
-        return []
-    return [
-        f"The alpha of {listing(names)} is on other UVs than the paint. "
-        "The gesso command bakes it across for glTF; Blender's own glTF export would misplace it."
-    ]
+def _notes(replaced: list[str], cut_outs: list[str]) -> list[str]:
+    notes = []
+    if replaced:
+        notes.append(f"The shader of {listing(replaced)} has no base colour, so a Principled BSDF took its place.")
+    if cut_outs:
+        notes.append(
+            f"The alpha of {listing(cut_outs)} is on other UVs than the paint. "
+            "The gesso command bakes it across for glTF; Blender's own glTF export would misplace it."
+        )
+    return notes
 
 
 def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> list[Material]:

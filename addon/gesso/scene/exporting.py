@@ -11,7 +11,7 @@ from gesso_backend.core.requests import Floats
 
 
 def unpack_images(path: Path) -> None:
-    """OBJ can only name pictures that lie beside it. Their names start with its own, so that they replace no others."""
+    """Write the pictures beside a file. Their names start with its own, so that they replace no other asset's."""
     for image in [image for image in bpy.data.images if image.users]:
         source = Path(bpy.path.abspath(image.filepath_raw))
         if image.packed_file or source.is_file():

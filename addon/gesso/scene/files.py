@@ -10,6 +10,7 @@ from pathlib import Path
 import bpy
 
 from gesso.scene import exporting
+from gesso.scene.texture_sets import listing
 from gesso_backend.core.errors import Code, GessoError
 
 _USD = (".usd", ".usda", ".usdc", ".usdz")
@@ -26,23 +27,30 @@ _READERS: dict[str, Callable[[str], object]] = {
 
 
 def _write_blend(path: str) -> None:
-    # Paths become absolute here because the file is written in a scratch folder and then moved.
-    for image in bpy.data.images:
-        if not image.packed_file and not image.library:
-            image.filepath_raw = bpy.path.abspath(image.filepath_raw)
+    if bpy.data.filepath:  # else no path is relative to anything
+        bpy.ops.file.make_paths_absolute()  # since this file will lie elsewhere
     bpy.ops.wm.save_as_mainfile(filepath=path, copy=True, relative_remap=False)
 
 
 def _write_gltf(path: str) -> None:
     exporting.move_alpha_into_paint()
     form = "GLB" if path.endswith(".glb") else "GLTF_SEPARATE"
-    bpy.ops.export_scene.gltf(filepath=path, export_apply=True, export_format=form)
+    folder = f"{Path(path).stem}_textures"  # of its own, since many assets have a normal.png
+    bpy.ops.export_scene.gltf(filepath=path, export_apply=True, export_format=form, export_texture_dir=folder)
 
 
 def _write_obj(path: str) -> None:
     exporting.unpack_images(Path(path))
     exporting.put_painted_uvs_first()
     bpy.ops.wm.obj_export(filepath=path, path_mode="STRIP")
+
+
+def _write_usd(path: str) -> None:
+    if path.endswith(".usdz"):
+        bpy.ops.wm.usd_export(filepath=path)
+    else:
+        exporting.unpack_images(Path(path))
+        bpy.ops.wm.usd_export(filepath=path, export_textures_mode="KEEP")
 
 
 def _write_fbx(path: str) -> None:
@@ -55,7 +63,7 @@ _WRITERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys((".glb", ".gltf"), _write_gltf),
     ".obj": _write_obj,
     ".fbx": _write_fbx,
-    **dict.fromkeys(_USD, lambda path: bpy.ops.wm.usd_export(filepath=path)),
+    **dict.fromkeys(_USD, _write_usd),
 }
 
 
@@ -91,6 +99,18 @@ def check_writable(path: Path) -> None:
         raise GessoError(Code.FILE, f"{path} is a folder.", "Name a file to write.")
     with _scratch_beside(path):
         pass
+
+
+def losses(path: Path) -> list[str]:
+    """Notes on what of the scene that file cannot hold."""
+    names = [
+        obj.name
+        for obj in bpy.context.scene.objects
+        if obj.type == "MESH" and obj.data.shape_keys and any(each.type != "ARMATURE" for each in obj.modifiers)
+    ]
+    if not names or path.suffix.lower() == ".blend":
+        return []
+    return [f"Exporting applies the modifiers of {listing(names)}, which can drop shape keys. A .blend keeps both."]
 
 
 def write(path: Path) -> None:

@@ -7,6 +7,8 @@ from bpy.types import Image, Material, Node, NodeSocket
 
 from gesso.scene import images
 
+_PAINTABLE_BY_COLOR = ("BSDF_DIFFUSE", "BSDF_TOON", "BSDF_GLASS", "SUBSURFACE_SCATTERING", "GROUP")
+
 
 def new_material(name: str) -> Material:
     material = bpy.data.materials.new(name)
@@ -16,7 +18,7 @@ def new_material(name: str) -> Material:
 
 def colour_node(material: Material | None) -> Node | None:
     """The image texture that gives the base colour."""
-    return next((node for node in _feeding(material, "Base Color") if node.type == "TEX_IMAGE"), None)
+    return next((node for node in _feeding(_colour_inputs(material)) if node.type == "TEX_IMAGE"), None)
 
 
 def colour_source(material: Material | None) -> tuple[Image | None, str | None]:
@@ -26,7 +28,8 @@ def colour_source(material: Material | None) -> tuple[Image | None, str | None]:
 
 def alpha_on_other_uvs(material: Material) -> NodeSocket | None:
     """The output of the texture that gives a painted material's alpha, if it is not laid out as the paint is."""
-    feeders, (image, uv_map) = _feeding(material, "Alpha"), colour_source(material)
+    feeders = _feeding([shader.inputs["Alpha"] for shader in _shaders(material) if shader.type == "BSDF_PRINCIPLED"])
+    image, uv_map = colour_source(material)
     texture = next((node for node in feeders if node.type == "TEX_IMAGE"), None)
     if not (texture and image and images.RECIPE in image):
         return None
@@ -37,25 +40,30 @@ def alpha_on_other_uvs(material: Material) -> NodeSocket | None:
     return next(link.from_socket for link in links if link.to_node in feeders or link.to_socket.name == "Alpha")
 
 
+def would_lose_its_shader(material: Material) -> bool:
+    """Whether it has a shader with no colour to paint, which `connect` must then set aside."""
+    return bool(_shaders(material)) and not _colour_inputs(material)
+
+
 def connect(material: Material, image: Image, uv_map: str | None, repeats: bool) -> None:
     """Make the image the base colour. The artist's nodes stay, and so do their links to every other input."""
     _use_nodes(material)
     tree = material.node_tree
-    shaders = _principled_shaders(material) or [_new_principled_shader(material)]
-    for shader in shaders:
-        _remove_earlier_result(material, shader.inputs["Base Color"])
+    colours = _colour_inputs(material) or [_new_principled_shader(material).inputs["Base Color"]]
+    for colour in colours:
+        _remove_earlier_result(material, colour)
 
     top = max(node.location.y for node in tree.nodes) + 320
     texture = tree.nodes.new("ShaderNodeTexImage")
-    texture.image, texture.label, texture.location = image, "Gesso", (shaders[0].location.x - 320, top)
+    texture.image, texture.label, texture.location = image, "Gesso", (colours[0].node.location.x - 320, top)
     # Repeating would bleed the opposite edge into islands that touch the border.
     texture.extension = "REPEAT" if repeats else "EXTEND"
     if uv_map:
         coordinates = tree.nodes.new("ShaderNodeUVMap")
         coordinates.uv_map, coordinates.location = uv_map, (texture.location.x - 200, top)
         tree.links.new(coordinates.outputs["UV"], texture.inputs["Vector"])
-    for shader in shaders:
-        tree.links.new(texture.outputs["Color"], shader.inputs["Base Color"])
+    for colour in colours:
+        tree.links.new(texture.outputs["Color"], colour)
     tree.nodes.active = texture  # the one that Solid view and Texture Paint show
 
 
@@ -84,14 +92,21 @@ def _outputs(material: Material) -> list[Node]:
     return [node for node in dict.fromkeys(map(material.node_tree.get_output_node, ("EEVEE", "CYCLES"))) if node]
 
 
-def _principled_shaders(material: Material) -> list[Node]:
-    nodes = dict.fromkeys(node for output in _outputs(material) for node in _upstream(output.inputs["Surface"]))
-    return [node for node in nodes if node.type == "BSDF_PRINCIPLED"]
+def _shaders(material: Material | None) -> list[Node]:
+    outputs = _outputs(material) if material and material.node_tree else []
+    nodes = dict.fromkeys(node for output in outputs for node in _upstream(output.inputs["Surface"]))
+    return [node for node in nodes if any(output.type == "SHADER" for output in node.outputs)]
 
 
-def _feeding(material: Material | None, shader_input: str) -> list[Node]:
-    shaders = _principled_shaders(material) if material and material.node_tree else []
-    return [node for shader in shaders for node in _upstream(shader.inputs[shader_input])]
+def _colour_inputs(material: Material | None) -> list[NodeSocket]:
+    """Every Base Color on the way to the output, of a group too; failing that, the Color of whatever reflects light."""
+    inputs = [socket for shader in _shaders(material) for socket in shader.inputs if socket.type == "RGBA"]
+    plain = [socket for socket in inputs if socket.name == "Color" and socket.node.type in _PAINTABLE_BY_COLOR]
+    return [socket for socket in inputs if socket.name == "Base Color"] or plain
+
+
+def _feeding(inputs: list[NodeSocket]) -> list[Node]:
+    return [node for socket in inputs for node in _upstream(socket)]
 
 
 def _named_uv_map(texture: Node) -> str | None:

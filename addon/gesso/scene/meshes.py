@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import bpy
@@ -33,8 +34,9 @@ class Triangles:
         """(chosen triangles, 3, 2)."""
         return self.uv_maps[uv_map][self.corners[which]] if uv_map in self.uv_maps else None
 
-    def areas(self, which: NDArray[np.bool_]) -> NDArray[np.float64]:
-        a, b, c = (self.positions[column] for column in self.vertices[which].T)
+    @cached_property
+    def areas(self) -> NDArray[np.float64]:
+        a, b, c = (self.positions[column] for column in self.vertices.T)
         return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
 
 
@@ -81,12 +83,15 @@ def unused_map_name(meshes: Iterable[Mesh]) -> str:
     return next(name for name in names if name not in taken)
 
 
-def fingerprint(mesh: Mesh) -> dict[str, int]:
+def fingerprint(obj: Object) -> dict[str, int]:
     """Checksums of all that a texture's fit depends on, by what the user would call it."""
+    mesh = obj.data
     shape = positions(mesh), corner_vertices(mesh), values(mesh.polygons, "loop_start", np.int32)
     parts = {"shape": shape, "material assignment": (face_slots(mesh, len(mesh.materials)),)}
     parts |= {f'UV map "{name}"': (uvs,) for name, uvs in uv_maps(mesh).items() if name}
-    return {name: hash(tuple(zlib.crc32(array.data) for array in arrays)) for name, arrays in parts.items()}
+    sums = {name: hash(tuple(zlib.crc32(array.data) for array in arrays)) for name, arrays in parts.items()}
+    # Not their settings, which may be animated.
+    return sums | {"modifier stack": hash(tuple(each.type for each in obj.modifiers if each.show_viewport))}
 
 
 def read_base(obj: Object) -> Triangles:

@@ -43,7 +43,7 @@ class Snapshot:
         self.names = {uid: obj.name for uid, obj in painted.items()}
         self._modified = {uid for uid, obj in painted.items() if obj.modifiers}
         self.matrices = {uid: np.array(obj.matrix_world, np.float64) for uid, obj in painted.items()}
-        self._fingerprints = {uid: meshes.fingerprint(obj.data) for uid, obj in painted.items()}
+        self._fingerprints = {uid: meshes.fingerprint(obj) for uid, obj in painted.items()}
         self.new_uvs: dict[int, Floats] = {}  # for the face corners without modifiers
         self.repeating: set[int] = set()  # the sets whose UVs leave the unit square
         self._new_map: str | None = None  # its name among the surfaces' maps
@@ -70,7 +70,8 @@ class Snapshot:
             chosen = self.sets[-1].chosen(uid, surface.slots)
             if (uvs := surface.uvs(self._new_map, chosen)) is None:
                 raise _discards_uvs(obj.name)
-            if obj.modifiers and find_problem(uvs, surface.areas(chosen)) in (Problem.OVERLAPPING, Problem.TILING):
+            problem = obj.modifiers and find_problem(uvs, surface.areas[chosen], surface.areas.sum())
+            if problem in (Problem.OVERLAPPING, Problem.TILING):
                 repeated.append(obj.name)
         self.notes += repetition_notes(repeated)
 
@@ -110,7 +111,7 @@ class Snapshot:
         for uid, before in self._fingerprints.items():
             if uid not in objects or objects[uid].type != "MESH":
                 return f'"{self.names[uid]}" was deleted during the job.'
-            now = meshes.fingerprint(objects[uid].data)
+            now = meshes.fingerprint(objects[uid])
             for part, checksum in before.items():
                 if now.get(part) != checksum:
                     return f'The {part} of "{objects[uid].name}" changed during the job.'
@@ -143,10 +144,7 @@ def require_room_for_map(obj: Object) -> None:
 
 def _unmapped_share(uvs: Floats, surface: meshes.Triangles) -> float:
     """Faces that a modifier adds from nothing, or from another object, have all their UVs at zero."""
-    unmapped = ~uvs.any(axis=(1, 2))
-    if not (area := surface.areas(unmapped).sum()):
-        return 0.0
-    return float(area / (area + surface.areas(~unmapped).sum()))
+    return float(surface.areas[~uvs.any(axis=(1, 2))].sum() / (surface.areas.sum() or 1))
 
 
 def _discards_uvs(name: str) -> GessoError:

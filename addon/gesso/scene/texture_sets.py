@@ -100,7 +100,7 @@ def _by_material(
 def _problem(
     texture_set: TextureSet, objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]
 ) -> Problem | None:
-    uvs, areas = [], []
+    uvs, areas, whole_area = [], [], 0.0
     # Linked duplicates overlap on any map, so one stands for all.
     for uid in {objects[uid].data: uid for uid in texture_set.slots}.values():
         if not (chosen := texture_set.chosen(uid, surfaces[uid].slots)).any():
@@ -108,8 +108,9 @@ def _problem(
         if (own := surfaces[uid].uvs(texture_set.uv_map, chosen)) is None:
             return Problem.MISSING
         uvs.append(own)
-        areas.append(surfaces[uid].areas(chosen))
-    return find_problem(np.concatenate(uvs), np.concatenate(areas)) if uvs else None
+        areas.append(surfaces[uid].areas[chosen])
+        whole_area += surfaces[uid].areas.sum()
+    return find_problem(np.concatenate(uvs), np.concatenate(areas), whole_area) if uvs else None
 
 
 def _made_by_modifiers(texture_set: TextureSet, objects: Mapping[int, Object]) -> bool:

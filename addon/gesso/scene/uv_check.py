@@ -23,24 +23,19 @@ class Problem(StrEnum):
     OVERLAPPING = "overlap"
 
 
-def find_problem(uvs: Floats, areas: NDArray[np.float64]) -> Problem | None:
-    """uvs: (triangles, 3, 2). areas: (triangles,), on the surface."""
+def find_problem(uvs: Floats, areas: NDArray[np.float64], whole_area: float) -> Problem | None:
+    """uvs: (triangles, 3, 2). areas: (triangles,). whole_area: of the meshes, whose other parts share the square."""
     if not np.isfinite(uvs).all():
         return Problem.MISSING
     low, high = _extremes(uvs)
     if (high - low).max() > 1.001:
         return Problem.TILING
-    if collapsed_share(uvs, areas) > _MOST_COLLAPSED:
+    uv_areas = _uv_areas(uvs)
+    if areas[uv_areas * whole_area < _LEAST_DENSITY * areas].sum() > _MOST_COLLAPSED * areas.sum():
         return Problem.COLLAPSED
-    if _uv_areas(uvs).sum() > 1.1 or overlap_share(uvs) > _MOST_OVERLAP:
+    if uv_areas.sum() > 1.1 or overlap_share(uvs) > _MOST_OVERLAP:
         return Problem.TILING if high.max() - low.min() > 1.25 else Problem.OVERLAPPING
     return None
-
-
-def collapsed_share(uvs: Floats, areas: NDArray[np.float64]) -> float:
-    """The share of the surface that has next to no texels."""
-    total = areas.sum() or 1.0
-    return float(areas[_uv_areas(uvs) < _LEAST_DENSITY * areas / total].sum() / total)
 
 
 def overlap_share(uvs: Floats) -> float:

@@ -18,6 +18,7 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.requests import RECIPE_FORMAT, TextureRequest, TextureResult
 from gesso_backend.geometry.atlas import Atlas
 from gesso_backend.geometry.surface import Surface
+from gesso_backend.geometry.view import View
 from gesso_backend.models.library import Library
 from gesso_backend.texturing.baking import PreviewBaker, bake, island_ranks
 from gesso_backend.texturing.blending import Layer
@@ -25,10 +26,11 @@ from gesso_backend.texturing.canvas import Canvas, match_tones
 from gesso_backend.texturing.denoising import Brief
 from gesso_backend.texturing.methods import METHODS
 from gesso_backend.texturing.planning import Planner
-from gesso_backend.texturing.repainting import REFINEMENT, repaint
+from gesso_backend.texturing.repainting import refinement_after, repaint
 
 # For the time left only: how many pixels of denoising one texel costs to bake, for each view.
 _BAKE_COST = 0.03
+_FEW_PIXELS = 16**2
 
 
 @torch.inference_mode()
@@ -49,16 +51,17 @@ def run(request: TextureRequest, models: Library, reporter: Reporter) -> Texture
     brief = Brief(painter, settings, options.prompt, options.sync, generator, reporter)
     if request.previews:
         brief = replace(brief, show=_previewer(PreviewBaker(surface, ranks), reporter))
+    zones = refinement_after(views[0])
     textures = range(request.mesh.texture_count)
     bake_work = _BAKE_COST * (options.size / settings.view_size) ** 2 * (len(views) + len(close_ups))
-    paint_work = len(views) * settings.steps + len(close_ups) * REFINEMENT.work(settings.steps)
+    paint_work = len(views) * settings.steps + len(close_ups) * zones.work(settings.steps)
     reporter.expect(paint_work + len(textures) * bake_work)
 
     reporter.stage("Painting")
     canvas = Canvas(surface, match_tones(_not_black(METHODS[options.method](brief, views))))
     for view in close_ups:
         reporter.stage("Refining")
-        repaint(brief, canvas, view, REFINEMENT)
+        repaint(brief, canvas, view, zones)
 
     reporter.stage("Baking")
     files = []
@@ -66,7 +69,7 @@ def run(request: TextureRequest, models: Library, reporter: Reporter) -> Texture
         atlas = Atlas(surface, texture, options.size, ranks)
         texels = bake(atlas, lambda points: canvas.colours(points)[0], lambda done: reporter.advance(done * bake_work))
         files.append(_png(texels))
-    return TextureResult(files, _recipe(options, entry), _notes(planner, len(canvas.layers), options, entry))
+    return TextureResult(files, _recipe(options, entry), _notes(planner, views + close_ups, options, entry))
 
 
 def _resolve(options: TextureOptions, entry: PainterEntry) -> tuple[TextureOptions, PainterSettings]:
@@ -84,7 +87,8 @@ def _previewer(baker: PreviewBaker, reporter: Reporter) -> Callable[[Callable[[]
 
 def _not_black(layers: list[Layer]) -> list[Layer]:
     """Overflow in half precision can leave pictures of pure black, which no prompt yields."""
-    if not any((layer.image[:, layer.view.mask] > 1e-4).any() for layer in layers):
+    painted = torch.cat([layer.image[:, layer.view.mask] for layer in layers], 1)
+    if painted.numel() and painted.max() < 1e-4:
         raise GessoError(Code.MODEL, "The model returned only black.", "Check its files, or try another model.")
     return layers
 
@@ -103,13 +107,24 @@ def _recipe(options: TextureOptions, entry: PainterEntry) -> dict[str, Any]:
     return {"format": RECIPE_FORMAT, "kind": "texture", "options": asdict(options), "models": models}
 
 
-def _notes(planner: Planner, views: int, options: TextureOptions, entry: PainterEntry) -> list[str]:
+def _most_pixels(views: list[View]) -> torch.Tensor:
+    """For each texture, the most pixels that it covers in one view."""
+    textures = views[0].surface.textures
+    shown = [textures[view.raster.triangles[view.mask]].cpu() for view in views]
+    return torch.stack([each.bincount(minlength=int(textures.max()) + 1) for each in shown]).amax(0)
+
+
+def _notes(planner: Planner, views: list[View], options: TextureOptions, entry: PainterEntry) -> list[str]:
     seen, enclosed = round(100 * planner.seen_share), round(100 * planner.enclosed_share)
-    coverage = f"{seen}% of the surface was seen, in {views} view{'s' * (views > 1)}."
+    coverage = f"{seen}% of the surface was seen, in {len(views)} view{'s' * (len(views) > 1)}."
     if seen < 100:
         coverage += f" The other {100 - seen}% was filled from its neighbours"
         coverage += f"; {enclosed}% cannot be seen from outside." if enclosed else "."
     notes = [coverage]
+    if coarse := int(((pixels := _most_pixels(views)) < _FEW_PIXELS)[pixels > 0].sum()):
+        notes.append(
+            f"{coarse} of the textures got coarse paint, being tiny in every view. Paint small things on their own."
+        )
     if not entry.understands(options.prompt):
         notes.append(
             f"The {entry.label} model knows no word of this prompt, so it painted an arbitrary material. "

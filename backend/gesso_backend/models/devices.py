@@ -39,6 +39,12 @@ def memory_gb(device: torch.device) -> tuple[float, float]:
     return (free + module.memory_reserved(device) - module.memory_allocated(device)) / GB, total / GB
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Metal and the CPU raise a plain RuntimeError."""
+    phrases = ("out of memory", "Invalid buffer size", "can't allocate memory", "not enough memory")
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(phrase in str(error) for phrase in phrases)
+
+
 def release_memory(device: torch.device) -> None:
     gc.collect()
     if device.type != "cpu":

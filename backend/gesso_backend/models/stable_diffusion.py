@@ -48,6 +48,8 @@ class StableDiffusion:
         if self.unet.device.type == "cpu":
             # Not by free memory: the size of a batch changes the last bits, and a seed must repeat them.
             return max(_CPU_CHUNK_PIXELS // self.entry.settings.view_size**2, 1)
+        if self.unet.device.type == "mps":
+            return 1  # Metal has no fused attention for SD1.5's heads, and one view's scores take gigabytes
         free, _ = devices.memory_gb(self.unet.device)
         return min(max(int(0.7 * free / self.entry.view_gb), 1), _LARGEST_CHUNK)
 

@@ -18,16 +18,16 @@ class JobRunner:
     def __call__(self, request: TextureRequest, reporter: Reporter) -> TextureResult:
         reporter.stage("Starting the backend")
         try:
-            import torch
-
             from gesso_backend.jobs import texture
-            from gesso_backend.models.devices import release_memory
+            from gesso_backend.models.devices import is_out_of_memory, release_memory
         except ModuleNotFoundError as error:
             cause = f"The backend's Python, {sys.executable}, lacks the package {error.name}."
             raise GessoError(Code.BACKEND, cause, "Install Gesso's `backend` extra there.") from error
         try:
             return texture.run(request, self.models, reporter)
-        except (torch.OutOfMemoryError, MemoryError) as error:
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
             remedy = "Close other programs that use it, or choose a smaller model or size."
             raise GessoError(Code.MEMORY, "The device ran out of memory.", remedy) from error
         finally:

@@ -49,7 +49,7 @@ class Canvas:
     def _painted(self) -> tuple[KDTree, NDArray[np.float32]]:
         samples = self.surface.points(*self.surface.scatter(_SAMPLES))
         colours, quality = blend(self.layers, samples, SHARP)
-        if not quality.any():  # the only views so far are edge-on to a flat sheet
+        if not quality.any():  # the views so far are edge-on to a sheet, or too wide to catch anything
             colours, quality = colours + 0.2, quality + 1
         return KDTree(_features(samples[quality > 0])), colours[quality > 0].cpu().numpy()
 

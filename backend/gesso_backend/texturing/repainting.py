@@ -9,7 +9,7 @@ from torch.nn.functional import avg_pool2d, max_pool2d
 
 from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.view import View
-from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.blending import Layer, resolution
 from gesso_backend.texturing.canvas import Canvas
 from gesso_backend.texturing.denoising import BACKGROUND, Brief, Easel, noised
 from gesso_backend.texturing.planning import WELL_SEEN
@@ -31,6 +31,11 @@ class Zones:
 
 
 REFINEMENT = Zones(generate=0.5, update=0.4, update_below=WELL_SEEN)
+
+
+def refinement_after(whole_view: View) -> Zones:
+    """Things scattered far apart are specks in a view of the whole, so there the close-ups do the painting."""
+    return REFINEMENT if resolution(whole_view) > WELL_SEEN else replace(REFINEMENT, generate=1.0, update=0.8)
 
 
 def repaint(brief: Brief, canvas: Canvas, view: View, zones: Zones) -> None:
