@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from mathutils import Matrix
+from scipy.ndimage import binary_dilation
 
 from benchmarks.assets import mesh_of
 from gesso.scene import materials, meshes
@@ -100,7 +101,10 @@ def test_an_atlas_matches_a_cycles_bake():
     ((texels, points),) = Atlas(subject.surface, 0, SIZE, torch.zeros_like(subject.surface.areas)).batches()
     theirs = baked[:, 0] > -9
     both = theirs[texels]
-    assert both.sum() > 0.998 * theirs.sum()
+    ours = np.isin(np.arange(SIZE**2), texels).reshape(SIZE, SIZE)
+    if bpy.app.version >= (5, 0):  # which also bakes the texels that an island only touches
+        ours = binary_dilation(ours, np.ones((3, 3)))
+    assert ours.ravel()[theirs].mean() > 0.998
     assert both.mean() > 0.99
     expected = (baked[texels][both] - subject.centre) / subject.scale
     assert np.quantile(np.linalg.norm(points.positions.numpy()[both] - expected, axis=1), 0.99) < 1e-3
