@@ -11,7 +11,7 @@ from gesso.jobs.job import State
 
 WINDOW = bpy.context.window_manager.windows[0]
 # Down from the top of the sidebar, in pixels.
-PROMPT, WORDS, GENERATE, CANCEL = 42, 205, 245, 270
+PROMPT, WORDS, GENERATE, CANCEL, ADVANCED = 42, 205, 245, 270, 337
 
 
 def say(*words):
@@ -122,6 +122,14 @@ def edit_in_mid_job():
     job.cancel()
 
 
+def advanced_and_unknown_words():
+    bpy.context.scene.gesso.prompt, bpy.context.scene.gesso.use_steps = "a dragon", True
+    view().tag_redraw()
+    yield 1
+    yield from click(ADVANCED)
+    yield from shot("7-advanced")
+
+
 def console():
     view().type = "CONSOLE"
     yield from press("Home")
@@ -135,7 +143,7 @@ def console():
 
 def script():
     try:
-        for part in (prepare, generate_and_undo, cancel, edit_in_mid_job, console):
+        for part in (prepare, generate_and_undo, cancel, edit_in_mid_job, advanced_and_unknown_words, console):
             yield from part()
             say("ok", part.__name__)
         say("PASSED")
