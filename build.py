@@ -4,6 +4,7 @@ python build.py demo            paint a mesh with the starter painter, into out/
 python build.py test [ARGS]     lint, types, import rules and tests; with ARGS, only pytest
 python build.py zip             one extension zip for each platform, in dist
 python build.py bench [NAMES]   the figures in the docs
+python build.py lock            lock what Set Up installs anew, within requirements-dev.txt
 """
 
 import hashlib
@@ -22,7 +23,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 UV = "uv==0.14.0"
 WHEEL_PLATFORMS = {"linux-x64": "manylinux2014_x86_64", "macos-arm64": "macosx_11_0_arm64", "windows-x64": "win_amd64"}
-WHEEL_SOURCES = ("addon/gesso", "backend", "LICENSE", "README.md", "models_manifest.json", "pyproject.toml")
+LOCK = "requirements-backend.txt"
+WHEEL_SOURCES = ("addon/gesso", "backend", "LICENSE", "README.md", "models_manifest.json", "pyproject.toml", LOCK)
 
 
 def run(*command: str | Path) -> None:
@@ -69,6 +71,23 @@ def test(python: Path, arguments: list[str]) -> None:
     run(python, "-m", "pytest", *arguments)
 
 
+def lock(python: Path, arguments: list[str]) -> None:
+    """For every platform and Blender. Torch and its GPU libraries are left out, since each build has its own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        compile_ = ("-m", "uv", "pip", "compile", "--quiet", "--universal", "--python-version", "3.11", "--no-header")
+        sources = (
+            "pyproject.toml",
+            "--extra=backend",
+            "-c",
+            "requirements-dev.txt",
+            "--no-annotate",
+            "--only-binary=:all:",
+        )
+        run(python, *compile_, *sources, *arguments, "--output-file", output := Path(scratch, LOCK))
+        pins = [line for line in output.read_text().splitlines() if not re.match(r"torch=|nvidia|cuda|triton", line)]
+    (ROOT / LOCK).write_text("\n".join(["# What Set Up installs beside torch. Made by `build.py lock`.", *pins, ""]))
+
+
 def zip_extensions(python: Path, arguments: list[str]) -> None:
     dist = Path(arguments[0]).resolve() if arguments else ROOT / "dist"
     dist.mkdir(parents=True, exist_ok=True)
@@ -110,7 +129,7 @@ def build_wheel(python: Path, manifest: str, scratch: Path) -> Path:
 
 
 if __name__ == "__main__":
-    commands = {"demo": demo, "test": test, "zip": zip_extensions, "bench": bench}
+    commands = {"demo": demo, "test": test, "zip": zip_extensions, "bench": bench, "lock": lock}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](environment(), sys.argv[2:])

@@ -6,7 +6,7 @@ import sys
 def register() -> None:
     from gesso import ui
 
-    ui.register()
+    ui.register(__name__)
 
 
 def unregister() -> None:

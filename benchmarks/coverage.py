@@ -6,7 +6,7 @@ from mathutils import Vector
 from mathutils.bvhtree import BVHTree
 
 from benchmarks import assets
-from gesso_backend.core.manifest import painters
+from gesso_backend.core.library import catalogue
 from gesso_backend.geometry.surface import Surface
 from gesso_backend.texturing.planning import Planner
 
@@ -18,7 +18,9 @@ def coverage(surface: Surface) -> tuple[float, int]:
 
     Blender's ray caster decides what can be seen: a point from which any of 256 random rays escapes.
     """
-    planner = Planner(surface, painters()["starter"].settings.view_size)
+    settings = catalogue.model("starter").settings
+    assert settings
+    planner = Planner(surface, settings.view_size)
     views = planner.whole_views(None) + planner.close_ups()
     points = surface.points(*surface.scatter(_POINTS))
     painted = torch.zeros(_POINTS, dtype=torch.bool)

@@ -7,6 +7,7 @@ import torch
 from torch.nn.functional import avg_pool2d, max_pool2d
 
 from benchmarks import assets
+from gesso_backend.core.library import catalogue
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.surface import Surface
@@ -52,9 +53,12 @@ def detail(layers: list[Layer]) -> float:
 def score(surface: Surface, prompt: str, seed: int, method: str = "synced", sync: str = "auto") -> Score:
     """Of eight views at the starter's own settings."""
     models = Library(surface.device)
-    entry = models.choose("starter")
-    views = Planner(surface, entry.settings.view_size).whole_views(8)
-    brief = Brief(models.painter(entry), entry.settings, prompt, sync, torch.Generator().manual_seed(seed), Reporter())
+    starter = catalogue.model("starter")
+    assert starter.settings
+    views = Planner(surface, starter.settings.view_size).whole_views(8)
+    brief = Brief(
+        models.painter(starter), starter.settings, prompt, sync, torch.Generator().manual_seed(seed), Reporter()
+    )
     start = time.perf_counter()
     layers = METHODS[method](brief, views)
     return Score(difference(layers), detail(layers), time.perf_counter() - start)

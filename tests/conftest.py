@@ -2,12 +2,14 @@ import atexit
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from gesso_backend.core import paths
+from gesso_backend.core.library.manifest import manifest
 from tests.support.launcher import write_launcher
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -28,6 +30,14 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("GESSO_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def small_views(monkeypatch):
+    """The large families paint at 64 pixels."""
+    for name in ("sd15", "sdxl", "sdxl-fast"):
+        listing = manifest().models[name]
+        monkeypatch.setitem(manifest().models, name, replace(listing, settings=replace(listing.settings, view_size=64)))
 
 
 @pytest.fixture(scope="session")

@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING, Any
 from gesso_backend.core.errors import GessoError
 
 if TYPE_CHECKING:
+    from gesso import backend, models
     from gesso.api import Job, Result, texture
 
-__all__ = ["GessoError", "Job", "Result", "texture"]
+__all__ = ["GessoError", "Job", "Result", "backend", "models", "texture"]
 
 
 def __getattr__(name: str) -> Any:
     # On first use, since the API imports bpy and `gesso.client` must work without it.
+    if name in ("backend", "models"):
+        return importlib.import_module(f"gesso.{name}")
     if name in __all__:
         return getattr(importlib.import_module("gesso.api"), name)
     raise AttributeError(f"module 'gesso' has no attribute {name!r}")

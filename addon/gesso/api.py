@@ -12,7 +12,7 @@ from gesso.jobs.job import Job, Result
 from gesso.jobs.terminal import ProgressBar
 from gesso.jobs.texture import TextureWork
 from gesso.scene import targets
-from gesso_backend.core import manifest
+from gesso_backend.core.library import catalogue
 from gesso_backend.core.options import TextureOptions
 
 __all__ = ["Job", "Result", "check_texture", "texture"]
@@ -59,8 +59,8 @@ def texture(
 ) -> Result | Job:
     """Paint an object, a list of objects or a collection as one thing, and give them the result as materials.
 
-    Further options are negative_prompt, views, steps, guidance, method, sync and refine. Returns a Result, or at once a
-    Job if `wait` is False. Raises GessoError, and then the scene is as it was.
+    Further options are negative_prompt, views, steps, guidance, method, sync, refine and loras. Returns a Result, or at
+    once a Job if `wait` is False. Raises GessoError, and then the scene is as it was.
     """
     settings = TextureOptions.from_keywords(prompt=prompt, model=model, seed=seed, size=size, **options)
     meshes = check_texture(objects, settings)
@@ -78,6 +78,6 @@ def check_texture(objects: Objects, options: TextureOptions) -> list[Object]:
     """The meshes that a job would paint. Raises what can be told without reading them, so a panel may call it."""
     meshes = targets.mesh_objects(objects)
     targets.require_object_mode()
-    manifest.candidates(options.model)
     interpreter()
+    catalogue.candidates(options)
     return meshes

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from gesso_backend.core.manifest import painters
+from gesso_backend.core.library.catalogue import painters
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.colour import to_linear, to_srgb

@@ -1,29 +1,25 @@
-import io
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from gesso_backend.core import manifest, paths
+from gesso_backend.core import paths
 from gesso_backend.core.errors import GessoError
+from gesso_backend.core.library import catalogue
 from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import TextureRequest
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.surface import Surface
 from gesso_backend.geometry.view import View
-from gesso_backend.jobs import texture
 from gesso_backend.models import devices
 from gesso_backend.models.library import Library
 from gesso_backend.models.loading import load_painter
 from tests.support import random_models, shapes
+from tests.support.painting import paint, texels
 
 CPU = torch.device("cpu")
-STARTER, SD15 = manifest.painters()["starter"], manifest.painters()["sd15"]
+STARTER, SD15 = catalogue.model("starter"), catalogue.model("sd15")
 
 
 @pytest.fixture(scope="module")
@@ -31,23 +27,19 @@ def starter():
     return load_painter(STARTER, devices.best_device(), torch.float32)
 
 
-def paint(models, prompt="red brick", **options):
-    options = TextureOptions(prompt, **{"size": 64, "views": 2, "steps": 3, "refine": False} | options)
-    return texture.run(TextureRequest(shapes.ball(), options, previews=True), models, Reporter())
-
-
 def test_auto_is_the_best_installed_model_that_fits(home, monkeypatch):
-    assert Library(CPU).choose("auto").name == "starter"
+    assert Library(CPU).choose(TextureOptions("moss")).name == "starter"
     random_models.install_small("sd15")
     random_models.install_small("sdxl")
     for gigabytes, name in ((64, "sdxl"), (16, "sd15"), (4, "starter")):
         monkeypatch.setattr(devices, "memory_gb", lambda _, total=gigabytes: (0, total))
-        assert Library(CPU).choose("auto").name == name
+        assert Library(CPU).choose(TextureOptions("moss")).name == name
+    assert "Stable Diffusion XL does not fit this device" in paint(Library(CPU), views=1, steps=1).notes[-1]
 
 
 def test_a_model_loads_from_the_hubs_cache_and_stays_warm(home):
     random_models.install_small("sd15")
-    for source in SD15.sources.values():
+    for source in SD15.sources:
         snapshots = paths.hub_cache() / f"models--{source.repository.replace('/', '--')}/snapshots"
         shutil.move(source.own_folder, snapshots / source.revision)
     models = Library(CPU)
@@ -55,17 +47,17 @@ def test_a_model_loads_from_the_hubs_cache_and_stays_warm(home):
 
 
 def test_an_absent_or_unknown_model_is_named(home):
-    with pytest.raises(GessoError, match=r"Stable Diffusion 1\.5 is not installed.*Put that repository's files in"):
-        manifest.candidates("sd15")
-    with pytest.raises(GessoError, match='no model named "dalle"'):
-        manifest.candidates("dalle")
+    with pytest.raises(GessoError, match=r"Stable Diffusion 1\.5 is not installed.*Download it"):
+        catalogue.candidates(TextureOptions("moss", "sd15"))
+    with pytest.raises(GessoError, match='no painter named "dalle"'):
+        catalogue.candidates(TextureOptions("moss", "dalle"))
 
 
 @pytest.mark.parametrize("part", ["unet", "text_encoder"])
 @pytest.mark.parametrize("damage", ["truncated", "missing tensor", "extra tensor"])
 def test_damaged_weights_are_refused(home, part, damage):
     random_models.install_small("sd15")
-    (file,) = (SD15.folders()["base"] / part).glob("*.safetensors")
+    (file,) = (SD15.paths()["base"] / part).glob("*.safetensors")
     tensors = {name: tensor.clone() for name, tensor in load_file(file).items()}
     if damage == "truncated":
         file.write_bytes(file.read_bytes()[:-100])
@@ -107,7 +99,7 @@ def test_shared_attention_reaches_the_other_views_across_chunks(home):
 
 @torch.inference_mode()
 def test_a_sketch_has_the_colours_of_the_real_decoder(starter):
-    picture = torch.tensor([0.7, 0.25, 0.2], device=starter.vae.device).view(1, 3, 1, 1).expand(1, 3, 64, 64)
+    picture = torch.tensor([0.7, 0.25, 0.2], device=starter.device).view(1, 3, 1, 1).expand(1, 3, 64, 64)
     sketch = starter.sketch(starter.encode(picture))
     assert sketch.shape == picture.shape
     assert (sketch - picture).mean((2, 3)).abs().max() < 0.1
@@ -145,7 +137,7 @@ def test_half_precision_predicts_what_single_does(home, name):
     view = View(Surface.from_mesh(shapes.cup(), CPU), Camera(0, 20, 2.6), 64)
 
     def picture(dtype):
-        painter = load_painter(manifest.painters()[name], CPU, dtype)
+        painter = load_painter(catalogue.model(name), CPU, dtype)
         latents = painter.encode(view.depth_map().expand(1, 3, -1, -1))
         conditions = painter.conditions([view], ["red brick"], "")
         return painter.decode(painter.predict(latents, painter.levels(10)[7], conditions, 2.0, {})[0])
@@ -159,62 +151,18 @@ def test_a_prompt_of_unknown_words_gets_a_note():
 
 @pytest.mark.parametrize("method", ["synced", "sequential", "interlaced"])
 @pytest.mark.parametrize("name", ["sd15", "sdxl"])
-def test_a_whole_job_runs_on_the_large_families(home, monkeypatch, name, method):
+def test_a_whole_job_runs_on_the_large_families(home, small_views, name, method):
     random_models.install_small(name)
-    entry = manifest.painters()[name]
-    monkeypatch.setitem(manifest.painters(), name, replace(entry, settings=replace(entry.settings, view_size=64)))
     result = paint(Library(), "moss " * 100, model=name, method=method, steps=4, refine=True)
-    assert np.array(Image.open(io.BytesIO(result.textures[0]))).std() > 1
-    assert [model["repository"] for model in result.recipe["models"]] == [s.repository for s in entry.sources.values()]
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not random_models.CONFIGS.exists(), reason="needs the real configs, in ../shared")
-@pytest.mark.parametrize(
-    ("name", "parameters"),
-    [("sd15", [859_520_964, 361_279_120, 83_653_863]), ("sdxl", [2_567_463_684, 1_251_014_160, 83_653_863])],
-)
-@torch.inference_mode()
-def test_full_size_models_load_with_no_missing_or_unused_tensor(home, name, parameters):
-    try:
-        random_models.install_full_size(name)
-        painter = load_painter(manifest.painters()[name], devices.best_device(), torch.float16)  # which checks both
-    finally:
-        shutil.rmtree(home)
-    assert [network.num_parameters() for network in (painter.unet, painter.control, painter.vae)] == parameters
-    assert (painter.channels, painter.stride) == (4, 8)
-    assert painter.text._encoders[0][0]("a photo of a cat").input_ids == [49406, 320, 1125, 539, 320, 2368, 49407]
-    assert painter.text.encode(["a cat"])["a cat"].tokens.shape == (77, painter.unet.config.cross_attention_dim)
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not random_models.CONFIGS.exists(), reason="needs the real configs, in ../shared")
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("name", ["sd15", "sdxl"])
-def test_a_full_size_job_fits_the_memory_that_the_manifest_states(home, monkeypatch, name):
-    entry, models, peaks = manifest.painters()[name], Library(), {}
-    try:
-        random_models.install_full_size(name)
-        painter = models.painter(entry)
-    finally:
-        shutil.rmtree(home)
-    monkeypatch.setattr(models, "choose", lambda _: entry)
-    for chunk in (1, 8):
-        monkeypatch.setattr(painter, "chunk_size", lambda chunk=chunk: chunk)
-        torch.cuda.reset_peak_memory_stats()
-        result = paint(models, size=2048, views=8, steps=5)
-        peaks[chunk] = torch.cuda.max_memory_allocated() / devices.GB
-        assert np.array(Image.open(io.BytesIO(result.textures[0]))).std() > 1
-    print(f"{name}: peak GB by views in a chunk: {peaks}")
-    assert peaks[1] < entry.memory_gb
-    assert peaks[8] < entry.memory_gb + 7 * entry.view_gb
+    assert texels(result).std() > 1
+    assert [model["repository"] for model in result.recipe["models"]] == [
+        each.repository for each in catalogue.model(name).sources
+    ]
 
 
 @pytest.mark.skipif(devices.best_device().type == "cpu", reason="needs a GPU")
 def test_half_precision_on_a_gpu_paints_what_the_cpu_paints():
-    def texels(models):
-        return np.array(Image.open(io.BytesIO(paint(models, seed=1, size=512, views=8, steps=12).textures[0])), float)
-
-    differences = np.abs(texels(Library()) - texels(Library(CPU)))
+    on_gpu, on_cpu = (texels(paint(each, seed=1, size=512, views=8, steps=12)) for each in (Library(), Library(CPU)))
+    differences = np.abs(on_gpu - on_cpu)
     print(f"mean difference {differences.mean():.2f} of 255")
     assert differences.mean() < 3

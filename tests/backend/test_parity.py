@@ -7,7 +7,7 @@ import pytest
 import torch
 from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
 
-from gesso_backend.core.manifest import painters
+from gesso_backend.core.library import catalogue
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.colour import to_srgb
@@ -20,7 +20,7 @@ from tests.support import random_models, shapes
 
 def stock_pipeline(name):
     """Loaded by the libraries alone, from the same files."""
-    folders = painters()[name].folders()
+    folders = catalogue.model(name).paths()
     base = folders["base"]
 
     def load(kind, folder):
@@ -55,7 +55,7 @@ def test_one_view_without_sync_equals_the_stock_pipeline(home, monkeypatch, name
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     if name != "starter":
         random_models.install_small(name)
-    entry, surface = painters()[name], shapes.surface(shapes.cup())
+    entry, surface = catalogue.model(name), shapes.surface(shapes.cup())
     view = View(surface, Camera(0, 30, 2.6), 64)
     settings = replace(entry.settings, steps=10, guidance=guidance, negative_prompt=negative)
     painter = load_painter(entry, surface.device, torch.float32)

@@ -1,18 +1,16 @@
-"""A GESSO_PYTHON that starts the real server with stand-in models."""
+"""Pythons for GESSO_PYTHON, which borrow this one's packages."""
 
 import os
-import shlex
-import sys
+import site
+import venv
 from pathlib import Path
 
-SCRIPT = Path(__file__).with_name("stand_in_backend.py")
+ROOT = Path(__file__).parents[2]
 
 
-def write_launcher(folder):
-    # The client's arguments are -P, -c, its bootstrap, the package and the port file.
-    path = folder / "python"
-    root = SCRIPT.parents[2]
-    search = shlex.quote(os.pathsep.join([str(root), str(root / "backend"), os.environ.get("PYTHONPATH", "")]))
-    path.write_text(f'#!/bin/sh\nPYTHONPATH={search} exec {shlex.join([sys.executable, str(SCRIPT)])} "$5"\n')
-    path.chmod(0o755)
-    return str(path)
+def write_launcher(folder, start_up="import tests.support.stand_in_backend"):
+    """By default it starts the real server with stand-in models."""
+    venv.create(folder, symlinks=os.name != "nt")
+    lines = [*site.getsitepackages(), str(ROOT), str(ROOT / "backend"), start_up]
+    (next(folder.glob("**/site-packages")) / "borrowed.pth").write_text("\n".join(lines))
+    return str(folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))

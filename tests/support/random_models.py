@@ -5,24 +5,17 @@ import shutil
 from pathlib import Path
 
 import torch
-from diffusers import AutoencoderKL, ControlNetModel, UNet2DConditionModel
 from safetensors.torch import save_file
-from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection
 
-from gesso_backend.core.manifest import painters
+from gesso_backend.core.library import catalogue
+from gesso_backend.models.devices import best_device
+from gesso_backend.models.networks import CLASSES, empty_network
 
 CONFIGS = Path(__file__).resolve().parents[3] / "shared/reference/configs"
-NETWORKS = {
-    "unet": UNet2DConditionModel,
-    "vae": AutoencoderKL,
-    "depth": ControlNetModel,
-    "text_encoder": CLIPTextModel,
-    "text_encoder_2": CLIPTextModelWithProjection,
-}
 SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear", "steps_offset": 1}
 
 
-def install_small(name):
+def small_configs(name):
     """A few thousand times smaller, with each family's own kinds of block and conditioning."""
     xl = name == "sdxl"
     trunk = {
@@ -42,53 +35,56 @@ def install_small(name):
     up = [kind.replace("Down", "Up") for kind in reversed(trunk["down_block_types"])]
     vae = {"down_block_types": ["DownEncoderBlock2D"] * 4, "up_block_types": ["UpDecoderBlock2D"] * 4}
     vae |= {"block_out_channels": [8] * 4, "norm_num_groups": 4, "scaling_factor": 0.13025 if xl else 0.18215}
-    configs = {
+    return {
         "unet": trunk | {"up_block_types": up},
         "depth": trunk | {"conditioning_embedding_out_channels": [4, 4, 8, 8]},
         "vae": vae,
         "text_encoder": text,
         "text_encoder_2": text,
     }
-    base = painters()[name].sources["base"].own_folder
+
+
+def install_small(name):
+    xl, base = name == "sdxl", catalogue.model(name).parts["base"].own_folder
     for tokenizer, padding in {"tokenizer": "<|endoftext|>", "tokenizer_2": "!"}.items():
-        shutil.copytree(painters()["starter"].folders()["base"] / "tokenizer", base / tokenizer)
+        shutil.copytree(catalogue.model("starter").paths()["base"] / "tokenizer", base / tokenizer)
         _write_json(base / tokenizer / "tokenizer_config.json", {"model_max_length": 77, "pad_token": padding})
         _write_json(base / tokenizer / "special_tokens_map.json", {"pad_token": padding})
     kind = {"_class_name": "EulerDiscreteScheduler", "timestep_spacing": "leading"} if xl else {}
     _write_json(base / "scheduler/scheduler_config.json", {"_class_name": "PNDMScheduler"} | SCHEDULE | kind)
-    _save_networks(name, configs)
+    _save_networks(name, small_configs(name), "cpu")
 
 
 def install_full_size(name):
-    depth = {"sd15": "sd15-controlnet-depth", "sdxl": "sdxl-controlnet-depth-xinsir"}[name]
-    base = painters()[name].sources["base"].own_folder
+    base = catalogue.model(name).parts["base"].own_folder
     shutil.copytree(CONFIGS / name, base, copy_function=shutil.copyfile)
     for folder in (base, *base.glob("*/")):
         folder.chmod(0o755)
-    paths = {part: CONFIGS / name / part for part in NETWORKS} | {"depth": CONFIGS / depth}
-    _save_networks(
-        name, {part: json.loads((path / "config.json").read_text()) for part, path in paths.items() if path.exists()}
-    )
+    _save_networks(name, real_configs(name), best_device())
 
 
-def _save_networks(name, configs):
-    for role, source in painters()[name].sources.items():
+def real_configs(name):
+    depth = {"sd15": "sd15-controlnet-depth", "sdxl": "sdxl-controlnet-depth-xinsir"}[name]
+    paths = {part: CONFIGS / name / part for part in CLASSES} | {"depth": CONFIGS / depth}
+    return {part: json.loads((path / "config.json").read_text()) for part, path in paths.items() if path.exists()}
+
+
+def _save_networks(name, configs, device):
+    for role, source in catalogue.model(name).parts.items():
         for file in [source.own_folder / file for file in source.files if file.endswith(".safetensors")]:
             part = file.parent.name if role == "base" else role
             _write_json(file.with_name("config.json"), configs[part])
-            with torch.device("meta"):
-                kind, config = NETWORKS[part], configs[part]
-                network = kind(CLIPTextConfig(**config)) if "text" in part else kind.from_config(config)
+            likes = empty_network(part, configs[part]).state_dict()
             # The published files of the first text encoder carry this prefix, which transformers has since dropped.
             prefix = "text_model." if part == "text_encoder" else ""
-            generator = torch.Generator().manual_seed(len(part))
-            tensors = {prefix + key: _random(key, like, generator) for key, like in network.state_dict().items()}
+            generator = torch.Generator(device).manual_seed(len(part))
+            tensors = {prefix + key: _random(key, like, generator).cpu() for key, like in likes.items()}
             save_file(tensors, file, {"format": "pt"})
 
 
 def _random(key, like, generator):
     """Every tensor is random, including those that a new ControlNet has at zero and that would hide the depth map."""
-    values = torch.rand(like.shape, generator=generator, dtype=torch.float16).sub_(0.5)
+    values = torch.rand(like.shape, generator=generator, device=generator.device, dtype=torch.float16).sub_(0.5)
     if like.ndim > 1:  # a variance that neither fades nor grows much from layer to layer
         return values.mul_(4 / like[0].numel() ** 0.5)
     return values.mul_(0.1).add_(key.endswith("weight"))

@@ -1,13 +1,12 @@
-"""The real server and jobs, with a painter whose pictures are known. The prompt's first word picks them."""
+"""Importing this gives the real server and jobs a painter whose pictures are known. The prompt picks them."""
 
+import os
 import time
 from dataclasses import replace
 
 import torch
 
-from gesso_backend.models.library import Library
-from gesso_backend.server.main import main
-from gesso_backend.server.runner import JobRunner
+from gesso_backend.models import library
 from tests.support.oracle import Oracle, flat, position_colours
 
 PICTURES = {
@@ -28,6 +27,12 @@ class StandIn(Oracle):
             raise KeyError("a bug")
         if self.word == "oom":
             raise torch.OutOfMemoryError
+        if self.word == "lost":
+            raise torch.AcceleratorError("CUDA error: unspecified launch failure")
+        if self.word == "crash":
+            os._exit(139)
+        if self.word == "hang":
+            time.sleep(3600)
         self.picture = PICTURES[self.word]
         return super().conditions(views, prompts, negative)
 
@@ -36,16 +41,13 @@ class StandIn(Oracle):
         return super().predict(*args)
 
 
-class StandInLibrary(Library):
-    def choose(self, model):
-        entry = super().choose(model)
-        return replace(entry, settings=replace(entry.settings, steps=2, latent_sync_until=0, colour_syncs=0), words={})
+class StandInLibrary(library.Library):
+    def choose(self, options):
+        model = super().choose(options)
+        return replace(model, settings=replace(model.settings, steps=2, latent_sync_until=0, colour_syncs=0), words={})
 
-    def painter(self, entry):
+    def painter(self, *_):
         return StandIn(None, spread=0)
 
 
-if __name__ == "__main__":
-    runner = JobRunner()
-    runner.models = StandInLibrary()
-    main(runner)
+library.Library = StandInLibrary

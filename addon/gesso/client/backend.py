@@ -3,88 +3,168 @@
 import itertools
 import time
 from collections import deque
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import Any
 
 from gesso.client.connection import Connection
-from gesso.client.process import BackendProcess
+from gesso.client.process import BackendProcess, Launch
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import Cancel, Event, Failed, Preview, Progress, Submit
-from gesso_backend.core.requests import TextureRequest
+from gesso_backend.core.messages import QUEUED, Cancel, Done, Event, Failed, Preview, Progress, Report, Submit
+from gesso_backend.core.requests import Request
 
-_START_SECONDS = 60.0
+SILENCE_SECONDS = 300.0  # a running job reports between any two layers, so this is a hang
+CANCEL_SECONDS = 10.0
+
+
+@dataclass
+class _Ticket:
+    request: Request | None  # dropped once the job has begun; until then, another process can take it over
+    events: deque[Event] = field(default_factory=deque)
+    sent: bool = False
+    lives: int = 2
+    cancelled_at: float | None = None
 
 
 class Backend:
-    """Starts its process when there is work, and again after that process has died."""
+    """Starts a process when there is work. One that crashes or hangs takes only its running job with it."""
 
-    def __init__(self) -> None:
+    def __init__(self, launch: Launch | None = None) -> None:
+        self.launch = launch or Launch()
         self.process: BackendProcess | None = None
         self._connection: Connection | None = None
-        self._start_deadline = 0.0
         self._numbers = itertools.count(1)
-        self._unsent: dict[int, TextureRequest] = {}
-        self._inboxes: dict[int, deque[Event]] = {}
+        self._tickets: dict[int, _Ticket] = {}
+        # Seconds of watching. Time without polls, as when Blender renders or the machine sleeps, does not count.
+        self._clock = self._heard_at = self._polled_at = 0.0
 
     @property
-    def sending(self) -> bool:
-        """Whether `poll` is still needed though no job is: a cancellation may be queued behind a large request."""
-        return bool(self._connection and self._connection.sending)
+    def running(self) -> bool:
+        return bool(self.process and self.process.running)
 
-    def submit(self, request: TextureRequest) -> tuple[int, deque[Event]]:
+    @property
+    def busy(self) -> bool:
+        """Whether `poll` is needed, if only to see a cancellation through."""
+        return bool(self._tickets)
+
+    def run(self, request: Request, quietly: bool = False) -> Generator[Any, None, Any]:
+        """Yields news, or None while there is none, and returns the result. Closing it cancels the request."""
+        number, events = self.submit(request)
+        try:
+            while True:
+                if not events:
+                    self.poll()
+                match events.popleft() if events else None:
+                    case Done(result):
+                        return result
+                    case Failed(code, cause, remedy):
+                        raise GessoError(code, cause, remedy)
+                    case Progress() | Preview() | None as news if not (news and quietly):
+                        yield news
+        finally:
+            self.cancel(number)
+
+    def submit(self, request: Request) -> tuple[int, deque[Event]]:
         """The job's number, and the queue that `poll` fills with its events."""
-        self.poll()  # a backend that died while idle must not fail this job
-        if self.process is None:
-            self.process, self._start_deadline = BackendProcess(), time.monotonic() + _START_SECONDS
+        self.poll()
+        self.process = self.process or BackendProcess(self.launch)
         number = next(self._numbers)
-        self._unsent[number], self._inboxes[number] = request, deque()
-        return number, self._inboxes[number]
+        self._tickets[number] = _Ticket(request)
+        return number, self._tickets[number].events
 
     def cancel(self, number: int) -> None:
-        """Stop a job, if it has not ended, and drop whatever else it reports."""
-        if self._inboxes.pop(number, None) is not None and self._unsent.pop(number, None) is None and self._connection:
+        if not (ticket := self._tickets.get(number)) or ticket.cancelled_at is not None:
+            return
+        if ticket.sent and self._connection:
+            ticket.cancelled_at, ticket.request = self._clock, None
             self._connection.send(Cancel(number))
             self.poll()
+        else:
+            del self._tickets[number]
 
     def poll(self) -> None:
+        now = time.monotonic()
+        self._clock, self._polled_at = self._clock + min(now - self._polled_at, 1), now
+        if not self._tickets or self.process is None:
+            self._heard_at = self._clock
         if self.process is None:
             return
         try:
             self._exchange(self.process)
+            self._watch(self.process)
         except GessoError as error:
-            self.stop(error)
+            self._replace(error)
         except OSError:
-            if not self._connection and (reason := self.process.last_words()):
-                self.stop(GessoError(Code.BACKEND, f"The backend could not start: {reason}", "Check GESSO_PYTHON."))
-            else:
-                remedy = f"Try again; if it recurs, see {self.process.log}."
-                self.stop(GessoError(Code.BACKEND, "The backend stopped unexpectedly.", remedy))
+            self._replace(self.process.obituary(answered=self._connection is not None))
 
     def stop(self, reason: GessoError | None = None) -> None:
-        reason = reason or GessoError(Code.BACKEND, "The backend was stopped.")
-        for inbox in self._inboxes.values():
-            inbox.append(Failed(reason.code, reason.cause, reason.remedy))
-        self._inboxes.clear()
-        self._unsent.clear()
+        for number in list(self._tickets):
+            self._fail(number, reason or GessoError(Code.BACKEND, "The backend was stopped."))
+        self._end_process()
+
+    def _exchange(self, process: BackendProcess) -> None:
+        if self._connection is None:
+            if not process.running:
+                raise ConnectionResetError
+            if (port := process.port()) is None:
+                return
+            self._connection = Connection(port, process.secret)
+            process.forget_port()
+        for number, ticket in self._tickets.items():
+            if self._connection.welcomed and ticket.request and not ticket.sent:
+                self._connection.send(Submit(number, ticket.request))
+                ticket.sent = True
+        for report in self._connection.exchange():
+            self._receive(report)
+
+    def _receive(self, report: Report) -> None:
+        ticket, event, self._heard_at = self._tickets[report.job], report.event, self._clock
+        ticket.events.append(event)
+        if event != Progress(QUEUED):
+            ticket.request = None
+        if not isinstance(event, Progress | Preview):
+            del self._tickets[report.job]
+        if isinstance(event, Failed) and event.code == Code.BACKEND:  # a lost device or a half-done import
+            raise GessoError(event.code, event.cause, event.remedy)
+
+    def _watch(self, process: BackendProcess) -> None:
+        if self._clock > self._heard_at + SILENCE_SECONDS:
+            cause = f"The backend gave no sign of life for {SILENCE_SECONDS:.0f} seconds, and was ended."
+            raise GessoError(Code.BACKEND, cause, f"Try again; if it recurs, see {process.log}.")
+        cancels = [ticket.cancelled_at for ticket in self._tickets.values() if ticket.cancelled_at is not None]
+        if cancels and self._clock > min(cancels) + CANCEL_SECONDS:
+            raise GessoError(Code.BACKEND, "The backend ignored a cancellation, and was ended.")
+
+    def _replace(self, reason: GessoError) -> None:
+        """Jobs that had not begun go to a new process, unless this one never got as far as a handshake."""
+        worked = self._connection is not None and self._connection.welcomed
+        blameless = any(ticket.request is None for ticket in self._tickets.values())
+        self._end_process()
+        for number, ticket in list(self._tickets.items()):
+            ticket.sent, ticket.lives = False, ticket.lives - (not blameless)
+            if not (worked and ticket.request and ticket.lives):
+                self._fail(number, reason)
+        if self._tickets:
+            try:
+                self.process = BackendProcess(self.launch)
+            except GessoError as error:
+                self.stop(error)
+
+    def _fail(self, number: int, reason: GessoError) -> None:
+        self._tickets.pop(number).events.append(Failed(reason.code, reason.cause, reason.remedy))
+
+    def _end_process(self) -> None:
         if self._connection:
             self._connection.close()
         if self.process:
             self.process.stop()
-        self.process = self._connection = None
+        self.process, self._connection, self._heard_at = None, None, self._clock
 
-    def _exchange(self, process: BackendProcess) -> None:
-        if not process.running:
-            raise ConnectionResetError
-        if self._connection is None:
-            if (port := process.port()) is None:
-                if time.monotonic() > self._start_deadline:
-                    raise GessoError(Code.BACKEND, "The backend did not start in time.", f"See {process.log}.")
-                return
-            self._connection = Connection(port, process.secret)
-            process.forget_port()
-        if self._connection.welcomed:
-            for number in list(self._unsent):
-                self._connection.send(Submit(number, self._unsent.pop(number)))
-        for report in self._connection.exchange():
-            if report.job in self._inboxes:
-                self._inboxes[report.job].append(report.event)
-                if not isinstance(report.event, Progress | Preview):
-                    del self._inboxes[report.job]
+
+def run_alone(request: Request, launch: Launch | None = None, quietly: bool = False) -> Generator[Any, None, Any]:
+    """On a process of its own, so that it neither waits for the artist's jobs nor holds them up."""
+    backend = Backend(launch)
+    try:
+        return (yield from backend.run(request, quietly))
+    finally:
+        backend.stop()

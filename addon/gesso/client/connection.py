@@ -24,10 +24,6 @@ class Connection:
         self.welcomed = False
         self.send(Hello(PROTOCOL_VERSION, secret))
 
-    @property
-    def sending(self) -> bool:
-        return bool(self._outbox)
-
     def send(self, message: object) -> None:
         self._outbox.extend(framing.encode(message))
 

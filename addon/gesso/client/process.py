@@ -4,17 +4,22 @@ import importlib.util
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from gesso.client import logs
+from gesso.client.programs import NO_WINDOW, environment_for
+from gesso.client.setup import uv
+from gesso.client.setup.environment import Environment
 from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError
 
-NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # on Windows
-_KEPT_LOGS = 10
+IDLE_MINUTES = 10
 
 # Runs this very copy of the backend, whatever the interpreter has installed. Putting its folder on sys.path would bring
 # along the wheels of every other Blender extension.
@@ -31,34 +36,50 @@ main()
 """
 
 
-def interpreter() -> str:
-    """The Python for the backend: GESSO_PYTHON, or this one if it has torch."""
+@dataclass(frozen=True)
+class Launch:
+    python: str | None = None  # None: see `interpreter`
+    online: bool = False
+    idle_minutes: float = IDLE_MINUTES  # 0: it stays until Blender quits
+
+
+def outside_interpreter() -> str | None:
+    """A Python that the user keeps: GESSO_PYTHON, or the one into which pip has put both Gesso and torch."""
     if chosen := os.environ.get("GESSO_PYTHON"):
         if found := shutil.which(str(Path(chosen).expanduser())):
             return found
         raise GessoError(Code.BACKEND, f"GESSO_PYTHON is {chosen}, which is not a program.", "Point it at a Python.")
-    if importlib.util.find_spec("torch"):
-        return sys.executable
-    remedy = "Set GESSO_PYTHON to a Python that has Gesso's backend extra, and restart Blender."
-    raise GessoError(Code.BACKEND, "The backend is not set up.", remedy)
+    # A torch that an extension can see is some other add-on's.
+    return sys.executable if not uv.bundled() and importlib.util.find_spec("torch") else None
+
+
+def interpreter() -> str:
+    """The Python for the backend. Raises Problem, a GessoError, if Gesso's own is needed and is not ready."""
+    if python := outside_interpreter():
+        return python
+    environment = Environment()
+    if problem := environment.problem():
+        raise problem
+    return str(environment.python)
 
 
 class BackendProcess:
-    def __init__(self) -> None:
-        python = interpreter()
+    def __init__(self, launch: Launch) -> None:
+        python = launch.python or interpreter()
         self.secret = secrets.token_hex(32)
         self._folder = tempfile.TemporaryDirectory(prefix="gesso-")
         self._port_file = Path(self._folder.name, "port")
+        arguments = map(str, (paths.PACKAGE / "__init__.py", self._port_file, 60 * launch.idle_minutes))
         try:
-            self.log = _new_log()
+            self.log = logs.new("backend")
             with self.log.open("ab") as log:
                 self._process = subprocess.Popen(
-                    [python, "-P", "-c", _BOOTSTRAP, paths.PACKAGE / "__init__.py", self._port_file],
+                    [python, "-P", "-c", _BOOTSTRAP, *arguments],
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
                     bufsize=0,
-                    env=_environment(python),
+                    env=_environment(python, launch.online),
                     start_new_session=True,  # Ctrl+C in a terminal should cancel the job, not unload the models
                     creationflags=NO_WINDOW,
                 )
@@ -81,10 +102,18 @@ class BackendProcess:
         """None until the server listens."""
         return int(self._port_file.read_text()) if self._port_file.exists() else None
 
-    def last_words(self) -> str:
-        """The log's last line, if the process gave up by itself before it could answer."""
-        lines = self.log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
-        return lines[-1][:300] if lines and (self._process.poll() or 0) > 0 else ""
+    def obituary(self, answered: bool) -> GessoError:
+        """Why the process has gone, as far as its exit status and its log tell."""
+        with suppress(subprocess.TimeoutExpired):  # its socket closes a moment before it ends
+            self._process.wait(0.1)
+        status = self._process.returncode or 0
+        if not answered and status > 0 and (reason := logs.last_lines(self.log, 1)):
+            remedy = "Check GESSO_PYTHON." if os.environ.get("GESSO_PYTHON") else "Click Repair in Gesso's preferences."
+            return GessoError(Code.BACKEND, f"The backend could not start: {reason[0][:300]}", remedy)
+        if sys.platform != "win32" and status == -signal.SIGKILL:
+            cause = "The backend was killed, as the system does when memory runs out."
+            return GessoError(Code.BACKEND, cause, "Close other programs, or choose a smaller model or size.")
+        return GessoError(Code.BACKEND, "The backend crashed.", f"Try again; if it recurs, see {self.log}.")
 
     def forget_port(self) -> None:
         """Once connected, so that nothing is left behind if Blender is killed."""
@@ -98,19 +127,8 @@ class BackendProcess:
             self._process.wait(0.2)
 
 
-def _environment(python: str) -> dict[str, str]:
+def _environment(python: str, online: bool) -> dict[str, str]:
     # Spinning threads make torch many times slower whenever Blender wants one of their cores.
-    environment = {"OMP_WAIT_POLICY": "PASSIVE", "PYTORCH_ENABLE_MPS_FALLBACK": "1", **os.environ}
-    if python != sys.executable:
-        for name in ("PYTHONHOME", "PYTHONPATH"):  # they describe Blender's Python
-            environment.pop(name, None)
-    return environment | {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1", "TQDM_DISABLE": "1"}
-
-
-def _new_log() -> Path:
-    folder = paths.home() / "logs"
-    folder.mkdir(parents=True, exist_ok=True)
-    with suppress(OSError):  # another Blender may be using or removing the same files
-        for old in sorted(folder.glob("backend-*.log"), key=os.path.getmtime)[:-_KEPT_LOGS]:
-            old.unlink()
-    return folder / f"backend-{os.getpid()}.log"
+    defaults = {"OMP_WAIT_POLICY": "PASSIVE", "PYTORCH_ENABLE_MPS_FALLBACK": "1"}
+    fixed = ["PYTHONUNBUFFERED", "PYTHONFAULTHANDLER", "TQDM_DISABLE", "HF_HUB_DISABLE_TELEMETRY"]
+    return defaults | environment_for(python) | dict.fromkeys(fixed + ["HF_HUB_OFFLINE"] * (not online), "1")

@@ -1,7 +1,6 @@
 """A job: stages that never block, then a delivery into the scene."""
 
 import time
-import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -10,11 +9,10 @@ from typing import Any, Protocol
 import bpy
 from bpy.types import Image, Object
 
+from gesso.client.chore import POLL_SECONDS, explained
 from gesso.scene.targets import why_not_now
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Preview, Progress
-
-POLL_SECONDS = 0.03
 
 
 @dataclass(frozen=True)
@@ -111,12 +109,8 @@ class Job:
                 pass
             if self.state == State.WAITING and self.work:
                 self._offer(self.work)
-        except GessoError as error:
-            self._end(State.FAILED, error)
-        except Exception as error:  # noqa: BLE001 - Blender unregisters a timer that raises, and every job would stick
-            traceback.print_exc()
-            cause = f"Gesso hit an error ({type(error).__name__}: {error})."
-            self._end(State.FAILED, GessoError(Code.INTERNAL, cause, "Please report it, with the console's output."))
+        except Exception as error:  # noqa: BLE001
+            self._end(State.FAILED, explained(error))
 
     def _take_news(self) -> bool:
         try:

@@ -1,54 +1,55 @@
-"""The one backend, the jobs under way and the one timer that drives them."""
+"""The one backend, the jobs and chores under way, and the one timer that drives them."""
 
 import atexit
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 
 import bpy
 
 from gesso.client.backend import Backend
-from gesso.jobs.job import POLL_SECONDS, Job, State, Work
-from gesso_backend.core.errors import GessoError
-from gesso_backend.core.messages import Done, Failed, Preview, Progress
-from gesso_backend.core.requests import TextureRequest, TextureResult
+from gesso.client.chore import POLL_SECONDS, Chore, Steps
+from gesso.jobs.job import Job, State, Work
+from gesso.jobs.terminal import ProgressBar
+from gesso_backend.core.errors import Code, GessoError
 
 backend = Backend()
 jobs: list[Job] = []  # those that are active or held, and those that have ended since the last one started
+chores: dict[str, Chore] = {}  # the latest on each subject
 observers: list[Callable[[], None]] = []  # called on every tick
 
 
 def start(work: Work) -> Job:
-    if _forget_jobs not in bpy.app.handlers.load_pre:
-        bpy.app.handlers.load_pre.append(_forget_jobs)
-        atexit.register(shut_down)
-    # Without a window timers never fire, and one that is registered keeps bpy 4.5 from exiting.
-    if not bpy.app.background and not bpy.app.timers.is_registered(_on_timer):
-        bpy.app.timers.register(_on_timer, persistent=True)
+    _wake()
     jobs[:] = [job for job in jobs if job.active or job.state == State.HELD]
     jobs.append(job := Job(work, tick))
     job.advance()
     return job
 
 
-def run_on_backend(request: TextureRequest) -> Generator[Progress | Preview | None, None, TextureResult]:
-    """A stage of a job. Closing it cancels the request."""
-    number, events = backend.submit(request)
-    try:
-        while True:
-            match events.popleft() if events else None:
-                case Done(result):
-                    return result
-                case Failed(code, cause, remedy):
-                    raise GessoError(code, cause, remedy)
-                case Progress() | Preview() | None as news:
-                    yield news
-    finally:
-        backend.cancel(number)
+def start_chore(subject: str, steps: Steps, wait: bool) -> Chore:
+    if busy_with(subject):
+        raise GessoError(Code.INPUT, f"Gesso is still at work on {subject}.", "Wait for it, or cancel it.")
+    _wake()
+    chores[subject] = chore = Chore(steps)
+    if wait:
+        with ProgressBar() as bar:
+            chore.result(bar.show)
+    return chore
+
+
+def busy_with(subject: str) -> bool:
+    return subject in chores and chores[subject].active
+
+
+def require_online_access() -> None:
+    if not bpy.app.online_access:
+        remedy = "Allow it in Preferences > System > Network, or start Blender with --online-mode."
+        raise GessoError(Code.NETWORK, "Blender's online access is off.", remedy)
 
 
 def tick() -> None:
     backend.poll()
-    for job in list(jobs):
-        job.advance()
+    for each in _work():
+        each.advance()
     for observer in observers:
         observer()
 
@@ -56,6 +57,8 @@ def tick() -> None:
 def shut_down() -> None:
     atexit.unregister(shut_down)
     _forget_jobs()
+    while chores:
+        chores.popitem()[1].cancel()
     backend.stop()
     if _forget_jobs in bpy.app.handlers.load_pre:
         bpy.app.handlers.load_pre.remove(_forget_jobs)
@@ -63,9 +66,22 @@ def shut_down() -> None:
         bpy.app.timers.unregister(_on_timer)
 
 
+def _work() -> list[Job | Chore]:
+    return [*jobs, *chores.values()]
+
+
+def _wake() -> None:
+    if _forget_jobs not in bpy.app.handlers.load_pre:
+        bpy.app.handlers.load_pre.append(_forget_jobs)
+        atexit.register(shut_down)
+    # Without a window timers never fire, and one that is registered keeps bpy 4.5 from exiting.
+    if not bpy.app.background and not bpy.app.timers.is_registered(_on_timer):
+        bpy.app.timers.register(_on_timer, persistent=True)
+
+
 def _on_timer() -> float | None:
     tick()
-    return POLL_SECONDS if any(job.active for job in jobs) or backend.sending else None
+    return POLL_SECONDS if backend.busy or any(each.active for each in _work()) else None
 
 
 @bpy.app.handlers.persistent  # type: ignore[untyped-decorator]

@@ -24,7 +24,7 @@ class TextureWork:
             yield Progress("Unwrapping")
             yield from self.snapshot.unwrap()
         request = TextureRequest(self.snapshot.mesh(), self._options, self._previews)
-        self._result = yield from scheduler.run_on_backend(request)
+        self._result = yield from scheduler.backend.run(request)
 
     def change(self) -> str | None:
         return self.snapshot.change()

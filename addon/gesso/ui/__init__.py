@@ -1,19 +1,46 @@
-"""The sidebar: properties, operators, panels and the live preview."""
+"""The sidebar and the preferences: properties, operators, panels and the live preview."""
 
 import bpy
 
 from gesso.jobs import scheduler
-from gesso.ui import job_status, preview, settings, texture_panel, viewports, words
+from gesso.ui import (
+    backend_box,
+    chore_status,
+    job_status,
+    library_box,
+    model_choice,
+    preferences,
+    preview,
+    settings,
+    stored,
+    texture_panel,
+    viewports,
+    words,
+)
 
-_CLASSES = (*settings.CLASSES, *job_status.CLASSES, *words.CLASSES, *texture_panel.CLASSES)
+_MODULES = (
+    settings,
+    job_status,
+    chore_status,
+    backend_box,
+    library_box,
+    preferences,
+    model_choice,
+    words,
+    texture_panel,
+)
+_CLASSES = [cls for module in _MODULES for cls in module.CLASSES]
 
 
-def register() -> None:
+def register(extension: str = "gesso") -> None:
+    """`extension` is the module under which Blender knows Gesso, and keeps its preferences."""
+    preferences.GessoPreferences.bl_idname = stored.EXTENSION = extension
     for cls in _CLASSES:
         bpy.utils.register_class(cls)
     bpy.types.Scene.gesso = bpy.props.PointerProperty(type=settings.GessoSettings)
     scheduler.observers.append(viewports.update)
     preview.register()
+    preferences.apply()
 
 
 def unregister() -> None:

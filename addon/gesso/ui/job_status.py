@@ -5,10 +5,9 @@ from bpy.types import Context, Operator, UILayout
 
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job, State
-from gesso.jobs.terminal import time_left
-from gesso.ui import viewports
+from gesso.ui.chore_status import progress_bar
+from gesso.ui.reporting import Action
 from gesso.ui.text import paragraph
-from gesso_backend.core.errors import GessoError
 
 
 def draw(layout: UILayout) -> None:
@@ -16,8 +15,7 @@ def draw(layout: UILayout) -> None:
         if job.active:
             column = layout.column()
             column.scale_y = 1.3
-            text = ", ".join(filter(None, [job.status.stage, time_left(job.status)]))
-            column.progress(factor=job.status.fraction, text=text, translate=False)
+            progress_bar(column, job.status)
             column.operator(GESSO_OT_cancel.bl_idname, icon="CANCEL").job = index
         elif job.state != State.CANCELLED:
             _draw_ending(layout.box(), job, index)
@@ -36,33 +34,25 @@ def _draw_ending(box: UILayout, job: Job, index: int) -> None:
             paragraph(box, note, "DOT")
 
 
-class GESSO_OT_cancel(Operator):
+class GESSO_OT_cancel(Action, Operator):
     bl_idname = "gesso.cancel"
     bl_label = "Cancel"
     bl_description = "End this job, and leave the scene as it is"
-    bl_options = {"INTERNAL"}
     __annotations__ = {"job": IntProperty()}
 
-    def execute(self, context: Context) -> set[str]:
+    def act(self, context: Context) -> None:
         scheduler.jobs[self.job].cancel()
-        viewports.update()
-        return {"FINISHED"}
 
 
-class GESSO_OT_apply(Operator):
+class GESSO_OT_apply(Action, Operator):
     bl_idname = "gesso.apply"
     bl_label = "Apply Anyway"
     bl_description = "Put the finished textures on the meshes as they are now"
     bl_options = {"INTERNAL"}  # applying pushes its own undo step
     __annotations__ = {"job": IntProperty()}
 
-    def execute(self, context: Context) -> set[str]:
-        try:
-            scheduler.jobs[self.job].apply()
-        except GessoError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        return {"FINISHED"}
+    def act(self, context: Context) -> None:
+        scheduler.jobs[self.job].apply()
 
 
 CLASSES = (GESSO_OT_cancel, GESSO_OT_apply)

@@ -7,16 +7,16 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 from bpy.types import PropertyGroup
 
-from gesso_backend.core import manifest
-from gesso_backend.core.options import MAX_PROMPT_LENGTH, Option, TextureOptions
+from gesso_backend.core.library import catalogue
+from gesso_backend.core.library.families import LABELS
+from gesso_backend.core.options import MAX_PROMPT_LENGTH, MAX_WEIGHT, Option, TextureOptions
 
 _SIZES = (512, 1024, 2048, 4096, 8192)
 # Shown once the user takes over from the automatic choice.
 _FIRST_VALUES = {"seed": 0, "negative_prompt": "", "views": 8, "steps": 30, "guidance": 6.0}
-_model_items: list[tuple[Any, ...]] = []  # Blender does not keep a dynamic menu's strings alive
 
 
 def switch_for(name: str) -> str:
@@ -24,29 +24,34 @@ def switch_for(name: str) -> str:
     return f"use_{name}"
 
 
-def _number(identifier: str) -> int:
+def menu_number(identifier: str) -> int:
     return zlib.crc32(identifier.encode()) >> 8  # menus pass it through a float32, which holds 24 bits
 
 
-def _models(_settings: object, _context: object) -> list[tuple[Any, ...]]:
-    items = [("auto", "Auto", "The best installed model that the device can hold", 0)]
-    for name, entry in manifest.painters().items():
-        label = entry.label if entry.installed else f"{entry.label} (not installed)"
-        items.append((name, label, entry.description, _number(name)))
-    if items != _model_items:
-        _model_items[:] = items
-    return _model_items
-
-
 def _choices(choices: Mapping[str, str]) -> list[tuple[Any, ...]]:
-    return [(value, value.title(), meaning, _number(value)) for value, meaning in choices.items()]
+    return [(value, value.title(), meaning, menu_number(value)) for value, meaning in choices.items()]
+
+
+def _lora_names(*_: object) -> list[tuple[str, str]]:
+    return [(name, LABELS[file.family]) for name, file in catalogue.own("lora").items()]
+
+
+class GessoLora(PropertyGroup):
+    __annotations__ = {
+        "file": StringProperty(
+            name="LoRA", description="One from the model library", search=_lora_names, options=set()
+        ),
+        "weight": FloatProperty(
+            name="Weight", default=1, min=-MAX_WEIGHT, max=MAX_WEIGHT, soft_min=0, soft_max=2, options=set()
+        ),
+    }
 
 
 def _property(name: str, option: Option) -> Any:
     common = {"name": option.label, "description": option.help, "options": set()}
     default = _FIRST_VALUES.get(name, option.default)
-    if name == "model":
-        return EnumProperty(items=_models, **common)
+    if name == "loras":
+        return CollectionProperty(type=GessoLora, **common)
     if name == "size":
         sizes = [(str(size), f"{size} px", "", size) for size in _SIZES]
         return EnumProperty(items=sizes, default=str(default), **common)
@@ -80,7 +85,7 @@ class GessoSettings(PropertyGroup):
             name: option.kind(getattr(self, name))
             for name, option in TextureOptions.definitions().items()
             if getattr(self, switch_for(name), True)
-        }
+        } | {"loras": {lora.file: round(lora.weight, 4) for lora in self.loras if lora.file}}
 
 
-CLASSES = (GessoSettings,)
+CLASSES = (GessoLora, GessoSettings)

@@ -2,9 +2,10 @@
 
 from bpy.types import Context, Operator, Panel, UILayout
 
-from gesso import api
+from gesso import api, backend
 from gesso.jobs import scheduler
-from gesso.ui import job_status, viewports, words
+from gesso.ui import backend_box, job_status, model_choice, viewports, words
+from gesso.ui.reporting import Action
 from gesso.ui.settings import GessoSettings, switch_for
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import GessoError
@@ -19,10 +20,11 @@ def why_disabled(context: Context) -> str | None:
     return None
 
 
-class GESSO_OT_generate(Operator):
+class GESSO_OT_generate(Action, Operator):
     bl_idname = "gesso.generate"
     bl_label = "Generate"
     bl_description = "Paint the selected meshes from the prompt"
+    bl_options = {"REGISTER"}
 
     @classmethod
     def poll(cls, context: Context) -> bool:
@@ -30,16 +32,11 @@ class GESSO_OT_generate(Operator):
             cls.poll_message_set(reason)
         return not reason
 
-    def execute(self, context: Context) -> set[str]:
-        settings = context.scene.gesso
-        try:
-            job = api.texture(context.selected_objects, wait=False, **settings.keywords())
-        except GessoError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
+    def act(self, context: Context) -> None:
+        job = api.texture(context.selected_objects, wait=False, **context.scene.gesso.keywords())
+        scheduler.chores.pop(backend.SETUP, None)  # its "ready" has been seen
         if context.area:
             viewports.reveal_when_done(job, context.area)
-        return {"FINISHED"}
 
 
 class _Sidebar:
@@ -53,9 +50,12 @@ class GESSO_PT_texture(_Sidebar, Panel):
 
     def draw(self, context: Context) -> None:
         layout, settings = self.layout, context.scene.gesso
+        if backend_box.draw_needs(layout) and not any(job.work for job in scheduler.jobs):
+            return
         layout.prop(settings, "prompt", text="", placeholder="Prompt, such as mossy stone")
         column = _labelled_column(layout)
-        for name in ("model", "size", "seed"):
+        model_choice.draw_model(column, context)
+        for name in ("size", "seed"):
             _draw_option(column, settings, name)
         words.draw(layout, context)
         if not any(job.active for job in scheduler.jobs):
@@ -65,6 +65,8 @@ class GESSO_PT_texture(_Sidebar, Panel):
             if reason := why_disabled(context):
                 paragraph(layout, reason, "INFO")
         job_status.draw(layout)
+        if scheduler.backend.running and not scheduler.backend.busy:
+            layout.operator(backend_box.GESSO_OT_free_gpu.bl_idname, icon="MEMORY")
 
 
 class GESSO_PT_texture_advanced(_Sidebar, Panel):
@@ -77,6 +79,7 @@ class GESSO_PT_texture_advanced(_Sidebar, Panel):
         for name in ("negative_prompt", "views", "steps", "guidance", "method", "sync", "refine"):
             if name != "sync" or settings.method == "synced":
                 _draw_option(column, settings, name)
+        model_choice.draw_loras(self.layout, context)
 
 
 def _labelled_column(layout: UILayout) -> UILayout:

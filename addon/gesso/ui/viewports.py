@@ -1,4 +1,4 @@
-"""Keeping the 3D views in step with the jobs."""
+"""Keeping the 3D views and the preferences in step with the jobs and chores."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from bpy.types import Area
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job, State
 
-_shown: dict[str, object] = {}
+_shown: dict[tuple[str, str], object] = {}
 _awaited: dict[Job, int] = {}  # the address of the view in which each was asked for
 
 
@@ -17,22 +17,24 @@ def reveal_when_done(job: Job, area: Area) -> None:
     _awaited[job] = area.as_pointer()
 
 
-def update() -> None:
+def update(everything: bool = False) -> None:
     """Redraws only the regions that changed, since drawing competes with the backend for the GPU."""
-    jobs = scheduler.jobs
+    jobs, chores = scheduler.jobs, [(chore.active, chore.status) for chore in scheduler.chores.values()]
     contents = {
-        "UI": [(job.state, job.status) for job in jobs],
-        "WINDOW": [(job.state, id(job.preview)) for job in jobs],
+        ("VIEW_3D", "UI"): [[(job.state, job.status) for job in jobs], chores],
+        ("VIEW_3D", "WINDOW"): [(job.state, id(job.preview)) for job in jobs],
+        ("PREFERENCES", "WINDOW"): [scheduler.backend.busy, chores],
     }
-    for area in _views():
+    for area in _areas():
         for region in area.regions:
-            if contents.get(region.type) != _shown.get(region.type):
+            place = (area.type, region.type)
+            if place in contents and (everything or contents[place] != _shown.get(place)):
                 region.tag_redraw()
     _shown.update(contents)
 
     for job in [job for job in _awaited if not job.work]:
         address = _awaited.pop(job)
-        for shading in [area.spaces.active.shading for area in _views() if area.as_pointer() == address]:
+        for shading in [area.spaces.active.shading for area in _areas() if _is_view(area, address)]:
             hides_textures = shading.type == "WIREFRAME" or (
                 shading.type == "SOLID" and shading.color_type != "TEXTURE"
             )
@@ -40,6 +42,9 @@ def update() -> None:
                 shading.type = "MATERIAL"
 
 
-def _views() -> Iterator[Area]:
-    windows = bpy.context.window_manager.windows
-    return (area for window in windows for area in window.screen.areas if area.type == "VIEW_3D")
+def _is_view(area: Area, address: int) -> bool:
+    return area.as_pointer() == address and area.type == "VIEW_3D"
+
+
+def _areas() -> Iterator[Area]:
+    return (area for window in bpy.context.window_manager.windows for area in window.screen.areas)

@@ -3,31 +3,34 @@
 from bpy.props import StringProperty
 from bpy.types import Context, Menu, Operator, UILayout
 
+from gesso.ui.model_choice import GESSO_OT_show_library
 from gesso.ui.text import paragraph
-from gesso_backend.core import manifest
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.manifest import PainterEntry
+from gesso_backend.core.library import catalogue
+from gesso_backend.core.library.model import Model
+from gesso_backend.core.options import TextureOptions
 
 _HEADINGS = {"weathering": "Wear", "colours": "Colour", "materials": "Material"}
 _COLUMN_LENGTH = 16
 
 
-def limited_model(context: Context) -> PainterEntry | None:
+def limited_model(context: Context) -> Model | None:
     try:
-        entry = manifest.candidates(context.scene.gesso.model)[0]
+        model = catalogue.candidates(TextureOptions("any", context.scene.gesso.model))[0]
     except GessoError:  # which the Generate button explains
         return None
-    return entry if entry.words else None
+    return model if model.words else None
 
 
 def draw(layout: UILayout, context: Context) -> None:
-    if not (entry := limited_model(context)):
+    if not (model := limited_model(context)):
         return
     box = layout.box()
-    paragraph(box, f"{entry.label}: {entry.description[0].lower()}{entry.description[1:]}.", "INFO")
+    paragraph(box, f"{model.label}: {model.description[0].lower()}{model.description[1:]}.", "INFO")
     box.menu(GESSO_MT_words.__name__, icon="ADD")
+    box.operator(GESSO_OT_show_library.bl_idname, icon="IMPORT")
     prompt = context.scene.gesso.prompt
-    if prompt.strip() and not entry.understands(prompt):
+    if prompt.strip() and not model.understands(prompt):
         advice = "It knows no word of this prompt. Add one, or install Stable Diffusion, which takes any prompt."
         paragraph(box, advice, "ERROR")
 
@@ -36,11 +39,11 @@ class GESSO_MT_words(Menu):
     bl_label = "Words It Knows"
 
     def draw(self, context: Context) -> None:
-        if not (entry := limited_model(context)):
+        if not (model := limited_model(context)):
             return
         row = self.layout.row()
         for kind, heading in _HEADINGS.items():
-            for number, group in enumerate(entry.words[kind]):
+            for number, group in enumerate(model.words[kind]):
                 if number % _COLUMN_LENGTH == 0:
                     column = row.column()
                     column.label(text="" if number else heading)

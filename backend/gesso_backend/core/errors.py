@@ -11,6 +11,7 @@ class Code(StrEnum):
     FILE = "file"
     MODEL = "model"
     MEMORY = "memory"
+    NETWORK = "network"
     BACKEND = "backend"
     PROTOCOL = "protocol"
     CHANGED = "changed"
@@ -29,3 +30,8 @@ class GessoError(Exception):
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}".strip()
+
+
+def summary(error: BaseException) -> str:
+    """Another library's exception, short enough for a sentence."""
+    return f"{type(error).__name__}: {error}".splitlines()[0][:200]

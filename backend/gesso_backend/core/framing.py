@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from gesso_backend.core import messages, options, requests
+from gesso_backend.core import device, messages, options, requests
 from gesso_backend.core.errors import Code, GessoError
 
 MAX_JSON_BYTES = 2**20
@@ -23,9 +23,10 @@ _DTYPES = ("<f4", "<i4", "|u1")
 _CLASSES = {
     cls.__name__: cls
     for cls in (
-        *(messages.Hello, messages.Welcome, messages.Refused, messages.Submit, messages.Cancel, messages.Report),
-        *get_args(messages.Event),
-        *(options.TextureOptions, requests.Mesh, requests.TextureRequest, requests.TextureResult),
+        *(messages.Hello, messages.Welcome, messages.Refused),
+        *(messages.Submit, messages.Cancel, messages.Report, *get_args(messages.Event)),
+        *(*get_args(requests.Request), requests.TextureResult, requests.ProbeResult),
+        *(options.TextureOptions, requests.Mesh, device.Device),
     )
 }
 

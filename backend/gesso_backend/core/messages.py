@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gesso_backend.core.requests import TextureRequest, TextureResult
+from gesso_backend.core.requests import Outcome, Request
 
 PROTOCOL_VERSION = 1
 LOOPBACK = "127.0.0.1"
+QUEUED = "Queued"  # the stage of a job that has not begun
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Refused:
 @dataclass(frozen=True)
 class Submit:
     job: int  # chosen by the client, and unique on its connection
-    request: TextureRequest
+    request: Request
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Preview:
 
 @dataclass(frozen=True)
 class Done:
-    result: TextureResult
+    result: Outcome
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any, Self
 from gesso_backend.core.errors import Code, GessoError
 
 MAX_PROMPT_LENGTH = 4000
+MAX_WEIGHT = 4  # of a LoRA, either way
 MAX_SEED = 2**31 - 1  # the largest that Blender's integer properties hold
 
 
@@ -49,8 +50,32 @@ class Option:
         return "True or False" if self.kind is bool else f"text of at most {MAX_PROMPT_LENGTH:,} characters"
 
 
+@dataclass(frozen=True)
+class WeightedNames(Option):
+    """A name, "name:weight", a list of those, or a mapping from names to weights. It is kept as pairs."""
+
+    def checked(self, value: Any) -> tuple[tuple[str, float], ...]:
+        entries = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
+        try:
+            pairs = dict(_weighted(entry) if isinstance(entry, str) else entry for entry in entries or ())
+        except (TypeError, ValueError):
+            pairs = {None: None}
+        if not all(isinstance(name, str) for name in pairs):
+            raise GessoError(Code.OPTION, f"{self.label} must be names, each with a weight or none, not {value!r:.60}.")
+        return tuple(
+            (name, Option(f'The weight of "{name}"', float, 1, "", self.limits).checked(weight))
+            for name, weight in pairs.items()
+        )
+
+
+def _weighted(text: str) -> tuple[str, float]:
+    name, colon, weight = text.rpartition(":")
+    return (name.strip(), float(weight.replace(",", "."))) if colon else (text.strip(), 1.0)
+
+
 def option(label: str, kind: type, default: Any, help: str, **constraints: Any) -> Any:
-    return field(default=default, metadata={"option": Option(label, kind, default, help, **constraints)})
+    definition = (WeightedNames if kind is tuple else Option)(label, kind, default, help, **constraints)
+    return field(default=default, metadata={"option": definition})
 
 
 METHODS = {
@@ -79,6 +104,9 @@ class TextureOptions:
     method: str = option("Method", str, "synced", "How the views come to agree", choices=METHODS)
     sync: str = option("Sync", str, "auto", "Where the synced method makes the views agree", choices=SYNC_MODES)
     refine: bool = option("Refine", bool, True, "Repaint poorly seen places with closer cameras")
+    loras: tuple[tuple[str, float], ...] = option(
+        "LoRAs", tuple, (), "Your own LoRAs, with weights", limits=(-MAX_WEIGHT, MAX_WEIGHT)
+    )
 
     def __post_init__(self) -> None:
         for name, definition in self.definitions().items():

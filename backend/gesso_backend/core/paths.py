@@ -2,20 +2,42 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 
+from gesso_backend.core.errors import Code, GessoError
+
 PACKAGE = Path(__file__).parent.parent
+_SIGNPOST = "home.txt"
+
+
+def packaged(name: str) -> Path:
+    """A file from the project's root, which a wheel carries beside this one."""
+    inside = Path(__file__).with_name(name)
+    return inside if inside.exists() else PACKAGE.parent.parent / name
 
 
 def home() -> Path:
     """Gesso's stored data. It lies outside the extension's folder, which Blender deletes on uninstalling."""
     if chosen := _from_environment("GESSO_HOME"):
         return chosen
-    folders = {
-        "win32": (_from_environment("LOCALAPPDATA") or Path.home() / "AppData/Local") / "Gesso",
-        "darwin": Path.home() / "Library/Application Support/Gesso",
-    }
-    return folders.get(sys.platform, (_from_environment("XDG_DATA_HOME") or Path.home() / ".local/share") / "gesso")
+    signpost = _default_home() / _SIGNPOST
+    return Path(os.fsdecode(signpost.read_bytes())) if signpost.exists() else signpost.parent
+
+
+def set_home(folder: Path | None) -> None:
+    """For every Blender and the command line, and so not one of Blender's preferences. None restores the default."""
+    signpost = _default_home() / _SIGNPOST
+    try:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            signpost.parent.mkdir(parents=True, exist_ok=True)
+            signpost.write_bytes(os.fsencode(folder))
+        else:
+            signpost.unlink(missing_ok=True)
+    except OSError as error:
+        raise GessoError(Code.FILE, f"Gesso cannot write to {folder} ({error.strerror}).") from error
 
 
 def hub_cache() -> Path:
@@ -33,6 +55,14 @@ def separate_blender_profile(folder: Path) -> dict[str, str]:
     for path in parts.values():
         Path(path).mkdir(parents=True, exist_ok=True)  # or Blender falls back on the user's
     return parts | {"BLENDER_USER_RESOURCES": str(folder)}
+
+
+def _default_home() -> Path:
+    folders = {
+        "win32": (_from_environment("LOCALAPPDATA") or Path.home() / "AppData/Local") / "Gesso",
+        "darwin": Path.home() / "Library/Application Support/Gesso",
+    }
+    return folders.get(sys.platform, (_from_environment("XDG_DATA_HOME") or Path.home() / ".local/share") / "gesso")
 
 
 def _from_environment(name: str) -> Path | None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Event, Preview, Progress
 
+_REPORT_INTERVAL = 1.0  # seconds of silence, after which a checkpoint reports too
 _PREVIEW_INTERVAL = 0.4  # seconds, at the least
 _PREVIEW_SHARE = 0.1  # of the job's time, at the most
 
@@ -21,26 +22,33 @@ class Reporter:
     ) -> None:
         self._emit, self._cancelled = emit, cancelled
         self._stage = ""
-        self._done = self._total = self._started = self._next_preview = 0.0
+        self._done = self._total = self._head_start = self._started = self._reported = self._next_preview = 0.0
 
     def stage(self, name: str) -> None:
         self._stage = name
         self.advance(0)
 
-    def expect(self, work: float) -> None:
+    def expect(self, work: float, done: float = 0.0) -> None:
         """Start the clock on this much work, in any unit that takes a steady time."""
-        self._done, self._total, self._started = 0.0, work, time.monotonic()
+        self._total, self._done, self._head_start, self._started = work, done, done, time.monotonic()
 
     def advance(self, work: float) -> None:
-        self.checkpoint()
-        self._done += work
-        fraction = min(self._done / self._total, 1.0) if self._total else 0.0
-        seconds_left = (time.monotonic() - self._started) * (1 - fraction) / fraction if fraction else None
-        self._emit(Progress(self._stage, fraction, seconds_left))
-
-    def checkpoint(self) -> None:
         if self._cancelled():
             raise GessoError(Code.CANCELLED, "The job was cancelled.")
+        self._done = min(self._done + work, self._total)
+        self._reported, timed = time.monotonic(), self._done - self._head_start
+        seconds_left = (self._reported - self._started) * (self._total - self._done) / timed if timed > 0 else None
+        self._emit(Progress(self._stage, self._done / self._total if self._total else 0.0, seconds_left))
+
+    def count(self, work: float) -> None:
+        """An `advance` for work that comes in too many pieces to report each."""
+        self._done += work
+        self.checkpoint()
+
+    def checkpoint(self) -> None:
+        """Cheap enough to call between any two layers. Its reports tell a slow job from a hung one."""
+        if self._cancelled() or time.monotonic() > self._reported + _REPORT_INTERVAL:
+            self.advance(0)
 
     def preview(self, draw: Callable[[], NDArray[np.uint8]]) -> None:
         """Send what `draw` makes, unless the last preview is too recent to be worth the time."""

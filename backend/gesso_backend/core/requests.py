@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gesso_backend.core.device import Device
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import TextureOptions
 
@@ -72,3 +73,27 @@ class TextureResult:
     textures: list[bytes]  # 8-bit sRGB PNG files, in the order of `Mesh.textures`
     recipe: dict[str, Any]  # the format, the options as they were used, and the models
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class DownloadRequest:
+    model: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, str):
+            raise GessoError(Code.OPTION, f"A model's name must be text, not {self.model!r:.40}.")
+
+
+@dataclass(frozen=True)
+class ProbeRequest:
+    """Asks for real tensor operations on the device."""
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    device: Device
+    details: dict[str, str]  # for the doctor's report
+
+
+Request = TextureRequest | DownloadRequest | ProbeRequest
+Outcome = TextureResult | ProbeResult | None

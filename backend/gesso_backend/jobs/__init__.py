@@ -1,1 +1,1 @@
-"""One module for each kind of request, with `run(request, models, reporter)`."""
+"""One module for each kind of request, with a function `run`."""

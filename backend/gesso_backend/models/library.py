@@ -1,27 +1,81 @@
 """The models of one backend process. The last painter used stays loaded."""
 
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
 import torch
 
-from gesso_backend.core.manifest import PainterEntry, candidates
-from gesso_backend.models import devices
+from gesso_backend.core.library import catalogue
+from gesso_backend.core.library.model import Fit, Model
+from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.progress import Reporter
+from gesso_backend.models import devices, memory
 from gesso_backend.models.loading import load_painter
+from gesso_backend.models.loras import Lora
 from gesso_backend.models.stable_diffusion import StableDiffusion
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class Library:
     def __init__(self, device: torch.device | None = None) -> None:
         self.device = device or devices.best_device()
+        devices.enforce_cap(self.device)
+        self.description = devices.describe(self.device)
+        self.description.remember()
+        self.thrift = 0  # how often the running job has run out of memory
         self._loaded: StableDiffusion | None = None
+        self._loaded_from: object = None
 
-    def choose(self, model: str) -> PainterEntry:
-        """By the device's total memory, not the free, so that "auto" means the same from one job to the next."""
-        allowed = candidates(model)
-        room = devices.memory_gb(self.device)[1] * 2 / devices.precision(self.device).itemsize
-        return next((entry for entry in allowed if entry.memory_gb <= room), allowed[-1])
+    def choose(self, options: TextureOptions) -> Model:
+        allowed = catalogue.candidates(options)
+        return next((model for model in allowed if model.fit(self.description) != Fit.NO), allowed[-1])
 
-    def painter(self, entry: PainterEntry) -> StableDiffusion:
-        if self._loaded is None or self._loaded.entry != entry:
+    @torch.inference_mode()
+    def painter(self, model: Model, loras: Sequence[Lora] = (), reporter: Reporter | None = None) -> StableDiffusion:
+        """Loaded if need be, and arranged for the memory that is free now."""
+        checkpoint = (reporter or Reporter()).checkpoint
+        files = [*model.paths().values(), *(lora.path for lora in loras)]
+        # With the times, since someone who trains a LoRA saves it under one name again and again.
+        origin = (model, list(loras), [(file, file.is_file() and file.stat().st_mtime_ns) for file in files])
+        if self._loaded is None or self._loaded_from != origin:
             self._loaded = None
-            devices.release_memory(self.device)
-            self._loaded = load_painter(entry, self.device, devices.precision(self.device))
+            self.release_memory()
+            self._loaded = load_painter(model, self.device, self._precision(model), loras, checkpoint)
+            self._loaded_from = origin
+        self._loaded.checkpoint = checkpoint
+        self._arrange(self._loaded)
         return self._loaded
+
+    def within_memory(self, work: Callable[[], T]) -> T:
+        """Does the work, and does it again with less at a time whenever the memory runs out."""
+        while True:
+            try:
+                return work()
+            except (RuntimeError, MemoryError) as error:
+                if not devices.is_out_of_memory(error) or self.thrift == memory.most_thrift(self.description):
+                    raise
+                log.info("Out of memory at thrift %d: %s", self.thrift, str(error))
+            self.thrift += 1
+            self.release_memory()  # outside the handler, whose traceback holds the tensors
+            if self._loaded:
+                self._arrange(self._loaded, grow=False)
+
+    def release_memory(self) -> None:
+        devices.release_memory(self.device)
+
+    def _precision(self, model: Model) -> torch.dtype:
+        if self.device.type == "cpu" and model.fit(self.description) == Fit.NO:
+            return torch.bfloat16  # slow on most processors, but swapping is slower
+        return devices.precision(self.device)
+
+    def _arrange(self, painter: StableDiffusion, grow: bool = True) -> None:
+        resident = painter.placement.resident_gb
+        free = devices.memory_gb(self.device)[0] + resident
+        plan = memory.plan(painter.model, self.description, free, self.thrift)
+        log.info("%s in %.1f GB: %s", painter.model.name, free, plan)
+        painter.adopt(plan if grow else replace(plan, weights_gb=min(plan.weights_gb, resident)))

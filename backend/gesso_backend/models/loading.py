@@ -1,64 +1,82 @@
-"""One loader for every painter, from folders in diffusers' layout. It never touches the network or a pickle."""
+"""One loader for every painter: downloaded, bundled or the user's own. It never touches the network or a pickle."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import AutoencoderKL, ControlNetModel, DDIMScheduler, UNet2DConditionModel
-from safetensors import SafetensorError
-from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
+from diffusers import DDIMScheduler
+from diffusers.models.attention_processor import XFormersAttnProcessor
+from transformers import CLIPTokenizer
 
-from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.manifest import PainterEntry
+from gesso_backend.core.library.headers import read_shapes
+from gesso_backend.core.library.model import Model
+from gesso_backend.core.library.own_files import OwnFile
+from gesso_backend.core.library.sources import Source
+from gesso_backend.models import devices, kernels
+from gesso_backend.models.architectures import SCHEDULE
+from gesso_backend.models.loras import Lora, fuse
+from gesso_backend.models.networks import load_network, reading
 from gesso_backend.models.stable_diffusion import StableDiffusion
 from gesso_backend.models.text import PromptEncoder
 
-
-def load_painter(entry: PainterEntry, device: torch.device, dtype: torch.dtype) -> StableDiffusion:
-    folders = entry.folders()
-    base = folders["base"]
-
-    def network(kind: Any, folder: Path) -> Any:
-        return load_network(kind, folder, dtype).to(device)
-
-    unet = network(UNet2DConditionModel, base / "unet")
-    encoders = [(_tokenizer(base / "tokenizer"), network(CLIPTextModel, base / "text_encoder"))]
-    if unet.config.addition_embed_type == "text_time":  # SDXL
-        second = network(CLIPTextModelWithProjection, base / "text_encoder_2")
-        encoders.append((_tokenizer(base / "tokenizer_2"), second))
-    with _reading(base / "scheduler"):
-        scheduler = DDIMScheduler.from_pretrained(base / "scheduler", local_files_only=True)
-    vae = network(AutoencoderKL, folders.get("vae", base / "vae"))
-    control = network(ControlNetModel, folders["depth"])
-    return StableDiffusion(entry, PromptEncoder(encoders), unet, control, vae, scheduler)
+_ENCODERS = {"text_encoder": ("tokenizer", "<|endoftext|>"), "text_encoder_2": ("tokenizer_2", "!")}  # and its padding
 
 
-def load_network(kind: Any, folder: Path, dtype: torch.dtype) -> Any:
-    """Both libraries would only warn of a missing tensor and leave it random, which paints noise."""
-    variant = "fp16" if any(folder.glob("*.fp16.safetensors")) else None
-    with _reading(folder):
-        network, report = kind.from_pretrained(
-            folder, dtype=dtype, variant=variant, use_safetensors=True, local_files_only=True, output_loading_info=True
-        )
-    for problem, key in (("lack", "missing_keys"), ("have the unknown tensor", "unexpected_keys")):
-        # Older CLIP files store this buffer of 0, 1, 2...
-        if names := sorted(name for name in report[key] if not name.endswith("position_ids")):
-            cause = f"The weights in {folder} {problem} {names[0]}, so they are not this model's."
-            raise GessoError(Code.MODEL, cause, "Download them again.")
-    return network.eval().requires_grad_(False)
+def load_painter(
+    model: Model,
+    device: torch.device,
+    dtype: torch.dtype,
+    loras: Sequence[Lora] = (),
+    checkpoint: Callable[[], None] = lambda: None,
+) -> StableDiffusion:
+    """Its weights stay in the system's memory until it adopts a plan."""
+    paths = model.paths()
+    base = paths["base"]
+
+    def network(part: str, dtype: torch.dtype = dtype) -> Any:
+        checkpoint()
+        return load_network(part, model.family, paths.get(part) or (base / part if base.is_dir() else base), dtype)
+
+    encoders = {part: network(part) for part in list(_ENCODERS)[: 2 if model.family == "sdxl" else 1]}
+    unet, control = network("unet"), network("depth")
+    # SDXL's original VAE overflows in fp16, as do many that come inside checkpoints.
+    risky = dtype == torch.float16 and isinstance(model.parts["base"], OwnFile)
+    vae = network("vae", devices.wide_precision(device) if risky else dtype)
+
+    if isinstance(distilled := model.parts.get("lora"), Source):
+        loras = [Lora(paths["lora"] / distilled.files[0], 1.0), *loras]
+    for lora in loras:
+        checkpoint()
+        fuse(lora, unet, encoders)
+    if kernels.xformers_wins(device, dtype):
+        for each in (unet, control):
+            each.set_attn_processor(XFormersAttnProcessor())
+
+    text = PromptEncoder([(_tokenizer(model, part), encoder) for part, encoder in encoders.items()], device)
+    return StableDiffusion(model, device, text, unet, control, vae, _scheduler(model, base))
 
 
-def _tokenizer(folder: Path) -> CLIPTokenizer:
-    with _reading(folder):
-        return CLIPTokenizer.from_pretrained(folder, local_files_only=True)
+def _tokenizer(model: Model, encoder: str) -> CLIPTokenizer:
+    paths, (name, padding) = model.paths(), _ENCODERS[encoder]
+    if borrowed := paths.get("tokenizer"):  # all have one vocabulary, and differ in their padding
+        folder = borrowed / "tokenizer" if isinstance(model.parts["tokenizer"], Source) else borrowed
+    else:
+        folder = paths["base"] / name
+    with reading(folder):
+        overrides = {"pad_token": padding, "model_max_length": 77} if borrowed else {}
+        return CLIPTokenizer.from_pretrained(folder, local_files_only=True, **overrides)
 
 
-@contextmanager
-def _reading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        cause = f"The model files in {folder} are damaged or incomplete."
-        raise GessoError(Code.MODEL, cause, "Download them again.") from error
+def _scheduler(model: Model, base: Path) -> DDIMScheduler:
+    assert model.settings
+    with reading(base):
+        if base.is_dir():
+            config = DDIMScheduler.load_config(base / "scheduler", local_files_only=True)
+        else:
+            marks = read_shapes(base)  # a single file tells its schedule by two empty tensors
+            prediction = "v_prediction" if "v_pred" in marks else "epsilon"
+            config = SCHEDULE | {"prediction_type": prediction, "rescale_betas_zero_snr": "ztsnr" in marks}
+    if model.settings.trailing or config.get("rescale_betas_zero_snr"):
+        config |= {"timestep_spacing": "trailing"}
+    return DDIMScheduler.from_config(config)

@@ -1,24 +1,25 @@
 """Stable Diffusion with a depth ControlNet, as a `texturing.painter.Painter`: SD1.5, SDXL and the starter."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import torch
+from diffusers.models.attention_processor import Attention
+from diffusers.models.resnet import ResnetBlock2D
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, pad
 
-from gesso_backend.core.manifest import PainterEntry
+from gesso_backend.core.library.model import Model
 from gesso_backend.core.noise_levels import NoiseLevel
 from gesso_backend.geometry.view import View
-from gesso_backend.models import devices
 from gesso_backend.models.attention import attending_to
+from gesso_backend.models.memory import Placement, Plan
 from gesso_backend.models.text import Embedding, PromptEncoder
 
-_LARGEST_CHUNK = 12
-_CPU_CHUNK_PIXELS = 2 * 256**2
+_VAE_TILE = 512  # pixels
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,25 @@ class Condition:
 
 class StableDiffusion:
     def __init__(
-        self, entry: PainterEntry, text: PromptEncoder, unet: Any, control: Any, vae: Any, scheduler: Any
+        self, model: Model, device: torch.device, text: PromptEncoder, unet: Any, control: Any, vae: Any, scheduler: Any
     ) -> None:
-        self.entry, self.text, self.scheduler = entry, text, scheduler
+        assert model.settings
+        self.model, self.device, self.text, self.scheduler = model, device, text, scheduler
         self.unet, self.control, self.vae = unet, control, vae
         self.channels: int = vae.config.latent_channels
         self.stride: int = 2 ** (len(vae.config.block_out_channels) - 1)
+        self.placement = Placement([unet, control, vae, *text.networks], device)
+        self._strength, self._chunk = model.settings.control, 1
+        vae.tile_sample_min_size, vae.tile_latent_min_size = _VAE_TILE, _VAE_TILE // self.stride
+        # Called between layers, since one step can take minutes on a processor.
+        self.checkpoint: Callable[[], None] = lambda: None
+        for layer in (*unet.modules(), *control.modules(), *vae.modules()):
+            if isinstance(layer, ResnetBlock2D | Attention):
+                layer.register_forward_pre_hook(lambda *_: self.checkpoint())
+
+    def adopt(self, plan: Plan) -> None:
+        self._chunk, self.vae.use_tiling = plan.chunk, plan.tiled
+        self.placement.keep(plan.weights_gb, self.checkpoint)
 
     def levels(self, steps: int) -> list[NoiseLevel]:
         self.scheduler.set_timesteps(steps)
@@ -45,13 +59,7 @@ class StableDiffusion:
         return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
 
     def chunk_size(self) -> int:
-        if self.unet.device.type == "cpu":
-            # Not by free memory: the size of a batch changes the last bits, and a seed must repeat them.
-            return max(_CPU_CHUNK_PIXELS // self.entry.settings.view_size**2, 1)
-        if self.unet.device.type == "mps":
-            return 1  # Metal has no fused attention for SD1.5's heads, and one view's scores take gigabytes
-        free, _ = devices.memory_gb(self.unet.device)
-        return min(max(int(0.7 * free / self.entry.view_gb), 1), _LARGEST_CHUNK)
+        return self._chunk
 
     def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[Condition]:
         embeddings = self.text.encode([*prompts, negative])
@@ -100,9 +108,8 @@ class StableDiffusion:
             frame = latents.new_tensor([size, size, 0, 0, size, size]).repeat(len(texts), 1)
             inputs["added_cond_kwargs"] = {"text_embeds": torch.stack(pooled), "time_ids": frame}
 
-        strength = self.entry.settings.control
         down, middle = self.control(
-            latents, timestep, controlnet_cond=depth, conditioning_scale=strength, return_dict=False, **inputs
+            latents, timestep, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
         )
         output = self.unet(
             latents, timestep, down_block_additional_residuals=down, mid_block_additional_residual=middle, **inputs
@@ -117,6 +124,6 @@ class StableDiffusion:
         """The affine map from a latent to sRGB, (channels + 1, 3), fitted to this VAE on patches of random colour."""
         patches = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0), device="cpu")
         image = interpolate(patches, 32 * self.stride, mode="bilinear")
-        latents = pad(self.encode(image.to(self.vae.device))[0].flatten(1).T.cpu(), (0, 1), value=1)
+        latents = pad(self.encode(image.to(self.device))[0].flatten(1).T.cpu(), (0, 1), value=1)
         colours = avg_pool2d(image, self.stride)[0].flatten(1).T
-        return (torch.linalg.pinv(latents, rtol=0.02) @ colours).to(self.vae.device)
+        return (torch.linalg.pinv(latents, rtol=0.02) @ colours).to(self.device)

@@ -15,9 +15,10 @@ class Embedding:
 
 
 class PromptEncoder:
-    def __init__(self, encoders: Sequence[tuple[Any, Any]]) -> None:
+    def __init__(self, encoders: Sequence[tuple[Any, Any]], device: torch.device) -> None:
         """Pairs of a tokenizer and a text model: one for SD1.5, two for SDXL."""
-        self._encoders = encoders
+        self._encoders, self._device = encoders, device
+        self.networks = [network for _, network in encoders]
         self._xl = len(encoders) > 1
 
     def encode(self, prompts: Sequence[str]) -> dict[str, Embedding]:
@@ -29,7 +30,7 @@ class PromptEncoder:
 
     def _embed(self, prompt: str, windows: int) -> Embedding:
         outputs = [
-            model(torch.tensor(_windows(tokenizer, prompt, windows), device=model.device), output_hidden_states=True)
+            model(torch.tensor(_windows(tokenizer, prompt, windows), device=self._device), output_hidden_states=True)
             for tokenizer, model in self._encoders
         ]
         if not self._xl:

@@ -1,4 +1,4 @@
-"""The backend process. Its one argument is the file in which to publish its port.
+"""The backend process. Its arguments are the file in which to publish its port, and how long it may idle (0: for ever).
 
 Its parent writes the secret to its standard input, and keeps that pipe open. However the parent ends, the system closes
 the pipe, and the backend exits.
@@ -15,17 +15,19 @@ from typing import TextIO
 from gesso_backend.core.messages import LOOPBACK
 from gesso_backend.server.runner import JobRunner
 from gesso_backend.server.session import Session
-from gesso_backend.server.worker import Runner, Worker
+from gesso_backend.server.worker import Worker
 
 
-def main(run: Runner | None = None) -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("gesso_backend").setLevel(logging.INFO)  # not all: the HTTP client would log signed addresses
     lifeline = _take_standard_input()
     secret = lifeline.readline().strip()
     if not secret:
         sys.exit("The backend needs a secret on its standard input.")
     threading.Thread(target=_exit_when_closed, args=(lifeline,), name="lifeline", daemon=True).start()
-    asyncio.run(_listen(Worker(run or JobRunner()), secret, Path(sys.argv[1])))
+    port_file, idle_seconds = Path(sys.argv[1]), float(sys.argv[2])
+    asyncio.run(_listen(Worker(JobRunner(), idle_seconds or None), secret, port_file))
 
 
 def _take_standard_input() -> TextIO:

@@ -1,41 +1,64 @@
 """From a request to the job that serves it."""
 
+import logging
 import sys
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.errors import Code, GessoError, summary
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import TextureRequest, TextureResult
+from gesso_backend.core.requests import DownloadRequest, Outcome, Request, TextureRequest
 
 if TYPE_CHECKING:
     from gesso_backend.models.library import Library
 
+log = logging.getLogger(__name__)
+
 
 class JobRunner:
-    """Imports torch with the first job, so that the server answers at once and can say what is not installed."""
+    """Imports with the first job, so that the server answers at once and a download does without torch.
 
-    def __call__(self, request: TextureRequest, reporter: Reporter) -> TextureResult:
+    After an error with the code BACKEND, the client starts a new process.
+    """
+
+    def run(self, request: Request, reporter: Reporter) -> Outcome:
         reporter.stage("Starting the backend")
         try:
-            from gesso_backend.jobs import texture
-            from gesso_backend.models.devices import is_out_of_memory, release_memory
-        except ModuleNotFoundError as error:
-            cause = f"The backend's Python, {sys.executable}, lacks the package {error.name}."
-            raise GessoError(Code.BACKEND, cause, "Install Gesso's `backend` extra there.") from error
-        try:
-            return texture.run(request, self.models, reporter)
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
-            remedy = "Close other programs that use it, or choose a smaller model or size."
-            raise GessoError(Code.MEMORY, "The device ran out of memory.", remedy) from error
-        finally:
-            if "models" in vars(self):
-                release_memory(self.models.device)
+            if isinstance(request, DownloadRequest):
+                from gesso_backend.jobs import download
+
+                download.run(request, reporter)
+                return None
+            return self._run_on_device(request, reporter)
+        except ImportError as error:
+            absent = isinstance(error, ModuleNotFoundError)
+            problem = f"lacks the package {error.name}" if absent else f"has a broken package ({summary(error)})"
+            remedy = "Click Repair in Gesso's preferences, or install Gesso's `backend` extra there."
+            raise GessoError(Code.BACKEND, f"The backend's Python, {sys.executable}, {problem}.", remedy) from error
+
+    def tidy(self) -> None:
+        """Give back the memory that a job has worked in."""
+        if "models" in vars(self):
+            try:
+                self.models.release_memory()
+            except RuntimeError:
+                log.exception("The device no longer answers")
 
     @cached_property
     def models(self) -> "Library":
         from gesso_backend.models.library import Library
 
         return Library()
+
+    def _run_on_device(self, request: Request, reporter: Reporter) -> Outcome:
+        try:
+            from gesso_backend.models import devices, kernels
+        except OSError as error:  # one of torch's DLLs
+            raise ImportError(str(error)) from error
+        kernels.hide_broken_xformers()
+        from gesso_backend.jobs import probe, texture
+
+        with devices.explaining_failures():
+            if isinstance(request, TextureRequest):
+                return texture.run(request, self.models, reporter)
+            return probe.run(self.models)

@@ -19,7 +19,7 @@ from gesso_backend.core.messages import (
     Submit,
     Welcome,
 )
-from gesso_backend.core.requests import TextureRequest
+from gesso_backend.core.requests import Request
 from gesso_backend.server.worker import Task, Worker
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ class Session:
 
     def _handle(self, message: object) -> None:
         match message:
-            case Submit(int(job), TextureRequest() as request) if job not in self._tasks:
+            case Submit(int(job), request) if isinstance(request, Request) and job not in self._tasks:
                 self._tasks[job] = Task(request, partial(self._report_from_any_thread, job))
                 self._worker.submit(self._tasks[job])
             case Cancel(int(job)):

@@ -1,24 +1,24 @@
 """The queue, and the one thread that runs its jobs in turn."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
-from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import Cancelled, Done, Event, Failed, Progress
+from gesso_backend.core.errors import Code, GessoError, summary
+from gesso_backend.core.messages import QUEUED, Cancelled, Done, Event, Failed, Progress
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import TextureRequest, TextureResult
+from gesso_backend.core.requests import Request
+from gesso_backend.server.runner import JobRunner
 
 log = logging.getLogger(__name__)
-
-Runner = Callable[[TextureRequest, Reporter], TextureResult]
 
 
 @dataclass
 class Task:
-    request: TextureRequest
+    request: Request
     emit: Callable[[Event], None]  # callable from any thread
     cancelled: threading.Event = field(default_factory=threading.Event)
     # Taken once and never released: by the worker to run the task, or by `cancel` to end it while it still waits.
@@ -31,30 +31,37 @@ class Task:
 
 
 class Worker:
-    def __init__(self, run: Runner) -> None:
-        self._run = run
+    def __init__(self, runner: JobRunner, idle_seconds: float | None) -> None:
+        self._runner, self._idle_seconds = runner, idle_seconds
         self._queue: SimpleQueue[Task] = SimpleQueue()
         threading.Thread(target=self._serve, name="jobs", daemon=True).start()
 
     def submit(self, task: Task) -> None:
-        task.emit(Progress("Queued"))
+        task.emit(Progress(QUEUED))
         self._queue.put(task)
 
     def _serve(self) -> None:
-        while True:
-            self._perform(self._queue.get())
+        try:
+            while True:
+                self._perform(self._queue.get(timeout=self._idle_seconds))
+        except Empty:
+            log.info("Leaving, for lack of work")
+            os._exit(0)  # the only way to give back all of a GPU: its driver keeps hundreds of megabytes for a process
 
     def _perform(self, task: Task) -> None:
-        if not task.claim.acquire(blocking=False):
-            return
+        if task.claim.acquire(blocking=False):
+            ending = self._ending(task)
+            self._runner.tidy()  # only now, when no traceback holds the job's tensors
+            task.emit(ending)
+
+    def _ending(self, task: Task) -> Event:
         try:
-            task.emit(Done(self._run(task.request, Reporter(task.emit, task.cancelled.is_set))))
+            return Done(self._runner.run(task.request, Reporter(task.emit, task.cancelled.is_set)))
         except GessoError as error:
             log.info("A job ended early", exc_info=True)
-            task.emit(Cancelled() if error.code == Code.CANCELLED else Failed(error.code, error.cause, error.remedy))
+            return Cancelled() if error.code == Code.CANCELLED else Failed(error.code, error.cause, error.remedy)
         except Exception as error:
             log.exception("A job failed")
-            summary = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-            task.emit(
-                Failed(Code.INTERNAL, f"The backend hit an error ({summary}).", "Please report it, with the log.")
+            return Failed(
+                Code.INTERNAL, f"The backend hit an error ({summary(error)}).", "Please report it, with the log."
             )

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import max_pool2d
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.manifest import PainterSettings
+from gesso_backend.core.library.manifest import PainterSettings
 from gesso_backend.core.noise_levels import CLEAN, NoiseLevel
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.camera import Camera

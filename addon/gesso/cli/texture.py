@@ -1,29 +1,14 @@
-"""The `gesso` command: a thin layer over the API, on the bpy module."""
+"""`gesso texture`: a thin layer over the API, on the bpy module."""
 
 import argparse
 import importlib.util
 import os
-import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Option, TextureOptions
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    parsed = vars(_parser().parse_args(arguments))
-    try:
-        parsed.pop("run")(**parsed)
-    except GessoError as error:
-        print(f"gesso: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("gesso: Cancelled.", file=sys.stderr)
-        return 130
-    return 0
 
 
 def _texture(source: Path, output: Path, **options: Any) -> None:
@@ -43,9 +28,7 @@ def _texture(source: Path, output: Path, **options: Any) -> None:
     print(*notes, f"Wrote {output} (model {result.recipe['options']['model']}, seed {result.seed}).", sep="\n")
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="gesso", description="Paint meshes with diffusion models, on this machine.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+def define(commands: Any) -> None:
     texture = commands.add_parser("texture", help="paint the visible meshes of a file")
     texture.set_defaults(run=_texture)
     texture.add_argument("source", metavar="IN", type=Path, help=".blend, .glb, .gltf, .obj, .fbx, .usd*, .stl or .ply")
@@ -54,7 +37,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     for name, option in TextureOptions.definitions().items():
         _add_option(texture, name, option)
-    return parser
 
 
 def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> None:
@@ -62,6 +44,10 @@ def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> N
     described = option.help if option.default in (None, "") else f"{option.help} (default: {option.default})"
     if name == "prompt":
         parser.add_argument("-p", flag, required=True, help=described)
+    elif option.kind is tuple:
+        parser.add_argument(
+            flag.removesuffix("s"), dest=name, action="append", metavar="NAME[:WEIGHT]", help=option.help
+        )
     elif option.kind is bool:
         parser.add_argument(flag, action=argparse.BooleanOptionalAction, default=option.default, help=described)
     else:
@@ -69,7 +55,3 @@ def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> N
         parser.add_argument(
             flag, type=option.kind, choices=option.choices, default=option.default, metavar=metavar, help=described
         )
-
-
-if __name__ == "__main__":
-    sys.exit(main())

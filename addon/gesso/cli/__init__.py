@@ -1,0 +1,24 @@
+"""The `gesso` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from gesso.cli import texture, upkeep
+from gesso_backend.core.errors import GessoError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="gesso", description="Paint meshes with diffusion models, on this machine.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    texture.define(commands)
+    upkeep.define(commands)
+    parsed = vars(parser.parse_args(arguments))
+    try:
+        return parsed.pop("run")(**parsed) or 0
+    except GessoError as error:
+        print(f"gesso: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("gesso: Cancelled.", file=sys.stderr)
+        return 130

@@ -1,0 +1,5 @@
+import sys
+
+from gesso.cli import main
+
+sys.exit(main())

@@ -1,0 +1,164 @@
+"""Changing the model library: downloading, adding the user's own files, and removing."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from gesso.client.backend import run_alone
+from gesso.client.chore import Steps, Summary
+from gesso.client.process import Launch
+from gesso_backend.core import paths
+from gesso_backend.core.device import last_device
+from gesso_backend.core.disk import size_text
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.library import catalogue, own_files, scanning
+from gesso_backend.core.library.families import LABELS
+from gesso_backend.core.library.manifest import manifest
+from gesso_backend.core.library.model import Model
+from gesso_backend.core.library.own_files import OwnFile
+from gesso_backend.core.library.sources import Source
+from gesso_backend.core.messages import Progress
+from gesso_backend.core.requests import DownloadRequest
+
+_KINDS = {"checkpoint": "checkpoint", "lora": "LoRA", "depth": "depth ControlNet", "tokenizer": "tokenizer"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of the library."""
+
+    name: str
+    label: str
+    description: str
+    status: str  # "ready", "not downloaded", "partly downloaded", "needs a download" or "file is gone"
+    megabytes: float
+    download_megabytes: float  # of the parts that are not here
+    memory_gb: float | None  # to hold all of it on the device
+    fit: str | None  # None until the backend has seen the device
+    licences: tuple[str, ...]  # of the parts that Gesso downloads
+    path: str | None  # of the user's own file
+    removable: bool
+
+    @property
+    def size(self) -> str:
+        return size_text(self.megabytes * 1e6)
+
+    @property
+    def memory(self) -> str:
+        return f"{self.memory_gb:.1f} GB{f' ({self.fit})' if self.fit else ''}" if self.memory_gb else ""
+
+    @property
+    def needs(self) -> str:
+        return f"Disk: {self.size}." + f" Memory: {self.memory}." * bool(self.memory)
+
+
+def entries() -> list[Entry]:
+    models = catalogue.models()
+    others = [file for name, file in own_files.own_files().items() if name not in models]
+    return [*map(_model_entry, models.values()), *map(_file_entry, others)]
+
+
+def offer(name: str) -> list[str]:
+    """What the user should know before a download, in lines."""
+    entry = _model_entry(model := catalogue.model(name))
+    parts = [f"{source.repository}: {source.licence}" for source in model.sources]
+    return [f"{entry.label}: {size_text(entry.download_megabytes * 1e6)} to download. {entry.needs}", *parts]
+
+
+def download(name: str) -> Steps:
+    model = catalogue.model(name)
+    if _lacking(model):
+        yield from run_alone(DownloadRequest(name), Launch(online=True))
+    model.paths()
+    return Summary(f"{model.label} is ready.")
+
+
+def add(path: str | os.PathLike[str]) -> Steps:
+    # Windows's "Copy as path" adds the quotes.
+    root = Path(os.path.abspath(Path(os.fspath(path).strip().strip('"')).expanduser()))  # noqa: PTH100 - keeps links
+    found: list[OwnFile] = []
+    refused: list[GessoError] = []
+    for finding in scanning.scan(root):
+        if isinstance(finding, OwnFile):
+            found.append(finding)
+        elif finding:
+            refused.append(finding)
+        yield Progress("Reading the models")
+    if not found:
+        if len(refused) == 1:
+            raise refused[0]
+        reasons = " ".join(error.cause for error in refused[:3])
+        raise GessoError(Code.MODEL, f"{root} holds no SD1.5 or SDXL model that Gesso can use.", reasons)
+
+    added = own_files.remember(found, reserved=[catalogue.AUTO, *manifest().models])
+    counts = Counter(_KINDS[file.kind] for file in added)
+    what = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items())
+    waiting = [file.name for file in added if file.kind == "checkpoint" and _lacking(catalogue.model(file.name))]
+    notes = [f"{waiting[0]} needs a depth ControlNet or a tokenizer. Download those, or add yours."] if waiting else []
+    named = f' as "{added[0].name}"' if len(added) == 1 else ""
+    return Summary(f"Added {what}{named}.", (*notes, *(f"Left out: {error.cause}" for error in refused)))
+
+
+def remove(name: str) -> Summary:
+    """Deletes what Gesso downloaded for this model and no other needs. The user's own files are only forgotten."""
+    if file := own_files.own_files().get(name):
+        own_files.forget([name])
+        return Summary(f"{name} is no longer listed. {file.path} was not touched.")
+    model = catalogue.model(name)
+    others = [other for other in catalogue.models().values() if other.name != name and other.installed]
+    needed = {source.own_folder / file for other in others for source in other.sources for file in source.files}
+    stored = [path for source in model.sources for path in source.stored(source.files)]
+    if not (doomed := [path for path in stored if path not in needed]):
+        sharers = [other.label for other in others if any(_overlap(source, stored) for source in other.sources)]
+        if sharers:
+            raise GessoError(Code.MODEL, f"{sharers[0]} needs the files of {model.label}.", "Remove that first.")
+        raise GessoError(Code.MODEL, f"Gesso has downloaded no file of {model.label}, so it deletes none.")
+    freed = sum(path.stat().st_size for path in doomed)
+    try:
+        for path in doomed:
+            path.unlink()
+    except OSError as error:
+        remedy = "Click Free GPU in every Blender, and try again."
+        raise GessoError(Code.FILE, f"{error.filename} cannot be deleted ({error.strerror}).", remedy) from error
+    for source in model.sources:
+        source.tidy()
+    kept = ("Files that other models need were kept.",) if len(doomed) < len(stored) else ()
+    return Summary(f"Removed {size_text(freed)} of {model.label} from {paths.home() / 'models'}.", kept)
+
+
+def _overlap(source: Source, files: list[Path]) -> bool:
+    return any(source.own_folder / name in files for name in source.files)
+
+
+def _lacking(model: Model) -> list[Source]:
+    return [source for source in model.sources if not source.locate()]
+
+
+def _model_entry(model: Model) -> Entry:
+    own, lacking, device = own_files.own_files().get(model.name), _lacking(model), last_device()
+    if own and not own.locate():
+        status = "file is gone"
+    elif any(source.stored(()) for source in lacking):
+        status = "partly downloaded"
+    else:
+        status = "ready" if not lacking else "needs a download" if own else "not downloaded"
+    return Entry(
+        model.name,
+        model.label,
+        model.description,
+        status,
+        megabytes=sum(part.megabytes for part in model.parts.values()),
+        download_megabytes=sum(source.megabytes for source in lacking),
+        memory_gb=model.memory.resident * (device.bytes_per_weight / 2 if device else 1),
+        fit=model.fit(device).value if device else None,
+        licences=tuple(dict.fromkeys(part.licence for part in model.parts.values() if isinstance(part, Source))),
+        path=own.path if own else None,
+        removable=bool(own) or any(source.workshop.exists() for source in model.sources),
+    )
+
+
+def _file_entry(file: OwnFile) -> Entry:
+    description = f"Your own {LABELS[file.family]} {_KINDS[file.kind]}"
+    status = "ready" if file.locate() else "file is gone"
+    return Entry(file.name, file.name, description, status, file.megabytes, 0, None, None, (), file.path, True)

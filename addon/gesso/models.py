@@ -1,0 +1,48 @@
+"""The public functions of the model library: `gesso.models.get("sdxl")` and the others.
+
+Those that take time block, and return a Chore that has ended; with `wait=False` they return it at once.
+"""
+
+import os
+
+from gesso.client import library
+from gesso.client.chore import Chore, Summary
+from gesso.client.library import entries
+from gesso.client.process import interpreter
+from gesso.jobs import scheduler
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.library import catalogue
+
+__all__ = ["add", "entries", "get", "remove"]
+
+ADDING = "your own models"  # the chore's subject
+
+
+def subject(name: str) -> str:
+    return f"the model {name}"
+
+
+def require_downloads() -> None:
+    scheduler.require_online_access()
+    interpreter()  # the backend does the downloading
+
+
+def get(name: str, *, wait: bool = True) -> Chore:
+    """Download what a model lacks, or resume that."""
+    if not catalogue.model(name).installed:
+        require_downloads()
+    return scheduler.start_chore(subject(name), library.download(name), wait)
+
+
+def add(path: str | os.PathLike[str], *, wait: bool = True) -> Chore:
+    """List the checkpoints, LoRAs and depth ControlNets in a file or folder. They are used where they lie."""
+    return scheduler.start_chore(ADDING, library.add(path), wait)
+
+
+def remove(name: str) -> Summary:
+    """Delete a download, or take one of your own files off the list, leaving the file alone."""
+    if scheduler.backend.busy or any(scheduler.busy_with(subject(each)) for each in catalogue.models()):
+        raise GessoError(Code.INPUT, "A job or a download may be using it.", "Wait for that, or cancel it.")
+    scheduler.backend.stop()  # which holds the files open
+    scheduler.chores.pop(subject(name), None)
+    return library.remove(name)

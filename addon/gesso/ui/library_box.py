@@ -1,0 +1,122 @@
+"""The model library in the preferences."""
+
+import bpy
+from bpy.props import StringProperty
+from bpy.types import AddonPreferences, Context, Event, Operator, UILayout
+
+from gesso import models
+from gesso.client import library
+from gesso.client.library import Entry
+from gesso.jobs import scheduler
+from gesso.ui import chore_status
+from gesso.ui.reporting import Action
+from gesso.ui.text import DIALOG_WIDTH, paragraph
+from gesso_backend.core.errors import GessoError
+from gesso_backend.core.library.own_files import own_files
+
+_MOST_OWN = 12  # rows; a ComfyUI folder can hold a thousand LoRAs
+
+
+def draw(layout: UILayout, chosen: AddonPreferences) -> None:
+    try:
+        entries = library.entries()
+    except GessoError as error:
+        paragraph(layout, str(error), "ERROR")
+        return
+    chore_status.draw_online_switch(layout)
+    for entry in entries:
+        if not entry.path:
+            _draw_entry(layout.box(), entry)
+
+    row = layout.row()
+    row.label(text="Your Own")
+    row.operator(GESSO_OT_add_models.bl_idname, icon="FILEBROWSER")
+    chore_status.draw(layout, models.ADDING)
+    own = [entry for entry in entries if entry.path]
+    if len(own) > _MOST_OWN:
+        layout.prop(chosen, "search", text="", icon="VIEWZOOM", placeholder=f"Search {len(own)} files")
+        own = [entry for entry in own if chosen.search.lower() in entry.name.lower()]
+    for entry in own[:_MOST_OWN]:
+        _draw_entry(layout.box(), entry)
+
+
+def _draw_entry(box: UILayout, entry: Entry) -> None:
+    row, downloading = box.row(), scheduler.busy_with(models.subject(entry.name))
+    row.label(text=entry.label, translate=False, icon="CHECKMARK" if entry.status == "ready" else "DOT")
+    buttons = row.row()
+    buttons.alignment, buttons.enabled = "RIGHT", not downloading
+    if not downloading:
+        buttons.label(text=entry.status.capitalize())
+    if entry.download_megabytes:
+        text = "Resume" if entry.status == "partly downloaded" and not downloading else "Download"
+        buttons.operator(GESSO_OT_get_model.bl_idname, text=text, icon="IMPORT").name = entry.name
+    if entry.removable:
+        buttons.operator(
+            GESSO_OT_remove_model.bl_idname, text="", icon="X" if entry.path else "TRASH"
+        ).name = entry.name
+    details = box.column()
+    details.active = False
+    paragraph(details, f"{entry.description}. {entry.needs} {entry.path or 'Licence: ' + ', '.join(entry.licences)}")
+    chore_status.draw(box, models.subject(entry.name))
+
+
+class GESSO_OT_get_model(Action, Operator):
+    bl_idname = "gesso.get_model"
+    bl_label = "Download a Model"
+    bl_description = "Show the sizes and licences, then download from the model hub"
+    __annotations__ = {"name": StringProperty(options={"HIDDEN"})}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        try:
+            models.require_downloads()
+        except GessoError as error:
+            cls.poll_message_set(str(error))
+            return False
+        return True
+
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        return context.window_manager.invoke_props_dialog(self, width=DIALOG_WIDTH, confirm_text="Download")
+
+    def draw(self, context: Context) -> None:
+        for number, line in enumerate(library.offer(self.name)):
+            paragraph(self.layout, line, "DOT" if number else "IMPORT", width=DIALOG_WIDTH)
+
+    def act(self, context: Context) -> None:
+        models.get(self.name, wait=False)
+
+
+class GESSO_OT_remove_model(Action, Operator):
+    bl_idname = "gesso.remove_model"
+    bl_label = "Remove"
+    bl_description = "Delete what Gesso downloaded. A file of your own is only taken off the list"
+    __annotations__ = {"name": StringProperty(options={"HIDDEN"})}
+
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        if self.name in own_files():
+            return self.execute(context)
+        title = f"Delete the download of {self.name}?"
+        return context.window_manager.invoke_confirm(self, event, title=title, confirm_text="Delete", translate=False)
+
+    def act(self, context: Context) -> None:
+        self.report({"INFO"}, str(models.remove(self.name)))
+
+
+class GESSO_OT_add_models(Action, Operator):
+    bl_idname = "gesso.add_models"
+    bl_label = "Add File or Folder"
+    bl_description = "Use a checkpoint, a LoRA, or a whole diffusers, ComfyUI or A1111 models folder, where it lies"
+    __annotations__ = {
+        "filepath": StringProperty(subtype="FILE_PATH", options={"HIDDEN", "SKIP_SAVE"}),
+        "filter_glob": StringProperty(default="*.safetensors", options={"HIDDEN"}),
+    }
+
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def act(self, context: Context) -> None:
+        models.add(bpy.path.abspath(self.filepath), wait=False)
+
+
+CLASSES = (GESSO_OT_get_model, GESSO_OT_remove_model, GESSO_OT_add_models)

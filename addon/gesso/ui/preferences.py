@@ -1,0 +1,82 @@
+"""Gesso's page in Blender's preferences."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import bpy
+from bpy.props import EnumProperty, IntProperty, StringProperty
+from bpy.types import AddonPreferences, Context, Event, Operator
+
+from gesso import backend
+from gesso.client.process import IDLE_MINUTES
+from gesso.client.setup import builds
+from gesso.jobs import scheduler
+from gesso.ui import backend_box, library_box, stored
+from gesso.ui.reporting import Action
+from gesso.ui.settings import menu_number
+from gesso_backend.core import paths
+
+
+def apply(*_: object) -> None:
+    if chosen := stored.preferences():
+        scheduler.backend.launch = replace(scheduler.backend.launch, idle_minutes=chosen.idle_minutes)
+        if not scheduler.backend.busy:
+            scheduler.backend.stop()  # a process is told its time when it starts
+
+
+def _build_items() -> list[tuple[str, str, str, int]]:
+    items = [(name, f"For {build.label}", "", menu_number(name)) for name, build in builds.builds().items()]
+    return [(builds.AUTO, "Automatic", "The one that suits this machine's graphics card", 0), *items]
+
+
+class GessoPreferences(AddonPreferences):
+    bl_idname = stored.EXTENSION
+    __annotations__ = {
+        "build": EnumProperty(name="PyTorch Build", description="Which PyTorch Set Up installs", items=_build_items()),
+        "idle_minutes": IntProperty(
+            name="Free GPU After (min)",
+            description="Unload the model when there has been no job for this long. 0 keeps it until Blender quits",
+            default=IDLE_MINUTES,
+            min=0,
+            max=24 * 60,
+            update=apply,
+        ),
+        "search": StringProperty(name="Search", options={"TEXTEDIT_UPDATE", "SKIP_SAVE"}),
+    }
+
+    def draw(self, context: Context) -> None:
+        header, body = self.layout.panel("gesso_backend")
+        header.label(text="Backend")
+        if body:
+            backend_box.draw(body)
+            column = body.column()
+            column.use_property_split = True
+            column.prop(self, "build")
+            column.prop(self, "idle_minutes")
+            label, field = (split := column.split(factor=0.4)).row(), split.row()
+            label.alignment, field.enabled = "RIGHT", not os.environ.get("GESSO_HOME")
+            label.label(text="Data Folder")
+            field.operator(GESSO_OT_choose_home.bl_idname, text=str(paths.home()), translate=False, icon="FILE_FOLDER")
+        header, body = self.layout.panel("gesso_models")
+        header.label(text="Models")
+        if body:
+            library_box.draw(body, self)
+
+
+class GESSO_OT_choose_home(Action, Operator):
+    bl_idname = "gesso.choose_home"
+    bl_label = "Use This Folder"
+    bl_description = "Where the backend and the models are kept, unless GESSO_HOME is set. Nothing is moved or deleted"
+    __annotations__ = {"directory": StringProperty(subtype="DIR_PATH", options={"HIDDEN"})}
+
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        self.directory = str(paths.home())
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def act(self, context: Context) -> None:
+        backend.set_data_folder(Path(bpy.path.abspath(self.directory)))
+
+
+CLASSES = (GessoPreferences, GESSO_OT_choose_home)

@@ -1,0 +1,90 @@
+"""The download job. A file gets its real name only once its hash is right, so a partial model never reads as ready."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gesso_backend.core import disk, paths
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.library import catalogue
+from gesso_backend.core.library.sources import Source
+from gesso_backend.core.progress import Reporter
+from gesso_backend.core.requests import DownloadRequest
+from gesso_backend.models import hub
+from gesso_backend.models.hub import Remote
+
+_HEADROOM = 200e6  # bytes that stay free
+
+
+def run(request: DownloadRequest, reporter: Reporter) -> None:
+    sources = [source for source in catalogue.model(request.model).sources if not source.locate()]
+    try:
+        with ExitStack() as locks:
+            for source in sorted(sources, key=lambda source: source.repository):
+                locks.enter_context(_locked(source, reporter))
+            _download([source for source in sources if not source.locate()], reporter)
+    except OSError as error:
+        cause = f"The model could not be written to {error.filename or paths.home()} ({error.strerror})."
+        raise GessoError(Code.FILE, cause, "Make room, or choose another data folder.") from error
+
+
+@contextmanager
+def _locked(source: Source, reporter: Reporter) -> Iterator[None]:
+    """Against another download, in this Blender or another, of a model that shares these files."""
+    lock = FileLock(paths.home() / "locks" / source.own_folder.name)
+    while True:
+        with suppress(Timeout):
+            lock.acquire(timeout=0)
+            break
+        reporter.stage("Waiting for another download")
+        time.sleep(0.5)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _download(sources: list[Source], reporter: Reporter) -> None:
+    reporter.stage("Asking the hub")
+    wanted = [(source, name) for source in sources for name in source.missing_from(source.own_folder)]
+    remotes = [hub.describe(source, name, reporter.checkpoint) for source, name in wanted]
+    for remote in remotes:
+        _prepare(remote, reporter)
+    total, done = sum(remote.size for remote in remotes), sum(_part(remote).stat().st_size for remote in remotes)
+    disk.require_room(paths.home(), total - done + _HEADROOM, "The download")
+    reporter.expect(total, done)
+    reporter.stage("Downloading")
+    for remote in remotes:
+        hub.fetch(remote, _part(remote), reporter.count, reporter.checkpoint)
+        if not remote.matches(_part(remote), reporter.checkpoint):
+            _part(remote).unlink()
+            cause = f"{remote.name} of {remote.source.repository} failed its checksum, and was discarded."
+            raise GessoError(Code.NETWORK, cause, "Try again. If it recurs, a proxy or mirror is changing the file.")
+        remote.source.accept(_part(remote), remote.name)
+
+
+def _prepare(remote: Remote, reporter: Reporter) -> None:
+    """Makes the file's part: empty, as it was left, or whole if the hub's cache has these very bytes."""
+    source, part = remote.source, _part(remote)
+    if (target := source.own_folder / remote.name).exists() and not source.downloaded(remote.name):
+        cause = f"{target} is incomplete, and Gesso did not download it."
+        raise GessoError(Code.FILE, cause, "Finish copying it or delete it, and try again.")
+    source.workshop.mkdir(parents=True, exist_ok=True)
+    for cached in (snapshot / remote.name for snapshot in source.snapshots()):
+        if remote.matches(cached, reporter.checkpoint):
+            part.unlink(missing_ok=True)
+            try:
+                part.hardlink_to(cached.resolve())
+            except OSError:  # on another disk
+                shutil.copyfile(cached, part)
+            return
+    part.touch()
+
+
+def _part(remote: Remote) -> Path:
+    """With the hash in its name, so that the start of one version is never finished with another."""
+    return remote.source.workshop / f"{remote.name.replace('/', '-')}.{remote.digest[:12]}.part"

@@ -1,0 +1,114 @@
+"""Fitting a painter into the memory that is free."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gesso_backend.core.device import Device
+from gesso_backend.core.library.model import Model
+from gesso_backend.models.devices import GB
+
+_LARGEST_CHUNK = 12
+_CPU_CHUNK_PIXELS = 2 * 256**2
+_MARGIN = 0.8  # of the spare memory is planned with; the allocator wastes some
+
+
+@dataclass(frozen=True)
+class Plan:
+    weights_gb: float  # how much of them stays on the device
+    chunk: int  # views at once
+    tiled: bool  # the VAE
+
+
+def most_thrift(device: Device) -> int:
+    return 3 if device.offloads else 1
+
+
+def plan(model: Model, device: Device, free_gb: float, thrift: int = 0) -> Plan:
+    """The quickest that should fit into `free_gb`, which counts this model's own weights as free.
+
+    Thrift 1 works on the least at a time, 2 also offloads half of the weights, and 3 all of them.
+    """
+    assert model.settings
+    needs, scale = model.memory, device.bytes_per_weight / 2
+    if device.kind == "cpu":  # a chunk's size changes the last bits, and a seed must repeat them on a busy machine
+        free_gb = _MARGIN * device.memory_gb
+    room = free_gb - scale * needs.working
+    spare = _MARGIN * (room - scale * needs.weights) if not thrift else 0
+    if device.kind == "cpu":
+        chunk = 1 if thrift else _CPU_CHUNK_PIXELS // model.settings.view_size**2
+    elif device.kind == "mps":
+        chunk = 1  # Metal has no fused attention for SD1.5's heads, and one view's scores take gigabytes
+    else:
+        chunk = min(1 + int(spare / (scale * needs.view)), _LARGEST_CHUNK)
+    if not device.offloads:
+        room = math.inf
+    elif thrift > 1:
+        room = min(room, scale * needs.weights) / 2 if thrift == 2 else 0
+    return Plan(max(room, 0), max(chunk, 1), tiled=spare <= scale * needs.whole_vae)
+
+
+class Placement:
+    """Keeps as many layers on the device as fit. Each of the others visits it for the moment in which it runs.
+
+    diffusers offloads all of a network or none, but a card that holds four fifths should fetch only the fifth.
+    """
+
+    def __init__(self, networks: Iterable[nn.Module], device: torch.device) -> None:
+        """The networks are in the system's memory, and the busiest comes first."""
+        self._device = device
+        self._sizes: dict[nn.Module, int] = {}
+        self._at_home: dict[nn.Module, list[Tensor]] = {}  # the weights of the layers that only visit
+        for layer in (layer for network in networks for layer in network.modules()):
+            for name, buffer in layer.named_buffers(recurse=False):
+                setattr(layer, name, buffer.to(device))
+            if weights := _weights(layer):
+                self._sizes[layer] = sum(weight.nbytes for weight in weights)
+                self._at_home[layer] = [weight.data for weight in weights]
+        self._hooks: list[Any] = []
+        self._hook_visitors()
+
+    @property
+    def resident_gb(self) -> float:
+        return sum(size for layer, size in self._sizes.items() if layer not in self._at_home) / GB
+
+    def keep(self, gigabytes: float, checkpoint: Callable[[], None] = lambda: None) -> None:
+        room = gigabytes * GB
+        try:
+            for layer, size in self._sizes.items():
+                room -= size
+                if room >= 0 and layer in self._at_home:
+                    checkpoint()
+                    self._fetch(layer)
+                    del self._at_home[layer]
+                elif room < 0 and layer not in self._at_home:
+                    self._at_home[layer] = [weight.data.cpu() for weight in _weights(layer)]
+                    self._dismiss(layer)
+        finally:
+            self._hook_visitors()
+
+    def _hook_visitors(self) -> None:
+        while self._hooks:
+            self._hooks.pop().remove()
+        for layer in self._at_home:
+            self._hooks.append(layer.register_forward_pre_hook(self._fetch))
+            self._hooks.append(layer.register_forward_hook(self._dismiss, always_call=True))
+
+    def _fetch(self, layer: nn.Module, *_: object) -> None:
+        _assign(layer, [weight.to(self._device) for weight in self._at_home[layer]])
+
+    def _dismiss(self, layer: nn.Module, *_: object) -> None:
+        _assign(layer, self._at_home[layer])
+
+
+def _weights(layer: nn.Module) -> list[nn.Parameter]:
+    return list(layer.parameters(recurse=False))
+
+
+def _assign(layer: nn.Module, values: list[Tensor]) -> None:
+    for weight, value in zip(_weights(layer), values, strict=True):
+        weight.data = value

@@ -1,0 +1,101 @@
+"""One network from a diffusers folder or from a single file, with every tensor accounted for."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import init_empty_weights
+from diffusers import AutoencoderKL, ControlNetModel, UNet2DConditionModel
+from diffusers.loaders import single_file_utils as layouts
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection
+
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.models.architectures import ARCHITECTURES, Config
+from gesso_backend.models.devices import is_out_of_memory
+
+CLASSES: dict[str, Any] = {
+    "unet": UNet2DConditionModel,
+    "depth": ControlNetModel,
+    "vae": AutoencoderKL,
+    "text_encoder": CLIPTextModel,
+    "text_encoder_2": CLIPTextModelWithProjection,
+}
+
+
+def load_network(part: str, family: str, path: Path, dtype: torch.dtype) -> Any:
+    with reading(path):
+        network = _from_folder(part, path, dtype) if path.is_dir() else _from_single_file(part, family, path, dtype)
+    return network.eval().requires_grad_(False)
+
+
+def empty_network(part: str, config: Config) -> Any:
+    with init_empty_weights(include_buffers=False):
+        return CLASSES[part](CLIPTextConfig(**config)) if "text" in part else CLASSES[part].from_config(config)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, LookupError, RuntimeError, SafetensorError) as error:
+        if is_out_of_memory(error):
+            raise
+        cause = f"The model files at {path} are damaged or incomplete."
+        raise GessoError(Code.MODEL, cause, "Download them again.") from error
+
+
+def _from_folder(part: str, folder: Path, dtype: torch.dtype) -> Any:
+    variant = "fp16" if any(folder.glob("*.fp16*.safetensors")) else None
+    network, report = CLASSES[part].from_pretrained(
+        folder, dtype=dtype, variant=variant, use_safetensors=True, local_files_only=True, output_loading_info=True
+    )
+    _require_match(folder, report["missing_keys"], report["unexpected_keys"])
+    return network
+
+
+def _from_single_file(part: str, family: str, path: Path, dtype: torch.dtype) -> Any:
+    """Not diffusers' `from_single_file`, which fetches the configs from the hub, and lets tensors be missing."""
+    network = empty_network(part, ARCHITECTURES[family][part])
+    tensors = _renamed(part, network, load_file(path))
+    expected = network.state_dict().keys()
+    if not any(name.startswith("text_model.") for name in expected):
+        tensors = {name.removeprefix("text_model."): tensor for name, tensor in tensors.items()}
+    _require_match(path, expected - tensors.keys(), tensors.keys() - expected if "text" not in part else ())
+    network.load_state_dict({name: tensors[name].to(dtype) for name in expected}, assign=True)
+    return network
+
+
+def _renamed(part: str, network: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """From the original layout to diffusers'."""
+    if part == "text_encoder":
+        return layouts.convert_ldm_clip_checkpoint(tensors)
+    if part == "text_encoder_2":
+        prefix = "conditioner.embedders.1.model."
+        if (linear := tensors.get(f"{prefix}text_projection.weight")) is not None:  # as some merging tools save it
+            tensors[f"{prefix}text_projection"] = linear.T
+        return layouts.convert_open_clip_checkpoint(network, tensors, prefix)
+    convert = {
+        "unet": layouts.convert_ldm_unet_checkpoint,
+        "vae": layouts.convert_ldm_vae_checkpoint,
+        "depth": layouts.convert_controlnet_checkpoint,
+    }
+    renamed = convert[part](tensors, network.config)
+    for name, tensor in tensors.items() if part == "depth" else ():  # the converter overlooks SDXL's extra embedding
+        if match := re.search(r"label_emb\.0\.([02])\.(\w+)", name):
+            renamed[f"add_embedding.linear_{int(match[1]) // 2 + 1}.{match[2]}"] = tensor
+    return {name: tensor for name, tensor in renamed.items() if tensor is not None}
+
+
+def _require_match(path: Path, missing: Iterable[str], unknown: Iterable[str]) -> None:
+    """The libraries would only warn of a missing tensor and leave it random, which paints noise."""
+    for problem, found in (("lack", missing), ("have the unknown tensor", unknown)):
+        # Older CLIP files store this buffer of 0, 1, 2...
+        if names := sorted(name for name in found if not name.endswith("position_ids")):
+            cause = f"The weights at {path} {problem} {names[0]}, so they are not this model's."
+            raise GessoError(Code.MODEL, cause, "Download them again.")

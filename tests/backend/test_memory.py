@@ -1,0 +1,178 @@
+"""Fault H: fitting into the memory that is free, and giving it back."""
+
+import math
+import sys
+import types
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gesso_backend.core.device import Device
+from gesso_backend.core.errors import GessoError
+from gesso_backend.core.library import catalogue
+from gesso_backend.core.library.model import Fit
+from gesso_backend.core.progress import Reporter
+from gesso_backend.jobs import probe, texture
+from gesso_backend.models import devices, kernels, memory
+from gesso_backend.models.library import Library
+from gesso_backend.models.stable_diffusion import StableDiffusion
+from tests.support import random_models
+from tests.support.painting import paint, texels
+
+SDXL, STARTER = catalogue.model("sdxl"), catalogue.model("starter")
+
+
+def card(gigabytes, bytes_per_weight=2):
+    return Device("cuda", "a card", gigabytes, bytes_per_weight)
+
+
+def test_a_larger_card_gets_a_quicker_plan():
+    small, middling, large = (memory.plan(SDXL, card(size), size - 1) for size in (8, SDXL.memory.resident + 1.5, 24))
+    assert (small.chunk, small.tiled, 0 < small.weights_gb < SDXL.memory.weights) == (1, True, True)
+    assert (middling.tiled, middling.weights_gb > SDXL.memory.weights) == (True, True)
+    assert (large.chunk > 3, large.tiled) == (True, False)
+    assert [SDXL.fit(card(size)) for size in (1, 8, 24)] == [Fit.NO, Fit.OFFLOADED, Fit.YES]
+
+
+@given(st.sampled_from(["sd15", "sdxl"]), st.floats(0, 100), st.sampled_from([2, 4]))
+def test_a_plan_stays_within_the_free_memory_and_thrift_only_shrinks_it(name, free, width):
+    needs, scale = catalogue.model(name).memory, width / 2
+    totals = []
+    for thrift in range(4):
+        plan = memory.plan(catalogue.model(name), card(100, width), free, thrift)
+        work = needs.working + max((plan.chunk - 1) * needs.view, needs.whole_vae * (not plan.tiled))
+        totals.append(min(plan.weights_gb, scale * needs.weights) + scale * work)
+    assert totals == sorted(totals, reverse=True)
+    assert totals[0] <= max(free, scale * needs.working) + 1e-9
+    assert totals[-1] == scale * needs.working
+
+
+def test_a_busy_machine_does_not_change_the_cpus_plan():
+    cpu = Device("cpu", "a processor", 32, 4)
+    assert memory.plan(SDXL, cpu, 1) == memory.plan(SDXL, cpu, 30)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("GeForce GTX 1660 SUPER", torch.float32), ("NVIDIA T600", torch.float32), ("Tesla T4", torch.float16)],
+)
+def test_cards_that_give_nan_in_half_precision_get_single(monkeypatch, name, dtype):
+    monkeypatch.setattr(devices, "_name", lambda _: name)
+    assert devices.precision(torch.device("cuda")) == dtype
+
+
+def test_offloaded_weights_paint_what_resident_ones_do(monkeypatch):
+    models, pictures = Library(), []
+    whole = models.painter(STARTER).placement.resident_gb
+    for share in (math.inf, 0.5, 0, math.inf):
+        monkeypatch.setattr(memory, "plan", lambda *_, share=share: memory.Plan(share * whole, 2, tiled=False))
+        pictures.append(texels(paint(models, seed=1)))
+        painter = models.painter(STARTER)
+        assert painter.placement.resident_gb == pytest.approx(min(share, 1) * whole, rel=0.1)
+        assert painter.unet.conv_in.weight.device.type == (models.device.type if share else "cpu")
+    assert all(np.abs(picture - pictures[0]).mean() < 0.5 for picture in pictures)
+
+
+@torch.inference_mode()
+def test_a_tiled_vae_shows_no_seam():
+    painter, ramp = Library().painter(STARTER), torch.linspace(0.2, 0.8, 640)
+    image = torch.stack([ramp.expand(640, -1), ramp[:, None].expand(-1, 640), ramp.flip(0).expand(640, -1)])[None]
+    painter.adopt(memory.Plan(math.inf, 1, tiled=True))
+    tiled = painter.decode(painter.encode(image.to(painter.device))).cpu()
+    assert (tiled - image).abs().mean() < 0.03
+    assert tiled.mean(2).diff()[..., 16:-16].abs().max() < 0.03
+
+
+def test_out_of_memory_is_retried_smaller_with_the_same_seed(monkeypatch):
+    expected, predict, chunks = paint(Library(), seed=1), StableDiffusion.predict, []
+
+    def cramped(self, latents, *rest):
+        chunks.append(len(latents))
+        if len(latents) > 1:
+            raise torch.OutOfMemoryError
+        return predict(self, latents, *rest)
+
+    monkeypatch.setattr(StableDiffusion, "predict", cramped)
+    result = paint(Library(), seed=1)
+    assert chunks[:3] == [2, 1, 1]
+    assert np.abs(texels(result) - texels(expected)).mean() < 1
+    assert "ran short of memory" in result.notes[-1]
+
+
+def test_out_of_memory_in_the_bake_does_not_cost_the_painting(monkeypatch):
+    bake, failures, events = texture.bake, [torch.OutOfMemoryError()], []
+
+    def cramped(*arguments):
+        if failures:
+            raise failures.pop()
+        return bake(*arguments)
+
+    monkeypatch.setattr(texture, "bake", cramped)
+    assert texels(paint(Library(), reporter=Reporter(events.append))).std() > 1
+    stages = [event.stage for event in events if hasattr(event, "stage")]
+    assert set(stages[stages.index("Baking") :]) == {"Baking"}
+
+
+def test_cancel_takes_effect_inside_a_step():
+    models, seen = Library(), []
+    unet = models.painter(STARTER).unet
+    unet.conv_in.register_forward_hook(lambda *_: seen.append("began"))
+    unet.conv_out.register_forward_hook(lambda *_: seen.append("ended"))
+    with pytest.raises(GessoError, match="cancelled"):
+        paint(models, reporter=Reporter(cancelled=lambda: bool(seen)))
+    assert seen == ["began"]
+
+
+def test_a_processor_that_cannot_hold_single_precision_uses_half(home, small_views, monkeypatch):
+    random_models.install_small("sdxl")
+    monkeypatch.setenv("GESSO_MEMORY_GB", "15,5")
+    models = Library(torch.device("cpu"))
+    assert texels(paint(models, model="sdxl")).std() > 1
+    assert models.painter(catalogue.model("sdxl")).unet.dtype == torch.bfloat16
+
+
+def test_the_probe_computes_on_the_device():
+    result = probe.run(Library())
+    assert result.device.kind == devices.best_device().type
+    assert torch.__version__ in result.details["Packages"]
+
+
+class TestXformers:
+    @pytest.fixture(autouse=True)
+    def forget(self):
+        yield
+        kernels.xformers_wins.cache_clear()
+
+    @pytest.mark.parametrize(
+        ("behaviour", "seconds", "used"),
+        [("right", 1, True), ("right", 3, False), ("wrong", 1, False), ("raises", 1, False)],
+    )
+    def test_it_is_used_only_if_right_and_faster(self, monkeypatch, behaviour, seconds, used):
+        calls, times = [], iter([seconds, 2])
+
+        def attend(*parts, scale=None, **_):
+            calls.append(1)
+            if behaviour == "raises":
+                raise NotImplementedError("No operator found")
+            heads_first = (part.transpose(1, -2) for part in parts)
+            result = torch.nn.functional.scaled_dot_product_attention(*heads_first, scale=scale).transpose(1, -2)
+            return result + (behaviour == "wrong")
+
+        expected = texels(paint(Library(), seed=1))
+        stand_in = types.SimpleNamespace(ops=types.SimpleNamespace(memory_efficient_attention=attend))
+        monkeypatch.setitem(sys.modules, "xformers", stand_in)
+        monkeypatch.setattr("diffusers.models.attention_processor.xformers", stand_in)
+        monkeypatch.setattr(kernels, "_timed", lambda run: (run(), next(times)))
+        kernels.xformers_wins.cache_clear()
+        assert np.abs(texels(paint(Library(), seed=1)) - expected).mean() < 1
+        assert (len(calls) > 1) == used
+
+    def test_a_broken_installation_is_hidden(self, monkeypatch, tmp_path):
+        (tmp_path / "xformers.py").write_text("raise OSError('undefined symbol')")
+        monkeypatch.syspath_prepend(tmp_path)
+        monkeypatch.delitem(sys.modules, "xformers", raising=False)
+        kernels.hide_broken_xformers()
+        assert sys.modules.pop("xformers") is None

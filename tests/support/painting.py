@@ -1,0 +1,25 @@
+"""Jobs run in this process, with the real models."""
+
+import io
+from unittest import mock
+
+import numpy as np
+from PIL import Image
+
+from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.progress import Reporter
+from gesso_backend.core.requests import TextureRequest
+from gesso_backend.jobs import texture
+from gesso_backend.texturing import planning
+from tests.support import shapes
+
+
+def paint(models, prompt="red brick", reporter=None, candidates=8, **options):
+    """Surveying the usual number of candidate cameras would be most of so small a job."""
+    options = TextureOptions(prompt, **{"size": 64, "views": 2, "steps": 3, "refine": False} | options)
+    with mock.patch.object(planning, "_CANDIDATES", candidates):
+        return texture.run(TextureRequest(shapes.ball(), options, previews=True), models, reporter or Reporter())
+
+
+def texels(result):
+    return np.array(Image.open(io.BytesIO(result.textures[0])), float)
