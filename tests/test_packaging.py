@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import site
 import subprocess
 import sys
@@ -12,29 +13,44 @@ from pathlib import Path
 import pytest
 
 import build
+from gesso.client.setup import builds
 from gesso_backend.core import paths
+from tests.support.servers import Index
 
 pytestmark = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="installs the Linux zip"
 )
 
-INSTALL_AND_PAINT = """
-import os, sys
+INSTALL_SET_UP_AND_PAINT = """
+import os, shutil, sys
 sys.path[:] = [entry for entry in sys.path if not entry.endswith(("addon", "backend"))]  # the checkout's own copy
 import bpy
 bpy.ops.extensions.package_install_files(filepath=sys.argv[1], repo="user_default", enable_on_install=True)
 import gesso
+from gesso.client.setup.environment import Environment
+from gesso.ui.texture_panel import why_disabled
 assert gesso.__file__.startswith(os.environ["BLENDER_USER_RESOURCES"]), gesso.__file__
 settings = bpy.context.scene.gesso
 settings.prompt, settings.size, settings.refine = "gold", "512", False
 settings.use_views, settings.views, settings.use_steps, settings.steps = True, 2, True, 2
 bpy.ops.mesh.primitive_cube_add(calc_uvs=False)  # a second Blender unwraps it, and must leave this profile alone
+
+assert "The backend is not set up" in why_disabled(bpy.context)
+bpy.context.preferences.system.use_online_access = True
+bpy.context.preferences.addons["bl_ext.user_default.gesso"].preferences.build = "default"
+bpy.ops.gesso.set_up()
+gesso.api.scheduler.chores[gesso.backend.SETUP].result()
+shutil.rmtree(next(Environment().venv.glob("lib/*/site-packages/peft_stand_in")))
+assert "lacks the package peft. Click Repair" in why_disabled(bpy.context)
+gesso.backend.set_up()
+
 bpy.ops.gesso.generate()
 (image,) = gesso.api.scheduler.jobs[0].result().images
 assert "torch" not in sys.modules
 bpy.ops.preferences.addon_disable(module="bl_ext.user_default.gesso")
 assert not [name for name in sys.modules if name.startswith("gesso")]
 bpy.ops.preferences.addon_enable(module="bl_ext.user_default.gesso")
+assert not why_disabled(bpy.context)
 print("painted", *image.size, bpy.context.scene.gesso.prompt, flush=True)
 os._exit(0)
 """
@@ -58,10 +74,24 @@ def test_each_platforms_zip_holds_our_wheel_and_its_own_uv(dist):
     assert all(tag in found[name] for name, tag in build.WHEEL_PLATFORMS.items())
 
 
-def test_the_zip_installs_in_a_clean_profile_and_paints(dist, tmp_path):
-    environment = os.environ | paths.separate_blender_profile(tmp_path) | {"PYTHONPATH": ""}
-    command = [sys.executable, "-c", INSTALL_AND_PAINT, next(dist.glob("*linux*.zip"))]
-    done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+def test_the_zip_installs_sets_up_repairs_and_paints_in_a_clean_profile_with_no_tools(dist, tmp_path):
+    """The index has an empty wheel for each locked package, and its torch borrows all of the real ones."""
+    profile, ours = tmp_path / "Zoé's profile", Path(site.getsitepackages()[0])
+    before, borrow = sorted(ours.iterdir()), f"import sys; sys.path.insert(0, {str(ours)!r})"
+    with Index() as index:
+        index.publish("torch", builds.TORCH.partition("==")[2], {"borrowed.pth": borrow})
+        for name, version in re.findall(r"(?m)^(\S+)==(\S+)", (build.ROOT / build.LOCK).read_text()):
+            index.publish(name := name.replace("-", "_"), version, {f"{name}_stand_in/__init__.py": ""})
+        environment = os.environ | paths.separate_blender_profile(profile)
+        environment |= {
+            "PYTHONPATH": "",
+            "PATH": "",
+            "GESSO_HOME": str(profile / "data"),
+            "UV_DEFAULT_INDEX": index.url,
+        }
+        command = [sys.executable, "-c", INSTALL_SET_UP_AND_PAINT, next(dist.glob("*linux*.zip"))]
+        done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    assert sorted(ours.iterdir()) == before
     assert "painted 512 512 gold" in done.stdout, done.stderr
 
 

@@ -8,7 +8,8 @@ import pytest
 
 import gesso
 from gesso.jobs import scheduler
-from tests.support.scenes import RED, add, colour, near, paint, state, transform_uvs, until
+from tests.support.scenes import RED, add, colour, near, paint, state, transform_uvs
+from tests.support.waiting import until
 
 
 @contextmanager

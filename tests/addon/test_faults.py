@@ -12,7 +12,8 @@ from gesso.jobs.job import State
 from gesso.scene import files, materials, meshes
 from tests.support import scenes, shapes
 from tests.support.oracle import colour_of
-from tests.support.scenes import BLUE, RED, add, colour, near, paint, state, until
+from tests.support.scenes import BLUE, RED, add, colour, near, paint, state
+from tests.support.waiting import until
 
 
 def mug():

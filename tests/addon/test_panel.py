@@ -1,4 +1,4 @@
-"""The panel's logic. tests/window.py clicks the real thing."""
+"""The panel's logic. tests/window clicks the real thing."""
 
 import bpy
 import pytest
@@ -8,7 +8,8 @@ from gesso.jobs import scheduler
 from gesso.jobs.job import State
 from gesso.ui.texture_panel import why_disabled
 from gesso_backend.core.options import TextureOptions
-from tests.support.scenes import add, paint, pixels, state, until
+from tests.support.scenes import add, paint, pixels, state
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -1,4 +1,4 @@
-"""SD1.5 and SDXL at their real size, with random weights. With `-s` it prints the figures in docs/measurements.md."""
+"""SD1.5 and SDXL at their real size, with random weights. With `-s` it prints the peaks of memory on a GPU."""
 
 import math
 import shutil
@@ -42,9 +42,7 @@ def measured(model, models, label, **options):
     )
     peak, reserved = torch.cuda.max_memory_allocated() / devices.GB, torch.cuda.max_memory_reserved() / devices.GB
     weights, seconds = models.painter(model).placement.resident_gb, time.monotonic() - start
-    print(
-        f"\n{model.name}, {label}: peak {peak:.2f} GB, {reserved=:.2f}, {weights=:.2f}, {models.thrift=}, {seconds:.1f} s"
-    )
+    print(f"\n{model.name}, {label}: {peak=:.2f}, {reserved=:.2f}, {weights=:.2f}, {models.thrift=}, {seconds:.0f} s")
     return result, peak
 
 

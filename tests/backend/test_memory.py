@@ -10,6 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.memory import network_peaks
 from gesso_backend.core.device import Device
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.library import catalogue
@@ -48,6 +49,15 @@ def test_a_plan_stays_within_the_free_memory_and_thrift_only_shrinks_it(name, fr
     assert totals == sorted(totals, reverse=True)
     assert totals[0] <= max(free, scale * needs.working) + 1e-9
     assert totals[-1] == scale * needs.working
+
+
+@pytest.mark.parametrize("name", ["sd15", "sdxl"])
+def test_the_manifest_allows_for_the_tensors_of_the_full_size_networks(name):
+    stated, counted = catalogue.model(name).memory, network_peaks(name)
+    assert 0 <= stated.weights - counted["weights"] < 0.1
+    assert stated.working > 2 * max(counted["one view"], counted["tiled VAE"])  # the views need room too
+    assert stated.view > 1.4 * counted["each further view"]
+    assert stated.whole_vae > 1.4 * counted["whole VAE"]
 
 
 def test_a_busy_machine_does_not_change_the_cpus_plan():

@@ -4,10 +4,11 @@ import socket
 import struct
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from gesso.client.backend import Backend
 from gesso_backend.core import framing
@@ -17,7 +18,6 @@ from gesso_backend.core.messages import (
     Cancel,
     Cancelled,
     Done,
-    Failed,
     Hello,
     Preview,
     Progress,
@@ -25,30 +25,9 @@ from gesso_backend.core.messages import (
     Submit,
     Welcome,
 )
-from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.requests import TextureRequest
-from tests.support import shapes
-
-
-def request(prompt, previews=False):
-    steps = 150 if prompt == "endless" else 2
-    return TextureRequest(shapes.wall(), TextureOptions(prompt, size=64, views=6, steps=steps, refine=False), previews)
-
-
-def until(condition, backend=None):
-    for _ in range(12_000):
-        if backend:
-            backend.poll()
-        if found := condition():
-            return found
-        time.sleep(0.01)
-    pytest.fail("it never happened")
-
-
-def events_of(backend, prompt, previews=False):
-    _, events = backend.submit(request(prompt, previews))
-    until(lambda: events and isinstance(events[-1], Done | Failed), backend)
-    return list(events)
+from gesso_backend.core.requests import DownloadRequest
+from tests.support.jobs import events_of, request
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +113,20 @@ def test_a_bad_message_after_the_handshake_is_refused(backend, message):
     assert isinstance(wire.receive(), Refused)
 
 
+@settings(max_examples=40)
+@given(st.data())
+def test_the_server_outlives_any_damaged_or_truncated_message(backend, data):
+    message = data.draw(st.sampled_from([Submit(1, DownloadRequest("none")), Cancel(1), Submit(1, request("oom"))]))
+    frame, wire = bytearray(b"".join(framing.encode(message))), Wire(backend)
+    frame[data.draw(st.integers(0, len(frame) - 1))] = data.draw(st.integers(0, 255))
+    wire.send(bytes(frame[: data.draw(st.none() | st.integers(0, len(frame)))]))
+    wire.socket.shutdown(socket.SHUT_WR)
+    while wire.socket.recv(2**16):  # until the server hangs up
+        pass
+    wire.socket.close()
+    assert "Unhandled exception" not in backend.process.log.read_text()
+
+
 def test_jobs_queue_and_cancel_both_while_waiting_and_while_running(backend):
     wire = Wire(backend)
     for job, prompt in enumerate(["endless", "grey", "red", "blue"]):
@@ -182,23 +175,3 @@ def test_an_interpreter_that_is_absent_or_bare_is_named(monkeypatch, tmp_path):
         Backend().submit(request("grey"))
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
     assert "lacks the package numpy" in events_of(Backend(), "grey")[-1].cause
-
-
-def test_the_backend_exits_when_its_parent_is_killed(monkeypatch):
-    monkeypatch.delenv("GESSO_PYTHON", raising=False)
-    script = (
-        "import time; from gesso.client.process import BackendProcess; backend = BackendProcess()\n"
-        "while not backend.port(): time.sleep(0.01)\n"
-        "backend.forget_port(); print(backend.pid, flush=True); time.sleep(600)"
-    )
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
-        child = psutil.Process(int(parent.stdout.readline()))
-        parent.kill()
-
-    def gone():
-        try:
-            return child.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    assert until(gone)

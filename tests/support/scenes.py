@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import time
 
 import bpy
 import numpy as np
@@ -37,14 +36,6 @@ def from_arrays(mesh, name="Shape"):
 def paint(objects, prompt="red", **options):
     """Small and quick."""
     return gesso.texture(objects, prompt, **{"size": 128, "views": 6, "refine": False, "seed": 1} | options)
-
-
-def until(condition):
-    for _ in range(12_000):
-        if condition():
-            return
-        time.sleep(0.01)
-    pytest.fail("it never happened")
 
 
 def transform_uvs(obj, function):

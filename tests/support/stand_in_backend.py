@@ -7,8 +7,10 @@ from dataclasses import replace
 import torch
 
 from gesso_backend.models import library
+from gesso_backend.texturing import planning
 from tests.support.oracle import Oracle, flat, position_colours
 
+CANDIDATES = planning._CANDIDATES
 PICTURES = {
     "position": position_colours,
     "grey": flat(128 / 255, 128 / 255, 128 / 255),
@@ -43,6 +45,7 @@ class StandIn(Oracle):
 
 class StandInLibrary(library.Library):
     def choose(self, options):
+        planning._CANDIDATES = CANDIDATES if options.prompt == "position" else 12  # the survey is most of a job
         model = super().choose(options)
         return replace(model, settings=replace(model.settings, steps=2, latent_sync_until=0, colour_syncs=0), words={})
 

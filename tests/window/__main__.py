@@ -2,7 +2,8 @@
 
     python build.py zip && .venv/bin/python -m tests.window BLENDER [LANGUAGE]
 
-Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, then runs inside.py.
+Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, then runs inside.py. That
+sets up the backend from the default index, which downloads gigabytes, unless GESSO_PYTHON is set.
 """
 
 import os
@@ -15,6 +16,7 @@ HERE = Path(__file__).parent
 PREFERENCES = """
 import bpy
 view = bpy.context.preferences.view
+bpy.context.preferences.system.use_online_access = {online}
 view.show_splash, view.show_tooltips, view.language, view.use_translate_new_dataname = False, False, {language!r}, True
 bpy.ops.wm.save_userpref()
 """
@@ -24,15 +26,19 @@ def main(blender, language="en_US"):
     shots = Path("out/window", language)
     shots.mkdir(parents=True, exist_ok=True)
     screen = ["Xvfb", "-displayfd", "1", "-screen", "0", "1440x900x24", "-nolisten", "tcp"]
-    with tempfile.TemporaryDirectory() as profile, subprocess.Popen(screen, stdout=subprocess.PIPE, text=True) as xvfb:
+    with (
+        tempfile.TemporaryDirectory(prefix="Zoé Müller ") as profile,
+        subprocess.Popen(screen, stdout=subprocess.PIPE, text=True) as xvfb,
+    ):
         try:
             os.environ["DISPLAY"] = f":{xvfb.stdout.readline().strip()}"
-            os.environ.update(BLENDER_USER_RESOURCES=profile, GESSO_HOME=profile, GESSO_PYTHON=sys.executable)
+            os.environ.update(BLENDER_USER_RESOURCES=profile, GESSO_HOME=f"{profile}/Gesso")
             archive = next(Path("dist").resolve().glob("*linux-x64.zip"))
             subprocess.run(
                 [blender, "-c", "extension", "install-file", "-r", "user_default", "-e", archive], check=True
             )
-            subprocess.run([blender, "-b", "--python-expr", PREFERENCES.format(language=language)], check=True)
+            preferences = PREFERENCES.format(language=language, online="GESSO_PYTHON" in os.environ)
+            subprocess.run([blender, "-b", "--python-expr", preferences], check=True)
             return drive(blender, shots)
         finally:
             xvfb.terminate()

@@ -1,17 +1,24 @@
 """Runs in the window, from a timer. It asks __main__.py for real clicks, keys and screenshots by printing."""
 
+import os
+import site
+import sys
 import time
 import traceback
+from pathlib import Path
 
 import bpy
 
 import gesso
 from gesso.jobs import scheduler
 from gesso.jobs.job import State
+from gesso.ui import stored
+from gesso_backend.core.library import catalogue
 
 WINDOW = bpy.context.window_manager.windows[0]
 # Down from the top of the sidebar, in pixels.
-PROMPT, WORDS, GENERATE, CANCEL, ADVANCED = 42, 205, 245, 270, 337
+ONLINE, SET_UP = 100, 70
+PROMPT, WORDS, GENERATE, CANCEL, ADVANCED = 42, 205, 268, 293, 385
 
 
 def say(*words):
@@ -19,7 +26,7 @@ def say(*words):
 
 
 def view():
-    return next(area for area in WINDOW.screen.areas if area.type in ("VIEW_3D", "CONSOLE") and area.width > 600)
+    return next(area for area in WINDOW.screen.areas if area.width > 600 and area.height > 400)
 
 
 def click(down):
@@ -40,8 +47,8 @@ def shot(name):
     yield 1.5
 
 
-def until(condition):
-    deadline = time.monotonic() + 150
+def until(condition, seconds=150):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         assert not any(job.state == State.FAILED for job in scheduler.jobs), scheduler.jobs[-1].error
@@ -70,10 +77,39 @@ def prepare():
     yield 2
     next(region for region in view().regions if region.type == "UI").active_panel_category = "Gesso"
     view().tag_redraw()
-    yield from shot("1-disabled")
+    yield 1
+
+
+def site_packages():
+    return sorted(str(path) for folder in site.getsitepackages() for path in Path(folder).glob("*"))
+
+
+def set_up():
+    if os.environ.get("GESSO_PYTHON"):
+        return
+    before = site_packages()
+    stored.preferences().build = "default"
+    yield from shot("0-offline")
+    yield from click(ONLINE)
+    assert bpy.app.online_access
+    yield from click(SET_UP)
+    yield from shot("0-offer")
+    say("INPUT", "key", "Return")
+    yield from until(lambda: scheduler.chores)
+    (chore,) = scheduler.chores.values()
+    yield from until(lambda: chore.status.fraction > 0.2 or not chore.active, 1800)
+    yield from shot("0-setting-up")
+    yield from until(lambda: not chore.active, 1800)
+    assert chore.outcome, chore.error
+    yield from shot("0-ready")
+    assert site_packages() == before
+    assert "torch" not in sys.modules
+    with bpy.context.temp_override(window=WINDOW):
+        bpy.ops.gesso.end_chore(subject=gesso.backend.SETUP)
 
 
 def generate_and_undo():
+    yield from shot("1-disabled")
     yield from click(PROMPT)
     say("INPUT", "type", "mossy cobblestone")
     say("INPUT", "key", "Return")
@@ -141,9 +177,37 @@ def console():
     yield from until(lambda: not results())
 
 
+def preferences():
+    view().type = "PREFERENCES"
+    with bpy.context.temp_override(window=WINDOW, area=view()):
+        bpy.ops.screen.screen_full_area()
+    bpy.context.preferences.active_section, bpy.context.window_manager.addon_search = "ADDONS", "Gesso"
+    bpy.ops.preferences.addon_expand(module=stored.EXTENSION)
+    yield from shot("8-preferences")
+    with bpy.context.temp_override(window=WINDOW, area=view()):
+        bpy.ops.gesso.get_model("INVOKE_DEFAULT", name="dinov2-small")
+    yield from shot("8-licence")
+    say("INPUT", "key", "Return")
+    yield from until(lambda: catalogue.model("dinov2-small").installed)
+    yield from until(lambda: not any(chore.active for chore in scheduler.chores.values()))
+    report = gesso.backend.doctor(wait=False)
+    yield from until(lambda: not report.active)
+    assert report.outcome.text == "Gesso works.", report.outcome
+    yield from shot("8-doctor")
+
+
 def script():
     try:
-        for part in (prepare, generate_and_undo, cancel, edit_in_mid_job, advanced_and_unknown_words, console):
+        for part in (
+            prepare,
+            set_up,
+            generate_and_undo,
+            cancel,
+            edit_in_mid_job,
+            advanced_and_unknown_words,
+            console,
+            preferences,
+        ):
             yield from part()
             say("ok", part.__name__)
         say("PASSED")

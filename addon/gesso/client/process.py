@@ -130,5 +130,6 @@ class BackendProcess:
 def _environment(python: str, online: bool) -> dict[str, str]:
     # Spinning threads make torch many times slower whenever Blender wants one of their cores.
     defaults = {"OMP_WAIT_POLICY": "PASSIVE", "PYTORCH_ENABLE_MPS_FALLBACK": "1"}
+    defaults["MALLOC_ARENA_MAX"] = "1"  # glibc gives back little of what lies in a thread's own arena
     fixed = ["PYTHONUNBUFFERED", "PYTHONFAULTHANDLER", "TQDM_DISABLE", "HF_HUB_DISABLE_TELEMETRY"]
     return defaults | environment_for(python) | dict.fromkeys(fixed + ["HF_HUB_OFFLINE"] * (not online), "1")

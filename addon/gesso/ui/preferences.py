@@ -18,7 +18,7 @@ from gesso.ui.settings import menu_number
 from gesso_backend.core import paths
 
 
-def apply(*_: object) -> None:
+def apply(_preferences: object = None, _context: object = None) -> None:
     if chosen := stored.preferences():
         scheduler.backend.launch = replace(scheduler.backend.launch, idle_minutes=chosen.idle_minutes)
         if not scheduler.backend.busy:
@@ -26,7 +26,7 @@ def apply(*_: object) -> None:
 
 
 def _build_items() -> list[tuple[str, str, str, int]]:
-    items = [(name, f"For {build.label}", "", menu_number(name)) for name, build in builds.builds().items()]
+    items = [(name, build.label, "", menu_number(name)) for name, build in builds.builds().items()]
     return [(builds.AUTO, "Automatic", "The one that suits this machine's graphics card", 0), *items]
 
 

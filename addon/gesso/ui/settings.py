@@ -32,7 +32,7 @@ def _choices(choices: Mapping[str, str]) -> list[tuple[Any, ...]]:
     return [(value, value.title(), meaning, menu_number(value)) for value, meaning in choices.items()]
 
 
-def _lora_names(*_: object) -> list[tuple[str, str]]:
+def _lora_names(_lora: object, _context: object, _typed: str) -> list[tuple[str, str]]:
     return [(name, LABELS[file.family]) for name, file in catalogue.own("lora").items()]
 
 

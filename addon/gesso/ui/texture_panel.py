@@ -74,6 +74,10 @@ class GESSO_PT_texture_advanced(_Sidebar, Panel):
     bl_parent_id = GESSO_PT_texture.__name__
     bl_options = {"DEFAULT_CLOSED"}
 
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return backend_box.ready()
+
     def draw(self, context: Context) -> None:
         settings, column = context.scene.gesso, _labelled_column(self.layout)
         for name in ("negative_prompt", "views", "steps", "guidance", "method", "sync", "refine"):
@@ -93,7 +97,7 @@ def _draw_option(layout: UILayout, settings: GessoSettings, name: str) -> None:
     if option.default is not None:
         layout.prop(settings, name)
         return
-    row = layout.row(heading=option.label)
+    row = layout.row(heading=option.label.removesuffix(" prompt"))
     if getattr(settings, switch_for(name)):
         row.prop(settings, switch_for(name), text="")
         row.prop(settings, name, text="")

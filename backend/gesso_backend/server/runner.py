@@ -53,11 +53,11 @@ class JobRunner:
     def _run_on_device(self, request: Request, reporter: Reporter) -> Outcome:
         try:
             from gesso_backend.models import devices, kernels
-        except OSError as error:  # one of torch's DLLs
-            raise ImportError(str(error)) from error
-        kernels.hide_broken_xformers()
-        from gesso_backend.jobs import probe, texture
 
+            kernels.hide_broken_xformers()
+            from gesso_backend.jobs import probe, texture
+        except (OSError, RuntimeError, AttributeError) as error:  # a missing DLL, or packages that do not match
+            raise ImportError(str(error.__cause__ or error)) from error
         with devices.explaining_failures():
             if isinstance(request, TextureRequest):
                 return texture.run(request, self.models, reporter)

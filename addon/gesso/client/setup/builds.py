@@ -30,12 +30,12 @@ class Build:
 
 _BUILDS = (
     Build("cuda", "NVIDIA (CUDA 13)", "cu130", {"linux": 3.0, "win32": 2.3}, "cuda"),
-    Build("cuda12", "older NVIDIA (CUDA 12.6)", "cu126", {"linux": 3.7, "win32": 2.8}, "cuda"),
+    Build("cuda12", "Older NVIDIA (CUDA 12.6)", "cu126", {"linux": 3.7, "win32": 2.8}, "cuda"),
     Build("rocm", "AMD (ROCm 7.2)", "rocm7.2", {"linux": 6.0}, "cuda"),
     Build("xpu", "Intel Arc (XPU)", "xpu", {"linux": 2.5, "win32": 1.5}, "xpu"),
     Build("metal", "Apple silicon (Metal)", None, {"darwin": 0.2}, "mps"),
-    Build("cpu", "the processor alone", "cpu", {"linux": 0.3, "win32": 0.25}, "cpu"),
-    Build("default", "any device that the default index serves", None, {"linux": 3.0, "win32": 0.25}, None),
+    Build("cpu", "Processor only", "cpu", {"linux": 0.3, "win32": 0.25}, "cpu"),
+    Build("default", "Default package index", None, {"linux": 3.0, "win32": 0.25}, None),
 )
 
 

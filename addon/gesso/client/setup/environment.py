@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +19,6 @@ def lock_file() -> Path:
     return paths.packaged("requirements-backend.txt")
 
 
-@cache
 def lock_digest() -> str:
     return hashlib.sha256(" ".join(lock_file().read_text().split()).encode()).hexdigest()
 

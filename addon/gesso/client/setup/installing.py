@@ -44,8 +44,9 @@ class Plan:
                 f"{_LIBRARIES_GB} GB at most, unless PyTorch is among the damaged."
             )
         return (
-            f"This downloads PyTorch for {self.build.label}, and the diffusion libraries: about "
-            f"{self.build.download_gb} GB, which takes {self.build.disk_gb:.0f} GB in {Environment().folder}."
+            f"This downloads PyTorch and the diffusion libraries: about "
+            f"{self.build.download_gb} GB, which takes {self.build.disk_gb:.0f} GB in {Environment().folder}. "
+            f"Build: {self.build.label}."
         )
 
 
@@ -88,7 +89,9 @@ def set_up(plan: Plan) -> Steps:
     yield from _delete(environment.cache)
     notes = [f"Restored {', '.join(sorted(damaged))}."] if damaged else []
     if build.device not in (None, probe.device.kind):
-        notes.append(f"PyTorch for {build.label} found no such GPU. Update the driver, or choose another build.")
+        notes.append(
+            f"The build is {build.label}, and it found no such GPU. Update the driver, or choose another build."
+        )
     return Summary(f"The backend is ready, on {probe.device}.", tuple(notes))
 
 
