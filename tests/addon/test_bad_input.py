@@ -122,7 +122,7 @@ def test_cancelling():
 
 def test_a_killed_backend_fails_its_job_and_is_restarted_for_the_next():
     cube = add(calc_uvs=False)
-    with refused("The backend stopped unexpectedly"):
+    with refused("The backend (was killed|crashed)"):
         job = paint(cube, "endless", steps=150, wait=False)
         until(lambda: job.progress > 0)
         psutil.Process(scheduler.backend.process.pid).kill()
