@@ -9,8 +9,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from gesso.scene import files, materials
+from gesso.scene import files, materials, requesting
 from gesso.scene.snapshot import Snapshot
+from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.requests import Mesh
 from gesso_backend.geometry.surface import Surface
 from gesso_backend.models.devices import best_device
@@ -28,11 +29,11 @@ def load(name: str) -> list[bpy.types.Object]:
 
 def mesh_of(objects: list[bpy.types.Object]) -> Mesh:
     """What a job on the objects would send."""
-    snapshot = Snapshot(objects, 1024)
+    snapshot = Snapshot(dict.fromkeys(objects), TextureOptions("any", size=1024))
     if snapshot.needs_new_map:
         for _ in snapshot.unwrap():
             pass
-    return snapshot.mesh()
+    return requesting.request(snapshot, previews=False).mesh
 
 
 def surface_of(objects: list[bpy.types.Object]) -> Surface:

@@ -11,9 +11,34 @@ from gesso_backend.core.errors import GessoError
 
 if TYPE_CHECKING:
     from gesso import backend, models
-    from gesso.api import Job, Result, texture
+    from gesso.api import (
+        Job,
+        Result,
+        Take,
+        delete_take,
+        export_textures,
+        finish,
+        save_recipe,
+        show_take,
+        takes,
+        texture,
+    )
 
-__all__ = ["GessoError", "Job", "Result", "backend", "models", "texture"]
+__all__ = [
+    "GessoError",
+    "Job",
+    "Result",
+    "Take",
+    "backend",
+    "delete_take",
+    "export_textures",
+    "finish",
+    "models",
+    "save_recipe",
+    "show_take",
+    "takes",
+    "texture",
+]
 
 
 def __getattr__(name: str) -> Any:

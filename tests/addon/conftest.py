@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 
 from gesso.jobs import scheduler
-from tests.support import scenes
+from gesso_backend.core.library import catalogue
+from tests.support import random_models, scenes
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -16,3 +19,11 @@ def stand_in_backend(stand_in_python):
 @pytest.fixture(autouse=True)
 def empty_scene():
     scenes.reset()
+
+
+@pytest.fixture
+def marigold():
+    """Only so that it counts as installed: the backend has a stand-in."""
+    random_models.install_small_marigold()
+    yield
+    shutil.rmtree(catalogue.model("marigold").paths()["base"])

@@ -8,7 +8,19 @@ import pytest
 
 import gesso
 from gesso.jobs import scheduler
-from tests.support.scenes import RED, add, colour, near, paint, state, transform_uvs
+from tests.support.scenes import (
+    RED,
+    add,
+    colour,
+    near,
+    noise_image,
+    paint,
+    select_faces,
+    shader,
+    state,
+    textured,
+    transform_uvs,
+)
 from tests.support.waiting import until
 
 
@@ -73,12 +85,49 @@ def test_bad_options(options, message):
         paint(cube, **options)
 
 
-def test_edit_mode():
+def test_sculpt_mode():
     cube = add()
-    bpy.ops.object.mode_set(mode="EDIT")
-    with pytest.raises(gesso.GessoError, match="works in Object Mode"):
+    bpy.ops.object.mode_set(mode="SCULPT")
+    with pytest.raises(gesso.GessoError, match="works in Object Mode and Edit Mode"):
         paint(cube)
-    assert cube.mode == "EDIT"
+    assert cube.mode == "SCULPT"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"faces": "selected"}, "is empty: no face is selected"),
+        ({"group": "Lock"}, 'is empty: the vertex group "Lock" has no weight'),
+        ({"group": "Hinge"}, 'has a vertex group named "Hinge"'),
+        ({"mask": "Black"}, 'is empty: the mask "Black" is black'),
+        ({"mask": "absent.png"}, "no image, colour attribute or file named"),
+        ({"prompts": {"Cuve": "red"}}, 'prompt for "Cuve".*Did you mean "Cube"'),
+        ({"reference": "absent.png"}, "There is no reference picture at"),
+        ({"reference": __file__}, "Starter cannot follow a reference picture"),
+        ({"pbr": True}, "Marigold IID is not installed"),
+        ({"style": "baroque"}, "Style must be one of none, photo"),
+        ({"recipe": {"prompt": "red"}}, "not one of Gesso's recipes"),
+        ({"recipe": {"format": 2, "kind": "texture", "options": {}}}, "is of format 2"),
+    ],
+)
+def test_bad_direction_is_refused_before_the_backend_hears_of_it(monkeypatch, options, message):
+    monkeypatch.setattr(scheduler.backend, "submit", None)
+    (cube := add()).vertex_groups.new(name="Lock")
+    select_faces(cube, lambda _: False)
+    bpy.data.images.new("Black", 4, 4)
+    with refused(message):
+        paint(cube, **options)
+
+
+def test_a_start_from_colours_that_cannot_be_read(tmp_path):
+    cube = add(material=(material := textured("Wood", noise_image(tmp_path / "wood.png"))))
+    (tmp_path / "wood.png").unlink()
+    with refused('The file of the image "wood.png" is missing'):
+        paint(cube, strength=0.5)
+    tree = material.node_tree
+    tree.links.new(tree.nodes.new("ShaderNodeTexNoise").outputs[1], shader(material).inputs["Base Color"])
+    with refused('The colour of "Wood" is computed by nodes'):
+        paint(cube, strength=0.5)
 
 
 def test_a_modifier_that_discards_uvs():

@@ -5,7 +5,7 @@ import pytest
 
 from gesso.cli import main
 from gesso.jobs.terminal import ProgressBar
-from gesso.scene import files, materials
+from gesso.scene import files
 from gesso_backend.core.messages import Progress
 from tests.support.scenes import RED, add, colour, near, reset
 
@@ -70,7 +70,7 @@ def test_outputs_in_one_folder_keep_their_own_textures(tmp_path, suffix):
         image = bpy.data.images.new("colour", 1, 1)
         image.pixels = rgba
         image.pack()
-        materials.connect(material := materials.new_material("Prop"), image, None, repeats=False)
+        material = scenes.textured("Prop", image)
         add(material=material)
         files.write(tmp_path / f"{name}{suffix}")
     assert colour(files.read(tmp_path / f"a{suffix}")[0]) == (255, 0, 0)

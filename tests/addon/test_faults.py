@@ -105,7 +105,7 @@ class TestLanguageAndFileState:
         assert bpy.data.images[0].pixels[0] == pytest.approx(0.8, abs=0.01)
         paint(cube, "blue")
         assert colour(cube) == near(BLUE)
-        assert (len(bpy.data.images), cube.data.uv_layers.keys()) == (1, ["Gesso"])
+        assert (len(bpy.data.images), cube.data.uv_layers.keys()) == (2, ["Gesso"])
 
     @pytest.mark.parametrize("has_uvs", [True, False])
     def test_deleting_the_object_in_mid_job(self, has_uvs):
@@ -153,7 +153,7 @@ class TestLanguageAndFileState:
     @pytest.mark.parametrize("has_uvs", [True, False])
     def test_a_result_waits_for_object_mode(self, has_uvs):
         job = paint(cube := add(calc_uvs=has_uvs), wait=False)
-        bpy.ops.object.mode_set(mode="EDIT")
+        bpy.ops.object.mode_set(mode="SCULPT")
         until(lambda: job.done or not has_uvs)
         with pytest.raises(gesso.GessoError, match="Switch to Object Mode"):
             job.result()

@@ -33,7 +33,7 @@ def test_usable_uvs_are_painted_as_they_are():
     ("spoil", "said"),
     [
         (lambda obj: obj.data.uv_layers.remove(obj.data.uv_layers[0]), "are missing"),
-        (lambda obj: transform_uvs(obj, lambda uvs: np.tile([[0, 0], [1, 0], [1, 1], [0, 1]], (6, 1))), "overlap"),
+        (lambda obj: transform_uvs(obj, lambda uvs: uvs * np.repeat(np.linspace(0.5, 1, 6), 4)[:, None]), "overlap"),
         (lambda obj: transform_uvs(obj, lambda uvs: uvs * 9), "tile"),
         (lambda obj: transform_uvs(obj, lambda uvs: uvs * 0 + 0.3), "have no area"),
     ],
@@ -49,24 +49,14 @@ def test_unusable_uvs_are_left_alone_and_get_a_map_beside_them(spoil, said):
     assert materials.colour_source(cube.active_material) == (result.images[0], "Gesso")
 
 
-def test_painting_again_replaces_the_result_and_reuses_the_map():
+def test_painting_again_reuses_the_nodes_and_the_map_even_from_the_original():
     cube = add(calc_uvs=False)
     paint(cube)
     first = state()
+    gesso.show_take(cube, None)
     paint(cube, "blue")
     assert colour(cube) == near(BLUE)
-    assert state()["data"] == first["data"]
-    assert (len(bpy.data.images), len(bpy.data.materials)) == (1, 1)
-    assert len(cube.active_material.node_tree.nodes) == len(first["nodes"]["Cube"])
-
-
-def test_a_result_that_the_artist_has_painted_on_is_kept():
-    (image,) = paint(cube := add()).images
-    image.pixels[0] = 0
-    image.pack()
-    paint(cube, "blue")
-    assert image.users == 1
-    assert colour(cube) == near(BLUE)
+    assert all(state()[part] == first[part] for part in ("data", "nodes", "links", "slots"))
 
 
 def test_slots_assignments_and_other_inputs_stay():
@@ -93,11 +83,11 @@ def test_slots_assignments_and_other_inputs_stay():
 def test_materials_that_share_an_atlas_still_do():
     atlas, cube = bpy.data.images.new("Atlas", 4, 4), add()
     for name in ("Wood", "Iron"):
-        materials.connect(material := materials.new_material(name), atlas, None, repeats=False)
-        cube.data.materials.append(material)
+        cube.data.materials.append(scenes.textured(name, atlas))
     cube.data.polygons[0].material_index = 1
     (image,) = paint(cube).images
-    assert (image.users, atlas.users) == (2, 2)
+    assert [materials.colour_source(material)[0] for material in cube.data.materials] == [image, image]
+    assert atlas.users == 2
 
 
 def test_a_material_shared_with_an_unselected_object_is_copied():

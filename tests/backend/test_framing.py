@@ -36,7 +36,10 @@ def frame(value, payload=b""):
 
 @given(st.lists(st.binary(max_size=50), max_size=4), st.text(), st.lists(st.integers(0, 900), max_size=8))
 def test_messages_survive_any_cuts(files, note, cuts):
-    sent = [Report(job, Done(TextureResult(files, {"seed": job}, [note]))) for job in range(3)]
+    sent = [
+        Report(job, Done(TextureResult([{"colour": file} for file in files], {"seed": job}, [note])))
+        for job in range(3)
+    ]
     stream, decoder, received = b"".join(map(as_bytes, sent)), framing.Decoder(), []
     for start, end in pairwise([0, *sorted(cuts), None]):
         decoder.feed(stream[start:end])

@@ -113,14 +113,14 @@ def test_out_of_memory_is_retried_smaller_with_the_same_seed(monkeypatch):
 
 
 def test_out_of_memory_in_the_bake_does_not_cost_the_painting(monkeypatch):
-    bake, failures, events = texture.bake, [torch.OutOfMemoryError()], []
+    bake, failures, events = texture.bake_sheet, [torch.OutOfMemoryError()], []
 
     def cramped(*arguments):
         if failures:
             raise failures.pop()
         return bake(*arguments)
 
-    monkeypatch.setattr(texture, "bake", cramped)
+    monkeypatch.setattr(texture, "bake_sheet", cramped)
     assert texels(paint(Library(), reporter=Reporter(events.append))).std() > 1
     stages = [event.stage for event in events if hasattr(event, "stage")]
     assert set(stages[stages.index("Baking") :]) == {"Baking"}

@@ -116,8 +116,8 @@ def test_every_offered_word_is_one_token_of_the_starter(starter):
 def test_a_recipe_repeats_its_result_bit_for_bit_on_the_cpu():
     models = Library(CPU)
     first = paint(models)
-    assert paint(Library(CPU), **first.recipe["options"]).textures == first.textures
-    assert paint(models, seed=first.recipe["options"]["seed"] ^ 1).textures != first.textures
+    assert paint(Library(CPU), **first.recipe["options"]).sheets == first.sheets
+    assert paint(models, seed=first.recipe["options"]["seed"] ^ 1).sheets != first.sheets
 
 
 @pytest.mark.parametrize("method", ["synced", "sequential", "interlaced"])
@@ -127,7 +127,7 @@ def test_no_tensor_is_left_on_the_default_device(method):
     expected = paint(models, method=method, seed=1)
     del vars(models.painter(STARTER))["_latent_colours"]
     with torch.device("meta"):
-        assert paint(models, method=method, seed=1).textures == expected.textures
+        assert paint(models, method=method, seed=1).sheets == expected.sheets
 
 
 @pytest.mark.parametrize("name", ["starter", "sdxl"])

@@ -36,8 +36,8 @@ def test_numpy_numbers_become_plain_ones():
 
 
 def test_jobs_past_the_limits_are_refused():
-    check_job_size(5_000_000, 8, 8192)
+    check_job_size(5_000_000, 8 * 8192**2)
     with pytest.raises(GessoError, match="5,000,001 triangles"):
         check_job_size(5_000_001)
     with pytest.raises(GessoError, match="9 textures of 8192 pixels, and the limit is 8"):
-        check_job_size(1, 9, 8192)
+        check_job_size(1, 9 * 8192**2)

@@ -43,7 +43,7 @@ def test_a_comfyui_folder_paints_offline_what_the_download_paints(family, home, 
     assert add(comfy / "models").text == "Added 1 checkpoint, 1 depth ControlNet, 1 tokenizer."
     result = paint(Library(CPU), seed=1)
     assert result.recipe["options"]["model"] == "Mine v1.5"
-    assert result.textures == expected.textures
+    assert result.sheets == expected.sheets
     assert str(tmp_path) not in str(result.recipe)
 
 
@@ -104,9 +104,9 @@ def test_a_lora_is_recorded_and_does_not_stay_for_the_next_job(family, tmp_path)
     add(tmp_path / "ink.safetensors")
     models = Library(CPU)
     before, inked, after = (paint(models, seed=1, loras=loras) for loras in ((), "ink:0,8", ()))
-    assert before.textures == after.textures != inked.textures
+    assert before.sheets == after.sheets != inked.sheets
     assert inked.recipe["models"][-1] == {"file": "ink.safetensors", "licence": None}
-    assert paint(models, **inked.recipe["options"]).textures == inked.textures
+    assert paint(models, **inked.recipe["options"]).sheets == inked.sheets
 
 
 def test_a_lora_of_the_wrong_family_is_refused_by_name(home, tmp_path):

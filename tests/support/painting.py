@@ -22,4 +22,4 @@ def paint(models, prompt="red brick", reporter=None, candidates=8, **options):
 
 
 def texels(result):
-    return np.array(Image.open(io.BytesIO(result.textures[0])), float)
+    return np.array(Image.open(io.BytesIO(result.sheets[0]["colour"])), float)

@@ -55,6 +55,43 @@ def install_small(name):
     _save_networks(name, small_configs(name), "cpu")
 
 
+def install_small_marigold():
+    folder, configs = catalogue.model("marigold").parts["base"].own_folder, small_configs("sd15")
+    shutil.copytree(catalogue.model("starter").paths()["base"] / "tokenizer", folder / "tokenizer")
+    _write_json(folder / "tokenizer/special_tokens_map.json", {"pad_token": "!"})
+    schedule = {"prediction_type": "v_prediction", "rescale_betas_zero_snr": True, "timestep_spacing": "trailing"}
+    _write_json(folder / "scheduler/scheduler_config.json", SCHEDULE | schedule | {"clip_sample": False})
+    _save_networks("marigold", configs | {"unet": configs["unet"] | {"in_channels": 12, "out_channels": 8}}, "cpu")
+
+
+def install_small_adapter(name):
+    """IP-Adapter Plus under its published tensor names, for the small model of that name."""
+    parts, generator = catalogue.model(f"reference-{name}").parts, torch.Generator().manual_seed(0)
+    vision = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    vision |= {"image_size": 224, "patch_size": 56, "projection_dim": 16}
+    _write_json((folder := parts["image_encoder"].own_folder / "models/image_encoder") / "config.json", vision)
+    likes = empty_network("image_encoder", vision).state_dict()
+    save_file({key: _random(key, like, generator) for key, like in likes.items()}, folder / "model.safetensors")
+
+    unet = empty_network("unet", small_configs(name)["unet"])
+    width = unet.config.cross_attention_dim
+    shapes = {"latents": (1, 4, 64), "proj_in.weight": (64, 16), "proj_in.bias": (64,), "proj_out.weight": (width, 64)}
+    shapes |= dict.fromkeys(["proj_out.bias", "norm_out.weight", "norm_out.bias"], (width,))
+    block = {"0.to_q": (64, 64), "0.to_kv": (128, 64), "0.to_out": (64, 64), "1.1": (256, 64), "1.3": (64, 256)}
+    for layer in range(4):
+        shapes |= {f"layers.{layer}.{key}.weight": shape for key, shape in block.items()}
+        shapes |= {
+            f"layers.{layer}.{key}.{of}": (64,) for key in ("0.norm1", "0.norm2", "1.0") for of in ("weight", "bias")
+        }
+    shapes = {f"image_proj.{key}": shape for key, shape in shapes.items()}
+    for number, key in enumerate(unet.attn_processors):
+        if "attn2" in key:
+            inner = unet.get_submodule(key.removesuffix(".processor")).inner_dim
+            shapes |= {f"ip_adapter.{number}.to_{part}_ip.weight": (inner, width) for part in "kv"}
+    (file := parts["adapter"].own_folder / parts["adapter"].files[0]).parent.mkdir(exist_ok=True)
+    save_file({key: _random(key, torch.empty(shape), generator) for key, shape in shapes.items()}, file)
+
+
 def install_full_size(name):
     base = catalogue.model(name).parts["base"].own_folder
     shutil.copytree(CONFIGS / name, base, copy_function=shutil.copyfile)

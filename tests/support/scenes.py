@@ -10,6 +10,7 @@ from PIL import Image
 
 import gesso
 from gesso.scene import materials, meshes
+from gesso.scene.pixels import tile_file
 
 
 def reset():
@@ -33,6 +34,26 @@ def from_arrays(mesh, name="Shape"):
     return obj
 
 
+def textured(name, image, into="Base Color"):
+    material = materials.new_material(name)
+    node = material.node_tree.nodes.new("ShaderNodeTexImage")
+    node.image = image
+    material.node_tree.links.new(node.outputs["Color"], shader(material).inputs[into])
+    return material
+
+
+def noise_image(path, width=64, height=64, **options):
+    """An artist's file, loaded."""
+    texels = np.random.default_rng(0).integers(0, 256, (height, width, 3 if path.suffix == ".jpg" else 4), np.uint8)
+    Image.fromarray(texels).save(path, **options)
+    return bpy.data.images.load(str(path))
+
+
+def select_faces(obj, condition):
+    for face in obj.data.polygons:
+        face.select = bool(condition(face.center))
+
+
 def paint(objects, prompt="red", **options):
     """Small and quick."""
     return gesso.texture(objects, prompt, **{"size": 128, "views": 6, "refine": False, "seed": 1} | options)
@@ -48,10 +69,9 @@ def shader(material):
     return next(node for node in material.node_tree.nodes if node.type == "BSDF_PRINCIPLED")
 
 
-def pixels(image, mode="RGB"):
+def pixels(image, mode="RGB", tile=0):
     """(height, width, 3) bytes, row 0 at v = 0."""
-    source = io.BytesIO(image.packed_file.data) if image.packed_file else bpy.path.abspath(image.filepath)
-    return np.array(Image.open(source).convert(mode))[::-1]
+    return np.array(Image.open(io.BytesIO(tile_file(image, tile))).convert(mode))[::-1]
 
 
 def surface_colours(obj, count=5000, mode="RGB"):
@@ -63,10 +83,12 @@ def surface_colours(obj, count=5000, mode="RGB"):
     colours = np.zeros((count, len(mode)), int)
     for slot in np.unique(surface.slots[triangles]):
         image, uv_map = materials.colour_source(obj.material_slots[slot].material)
-        texels, own = pixels(image, mode), surface.slots[triangles] == slot
-        uvs = (surface.uv_maps[uv_map][surface.corners[triangles[own]]] * weights[own]).sum(1) % 1
-        columns, rows = (uvs * texels.shape[1::-1]).astype(int).T
-        colours[own] = texels[rows, columns]
+        uvs = (surface.uv_maps[uv_map][surface.corners[triangles]] * weights).sum(1)
+        tiles = (1001 + np.floor(uvs) @ (1, 10)).astype(int) * (image.source == "TILED")
+        for tile in np.unique(tiles[surface.slots[triangles] == slot]):
+            texels, own = pixels(image, mode, tile), (surface.slots[triangles] == slot) & (tiles == tile)
+            columns, rows = (uvs[own] % 1 * texels.shape[1::-1]).astype(int).T
+            colours[own] = texels[rows, columns]
     return (surface.positions[surface.vertices[triangles]] * weights).sum(1), colours
 
 
@@ -83,6 +105,7 @@ def artists_data(obj):
         "transform": _digest(np.array(obj.matrix_basis)),
         "modifiers": [(modifier.name, modifier.type) for modifier in obj.modifiers],
         "shape keys": [_digest(meshes.values(key.data, "co", np.float32, 3)) for key in keys],
+        "weights": [[(each.group, each.weight) for each in vertex.groups] for vertex in mesh.vertices[:500]],
         "selected": obj.select_get(),
         **{f"UV {name}": _digest(uvs) for name, uvs in meshes.uv_maps(mesh).items()},
     }
@@ -96,7 +119,9 @@ def state():
     return {
         "names": {kind: sorted(getattr(bpy.data, kind).keys()) for kind in kinds},
         "nodes": {name: sorted(tree.nodes.keys()) for name, tree in trees.items()},
-        "links": {name: [(x.from_node.name, x.to_socket.name) for x in tree.links] for name, tree in trees.items()},
+        "links": {
+            name: sorted((x.from_node.name, x.to_socket.name) for x in tree.links) for name, tree in trees.items()
+        },
         "slots": {obj.name: [(slot.link, slot.name) for slot in obj.material_slots] for obj in objects},
         "data": {obj.name: artists_data(obj) for obj in objects},
     }

@@ -16,6 +16,7 @@ PICTURES = {
     "grey": flat(128 / 255, 128 / 255, 128 / 255),
     "red": flat(0.8, 0.1, 0.1),
     "blue": flat(0.1, 0.1, 0.8),
+    "stripes": lambda view: (position_colours(view)[:1] * 25 % 2).floor().expand(3, -1, -1) * 0.6 + 0.2,
     "black": flat(0, 0, 0),
     "nan": flat(torch.nan, 0, 0),
     "endless": flat(0.5, 0.5, 0.5),
@@ -23,6 +24,8 @@ PICTURES = {
 
 
 class StandIn(Oracle):
+    adapter = None
+
     def conditions(self, views, prompts, negative):
         self.word = prompts[0].split(",")[0]
         if self.word == "bug":
@@ -43,6 +46,13 @@ class StandIn(Oracle):
         return super().predict(*args)
 
 
+class StandInEstimator:
+    """Half the colour was light. The redder it is, the rougher, and the bluer, the more metallic."""
+
+    def estimate(self, image, _):
+        return torch.cat([image / 2, image[:1], image[2:]])
+
+
 class StandInLibrary(library.Library):
     def choose(self, options):
         planning._CANDIDATES = CANDIDATES if options.prompt == "position" else 12  # the survey is most of a job
@@ -51,6 +61,9 @@ class StandInLibrary(library.Library):
 
     def painter(self, *_):
         return StandIn(None, spread=0)
+
+    def estimator(self, _):
+        return StandInEstimator()
 
 
 library.Library = StandInLibrary

@@ -139,7 +139,7 @@ def _model_entry(model: Model) -> Entry:
     own, lacking, device = own_files.own_files().get(model.name), _lacking(model), last_device()
     if own and not own.locate():
         status = "file is gone"
-    elif any(source.stored(()) for source in lacking):
+    elif any(source.stored(source.files) for source in lacking):
         status = "partly downloaded"
     else:
         status = "ready" if not lacking else "needs a download" if own else "not downloaded"
@@ -154,7 +154,7 @@ def _model_entry(model: Model) -> Entry:
         fit=model.fit(device).value if device else None,
         licences=tuple(dict.fromkeys(part.licence for part in model.parts.values() if isinstance(part, Source))),
         path=own.path if own else None,
-        removable=bool(own) or any(source.workshop.exists() for source in model.sources),
+        removable=bool(own) or any(source.stored(source.files) for source in model.sources),
     )
 
 

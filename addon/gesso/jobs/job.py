@@ -10,7 +10,8 @@ import bpy
 from bpy.types import Image, Object
 
 from gesso.client.chore import POLL_SECONDS, explained
-from gesso.scene.targets import why_not_now
+from gesso.scene.modes import object_mode, why_not_now
+from gesso.scene.takes import Take
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Preview, Progress
 
@@ -22,6 +23,7 @@ class Result:
     seed: int
     notes: list[str]
     recipe: dict[str, Any]
+    takes: list[Take]  # one, or the drafts. The other fields describe the first, which is shown
 
 
 class Work(Protocol):
@@ -99,7 +101,8 @@ class Job:
         if self.state == State.HELD and self.work:
             if obstacle := why_not_now():
                 raise GessoError(Code.INPUT, f"{obstacle}.")
-            self._deliver(self.work)
+            with object_mode():
+                self._deliver(self.work)
         return self.result()
 
     def advance(self) -> None:
@@ -127,11 +130,13 @@ class Job:
     def _offer(self, work: Work) -> None:
         if obstacle := why_not_now():
             self.status = Progress(obstacle, 1.0)
-        elif change := work.change():
-            self.state, self.preview = State.HELD, None
-            self.error = GessoError(Code.CHANGED, change, "The result is kept, and can still be applied.")
-        else:
-            self._deliver(work)
+            return
+        with object_mode():
+            if change := work.change():
+                self.state, self.preview = State.HELD, None
+                self.error = GessoError(Code.CHANGED, change, "The result is kept, and can still be applied.")
+            else:
+                self._deliver(work)
 
     def _deliver(self, work: Work) -> None:
         self.outcome, self.status = work.deliver(), Progress("Done", 1.0)

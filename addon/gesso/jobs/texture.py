@@ -1,36 +1,64 @@
 """The stages of a texture job."""
 
-from collections.abc import Generator, Sequence
-
-from bpy.types import Object
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
 
 from gesso.jobs import scheduler
 from gesso.jobs.job import Result
-from gesso.scene import applying
+from gesso.scene import applying, modes, requesting, targets
 from gesso.scene.snapshot import Snapshot
 from gesso_backend.core.messages import Preview, Progress
-from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.options import MAX_SEED, TextureOptions
 from gesso_backend.core.requests import TextureRequest, TextureResult
+
+News = Progress | Preview | None
 
 
 class TextureWork:
-    def __init__(self, objects: Sequence[Object], options: TextureOptions, previews: bool) -> None:
-        self.snapshot = Snapshot(objects, options.size)
-        self._options, self._previews = options, previews
-        self._result: TextureResult | None = None
+    def __init__(self, objects: targets.Objects, options: TextureOptions, previews: bool, draft: str = "") -> None:
+        with modes.object_mode():
+            places, notes = targets.placed(objects)
+            self.snapshot = Snapshot(places, options, draft)
+        self.snapshot.notes += notes
+        self._previews = previews
+        self._results: list[TextureResult] = []
 
-    def stages(self) -> Generator[Progress | Preview | None, None, None]:
+    def stages(self) -> Generator[News, None, None]:
         if self.snapshot.needs_new_map:
             yield Progress("Unwrapping")
             yield from self.snapshot.unwrap()
-        request = TextureRequest(self.snapshot.mesh(), self._options, self._previews)
-        self._result = yield from scheduler.backend.run(request)
+        request = requesting.request(self.snapshot, self._previews)
+        if not (count := request.options.takes):
+            self._results.append((yield from scheduler.backend.run(request)))
+            return
+        seed = request.options.seed
+        for number in range(count):
+            draft = replace(request, options=replace(request.options, takes=1, seed=seed))
+            self._results.append((yield from _as_draft(draft, number, count)))
+            seed = (self._results[-1].recipe["options"]["seed"] + 1) % (MAX_SEED + 1)
 
     def change(self) -> str | None:
         return self.snapshot.change()
 
     def deliver(self) -> Result:
-        assert self._result
-        objects, images, notes = applying.apply(self.snapshot, self._result)
-        recipe, notes = self._result.recipe, self._result.notes + self.snapshot.notes + notes
-        return Result(objects, images, recipe["options"]["seed"], notes, recipe)
+        applied, first = applying.apply(self.snapshot, self._results), self._results[0]
+        notes, recipe = first.notes + self.snapshot.notes + applied.notes, first.recipe
+        return Result(applied.objects, applied.images, recipe["options"]["seed"], notes, recipe, applied.takes)
+
+
+def _as_draft(request: TextureRequest, number: int, count: int) -> Generator[News, None, TextureResult]:
+    """With its progress as a share of all the drafts'."""
+    with closing(scheduler.backend.run(request)) as stages:
+        while True:
+            try:
+                news = next(stages)
+            except StopIteration as end:
+                return end.value
+            if isinstance(news, Progress):
+                rest = count - number - news.fraction
+                left = (
+                    news.seconds_left * rest / (1 - news.fraction) if news.seconds_left and news.fraction < 1 else None
+                )
+                news = Progress(f"Draft {number + 1} of {count}: {news.stage.lower()}", 1 - rest / count, left)
+            yield news

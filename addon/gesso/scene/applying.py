@@ -1,22 +1,42 @@
 """Putting a job's textures into the scene, as one undo step."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import bpy
 from bpy.types import Image, Material, Object
 
-from gesso.scene import images, materials, meshes, targets
+from gesso.scene import images, materials, meshes, modes, takes, targets, wiring
+from gesso.scene.images import Encoding
 from gesso.scene.snapshot import Snapshot, require_room_for_map
+from gesso.scene.takes import Take
 from gesso.scene.texture_sets import TextureSet, listing
+from gesso.scene.wiring import Paint
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.requests import TextureResult
+from gesso_backend.core.requests import COLOUR, REGION, TextureResult
 
 Slot = tuple[Object, int]
 
+_NOTES = {
+    "shader": "The shader of {} has no base colour, so a Principled BSDF took its place.",
+    "alpha": "The alpha of {} is on other UVs than the paint. "
+    "The gesso command bakes it across for glTF; Blender's own glTF export would misplace it.",
+    "normal": "The normal map of {} is your own, so Gesso's was not connected.",
+    "occlusion": "The occlusion of {} is your own, so Gesso's was not connected.",
+}
 
-def apply(snapshot: Snapshot, result: TextureResult) -> tuple[list[Object], list[Image], list[str]]:
-    """The painted objects, their images, and notes. All that can fail is checked before anything changes."""
+
+@dataclass(frozen=True)
+class Applied:
+    objects: list[Object]
+    images: list[Image]  # of the first take, which is shown
+    takes: list[Take]
+    notes: list[str]
+
+
+def apply(snapshot: Snapshot, results: Sequence[TextureResult]) -> Applied:
+    """Each result becomes a take. All that can fail is checked before anything changes."""
     objects = {uid: obj for uid, obj in targets.by_uid().items() if uid in snapshot.names and obj.type == "MESH"}
     if not objects:
         raise GessoError(Code.CHANGED, "The objects that were painted no longer exist.", "Undo their deletion first.")
@@ -31,35 +51,83 @@ def apply(snapshot: Snapshot, result: TextureResult) -> tuple[list[Object], list
     new_map = meshes.unused_map_name(new_uvs)
     for mesh, uvs in new_uvs.items():
         meshes.add_uv_map(mesh, new_map, uvs)
-    made, replaced, cut_outs = [], [], []
-    for index, (texture_set, png) in enumerate(zip(snapshot.sets, result.textures, strict=True)):
-        if painted := _own_materials(texture_set, objects):
-            made.append(image := images.new_result(texture_set.name, png, result.recipe))
-            uv_map = new_map if texture_set.needs_new_map else texture_set.uv_map
-            for material in painted:
-                if materials.would_lose_its_shader(material):
-                    replaced.append(material.name)
-                materials.connect(material, image, uv_map, repeats=index in snapshot.repeating)
-                if materials.alpha_on_other_uvs(material):
-                    cut_outs.append(material.name)
-    _push_undo_step()
-    return [objects[uid] for uid in snapshot.names if uid in objects], made, _notes(replaced, cut_outs)
+    made = [Take.new(result.recipe, result.thumbnail, number) for number, result in enumerate(results)]
+    shown: list[Image] = []
+    remarks: dict[str, list[str]] = defaultdict(list)
+    for index, texture_set in enumerate(snapshot.sets):
+        if not (owners := _own_materials(texture_set, objects)):
+            continue
+        uv_map = new_map if texture_set.needs_new_map else texture_set.uv_map or ""
+        paints = [Paint(_maps(snapshot, index, each), uv_map, index in snapshot.repeating) for each in results]
+        shown += [image for name, image in paints[0].maps.items() if name != REGION]
+        for material, name, (obj, slot) in owners:
+            before = _shown_before(snapshot, obj, slot) if snapshot.in_place[index] else None
+            for take, paint in zip(made, paints, strict=True):
+                takes.add(material, take, paint if before is None else _over(material, before, paint), name)
+            for remark in _show(material, made[0], paints[0]):
+                remarks[remark].append(material.name)
+    _carry_over(snapshot, objects, made)
+    modes.push_undo_step("Paint")
+    notes = [_NOTES[remark].format(listing(names)) for remark, names in remarks.items()]
+    painted = [objects[uid] for uid in snapshot.names if uid in objects]
+    return Applied(painted, shown, [take for take in takes.of(painted) if take in made], notes)
 
 
-def _notes(replaced: list[str], cut_outs: list[str]) -> list[str]:
-    notes = []
-    if replaced:
-        notes.append(f"The shader of {listing(replaced)} has no base colour, so a Principled BSDF took its place.")
-    if cut_outs:
-        notes.append(
-            f"The alpha of {listing(cut_outs)} is on other UVs than the paint. "
-            "The gesso command bakes it across for glTF; Blender's own glTF export would misplace it."
+def _maps(snapshot: Snapshot, index: int, result: TextureResult) -> dict[str, Image]:
+    tiles = {
+        place.tile: maps
+        for place, maps in zip(snapshot.sheets, result.sheets, strict=True)
+        if place.texture_set == index
+    }
+    stem, kept, made = snapshot.sets[index].name, snapshot.in_place[index], {}
+    for name in next(iter(tiles.values())):
+        encoding = (kept.encoding if kept else Encoding()) if name == COLOUR else Encoding(is_data=True)
+        files = {tile: maps[name] for tile, maps in tiles.items()}
+        made[name] = images.new_result(
+            stem if name == COLOUR else f"{stem[:24]}_{name}", files, result.recipe, encoding
         )
-    return notes
+    return made
 
 
-def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> list[Material]:
-    """The set's materials, made or copied as needed so that changing them changes nothing else."""
+def _shown_before(snapshot: Snapshot, obj: Object, slot: int) -> Paint:
+    """When the job began; the artist may have looked at another take since."""
+    keys = snapshot.shown[obj.session_uid]
+    paint = takes.paint_of(obj.material_slots[slot].material, keys[slot] if slot < len(keys) else "")
+    return replace(paint, maps={name: image for name, image in paint.maps.items() if name != REGION})
+
+
+def _over(material: Material, before: Paint, paint: Paint) -> Paint:
+    """A repaint keeps the other maps, and whatever the artist's nodes do to the colour."""
+    node = materials.colour_node(material)
+    name = before.node if before.maps else (node.name if node and not wiring.is_ours(node) else "")
+    return replace(paint, maps={**before.maps, **paint.maps}, node=name)
+
+
+def _show(material: Material, take: Take, paint: Paint) -> list[str]:
+    """Returns the keys of the notes that this calls for."""
+    remarks = ["shader"] * materials.would_lose_its_shader(material)
+    takes.show_on(material, take.key)
+    remarks += ["alpha"] * bool(materials.alpha_on_other_uvs(material))
+    return remarks + [name for name in paint.maps if wiring.is_taken(material, name)]
+
+
+def _carry_over(snapshot: Snapshot, objects: Mapping[int, Object], made: list[Take]) -> None:
+    """A repaint's take includes the materials that it left alone, so that going back to it brings them back too."""
+    for obj in objects.values():
+        for slot, material in enumerate(materials.in_slots(obj)):
+            if (
+                material
+                and takes.has_any(material)
+                and not material.library
+                and takes.shown_key(material) != made[0].key
+            ):
+                for take in made:
+                    takes.add(material, take, _shown_before(snapshot, obj, slot), material.name)
+                takes.show_on(material, made[0].key)
+
+
+def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> list[tuple[Material, str, Slot]]:
+    """The set's materials, made or copied so that changing them changes nothing else, each with its name and a slot."""
     slots: dict[Material | None, list[Slot]] = defaultdict(list)
     for uid, indices in texture_set.slots.items():
         if obj := objects.get(uid):
@@ -70,11 +138,12 @@ def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> li
 
     owned = []
     for material, own in slots.items():
+        name = (material or own[0][0]).name
         if material is None or material.library or material.override_library or _shown_elsewhere(material, own):
-            material = material.copy() if material else materials.new_material(own[0][0].name)
+            material = material.copy() if material else materials.new_material(name)
             for obj, index in own:
                 _assign(material, obj, index, own)
-        owned.append(material)
+        owned.append((material, name, own[0]))
     return owned
 
 
@@ -92,13 +161,6 @@ def _shown_elsewhere(material: Material, own: list[Slot]) -> bool:
 def _assign(material: Material, obj: Object, index: int, own: list[Slot]) -> None:
     slot = obj.material_slots[index]
     sharers = (other for other in bpy.data.objects if other.data == obj.data) if obj.data.users > 1 else ()
-    if any((other, index) not in own for other in sharers):
-        slot.link = "OBJECT"  # a linked duplicate that was not selected keeps the mesh's material
+    if obj.data.library or obj.data.override_library or any((other, index) not in own for other in sharers):
+        slot.link = "OBJECT"  # a linked duplicate that was not selected, or a library, keeps the mesh's material
     slot.material = material
-
-
-def _push_undo_step() -> None:
-    # The console and the text editor push a step when their script ends; with two, one undo would do nothing.
-    area = bpy.context.area
-    if not (area and area.type in ("CONSOLE", "TEXT_EDITOR")):
-        bpy.ops.ed.undo_push(message="Gesso: Paint")

@@ -6,19 +6,26 @@ import bpy
 import numpy as np
 from bpy.types import Image, Material, NodeSocket
 
-from gesso.scene import materials, meshes
+from gesso.scene import materials, meshes, pixels
+from gesso.scene.images import PLAIN
 from gesso_backend.core.requests import Floats
 
 
 def unpack_images(path: Path) -> None:
     """Write the pictures beside a file. Their names start with its own, so that they replace no other asset's."""
-    for image in [image for image in bpy.data.images if image.users]:
-        source = Path(bpy.path.abspath(image.filepath_raw))
-        if image.packed_file or source.is_file():
-            suffix = source.suffix or (".jpg" if image.file_format == "JPEG" else ".png")
-            target = path.with_name(bpy.path.clean_name(f"{path.stem}_{image.name}") + suffix)
-            target.write_bytes(image.packed_file.data if image.packed_file else source.read_bytes())
-            image.filepath_raw = str(target)
+    nodes = [node for material in bpy.data.materials if material.node_tree for node in material.node_tree.nodes]
+    for image in {node.image for node in nodes if node.type == "TEX_IMAGE" and node.image}:
+        suffix = Path(image.filepath_raw).suffix or (".jpg" if image.file_format == "JPEG" else ".png")
+        tiled = image.source == "TILED"
+        target = str(path.with_name(bpy.path.clean_name(f"{path.stem}_{image.name}"))) + ".<UDIM>" * tiled + suffix
+        files = {
+            tile: pixels.tile_file(image, tile)
+            for tile in ([each.number for each in image.tiles] if tiled else [PLAIN])
+        }
+        if any(files.values()):
+            for tile, file in files.items():
+                Path(target.replace("<UDIM>", str(tile))).write_bytes(file or b"")
+            image.filepath_raw = target
             if image.packed_file:
                 image.unpack(method="REMOVE")
 
@@ -49,11 +56,11 @@ def move_alpha_into_paint() -> None:
             continue
         colour = materials.colour_node(material)
         assert colour
-        pixels = np.empty((colour.image.size[0] * colour.image.size[1], 4), np.float32)
-        colour.image.pixels.foreach_get(pixels.ravel())
-        pixels[:, 3] = _baked(material, alpha, colour.image)
+        values = np.empty((colour.image.size[0] * colour.image.size[1], 4), np.float32)
+        colour.image.pixels.foreach_get(values.ravel())
+        values[:, 3] = _baked(material, alpha, colour.image)
         colour.image = bpy.data.images.new(f"{colour.image.name}_alpha", *colour.image.size, alpha=True)
-        colour.image.pixels.foreach_set(pixels.ravel())
+        colour.image.pixels.foreach_set(values.ravel())
         colour.image.pack()
         for target in [link.to_socket for link in alpha.links]:
             material.node_tree.links.new(colour.outputs["Alpha"], target)
@@ -81,7 +88,7 @@ def _baked(material: Material, socket: NodeSocket, like: Image) -> Floats:
         with bpy.context.temp_override(active_object=copy, selected_objects=[copy]):
             bpy.ops.object.bake(type="EMIT", uv_layer=uv_map, target="IMAGE_TEXTURES", use_clear=False, margin=2)
         bpy.data.objects.remove(copy)
-    pixels = np.empty(len(target.pixels), np.float32)
-    target.pixels.foreach_get(pixels)
+    values = np.empty(len(target.pixels), np.float32)
+    target.pixels.foreach_get(values)
     bpy.data.batch_remove([glowing, other, target, unused])
-    return pixels[::4]
+    return values[::4]

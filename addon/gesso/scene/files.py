@@ -9,7 +9,7 @@ from pathlib import Path
 
 import bpy
 
-from gesso.scene import exporting
+from gesso.scene import exporting, targets
 from gesso.scene.texture_sets import listing
 from gesso_backend.core.errors import Code, GessoError
 
@@ -68,7 +68,7 @@ _WRITERS: dict[str, Callable[[str], object]] = {
 
 
 def read(path: Path) -> list[bpy.types.Object]:
-    """Replace the scene with the file's, and return its visible meshes."""
+    """Replace the scene with the file's, and return its visible meshes and instances of them."""
     if not path.is_file():
         raise GessoError(Code.FILE, f"There is no file at {path}.")
     if path.suffix.lower() not in _READERS:
@@ -84,8 +84,8 @@ def read(path: Path) -> list[bpy.types.Object]:
         raise GessoError(Code.FILE, cause) from error
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
-    found = [obj for obj in bpy.context.view_layer.objects if obj.type == "MESH" and obj.visible_get()]
-    if not any(obj.data.polygons or obj.modifiers for obj in found):
+    found = [obj for obj in bpy.context.view_layer.objects if obj.visible_get() and targets.meshes_among(obj)]
+    if not any(obj.data.polygons or obj.modifiers for obj in targets.meshes_among(found)):
         raise GessoError(Code.FILE, f"{path.name} holds no visible faces, and may be damaged or cut short.")
     return found
 

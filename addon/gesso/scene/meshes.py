@@ -16,6 +16,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import Floats, Ints, check_job_size
 
 NEW_MAP = "Gesso"
+_CARRIER = "gesso_carrier"
 MAX_UV_MAPS = 8  # Blender's limit
 
 
@@ -99,14 +100,34 @@ def read_base(obj: Object) -> Triangles:
     return _read(obj.name, obj.data, obj.matrix_world, len(obj.material_slots))
 
 
-def read_evaluated(obj: Object, new_map: tuple[str, Floats] | None = None) -> Triangles:
-    """As the viewport shows it, and as it would with one more UV map."""
+def read_evaluated(obj: Object, new_map: tuple[str, Floats] | None = None, place: Any = None) -> Triangles:
+    """As the viewport shows it, and as it would with one more UV map. `place` is a matrix instead of its own."""
     if new_map is None and (evaluated := obj.evaluated_get(bpy.context.evaluated_depsgraph_get())).is_evaluated:
-        return _read_evaluated(obj, evaluated)
+        return _read_evaluated(obj, evaluated, place)
     with _visible_copy(obj) as copy:
         if new_map:
             add_uv_map(copy.data, *new_map)
-        return _read_evaluated(obj, copy.evaluated_get(bpy.context.evaluated_depsgraph_get()))
+        return _read_evaluated(obj, copy.evaluated_get(bpy.context.evaluated_depsgraph_get()), place)
+
+
+def through_modifiers(obj: Object, corners: Floats) -> Floats:
+    """Up to three values for each of the mesh's face corners, carried over to those of `read_evaluated`."""
+    if not obj.modifiers:
+        return corners
+    with _visible_copy(obj) as copy:
+        (padded := np.zeros((len(corners), 3), np.float32))[:, : corners.shape[1]] = corners
+        copy.data.attributes.new(_CARRIER, "FLOAT_VECTOR", "CORNER").data.foreach_set("vector", padded.ravel())
+        mesh = copy.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+        if _CARRIER not in mesh.attributes:  # a modifier has made the mesh anew
+            return np.zeros((len(mesh.loops), corners.shape[1]), np.float32)
+        return values(mesh.attributes[_CARRIER].data, "vector", np.float32, 3)[:, : corners.shape[1]]
+
+
+def corner_colours(mesh: Mesh, name: str) -> Floats:
+    """A colour attribute, (face corners, 3), linear."""
+    attribute = mesh.color_attributes[name]
+    colours = values(attribute.data, "color", np.float32, 4)[:, :3]
+    return colours[corner_vertices(mesh)] if attribute.domain == "POINT" else colours
 
 
 @contextmanager
@@ -122,9 +143,9 @@ def _visible_copy(obj: Object) -> Iterator[Object]:
         bpy.data.meshes.remove(mesh)
 
 
-def _read_evaluated(obj: Object, evaluated: Object) -> Triangles:
+def _read_evaluated(obj: Object, evaluated: Object, place: Any) -> Triangles:
     try:
-        triangles = _read(obj.name, evaluated.to_mesh(), evaluated.matrix_world, len(evaluated.material_slots))
+        triangles = _read(obj.name, evaluated.to_mesh(), place or evaluated.matrix_world, len(evaluated.material_slots))
     finally:
         evaluated.to_mesh_clear()
     # Geometry Nodes can reorder the materials and add their own.

@@ -1,49 +1,55 @@
 """The objects of a texture job, copied into arrays. It holds no reference to Blender's data, which undo would free."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping
 
 import numpy as np
 from bpy.types import Object
+from mathutils import Matrix
+from numpy.typing import NDArray
 
-from gesso.scene import meshes, targets
+from gesso.scene import coats, direction, materials, meshes, modes, poses, regions, repaints, takes, targets
+from gesso.scene.images import PLAIN
+from gesso.scene.sheets import Place
 from gesso.scene.texture_sets import listing, plan_sets, repetition_notes
 from gesso.scene.unwrapping import Faces, unwrap
-from gesso.scene.uv_check import Problem, find_problem
+from gesso.scene.uv_check import Problem, find_problem, tile_numbers
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.requests import Floats, Ints, Mesh, check_job_size
-
-_MOST_UNMAPPED = 0.02  # of an object's area
+from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.requests import COLOUR, Coat, Floats, Ints, check_job_size
 
 
 class Snapshot:
-    """Every dictionary is by the objects' session_uid."""
+    """Every dictionary is by the objects' session_uid. `draft` is the key of the take that the job is to finish."""
 
-    def __init__(self, objects: Sequence[Object], size: int) -> None:
-        self.surfaces: dict[int, meshes.Triangles] = {}
+    def __init__(self, places: Mapping[Object, Matrix | None], options: TextureOptions, draft: str = "") -> None:
+        self.options, self.draft = options, draft
         self.notes: list[str] = []
-        for obj in objects:
-            obj.data.update_tag()  # scripts can edit a mesh without Blender noticing
-        triangles, empty = 0, []
-        for obj in objects:
-            surface = meshes.read_evaluated(obj)
-            check_job_size(triangles := triangles + len(surface.slots))
-            if len(surface.slots):
-                self.surfaces[obj.session_uid] = surface
-            else:
-                empty.append(obj.name)
-        if not self.surfaces:
-            raise GessoError(Code.INPUT, f"There are no faces to paint in {listing(empty)}.")
-        if empty:
-            self.notes.append(f"There are no faces in {listing(empty)}, so nothing was painted there.")
-
-        painted = {obj.session_uid: obj for obj in objects if obj.session_uid in self.surfaces}
-        self.sets, notes = plan_sets(painted, self.surfaces)
-        self.notes += notes
-        check_job_size(triangles, len(self.sets), size)
+        self._places = {obj.session_uid: place for obj, place in places.items()}
+        self.surfaces: dict[int, meshes.Triangles] = {}
+        painted = self._read_surfaces(list(places))
         self.names = {uid: obj.name for uid, obj in painted.items()}
-        self._modified = {uid for uid, obj in painted.items() if obj.modifiers}
-        self.matrices = {uid: np.array(obj.matrix_world, np.float64) for uid, obj in painted.items()}
+        self.modified = {uid for uid, obj in painted.items() if obj.modifiers}
+        self.matrices = {uid: self._matrix(obj) for uid, obj in painted.items()}
         self._fingerprints = {uid: meshes.fingerprint(obj) for uid, obj in painted.items()}
+        self.shown = {uid: list(map(takes.shown_key, materials.in_slots(obj))) for uid, obj in painted.items()}
+        self.rest = self._read_rest_pose(painted)
+
+        self.pictures = coats.Pictures()
+        self.region = self._read_region(painted)
+        wanted = {uid: regions.trim(coat, self.pictures) for uid, coat in self.region.items()}
+        if wanted and not any(each.any() for each in wanted.values()):
+            raise regions.empty_error(options)
+        self.sets, notes = plan_sets(painted, self.surfaces, wanted or None, options.uv == "new")
+        self.notes += notes
+        self.in_place = [
+            repaints.in_place(each, painted, options, self.pictures) if wanted else None for each in self.sets
+        ]
+        self.present = self._read_present(painted) if wanted or draft or (options.strength or 1) < 1 else None
+        self.prompts, self.prompt_of = direction.assign_prompts(painted, self.surfaces, self.sets, options)
+        self.reference = direction.read_reference(options.reference)
+
+        self.sheets = [Place(index, tile) for index in range(len(self.sets)) for tile in self._tiles(index)]
+        check_job_size(0, 0 if options.density or wanted else len(self.sheets) * options.size**2)
         self.new_uvs: dict[int, Floats] = {}  # for the face corners without modifiers
         self.repeating: set[int] = set()  # the sets whose UVs leave the unit square
         self._new_map: str | None = None  # its name among the surfaces' maps
@@ -54,56 +60,28 @@ class Snapshot:
 
     def unwrap(self) -> Generator[None, None, None]:
         """Yields until the new map is made. The scene does not get it yet."""
-        pieces, piece_of = self._faces_to_unwrap()
+        with modes.object_mode():
+            pieces, piece_of = self._faces_to_unwrap()
         layouts = yield from unwrap(pieces)
-        while targets.why_not_now():
+        while modes.why_not_now():
             yield
-        objects = targets.by_uid()
-        if change := self.change():
-            raise GessoError(Code.CHANGED, change, "Generate again.")
-        self._new_map = meshes.unused_map_name(objects[uid].data for uid in piece_of)
-        repeated = []
-        for uid, index in piece_of.items():
-            obj, self.new_uvs[uid] = objects[uid], layouts[index]
-            surface = self.surfaces[uid] = meshes.read_evaluated(obj, (self._new_map, layouts[index]))
-            self.matrices[uid] = np.array(obj.matrix_world, np.float64)
-            chosen = self.sets[-1].chosen(uid, surface.slots)
-            if (uvs := surface.uvs(self._new_map, chosen)) is None:
-                raise _discards_uvs(obj.name)
-            problem = obj.modifiers and find_problem(uvs, surface.areas[chosen], surface.areas.sum())
-            if problem in (Problem.OVERLAPPING, Problem.TILING):
-                repeated.append(obj.name)
-        self.notes += repetition_notes(repeated)
+        with modes.object_mode():
+            self._take_new_map(layouts, piece_of)
 
     def painted_uvs(self, uid: int) -> tuple[Floats, Ints]:
-        """One object's UVs, (triangles, 3, 2), each on its own set's map, and each triangle's set."""
+        """One object's UVs, (triangles, 3, 2), each on its own set's map, and each triangle's sheet or -1."""
         surface = self.surfaces[uid]
-        uvs, textures = np.zeros((len(surface.slots), 3, 2), np.float32), np.zeros(len(surface.slots), np.int32)
+        uvs, sheets = np.zeros((len(surface.slots), 3, 2), np.float32), np.full(len(surface.slots), -1, np.int32)
         for index, texture_set in enumerate(self.sets):
             if uid in texture_set.slots and (chosen := texture_set.chosen(uid, surface.slots)).any():
                 own = surface.uvs(self._new_map if texture_set.needs_new_map else texture_set.uv_map, chosen)
                 assert own is not None
-                uvs[chosen], textures[chosen] = own, index
-                if own.min() < -1e-4 or own.max() > 1 + 1e-4:
+                tiles = [place.tile for place in self.sheets if place.texture_set == index]
+                offsets = np.searchsorted(tiles, tile_numbers(own)) if texture_set.udim else 0
+                uvs[chosen], sheets[chosen] = own, self.sheets.index(Place(index, tiles[0])) + offsets
+                if not texture_set.udim and (own.min() < -1e-4 or own.max() > 1 + 1e-4):
                     self.repeating.add(index)
-        return uvs, textures
-
-    def mesh(self) -> Mesh:
-        """All the objects as one, near the origin."""
-        surfaces = list(self.surfaces.values())
-        origin = surfaces[0].positions[surfaces[0].vertices[0, 0]]
-        starts = np.cumsum([0, *(len(surface.positions) for surface in surfaces[:-1])]).tolist()
-        uvs, textures = zip(*map(self.painted_uvs, self.surfaces), strict=True)
-        for (uid, surface), own in zip(self.surfaces.items(), uvs, strict=True):
-            if uid in self._modified and _unmapped_share(own, surface) > _MOST_UNMAPPED:
-                raise _discards_uvs(self.names[uid])
-        return Mesh(
-            positions=np.concatenate([(surface.positions - origin).astype(np.float32) for surface in surfaces]),
-            triangles=np.concatenate([each.vertices + start for each, start in zip(surfaces, starts, strict=True)]),
-            normals=np.concatenate([surface.normals[surface.corners] for surface in surfaces]),
-            uvs=np.concatenate(uvs),
-            textures=np.concatenate(textures),
-        )
+        return uvs, sheets
 
     def change(self) -> str | None:
         """A sentence on what has changed in the scene since, if that affects how the textures fit."""
@@ -116,6 +94,91 @@ class Snapshot:
                 if now.get(part) != checksum:
                     return f'The {part} of "{objects[uid].name}" changed during the job.'
         return None
+
+    def _read_surfaces(self, objects: list[Object]) -> dict[int, Object]:
+        """Returns the objects that have faces."""
+        for obj in objects:
+            obj.data.update_tag()  # scripts can edit a mesh without Blender noticing
+        triangles, empty = 0, []
+        for obj in objects:
+            surface = meshes.read_evaluated(obj, place=self._places[obj.session_uid])
+            check_job_size(triangles := triangles + len(surface.slots))
+            if len(surface.slots):
+                self.surfaces[obj.session_uid] = surface
+            else:
+                empty.append(obj.name)
+        if not self.surfaces:
+            instanced = any(each.type == "NODES" for obj in objects for each in obj.modifiers)
+            remedy = "If its nodes make instances, add Realize Instances." * instanced
+            raise GessoError(Code.INPUT, f"There are no faces to paint in {listing(empty)}.", remedy)
+        if empty:
+            self.notes.append(f"There are no faces in {listing(empty)}, so nothing was painted there.")
+        for obj in objects:
+            if obj.data.library and not obj.material_slots:
+                raise _linked(obj, "a material slot")
+        return {obj.session_uid: obj for obj in objects if obj.session_uid in self.surfaces}
+
+    def _read_rest_pose(self, painted: dict[int, Object]) -> list[meshes.Triangles] | None:
+        """None unless it is another shape of the very same faces."""
+        with poses.at_rest(painted.values() if self.options.pose != "current" else ()) as posed:
+            rest = [meshes.read_evaluated(obj, place=self._places[uid]) for uid, obj in painted.items() if posed]
+        pairs = list(zip(rest, self.surfaces.values(), strict=False))
+        if not all((a.positions.shape, a.normals.shape) == (b.positions.shape, b.normals.shape) for a, b in pairs):
+            return None
+        return None if all(np.allclose(a.positions, b.positions, atol=1e-5) for a, b in pairs) else rest
+
+    def _read_region(self, painted: dict[int, Object]) -> dict[int, Coat]:
+        if not self.options.regional:
+            return {}
+        if self.draft:
+            return {
+                uid: coats.drafted_region(obj, self.surfaces[uid], self.pictures, self.draft)
+                for uid, obj in painted.items()
+            }
+        return regions.read(painted, self.surfaces, self.options, self.pictures)
+
+    def _read_present(self, painted: dict[int, Object]) -> Coat:
+        anew = [each for each, kept in zip(self.sets, self.in_place, strict=True) if not kept]
+        needed = {uid: {index for each in anew for index in each.slots.get(uid, ())} for uid in painted}
+        return coats.joined(
+            coats.present_colours(obj, self.surfaces[uid], self.pictures, needed[uid], not self.region)
+            for uid, obj in painted.items()
+        )
+
+    def _tiles(self, index: int) -> list[int]:
+        """In a repaint they include those that no face uses, which the new image must not lose."""
+        texture_set, kept = self.sets[index], self.in_place[index]
+        if not texture_set.udim:
+            return [PLAIN]
+        tiles = set(kept.pictures[COLOUR] if kept else ())
+        for uid in texture_set.slots:
+            uvs = self.surfaces[uid].uvs(texture_set.uv_map, texture_set.chosen(uid, self.surfaces[uid].slots))
+            assert uvs is not None
+            tiles |= set(np.unique(tile_numbers(uvs)).tolist())
+        return sorted(tiles)
+
+    def _matrix(self, obj: Object) -> NDArray[np.float64]:
+        return np.array(self._places[obj.session_uid] or obj.matrix_world, np.float64)
+
+    def _take_new_map(self, layouts: list[Floats], piece_of: dict[int, int]) -> None:
+        objects = targets.by_uid()
+        if change := self.change():
+            raise GessoError(Code.CHANGED, change, "Generate again.")
+        self._new_map = meshes.unused_map_name(objects[uid].data for uid in piece_of)
+        repeated = []
+        for uid, index in piece_of.items():
+            obj, self.new_uvs[uid] = objects[uid], layouts[index]
+            surface = self.surfaces[uid] = meshes.read_evaluated(
+                obj, (self._new_map, layouts[index]), self._places[uid]
+            )
+            self.matrices[uid] = self._matrix(obj)
+            chosen = self.sets[-1].chosen(uid, surface.slots)
+            if (uvs := surface.uvs(self._new_map, chosen)) is None:
+                raise discards_uvs(obj.name)
+            problem = obj.modifiers and find_problem(uvs, surface.areas[chosen], surface.areas.sum())
+            if problem in (Problem.OVERLAPPING, Problem.TILING, Problem.STACKED):
+                repeated.append(obj.name)
+        self.notes += repetition_notes(repeated)
 
     def _faces_to_unwrap(self) -> tuple[list[Faces], dict[int, int]]:
         """One piece for each mesh, and which piece each object shows."""
@@ -131,21 +194,23 @@ class Snapshot:
             slots = meshes.face_slots(obj.data, len(obj.material_slots))
             faces = np.any([texture_set.chosen(uid, slots) for uid in uids], axis=0)
             if not faces.any():
-                raise _discards_uvs(obj.name)
+                raise discards_uvs(obj.name)
             pieces.append(Faces.of(obj, faces))
         return pieces, {uid: index for index, uids in enumerate(users.values()) for uid in uids}
 
 
 def require_room_for_map(obj: Object) -> None:
+    if obj.data.library or obj.data.override_library:
+        raise _linked(obj, "a new UV map")
     if len(obj.data.uv_layers) >= meshes.MAX_UV_MAPS:
         cause = f'"{obj.name}" needs a new UV map, and has the {meshes.MAX_UV_MAPS} that Blender allows.'
         raise GessoError(Code.INPUT, cause, "Remove one that it does not use.")
 
 
-def _unmapped_share(uvs: Floats, surface: meshes.Triangles) -> float:
-    """Faces that a modifier adds from nothing, or from another object, have all their UVs at zero."""
-    return float(surface.areas[~uvs.any(axis=(1, 2))].sum() / (surface.areas.sum() or 1))
+def _linked(obj: Object, lack: str) -> GessoError:
+    cause = f'The mesh of "{obj.name}" is linked from a library, and needs {lack}.'
+    return GessoError(Code.INPUT, cause, "Make it local, or paint it in its own file.")
 
 
-def _discards_uvs(name: str) -> GessoError:
+def discards_uvs(name: str) -> GessoError:
     return GessoError(Code.INPUT, f'The modifiers of "{name}" make faces that have no UVs.', "Apply them first.")

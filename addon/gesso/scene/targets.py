@@ -1,50 +1,83 @@
 """Which objects a job is about, and finding them again later."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
 
 import bpy
 from bpy.types import Collection, Object
+from mathutils import Matrix
 
 from gesso_backend.core.errors import Code, GessoError
 
+Objects: TypeAlias = Object | Collection | Iterable[Object]
 
-def mesh_objects(objects: Object | Collection | Iterable[Object] | None) -> list[Object]:
-    """The meshes among the objects, by name, so that the order of selecting cannot change a result."""
+
+def listed(objects: Objects | None) -> list[Object]:
     if isinstance(objects, Collection):
         objects = objects.all_objects
-    listed: list[Any] = list(objects) if isinstance(objects, Iterable) and not isinstance(objects, str) else [objects]
-    if strangers := [entry for entry in listed if entry is not None and not isinstance(entry, Object)]:
+    entries: list[Any] = list(objects) if isinstance(objects, Iterable) and not isinstance(objects, str) else [objects]
+    if strangers := [entry for entry in entries if entry is not None and not isinstance(entry, Object)]:
         cause = f"Gesso paints objects, not a {type(strangers[0]).__name__}."
         raise GessoError(Code.INPUT, cause, "Pass an object, a list of objects or a collection.")
     try:
-        meshes = sorted({obj for obj in listed if obj and obj.type == "MESH"}, key=lambda obj: obj.name_full)
+        return sorted({obj for obj in entries if obj}, key=lambda obj: obj.name_full)
     except ReferenceError:
         raise GessoError(Code.INPUT, "One of the objects has been deleted.") from None
-    if not meshes:
+
+
+def meshes_among(objects: Objects | None) -> list[Object]:
+    """With those of any collection that is instanced. By name, so that the order of selecting changes no result."""
+    return listed(_with_instanced(listed(objects)))
+
+
+def mesh_objects(objects: Objects | None) -> list[Object]:
+    """`meshes_among`, if there are any and they can be painted."""
+    if not (meshes := meshes_among(objects)):
         raise GessoError(Code.INPUT, "No mesh is selected.", "Select the meshes to paint.")
     for obj in meshes:
-        if any(data.library or data.override_library for data in (obj, obj.data)):
+        if obj.library or obj.override_library:
             cause = f'"{obj.name}" is linked from a library, so its materials cannot be changed.'
-            raise GessoError(Code.INPUT, cause, "Make it local first.")
+            raise GessoError(Code.INPUT, cause, "Make it local, or paint it in its own file.")
     return meshes
 
 
-def require_object_mode() -> None:
-    if bpy.context.mode != "OBJECT":
-        raise GessoError(Code.INPUT, "Gesso works in Object Mode.", "Switch to it first.")
-
-
-def why_not_now() -> str | None:
-    """What the user must finish before the scene can be changed safely."""
-    if bpy.context.mode != "OBJECT":  # other modes keep their own undo history, and their own copy of the mesh
-        return "Switch to Object Mode to receive the result"
-    running = (operator for window in bpy.context.window_manager.windows for operator in window.modal_operators)
-    if any(operator.bl_idname.startswith("TRANSFORM_OT") for operator in running) or bpy.app.is_job_running("RENDER"):
-        return "Waiting for Blender"
-    return None
+def placed(objects: Objects) -> tuple[dict[Object, Matrix | None], list[str]]:
+    """The meshes to paint, and notes. An instance's source is painted where the first instance stands, not at None."""
+    given, depsgraph = listed(objects), bpy.context.evaluated_depsgraph_get()
+    places: dict[Object, Matrix | None] = dict.fromkeys(mesh_objects(given))
+    instancers = {obj for obj in given if obj.is_instancer or any(each.type == "NODES" for each in obj.modifiers)}
+    # What is scattered over a surface is not meant when that surface is selected.
+    surfaces = {obj for obj in instancers if obj.type == "MESH" and obj.evaluated_get(depsgraph).data.polygons}
+    users = {obj.data: obj for obj in bpy.data.objects if obj.type == "MESH"} if instancers else {}
+    skipped = set()
+    for instance in depsgraph.object_instances if instancers else ():
+        if (
+            not instance.is_instance
+            or (owner := instance.parent.original) not in instancers
+            or instance.object.type != "MESH"
+        ):
+            continue
+        source = instance.object.original
+        source = users.get(instance.object.data.original) if source == owner else source
+        if owner in surfaces or source in (None, owner):
+            skipped.add(owner.name)
+        elif source not in given and places.get(source) is None:
+            places[source] = instance.matrix_world.copy()
+            places.pop(owner, None)
+    notes = [
+        f'The instances on "{name}" were left out. Paint their sources, or realize them.' for name in sorted(skipped)
+    ]
+    return {obj: places[obj] for obj in mesh_objects(places)}, notes
 
 
 def by_uid() -> dict[int, Object]:
     """A session_uid outlives renaming and undo, which names and Python references do not."""
     return {obj.session_uid: obj for obj in bpy.data.objects}
+
+
+def _with_instanced(objects: Iterable[Object]) -> Iterator[Object]:
+    for obj in objects:
+        if obj.type == "MESH":
+            yield obj
+        elif obj.instance_type == "COLLECTION" and obj.instance_collection:
+            yield from _with_instanced(obj.instance_collection.all_objects)

@@ -9,12 +9,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from bpy.types import Object
+from bpy.types import Material, Object
 from numpy.typing import NDArray
 
 from gesso.scene import materials, meshes
 from gesso.scene.meshes import Triangles
-from gesso.scene.uv_check import Problem, find_problem
+from gesso.scene.uv_check import Problem, find_problem, tile_numbers
+
+_MOST_GUESSED_TILES = 20  # with no UDIM image to say so, more than this is a floor whose UVs tile
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class TextureSet:
     slots: Mapping[int, frozenset[int]]  # object's uid: its material slots in this set
     uv_map: str | None = None  # None is each mesh's default
     needs_new_map: bool = False
+    udim: bool = False
 
     def chosen(self, uid: int, slots: NDArray[np.int32]) -> NDArray[np.bool_]:
         return np.isin(slots, list(self.slots.get(uid, ())))
@@ -32,37 +35,53 @@ class TextureSet:
         slots = {uid: self.slots.get(uid, none) | other.slots.get(uid, none) for uid in {**self.slots, **other.slots}}
         return replace(self, slots=slots)
 
+    def materials(self, objects: Mapping[int, Object]) -> list[Material | None]:
+        found = (materials.in_slots(objects[uid])[index] for uid, own in self.slots.items() for index in sorted(own))
+        return list(dict.fromkeys(found))
 
-def plan_sets(objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]) -> tuple[list[TextureSet], list[str]]:
-    """The sets for objects and their evaluated surfaces, both by uid, and notes for the user."""
+
+def plan_sets(
+    objects: Mapping[int, Object],
+    surfaces: Mapping[int, Triangles],
+    wanted: Mapping[int, NDArray[np.bool_]] | None = None,
+    unique: bool = False,
+) -> tuple[list[TextureSet], list[str]]:
+    """The sets for objects and their evaluated surfaces, all by uid, and notes for the user.
+
+    wanted: the triangles that a repaint may touch. unique: on a map of Gesso's own.
+    """
     sets: list[TextureSet] = []
     atlases: dict[object, int] = {}  # an image and a UV map: the set that replaces it
     unusable: list[TextureSet] = []
     problems: dict[Problem, list[str]] = defaultdict(list)
     repeated: list[str] = []
 
-    for candidate, image in _by_material(objects, surfaces):
+    for candidate, image in _by_material(objects, surfaces, wanted):
         names = [objects[uid].name for uid in candidate.slots]
+        if unique and not (candidate.uv_map or "").startswith(meshes.NEW_MAP):
+            unusable.append(candidate)
+            continue
+        candidate = replace(candidate, udim=_is_udim(candidate, objects, surfaces))
         problem = _problem(candidate, objects, surfaces)
         if problem and problem != Problem.MISSING and _made_by_modifiers(candidate, objects):
             repeated += names
         elif problem:
-            unusable.append(candidate)
             problems[problem] += names
-            continue
+            if problem != Problem.STACKED:
+                unusable.append(candidate)
+                continue
         index = atlases.setdefault((image, candidate.uv_map), len(sets)) if image else len(sets)
-        if index < len(sets) and not _problem(joined := sets[index].joined(candidate), objects, surfaces):
+        joined = sets[index].joined(candidate) if index < len(sets) else None
+        if joined and _problem(joined, objects, surfaces) in (None, Problem.STACKED):
             sets[index] = joined
         else:
             sets.append(candidate)
 
     if unusable:
-        together = replace(unusable[0], uv_map=None, needs_new_map=True)
-        for other in unusable[1:]:
-            together = together.joined(other)
-        sets.append(together)
+        sets.append(_on_own_map(unusable, objects))
     notes = [
-        f"The UVs of {listing(names)} {problem}, so Gesso added a map of its own."
+        f"The UVs of {listing(names)} {problem}, so "
+        + ("the copies share their paint." if problem == Problem.STACKED else "Gesso added a map of its own.")
         for problem, names in problems.items()
     ]
     return sets, notes + repetition_notes(repeated)
@@ -80,41 +99,81 @@ def listing(names: list[str]) -> str:
 
 
 def _by_material(
-    objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]
+    objects: Mapping[int, Object], surfaces: Mapping[int, Triangles], wanted: Mapping[int, NDArray[np.bool_]] | None
 ) -> Iterator[tuple[TextureSet, object]]:
-    """A set for each material that some face shows, with the image that gives its base colour now."""
+    """A set for each material to paint, with the image that gives its base colour now."""
     groups: dict[object, TextureSet] = {}
-    images, shown = {}, set()
+    images, shown, touched = {}, set(), set()
     for uid, obj in objects.items():
-        counts = np.bincount(surfaces[uid].slots, minlength=len(obj.material_slots))
-        for index, material in enumerate([slot.material for slot in obj.material_slots] or [None]):
+        slots = surfaces[uid].slots
+        for index, material in enumerate(materials.in_slots(obj)):
             key = material or obj.data
             images[key], uv_map = materials.colour_source(material)
             own = TextureSet((material or obj).name, {uid: frozenset([index])}, uv_map)
             groups[key] = groups[key].joined(own) if key in groups else own
-            if counts[index]:
+            if (faces := slots == index).any():
                 shown.add(key)
-    return ((group, images[key]) for key, group in groups.items() if key in shown)
+                if wanted is None or (faces & wanted[uid]).any():
+                    touched.add(key)
+    atlases = {images[key] for key in touched} - {None}  # whose other users must go on sharing it
+    return ((groups[key], images[key]) for key in groups if key in touched or (key in shown and images[key] in atlases))
+
+
+def _on_own_map(unusable: list[TextureSet], objects: Mapping[int, Object]) -> TextureSet:
+    """One that Gesso has made earlier, if it still serves: a mesh has room for only a few."""
+    together = replace(unusable[0], uv_map=None, udim=False)
+    for other in unusable[1:]:
+        together = together.joined(other)
+    layers = objects[next(iter(together.slots))].data.uv_layers
+    for name in [layer.name for layer in layers if layer.name.startswith(meshes.NEW_MAP)]:
+        earlier = replace(together, uv_map=name)
+        if not _problem(earlier, objects, {uid: meshes.read_base(objects[uid]) for uid in earlier.slots}):
+            return earlier
+    return replace(together, needs_new_map=True)
+
+
+def _is_udim(texture_set: TextureSet, objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]) -> bool:
+    """Islands moved over by a whole square are UDIM tiles, unless the material's own images repeat there."""
+    tiles, others = set(), set()
+    for uid in texture_set.slots:
+        surface = surfaces[uid]
+        if (uvs := surface.uvs(texture_set.uv_map, np.ones(len(surface.slots), bool))) is None:
+            return False
+        numbers = tile_numbers(uvs)
+        tiles |= set(np.unique(numbers[texture_set.chosen(uid, surface.slots)]).tolist())
+        others |= set(np.unique(numbers).tolist())
+    images = [image for material in texture_set.materials(objects) for image in materials.images_in(material)]
+    if images:
+        return 0 not in tiles and any(image.source == "TILED" for image in images)
+    return 0 not in tiles and 1 < len(others - {0}) <= _MOST_GUESSED_TILES
 
 
 def _problem(
     texture_set: TextureSet, objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]
 ) -> Problem | None:
-    uvs, areas, whole_area = [], [], 0.0
+    layouts, sizes, whole_area = [], [], 0.0
     # Linked duplicates overlap on any map, so one stands for all.
     for uid in {objects[uid].data: uid for uid in texture_set.slots}.values():
         if not (chosen := texture_set.chosen(uid, surfaces[uid].slots)).any():
             continue
         if (own := surfaces[uid].uvs(texture_set.uv_map, chosen)) is None:
             return Problem.MISSING
-        uvs.append(own)
-        areas.append(surfaces[uid].areas[chosen])
+        layouts.append(own)
+        sizes.append(surfaces[uid].areas[chosen])
         whole_area += surfaces[uid].areas.sum()
-    return find_problem(np.concatenate(uvs), np.concatenate(areas), whole_area) if uvs else None
+    if not layouts:
+        return None
+    uvs, areas = np.concatenate(layouts), np.concatenate(sizes)
+    if not texture_set.udim:
+        return find_problem(uvs, areas, whole_area)
+    tiles = tile_numbers(uvs)
+    found = {find_problem(uvs[tiles == tile], areas[tiles == tile], whole_area) for tile in np.unique(tiles)}
+    return next((problem for problem in Problem if problem in found), None)
 
 
 def _made_by_modifiers(texture_set: TextureSet, objects: Mapping[int, Object]) -> bool:
     """Mirror, Array and Solidify would stack a new map just as they stack a sound one."""
     if not any(objects[uid].modifiers for uid in texture_set.slots):
         return False
-    return not _problem(texture_set, objects, {uid: meshes.read_base(objects[uid]) for uid in texture_set.slots})
+    bases = {uid: meshes.read_base(objects[uid]) for uid in texture_set.slots}
+    return _problem(texture_set, objects, bases) in (None, Problem.STACKED)

@@ -6,6 +6,8 @@ from gesso.jobs import scheduler
 from gesso.ui import (
     backend_box,
     chore_status,
+    direction_panel,
+    files_panel,
     job_status,
     library_box,
     model_choice,
@@ -13,28 +15,21 @@ from gesso.ui import (
     preview,
     settings,
     stored,
+    takes_panel,
     texture_panel,
     viewports,
     words,
 )
 
-_MODULES = (
-    settings,
-    job_status,
-    chore_status,
-    backend_box,
-    library_box,
-    preferences,
-    model_choice,
-    words,
-    texture_panel,
-)
-_CLASSES = [cls for module in _MODULES for cls in module.CLASSES]
+_MODULES = (settings, job_status, chore_status, backend_box, library_box, preferences, model_choice, words)
+_PANELS = (texture_panel, direction_panel, takes_panel, files_panel)
+_CLASSES = [cls for module in (*_MODULES, *_PANELS) for cls in module.CLASSES]
 
 
 def register(extension: str = "gesso") -> None:
     """`extension` is the module under which Blender knows Gesso, and keeps its preferences."""
     preferences.GessoPreferences.bl_idname = stored.EXTENSION = extension
+    settings.GessoSettings.__annotations__ = settings.properties()
     for cls in _CLASSES:
         bpy.utils.register_class(cls)
     bpy.types.Scene.gesso = bpy.props.PointerProperty(type=settings.GessoSettings)
@@ -47,6 +42,7 @@ def unregister() -> None:
     scheduler.shut_down()
     scheduler.observers.remove(viewports.update)
     preview.unregister()
+    takes_panel.unregister()
     del bpy.types.Scene.gesso
     for cls in reversed(_CLASSES):
         bpy.utils.unregister_class(cls)

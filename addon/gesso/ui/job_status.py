@@ -29,7 +29,9 @@ def _draw_ending(box: UILayout, job: Job, index: int) -> None:
         row.operator(GESSO_OT_apply.bl_idname).job = index
         row.operator(GESSO_OT_cancel.bl_idname, text="Discard").job = index
     if job.outcome:
-        paragraph(box, f"Painted with seed {job.outcome.seed}.", "CHECKMARK")
+        drafts = sum(take.draft for take in job.outcome.takes)
+        said = "Choose a draft under Takes, and finish it." if drafts else f"Painted with seed {job.outcome.seed}."
+        paragraph(box, said, "CHECKMARK")
         for note in job.outcome.notes:
             paragraph(box, note, "DOT")
 

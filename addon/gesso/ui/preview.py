@@ -61,7 +61,9 @@ def _draw_job(job: Job) -> None:
 
 class _Overlay:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._batches = {uid: _batch(snapshot, uid) for uid in snapshot.surfaces}
+        self._batches = {
+            uid: _batch(snapshot, uid) for uid in snapshot.surfaces if any(uid in each.slots for each in snapshot.sets)
+        }
         self._unplace = {uid: Matrix(matrix.tolist()).inverted_safe() for uid, matrix in snapshot.matrices.items()}
         self._preview: Preview | None = None
         self._texture: Any = None
@@ -94,15 +96,17 @@ class _Overlay:
 def _batch(snapshot: Snapshot, uid: int) -> Any:
     surface = snapshot.surfaces[uid]
     uvs, textures = snapshot.painted_uvs(uid)
+    painted = textures >= 0
+    uvs, textures = uvs[painted], textures[painted]
     attributes = {
-        "position": surface.positions.astype(np.float32)[surface.vertices.ravel()],
-        "normal": surface.normals[surface.corners.ravel()],
+        "position": surface.positions.astype(np.float32)[surface.vertices[painted].ravel()],
+        "normal": surface.normals[surface.corners[painted].ravel()],
         "place": np.c_[uvs.reshape(-1, 2), textures.repeat(3).astype(np.float32)],
     }
     layout = gpu.types.GPUVertFormat()
     for name in attributes:
         layout.attr_add(id=name, comp_type="F32", len=3, fetch_mode="FLOAT")
-    buffer = gpu.types.GPUVertBuf(layout, surface.vertices.size)
+    buffer = gpu.types.GPUVertBuf(layout, 3 * len(uvs))
     for name, values in attributes.items():
         buffer.attr_fill(name, np.ascontiguousarray(values))
     return gpu.types.GPUBatch(type="TRIS", buf=buffer)

@@ -1,20 +1,30 @@
-"""The Paint panel and its Generate button."""
+"""The Paint panel, with its Generate and Drafts buttons."""
 
-from bpy.types import Context, Operator, Panel, UILayout
+from typing import Any
+
+from bpy.props import BoolProperty
+from bpy.types import Context, Operator, Panel
 
 from gesso import api, backend
 from gesso.jobs import scheduler
 from gesso.ui import backend_box, job_status, model_choice, viewports, words
 from gesso.ui.reporting import Action
-from gesso.ui.settings import GessoSettings, switch_for
+from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.options import TextureOptions
 
 
+def keywords(context: Context) -> dict[str, Any]:
+    return api.for_these(context.selected_objects, context.scene.gesso.keywords())
+
+
 def why_disabled(context: Context) -> str | None:
+    settings = context.scene.gesso
+    if settings.region in ("group", "mask") and not getattr(settings, settings.region):
+        return f"Choose the {TextureOptions.definitions()[settings.region].label.lower()}."
     try:
-        api.check_texture(context.selected_objects, TextureOptions(**context.scene.gesso.keywords()))
+        api.check_texture(context.selected_objects, TextureOptions(**keywords(context)))
     except GessoError as error:
         return str(error)
     return None
@@ -23,8 +33,14 @@ def why_disabled(context: Context) -> str | None:
 class GESSO_OT_generate(Action, Operator):
     bl_idname = "gesso.generate"
     bl_label = "Generate"
-    bl_description = "Paint the selected meshes from the prompt"
     bl_options = {"REGISTER"}
+    __annotations__ = {"drafts": BoolProperty(options={"HIDDEN", "SKIP_SAVE"})}
+
+    @classmethod
+    def description(cls, context: Context, properties: Any) -> str:
+        if properties.drafts:
+            return "Paint several quick takes, to choose one from and finish"
+        return "Paint the selected meshes at full quality"
 
     @classmethod
     def poll(cls, context: Context) -> bool:
@@ -33,19 +49,15 @@ class GESSO_OT_generate(Action, Operator):
         return not reason
 
     def act(self, context: Context) -> None:
-        job = api.texture(context.selected_objects, wait=False, **context.scene.gesso.keywords())
+        options = keywords(context)
+        options["takes"] = context.scene.gesso.takes if self.drafts else None
+        job = api.texture(context.selected_objects, wait=False, **options)
         scheduler.chores.pop(backend.SETUP, None)  # its "ready" has been seen
         if context.area:
             viewports.reveal_when_done(job, context.area)
 
 
-class _Sidebar:
-    bl_space_type = "VIEW_3D"
-    bl_region_type = "UI"
-    bl_category = "Gesso"
-
-
-class GESSO_PT_texture(_Sidebar, Panel):
+class GESSO_PT_texture(Sidebar, Panel):
     bl_label = "Paint"
 
     def draw(self, context: Context) -> None:
@@ -53,15 +65,20 @@ class GESSO_PT_texture(_Sidebar, Panel):
         if backend_box.draw_needs(layout) and not any(job.work for job in scheduler.jobs):
             return
         layout.prop(settings, "prompt", text="", placeholder="Prompt, such as mossy stone")
-        column = _labelled_column(layout)
+        column = labelled_column(layout)
         model_choice.draw_model(column, context)
-        for name in ("size", "seed"):
-            _draw_option(column, settings, name)
+        draw_option(column, settings, "density" if settings.use_density else "size")
+        draw_option(column, settings, "seed")
+        column.prop(settings, "region")
+        if settings.region in ("group", "mask"):
+            column.prop(settings, settings.region, text=" ")
+        draw_option(column, settings, "strength")
         words.draw(layout, context)
         if not any(job.active for job in scheduler.jobs):
-            button = layout.row()
-            button.scale_y = 1.6
-            button.operator(GESSO_OT_generate.bl_idname, icon="BRUSH_DATA")
+            buttons = layout.split(factor=0.6, align=True)
+            buttons.scale_y = 1.6
+            buttons.operator(GESSO_OT_generate.bl_idname, icon="BRUSH_DATA")
+            buttons.operator(GESSO_OT_generate.bl_idname, text=f"{settings.takes} Drafts").drafts = True
             if reason := why_disabled(context):
                 paragraph(layout, reason, "INFO")
         job_status.draw(layout)
@@ -69,40 +86,26 @@ class GESSO_PT_texture(_Sidebar, Panel):
             layout.operator(backend_box.GESSO_OT_free_gpu.bl_idname, icon="MEMORY")
 
 
-class GESSO_PT_texture_advanced(_Sidebar, Panel):
-    bl_label = "Advanced"
-    bl_parent_id = GESSO_PT_texture.__name__
-    bl_options = {"DEFAULT_CLOSED"}
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        return backend_box.ready()
+class GESSO_PT_maps(Section, Panel):
+    bl_label = "Maps"
+    bl_order = 2
 
     def draw(self, context: Context) -> None:
-        settings, column = context.scene.gesso, _labelled_column(self.layout)
-        for name in ("negative_prompt", "views", "steps", "guidance", "method", "sync", "refine"):
+        settings, column = context.scene.gesso, labelled_column(self.layout, heading="Add")
+        for name in ("pbr", "normal_map", "occlusion", "uv", "density"):
+            draw_option(column, settings, name)
+
+
+class GESSO_PT_texture_advanced(Section, Panel):
+    bl_label = "Advanced"
+    bl_order = 3
+
+    def draw(self, context: Context) -> None:
+        settings, column = context.scene.gesso, labelled_column(self.layout)
+        for name in ("negative_prompt", "views", "steps", "guidance", "method", "sync", "pose", "refine"):
             if name != "sync" or settings.method == "synced":
-                _draw_option(column, settings, name)
-        model_choice.draw_loras(self.layout, context)
+                draw_option(column, settings, name)
+        column.prop(settings, "takes")
 
 
-def _labelled_column(layout: UILayout) -> UILayout:
-    column = layout.column()
-    column.use_property_split, column.use_property_decorate = True, False
-    return column
-
-
-def _draw_option(layout: UILayout, settings: GessoSettings, name: str) -> None:
-    option = TextureOptions.definitions()[name]
-    if option.default is not None:
-        layout.prop(settings, name)
-        return
-    row = layout.row(heading=option.label.removesuffix(" prompt"))
-    if getattr(settings, switch_for(name)):
-        row.prop(settings, switch_for(name), text="")
-        row.prop(settings, name, text="")
-    else:
-        row.prop(settings, switch_for(name), text="Fixed" if name == "seed" else "Custom")
-
-
-CLASSES = (GESSO_OT_generate, GESSO_PT_texture, GESSO_PT_texture_advanced)
+CLASSES = (GESSO_OT_generate, GESSO_PT_texture, GESSO_PT_maps, GESSO_PT_texture_advanced)

@@ -27,6 +27,7 @@ _CLASSES = {
         *(messages.Submit, messages.Cancel, messages.Report, *get_args(messages.Event)),
         *(*get_args(requests.Request), requests.TextureResult, requests.ProbeResult),
         *(options.TextureOptions, requests.Mesh, device.Device),
+        *(requests.Pose, requests.Picture, requests.Coat, requests.Sheet),
     )
 }
 

@@ -16,19 +16,32 @@ T = TypeVar("T")
 
 def read(kind: type[T], path: Path) -> T:
     try:
+        return build(kind, read_json(path), "the file")
+    except ValueError as error:
+        raise _unreadable(path, error) from error
+
+
+def read_json(path: Path) -> Any:
+    try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is over the limit of {MAX_BYTES:,} bytes")
-        return build(kind, json.loads(path.read_bytes()), "the file")
+        return json.loads(path.read_bytes())
+    except FileNotFoundError as error:
+        raise GessoError(Code.FILE, f"There is no file at {path}.") from error
     except (OSError, ValueError, RecursionError) as error:
-        raise GessoError(Code.FILE, f"{path} cannot be read: {error}.", "Mend the file, or delete it.") from error
+        raise _unreadable(path, error) from error
 
 
 def write(record: Any, path: Path) -> None:
+    write_text(json.dumps(asdict(record), indent=1), path)
+
+
+def write_text(text: str, path: Path) -> None:
     """Whole or not at all."""
     partial = path.with_suffix(f".{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_text(json.dumps(asdict(record), indent=1))
+        partial.write_text(text, encoding="utf-8")
         partial.replace(path)
     except OSError as error:
         raise GessoError(Code.FILE, f"{path} could not be written ({error.strerror}).") from error
@@ -60,3 +73,7 @@ def _instance(kind: Any, value: dict[str, Any], place: str) -> Any:
         if names:
             raise ValueError(f"{place} {problem} {min(names)!r:.40}")
     return kind(**{name: build(known[name].type, item, name) for name, item in value.items()})
+
+
+def _unreadable(path: Path, error: Exception) -> GessoError:
+    return GessoError(Code.FILE, f"{path} cannot be read: {error}.", "Mend the file, or delete it.")

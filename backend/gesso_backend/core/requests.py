@@ -1,6 +1,6 @@
 """Jobs and their results as plain values: arrays and settings, with no reference to Blender's data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,18 @@ from gesso_backend.core.options import TextureOptions
 MAX_TRIANGLES = 5_000_000
 MAX_TEXELS = 8 * 8192**2  # over all the textures of one job
 RECIPE_FORMAT = 1
+THUMBNAIL_SIZE = 128
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
 
 
-def check_job_size(triangles: int, textures: int = 0, size: int = 0) -> None:
+def check_job_size(triangles: int, texels: int = 0) -> None:
     if triangles > MAX_TRIANGLES:
         cause = f"The meshes have {triangles:,} triangles, and the limit is {MAX_TRIANGLES:,}."
         raise GessoError(Code.INPUT, cause, "Lower their subdivision, or paint fewer at once.")
-    if textures * size**2 > MAX_TEXELS:
-        cause = f"The job needs {textures} textures of {size} pixels, and the limit is {MAX_TEXELS // size**2}."
+    if texels > MAX_TEXELS:
+        cause = f"The job's textures have {texels // 2**20:,} megapixels, and the limit is {MAX_TEXELS // 2**20}."
         raise GessoError(Code.INPUT, cause, "Choose a smaller size, or paint fewer materials at once.")
 
 
@@ -35,7 +36,7 @@ class Mesh:
     triangles: Ints  # (triangles, 3), into positions
     normals: Floats  # (triangles, 3 corners, 3), the shading normals
     uvs: Floats  # (triangles, 3 corners, 2), origin at the bottom left; they repeat outside 0..1
-    textures: Ints  # (triangles,), the texture that each is painted into, counted from 0
+    textures: Ints  # (triangles,), the texture that each is painted into, counted from 0; -1 for surroundings
 
     def __post_init__(self) -> None:
         count = len(self.triangles)
@@ -48,7 +49,7 @@ class Mesh:
         ]
         if not count or any(array.dtype != dtype or array.shape != shape for array, dtype, shape in layout):
             raise GessoError(Code.INPUT, "The mesh's arrays are empty or do not fit together.")
-        if self.triangles.min() < 0 or self.triangles.max() >= len(self.positions) or self.textures.min() < 0:
+        if self.triangles.min() < 0 or self.triangles.max() >= len(self.positions) or self.textures.max() < 0:
             raise GessoError(Code.INPUT, "The mesh's indices are out of range.")
         if not all(np.isfinite(array).all() for array in (self.positions, self.normals, self.uvs)):
             raise GessoError(Code.INPUT, "The mesh has coordinates that are NaN or infinite.")
@@ -59,20 +60,72 @@ class Mesh:
 
 
 @dataclass(frozen=True)
+class Pose:
+    """Another shape of a `Mesh`."""
+
+    positions: Floats
+    normals: Floats
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: NDArray[Any]  # (height, width, channels), uint8 or float32, row 0 at v = 0
+    srgb: bool  # else linear, or data
+
+
+@dataclass(frozen=True)
+class Coat:
+    """Linear values on a mesh: those of each triangle's corners, times its picture if it has one."""
+
+    corners: Floats  # (triangles, 3, channels)
+    uvs: Floats  # (triangles, 3, 2)
+    pictures: Ints  # (triangles,), into the request's pictures, or -1
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One texture to make. Each tile of a UDIM image is a sheet."""
+
+    size: int
+    under: dict[str, int] = field(default_factory=dict)  # for a repaint in place: each map's present picture
+
+
+@dataclass(frozen=True)
 class TextureRequest:
+    """The backend reads no file and no scene: what the options name arrives here as data."""
+
     mesh: Mesh
     options: TextureOptions
     previews: bool = False
+    sheets: list[Sheet] = field(default_factory=list)  # by default, one of the options' size for each texture
+    rest: Pose | None = None  # painted in instead, unless it hides more
+    prompts: list[str] = field(default_factory=list)
+    prompt_of: Ints | None = None  # (triangles,), into those; None for the options' one prompt
+    reference: bytes = b""  # a picture file
+    pictures: list[Picture] = field(default_factory=list)
+    present: Coat | None = None  # the colours to start from
+    region: Coat | None = None  # one channel, from 0 (keep) to 1 (repaint)
+    finishing: bool = False  # `present` is a draft, whose look must stay
 
     def __post_init__(self) -> None:
-        check_job_size(len(self.mesh.triangles), self.mesh.texture_count, self.options.size)
+        if not self.sheets:
+            check_job_size(0, self.mesh.texture_count * self.options.size**2)
+            self.sheets.extend([Sheet(self.options.size)] * self.mesh.texture_count)
+        check_job_size(len(self.mesh.triangles), sum(sheet.size**2 for sheet in self.sheets))
+
+
+COLOUR = "colour"  # the other maps are "roughness", "metallic", "normal" and "occlusion"
+REGION = "region"  # of a draft that repaints: where it does, so that finishing it needs no selection
+
+Texture = bytes | Floats  # an 8-bit PNG file; or after a repaint of a float picture, pixels like that one's
 
 
 @dataclass(frozen=True)
 class TextureResult:
-    textures: list[bytes]  # 8-bit sRGB PNG files, in the order of `Mesh.textures`
+    sheets: list[dict[str, Texture]]  # each one's maps. The colour is sRGB, or in the space of the picture under it
     recipe: dict[str, Any]  # the format, the options as they were used, and the models
     notes: list[str]
+    thumbnail: bytes = b""  # RGBA, sRGB, THUMBNAIL_SIZE squared, the bottom row first
 
 
 @dataclass(frozen=True)

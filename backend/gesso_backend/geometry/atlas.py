@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
@@ -15,37 +16,40 @@ from gesso_backend.geometry.surface import Points, Surface
 class Atlas:
     """One texture's texels, with row 0 at v = 0. UVs outside the unit square wrap, as they do in a renderer.
 
+    size: a side, or the height and the width.
     ranks: (triangles,). Where triangles share a texel, the one of the lowest rank has it.
     """
 
-    def __init__(self, surface: Surface, texture: int, size: int, ranks: Tensor) -> None:
-        self.surface, self.size = surface, size
+    def __init__(self, surface: Surface, texture: int, size: int | tuple[int, int], ranks: Tensor) -> None:
+        self.surface = surface
+        self.height, self.width = (size, size) if isinstance(size, int) else size
         own = (surface.textures == texture).nonzero()[:, 0]
         copies, uvs = _wrapped(surface.uvs[own])
-        self._triangles, self._corners = own[copies], uvs * size
+        self._triangles, self._corners = own[copies], uvs * uvs.new_tensor([self.width, self.height])
         vertices = torch.cat([self._corners, ranks[self._triangles, None, None].expand(-1, 3, 1)], 2).view(-1, 3)
         soup = torch.arange(len(vertices), device=surface.device).view(-1, 3)
-        self._owners = rasterise(vertices, soup, size).triangles.view(-1)
+        owners = rasterise(vertices, soup, max(self.height, self.width)).triangles
+        self._owners = owners[: self.height, : self.width].reshape(-1)
         self._claim_stray_texels()
 
     @property
     def mask(self) -> Tensor:
-        return self._owners.view(self.size, self.size) >= 0
+        return self._owners.view(self.height, self.width) >= 0
 
     def batches(self) -> Iterator[tuple[Tensor, Points]]:
         """The flat indices of covered texels and their points, a bounded number at a time."""
-        for start in range(0, self.size**2, BATCH):
+        for start in range(0, len(self._owners), BATCH):
             texels = (self._owners[start : start + BATCH] >= 0).nonzero()[:, 0] + start
             if len(texels):
                 owners = self._owners[texels]
-                weights = barycentrics(self._corners[owners], pixel_centres(texels, self.size))
+                weights = barycentrics(self._corners[owners], pixel_centres(texels, self.width))
                 yield texels, self.surface.points(self._triangles[owners], weights)
 
     def _claim_stray_texels(self) -> None:
         """Give each triangle the texel under its centre if that is free, or islands smaller than one would get none."""
         centres = self._corners.mean(1).floor().long()
-        claims = ((centres >= 0) & (centres < self.size)).all(1).nonzero()[:, 0]
-        texels = centres[claims, 1] * self.size + centres[claims, 0]
+        claims = ((centres >= 0) & (centres < centres.new_tensor([self.width, self.height]))).all(1).nonzero()[:, 0]
+        texels = centres[claims, 1] * self.width + centres[claims, 0]
         free = self._owners[texels] < 0
         self._owners.scatter_reduce_(0, texels[free], claims[free].int(), "amin", include_self=False)
 
@@ -61,11 +65,21 @@ def islands(surface: Surface) -> Tensor:
     # A corner's vertex, winding and UV to 1/65536, packed into one integer.
     u, v = np.moveaxis((uvs % 1 * 0xFFFF).round().astype(np.int64), 2, 0)
     keys = (surface.triangles.cpu().numpy() * 2 + winding[:, None]) << 32 | u << 16 | v
+    return _components(keys, surface.device)
+
+
+def pieces(surface: Surface) -> Tensor:
+    """A label for each triangle, shared by those joined in space, even where a file has split their vertices."""
+    x, y, z = ((surface.positions.cpu().numpy().T + 1) * 2**19).round().astype(np.int64)
+    return _components((x << 42 | y << 21 | z)[surface.triangles.cpu().numpy()], surface.device)
+
+
+def _components(keys: NDArray[np.int64], device: torch.device) -> Tensor:
+    """keys: (triangles, 3), equal for corners that join."""
     nodes = np.unique(keys, return_inverse=True)[1].reshape(-1, 3)
     edges = nodes[:, :2].ravel(), nodes[:, 1:].ravel()
     graph = coo_array((np.ones(len(edges[0]), bool), edges), shape=(nodes.max() + 1,) * 2)
-    labels = connected_components(graph, directed=False)[1][nodes[:, 0]]
-    return torch.tensor(labels, dtype=torch.long, device=surface.device)
+    return torch.tensor(connected_components(graph, directed=False)[1][nodes[:, 0]], dtype=torch.long, device=device)
 
 
 def _wrapped(uvs: Tensor) -> tuple[Tensor, Tensor]:

@@ -16,12 +16,14 @@ from gesso_backend.core.requests import Mesh
 class Points:
     positions: Tensor  # (points, 3)
     normals: Tensor  # (points, 3), of unit length
+    triangles: Tensor  # (points,)
+    weights: Tensor  # (points, 3), barycentric
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def __getitem__(self, index: Tensor | slice) -> "Points":
-        return Points(self.positions[index], self.normals[index])
+        return Points(self.positions[index], self.normals[index], self.triangles[index], self.weights[index])
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,15 @@ class Surface:
     def points(self, triangles: Tensor, weights: Tensor) -> Points:
         """The points with barycentric weights (n, 3) in triangles (n,)."""
         positions = (self.positions[self.triangles[triangles]] * weights[..., None]).sum(1)
-        return Points(positions, normalize((self.normals[triangles] * weights[..., None]).sum(1), dim=1))
+        normals = normalize((self.normals[triangles] * weights[..., None]).sum(1), dim=1)
+        return Points(positions, normals, triangles, weights)
 
-    def scatter(self, count: int) -> tuple[Tensor, Tensor]:
-        """The triangles and barycentric weights of points spread evenly by area, the same on every call."""
-        totals = self.areas.cpu().double().cumsum(0)  # Metal has no float64
+    def scatter(self, count: int, among: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The triangles and barycentric weights of points spread evenly by area, the same on every call.
+
+        among: (triangles,), true for those that may get points.
+        """
+        totals = (self.areas if among is None else self.areas * among).cpu().double().cumsum(0)  # Metal has no float64
         order = torch.arange(count, dtype=torch.float64, device=totals.device)
         triangles = torch.searchsorted(totals, (order + 0.5) / count * totals[-1])
         # Powers of the plastic number step evenly through the unit square, which folds onto a triangle.

@@ -24,8 +24,8 @@ def run(request: DownloadRequest, reporter: Reporter) -> None:
     sources = [source for source in catalogue.model(request.model).sources if not source.locate()]
     try:
         with ExitStack() as locks:
-            for source in sorted(sources, key=lambda source: source.repository):
-                locks.enter_context(_locked(source, reporter))
+            for folder in sorted({source.own_folder.name for source in sources}):
+                locks.enter_context(_locked(folder, reporter))
             _download([source for source in sources if not source.locate()], reporter)
     except OSError as error:
         cause = f"The model could not be written to {error.filename or paths.home()} ({error.strerror})."
@@ -33,9 +33,9 @@ def run(request: DownloadRequest, reporter: Reporter) -> None:
 
 
 @contextmanager
-def _locked(source: Source, reporter: Reporter) -> Iterator[None]:
+def _locked(folder: str, reporter: Reporter) -> Iterator[None]:
     """Against another download, in this Blender or another, of a model that shares these files."""
-    lock = FileLock(paths.home() / "locks" / source.own_folder.name)
+    lock = FileLock(paths.home() / "locks" / folder)
     while True:
         with suppress(Timeout):
             lock.acquire(timeout=0)
@@ -86,5 +86,4 @@ def _prepare(remote: Remote, reporter: Reporter) -> None:
 
 
 def _part(remote: Remote) -> Path:
-    """With the hash in its name, so that the start of one version is never finished with another."""
-    return remote.source.workshop / f"{remote.name.replace('/', '-')}.{remote.digest[:12]}.part"
+    return remote.source.part(remote.name, remote.digest)

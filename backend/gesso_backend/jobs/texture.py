@@ -1,113 +1,146 @@
-"""The texture job: plan, paint, refine, bake."""
+"""The texture job: plan, paint, refine, take the light out, bake."""
 
-import io
-import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from pathlib import PureWindowsPath
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from PIL import Image
-from torch import Tensor
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import catalogue
-from gesso_backend.core.library.manifest import PainterSettings
-from gesso_backend.core.library.model import Model
-from gesso_backend.core.options import MAX_SEED, TextureOptions
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import RECIPE_FORMAT, TextureRequest, TextureResult
-from gesso_backend.geometry.atlas import Atlas
+from gesso_backend.core.requests import TextureRequest, TextureResult
+from gesso_backend.geometry.coat import read_coat
+from gesso_backend.geometry.exposure import Sky, hidden_share
 from gesso_backend.geometry.surface import Surface
 from gesso_backend.geometry.view import View
+from gesso_backend.jobs import texture_notes
+from gesso_backend.jobs.texture_order import Order
 from gesso_backend.models.library import Library
 from gesso_backend.models.loras import Lora
-from gesso_backend.texturing.baking import PreviewBaker, bake, island_ranks
+from gesso_backend.models.reference import read_picture
+from gesso_backend.texturing.baking import PreviewBaker, island_ranks
 from gesso_backend.texturing.blending import Layer
-from gesso_backend.texturing.canvas import Canvas, match_tones
-from gesso_backend.texturing.denoising import Brief
+from gesso_backend.texturing.canvas import match_tones
+from gesso_backend.texturing.delighting import delighted
+from gesso_backend.texturing.denoising import Brief, Parts, Underpainting
 from gesso_backend.texturing.methods import METHODS
 from gesso_backend.texturing.planning import Planner
+from gesso_backend.texturing.region import Region
 from gesso_backend.texturing.repainting import refinement_after, repaint
+from gesso_backend.texturing.sheets import Extras, Painting, bake_sheet, thumbnail
 
-# For the time left only: how many pixels of denoising one texel costs to bake, for each view.
-_BAKE_COST = 0.03
-_FEW_PIXELS = 16**2
+# For the time left only, against one step of one view.
+_BAKE_COST = 0.03  # for as many texels as a view has pixels, and for each view
+_ESTIMATE_COST = 3.0
+_WORTH_A_POSE = 0.01  # the share of the surface that the current pose must reveal, against the rest pose
 
 
 @dataclass(frozen=True)
-class _Painting:
-    canvas: Canvas
-    ranks: Tensor  # see `island_ranks`
-    bake_work: float  # for each texture, in the reporter's units
+class _Painted:
+    painting: Painting
+    views: list[View]
     notes: list[str]
 
 
 @torch.inference_mode()
 def run(request: TextureRequest, models: Library, reporter: Reporter) -> TextureResult:
+    """Each stage is retried on its own, so that a large texture that does not fit never costs the painting."""
     models.thrift = 0
-    model = models.choose(request.options)
-    options, settings = _resolve(request.options, model)
-    resolved = replace(request, options=options)
-    # Each on its own, so that a large texture that does not fit never costs the painting.
-    painting = models.within_memory(lambda: _paint(resolved, model, settings, models, reporter))
+    order = Order.of(request, models.choose(request.options))
+    painted = models.within_memory(lambda: _paint(request, order, models, reporter))
+    painting = painted.painting
+    if order.pbr:
+        reporter.stage("Estimating PBR")
+        painting = models.within_memory(lambda: _delight(painted.painting, order, models, reporter))
+
     reporter.stage("Baking")
-    files = [
-        models.within_memory(partial(_bake, painting, texture, options.size, reporter))
-        for texture in range(request.mesh.texture_count)
-    ]
-    return TextureResult(files, _recipe(options, model), painting.notes + _model_notes(request.options, model, models))
+    sky = Sky(painting.canvas.surface, 96, 512, reporter.checkpoint) if order.occlusion else None
+    extras, sheets = Extras(order.normal_map, region=order.draft and request.region is not None, sky=sky), []
+    for texture, (sheet, size) in enumerate(zip(request.sheets, order.sizes, strict=True)):
+        under = {name: request.pictures[index] for name, index in sheet.under.items()}
+        advance = partial(_advance, reporter, _bake_work(order, size, painted.views))
+        sheets.append(models.within_memory(partial(bake_sheet, painting, texture, size, under, extras, advance)))
+    notes = painted.notes + texture_notes.on_model(request, order.model, models.thrift)
+    return TextureResult(sheets, order.recipe(), notes, thumbnail(painting, painted.views[0]))
 
 
-def _paint(
-    request: TextureRequest, model: Model, settings: PainterSettings, models: Library, reporter: Reporter
-) -> _Painting:
-    options = request.options
+def _paint(request: TextureRequest, order: Order, models: Library, reporter: Reporter) -> _Painted:
+    options, settings = order.options, order.settings
+    reference = read_picture(request.reference, PureWindowsPath(options.reference).name) if options.reference else None
     reporter.stage("Planning views")
-    surface = Surface.from_mesh(request.mesh, models.device)
-    planner = Planner(surface, settings.view_size, reporter.checkpoint)
-    views = planner.whole_views(options.views)
-    close_ups = planner.close_ups() if options.refine else []
-    ranks = island_ranks(surface, views)
+    surface, notes = _posed(request, models.device, reporter)
+    under = _underpainting(request, order, surface)
+    region = under.region if under else None
+    planner = Planner(surface, settings.view_size, reporter.checkpoint, region.probes if region else None)
+    if region and planner.enclosed_share == 1:
+        raise GessoError(
+            Code.INPUT, "The region to repaint cannot be seen from outside.", "Open or hide what covers it."
+        )
+    views = planner.whole_views(order.views)
+    close_ups = planner.close_ups() if order.refine else []
+    ranks = island_ranks(surface, views, region)
 
-    reporter.stage(f"Loading {model.label}")
+    reporter.stage(f"Loading {order.model.label}")
     loras = [Lora(catalogue.lora(name).require(), weight) for name, weight in options.loras]
-    painter = models.painter(model, loras, reporter)
+    painter = models.painter(order.model, loras, reporter)
+    if reference and painter.adapter:
+        painter.adapter.follow(reference, options.reference_weight, models.device)
 
-    generator = torch.Generator().manual_seed(options.seed or 0)
-    brief = Brief(painter, settings, options.prompt, options.sync, generator, reporter)
+    generator = torch.Generator().manual_seed(order.seed)
+    brief = Brief(painter, settings, options.prompt, options.sync, generator, reporter, under=under)
+    if request.prompt_of is not None:
+        brief = replace(brief, parts=Parts(request.prompts, torch.tensor(request.prompt_of, device=models.device)))
     if request.previews:
-        brief = replace(brief, show=_previewer(PreviewBaker(surface, ranks), reporter))
-    zones = refinement_after(views[0])
-    bake_work = _BAKE_COST * (options.size / settings.view_size) ** 2 * (len(views) + len(close_ups))
-    paint_work = len(views) * settings.steps + len(close_ups) * zones.work(settings.steps)
-    reporter.expect(paint_work + request.mesh.texture_count * bake_work)
+        brief = replace(brief, show=_previewer(PreviewBaker(surface, ranks, under), reporter))
+    zones, steps = refinement_after(views[0]), under.work(settings.steps) if under else settings.steps
+    work: float = len(views) * steps + len(close_ups) * min(zones.work(settings.steps), steps)
+    work += order.pbr * _ESTIMATE_COST * len(views + close_ups)
+    reporter.expect(work + sum(_bake_work(order, size, views + close_ups) for size in order.sizes))
 
     reporter.stage("Painting")
-    canvas = Canvas(surface, match_tones(_not_black(METHODS[options.method](brief, views))))
+    canvas = brief.canvas(surface, match_tones(_not_black(METHODS[options.method](brief, views))))
     for view in close_ups:
         reporter.stage("Refining")
         repaint(brief, canvas, view, zones)
-    return _Painting(canvas, ranks, bake_work, _coverage_notes(planner, views + close_ups))
+    notes = texture_notes.on_coverage(planner, views + close_ups, under) + notes
+    return _Painted(Painting(canvas, ranks, under), views + close_ups, notes)
 
 
-def _bake(painting: _Painting, texture: int, size: int, reporter: Reporter) -> bytes:
-    canvas, work = painting.canvas, painting.bake_work
-    atlas = Atlas(canvas.surface, texture, size, painting.ranks)
-    return _png(bake(atlas, lambda points: canvas.colours(points)[0], lambda done: reporter.advance(done * work)))
+def _posed(request: TextureRequest, device: torch.device, reporter: Reporter) -> tuple[Surface, list[str]]:
+    current = Surface.from_mesh(request.mesh, device)
+    if not request.rest:
+        return current, []
+    rest = Surface.from_mesh(replace(request.mesh, **vars(request.rest)), device)
+    if request.options.pose == "auto":
+        at_rest, as_posed = (hidden_share(surface, rest, reporter.checkpoint) for surface in (rest, current))
+        if as_posed < at_rest - _WORTH_A_POSE:
+            return current, ["It was painted in the current pose, which hides less than the rest pose."]
+    return rest, ["It was painted in the rest pose."]
 
 
-def _resolve(options: TextureOptions, model: Model) -> tuple[TextureOptions, PainterSettings]:
-    """The options with the model's defaults put in, and the model's settings with the user's choices put in."""
-    assert model.settings
-    shared = ("steps", "guidance", "negative_prompt")
-    chosen = {name: value for name in shared if (value := getattr(options, name)) is not None}
-    settings = replace(model.settings, **chosen)
-    seed = secrets.randbelow(MAX_SEED + 1) if options.seed is None else options.seed
-    return replace(options, model=model.name, seed=seed, **{name: getattr(settings, name) for name in shared}), settings
+def _underpainting(request: TextureRequest, order: Order, surface: Surface) -> Underpainting | None:
+    if not request.present:
+        return None
+    region = None
+    if coat := request.region:
+        candidates = torch.tensor(coat.corners.any(axis=(1, 2)), device=surface.device)
+        region = Region(surface, lambda points: read_coat(coat, request.pictures, points)[:, 0], candidates)
+    return Underpainting(partial(read_coat, request.present, request.pictures), order.strength, region)
+
+
+def _delight(painting: Painting, order: Order, models: Library, reporter: Reporter) -> Painting:
+    canvas = delighted(painting.canvas, models.estimator(reporter), order.seed, reporter, _ESTIMATE_COST)
+    return replace(painting, canvas=canvas)
+
+
+def _bake_work(order: Order, size: int, views: list[View]) -> float:
+    return _BAKE_COST * (size / order.settings.view_size) ** 2 * len(views)
+
+
+def _advance(reporter: Reporter, work: float, share: float) -> None:
+    reporter.advance(share * work)
 
 
 def _previewer(baker: PreviewBaker, reporter: Reporter) -> Callable[[Callable[[], Sequence[Layer]]], None]:
@@ -120,49 +153,3 @@ def _not_black(layers: list[Layer]) -> list[Layer]:
     if painted.numel() and painted.max() < 1e-4:
         raise GessoError(Code.MODEL, "The model returned only black.", "Check its files, or try another model.")
     return layers
-
-
-def _png(texels: NDArray[np.uint8]) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(texels[::-1]).save(file, "PNG", compress_level=3)  # PNG starts at the top
-    return file.getvalue()
-
-
-def _recipe(options: TextureOptions, model: Model) -> dict[str, Any]:
-    models = model.credits() + [catalogue.lora(name).credit() for name, _ in options.loras]
-    return {"format": RECIPE_FORMAT, "kind": "texture", "options": asdict(options), "models": models}
-
-
-def _most_pixels(views: list[View]) -> Tensor:
-    """For each texture, the most pixels that it covers in one view."""
-    textures = views[0].surface.textures
-    shown = [textures[view.raster.triangles[view.mask]].cpu() for view in views]
-    return torch.stack([each.bincount(minlength=int(textures.max()) + 1) for each in shown]).amax(0)
-
-
-def _coverage_notes(planner: Planner, views: list[View]) -> list[str]:
-    seen, enclosed = round(100 * planner.seen_share), round(100 * planner.enclosed_share)
-    coverage = f"{seen}% of the surface was seen, in {len(views)} view{'s' * (len(views) > 1)}."
-    if seen < 100:
-        coverage += f" The other {100 - seen}% was filled from its neighbours"
-        coverage += f"; {enclosed}% cannot be seen from outside." if enclosed else "."
-    notes = [coverage]
-    if coarse := int(((pixels := _most_pixels(views)) < _FEW_PIXELS)[pixels > 0].sum()):
-        notes.append(
-            f"{coarse} of the textures got coarse paint, being tiny in every view. Paint small things on their own."
-        )
-    return notes
-
-
-def _model_notes(options: TextureOptions, model: Model, models: Library) -> list[str]:
-    notes = []
-    if (best := catalogue.candidates(options)[0]).name != model.name:
-        notes.append(f"{best.label} does not fit this device, so {model.label} painted.")
-    if models.thrift:
-        notes.append("The device ran short of memory, so the job went on with less at a time.")
-    if not model.understands(options.prompt):
-        notes.append(
-            f"The {model.label} model knows no word of this prompt, so it painted an arbitrary material. "
-            "Use its words, or install a larger model (sd15 or sdxl), which takes any prompt."
-        )
-    return notes

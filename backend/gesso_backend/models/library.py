@@ -14,6 +14,7 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.models import devices, memory
 from gesso_backend.models.loading import load_painter
 from gesso_backend.models.loras import Lora
+from gesso_backend.models.marigold import Marigold
 from gesso_backend.models.stable_diffusion import StableDiffusion
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,18 @@ class Library:
         self._loaded.checkpoint = checkpoint
         self._arrange(self._loaded)
         return self._loaded
+
+    @torch.inference_mode()
+    def estimator(self, reporter: Reporter) -> Marigold:
+        """It is not kept: it loads in a moment, and the painter needs the room."""
+        model = catalogue.model(catalogue.ESTIMATOR)
+        estimator = Marigold(model, self.device, self._precision(model), reporter.checkpoint)
+        needed = model.memory.resident * self.description.bytes_per_weight / 2
+        if self._loaded and self.description.offloads:
+            spare = devices.memory_gb(self.device)[0] - needed
+            self._loaded.placement.keep(max(self._loaded.placement.resident_gb + min(spare, 0), 0))
+        estimator.adopt(memory.plan(model, self.description, devices.memory_gb(self.device)[0], self.thrift))
+        return estimator
 
     def within_memory(self, work: Callable[[], T]) -> T:
         """Does the work, and does it again with less at a time whenever the memory runs out."""

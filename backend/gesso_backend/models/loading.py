@@ -17,6 +17,7 @@ from gesso_backend.models import devices, kernels
 from gesso_backend.models.architectures import SCHEDULE
 from gesso_backend.models.loras import Lora, fuse
 from gesso_backend.models.networks import load_network, reading
+from gesso_backend.models.reference import Adapter
 from gesso_backend.models.stable_diffusion import StableDiffusion
 from gesso_backend.models.text import PromptEncoder
 
@@ -53,8 +54,14 @@ def load_painter(
         for each in (unet, control):
             each.set_attn_processor(XFormersAttnProcessor())
 
+    adapter = None
+    if isinstance(source := model.parts.get("adapter"), Source):
+        encoder = load_network("image_encoder", model.family, paths["image_encoder"] / "models/image_encoder", dtype)
+        with reading(file := paths["adapter"] / source.files[0]):
+            adapter = Adapter(unet, file, encoder)
+
     text = PromptEncoder([(_tokenizer(model, part), encoder) for part, encoder in encoders.items()], device)
-    return StableDiffusion(model, device, text, unet, control, vae, _scheduler(model, base))
+    return StableDiffusion(model, device, text, unet, control, vae, _scheduler(model, base), adapter)
 
 
 def _tokenizer(model: Model, encoder: str) -> CLIPTokenizer:

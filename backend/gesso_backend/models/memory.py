@@ -13,6 +13,7 @@ from gesso_backend.core.library.model import Model
 from gesso_backend.models.devices import GB
 
 _LARGEST_CHUNK = 12
+_VAE_TILE = 512  # pixels
 _CPU_CHUNK_PIXELS = 2 * 256**2
 _MARGIN = 0.8  # of the spare memory is planned with; the allocator wastes some
 
@@ -33,14 +34,13 @@ def plan(model: Model, device: Device, free_gb: float, thrift: int = 0) -> Plan:
 
     Thrift 1 works on the least at a time, 2 also offloads half of the weights, and 3 all of them.
     """
-    assert model.settings
     needs, scale = model.memory, device.bytes_per_weight / 2
     if device.kind == "cpu":  # a chunk's size changes the last bits, and a seed must repeat them on a busy machine
         free_gb = _MARGIN * device.memory_gb
     room = free_gb - scale * needs.working
     spare = _MARGIN * (room - scale * needs.weights) if not thrift else 0
     if device.kind == "cpu":
-        chunk = 1 if thrift else _CPU_CHUNK_PIXELS // model.settings.view_size**2
+        chunk = 1 if thrift or not model.settings else _CPU_CHUNK_PIXELS // model.settings.view_size**2
     elif device.kind == "mps":
         chunk = 1  # Metal has no fused attention for SD1.5's heads, and one view's scores take gigabytes
     else:
@@ -50,6 +50,11 @@ def plan(model: Model, device: Device, free_gb: float, thrift: int = 0) -> Plan:
     elif thrift > 1:
         room = min(room, scale * needs.weights) / 2 if thrift == 2 else 0
     return Plan(max(room, 0), max(chunk, 1), tiled=spare <= scale * needs.whole_vae)
+
+
+def tile(vae: Any, tiled: bool) -> None:
+    vae.use_tiling, vae.tile_sample_min_size = tiled, _VAE_TILE
+    vae.tile_latent_min_size = _VAE_TILE // 2 ** (len(vae.config.block_out_channels) - 1)
 
 
 class Placement:

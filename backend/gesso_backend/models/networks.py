@@ -13,7 +13,7 @@ from diffusers.loaders import single_file_utils as layouts
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
-from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection
+from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPVisionModelWithProjection
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.models.architectures import ARCHITECTURES, Config
@@ -25,6 +25,7 @@ CLASSES: dict[str, Any] = {
     "vae": AutoencoderKL,
     "text_encoder": CLIPTextModel,
     "text_encoder_2": CLIPTextModelWithProjection,
+    "image_encoder": CLIPVisionModelWithProjection,
 }
 
 
@@ -35,8 +36,9 @@ def load_network(part: str, family: str, path: Path, dtype: torch.dtype) -> Any:
 
 
 def empty_network(part: str, config: Config) -> Any:
+    kind = CLASSES[part]
     with init_empty_weights(include_buffers=False):
-        return CLASSES[part](CLIPTextConfig(**config)) if "text" in part else CLASSES[part].from_config(config)
+        return kind(kind.config_class(**config)) if "encoder" in part else kind.from_config(config)
 
 
 @contextmanager

@@ -16,10 +16,9 @@ from gesso_backend.core.library.model import Model
 from gesso_backend.core.noise_levels import NoiseLevel
 from gesso_backend.geometry.view import View
 from gesso_backend.models.attention import attending_to
-from gesso_backend.models.memory import Placement, Plan
+from gesso_backend.models.memory import Placement, Plan, tile
+from gesso_backend.models.reference import Adapter
 from gesso_backend.models.text import Embedding, PromptEncoder
-
-_VAE_TILE = 512  # pixels
 
 
 @dataclass(frozen=True)
@@ -31,16 +30,25 @@ class Condition:
 
 class StableDiffusion:
     def __init__(
-        self, model: Model, device: torch.device, text: PromptEncoder, unet: Any, control: Any, vae: Any, scheduler: Any
+        self,
+        model: Model,
+        device: torch.device,
+        text: PromptEncoder,
+        unet: Any,
+        control: Any,
+        vae: Any,
+        scheduler: Any,
+        adapter: Adapter | None = None,
     ) -> None:
         assert model.settings
         self.model, self.device, self.text, self.scheduler = model, device, text, scheduler
-        self.unet, self.control, self.vae = unet, control, vae
+        self.unet, self.control, self.vae, self.adapter = unet, control, vae, adapter
         self.channels: int = vae.config.latent_channels
         self.stride: int = 2 ** (len(vae.config.block_out_channels) - 1)
-        self.placement = Placement([unet, control, vae, *text.networks], device)
+        self.placement = Placement(
+            [unet, control, vae, *text.networks, *([adapter.encoder] if adapter else [])], device
+        )
         self._strength, self._chunk = model.settings.control, 1
-        vae.tile_sample_min_size, vae.tile_latent_min_size = _VAE_TILE, _VAE_TILE // self.stride
         # Called between layers, since one step can take minutes on a processor.
         self.checkpoint: Callable[[], None] = lambda: None
         for layer in (*unet.modules(), *control.modules(), *vae.modules()):
@@ -48,7 +56,8 @@ class StableDiffusion:
                 layer.register_forward_pre_hook(lambda *_: self.checkpoint())
 
     def adopt(self, plan: Plan) -> None:
-        self._chunk, self.vae.use_tiling = plan.chunk, plan.tiled
+        self._chunk = plan.chunk
+        tile(self.vae, plan.tiled)
         self.placement.keep(plan.weights_gb, self.checkpoint)
 
     def levels(self, steps: int) -> list[NoiseLevel]:
@@ -111,6 +120,9 @@ class StableDiffusion:
         down, middle = self.control(
             latents, timestep, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
         )
+        if self.adapter:
+            embeds = self.adapter.embeds(branches, len(conditions))
+            inputs["added_cond_kwargs"] = inputs.get("added_cond_kwargs", {}) | {"image_embeds": embeds}
         output = self.unet(
             latents, timestep, down_block_additional_residuals=down, mid_block_additional_residual=middle, **inputs
         ).sample.float()

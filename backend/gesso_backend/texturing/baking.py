@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, maximum_filter
 from torch import Tensor
 
 from gesso_backend.geometry.atlas import Atlas, islands
@@ -14,6 +14,8 @@ from gesso_backend.geometry.surface import Points, Surface
 from gesso_backend.geometry.view import Sighting, View
 from gesso_backend.texturing.blending import Layer, blend
 from gesso_backend.texturing.canvas import SHARP
+from gesso_backend.texturing.denoising import Underpainting
+from gesso_backend.texturing.region import Region
 
 _BARE, _BARE_BYTE = 0.216, 128  # one grey, linear and in sRGB
 _PREVIEW_TEXELS = 384**2  # over all textures
@@ -23,23 +25,39 @@ _RANKING_SAMPLES = 50_000
 def bake(
     atlas: Atlas, paint: Callable[[Points], Tensor], advance: Callable[[float], None] = lambda _: None
 ) -> NDArray[np.uint8]:
-    """(size, size, 3), sRGB, row 0 at v = 0. `paint` gives linear colours; `advance` gets each share done.
+    """(height, width, 3), sRGB, row 0 at v = 0. `paint` gives linear colours; `advance` gets each share done."""
+    return bake_values(atlas, lambda points: to_srgb(paint(points)), 3, advance)
 
-    Every texel outside the islands repeats its nearest one inside, so that no mip level has a dark rim.
+
+def bake_values(
+    atlas: Atlas,
+    values: Callable[[Points], Tensor],
+    channels: int,
+    advance: Callable[[float], None] = lambda _: None,
+    padding: int | None = None,
+) -> NDArray[np.uint8]:
+    """(height, width, channels), from values in 0..1.
+
+    Every texel outside the islands repeats its nearest one inside, so that no mip level has a dark rim. With a
+    `padding`, those that lie further out are 0.
     """
     mask = atlas.mask.cpu().numpy()
-    texture = np.full((*mask.shape, 3), _BARE_BYTE, np.uint8)
+    texture = np.full((*mask.shape, channels), 0 if padding else _BARE_BYTE, np.uint8)
     covered = int(mask.sum())
     for texels, points in atlas.batches():
-        texture.reshape(-1, 3)[texels.cpu().numpy()] = (to_srgb(paint(points)) * 255).round().byte().cpu().numpy()
+        baked = (values(points).clamp(0, 1) * 255).round().byte()
+        texture.reshape(-1, channels)[texels.cpu().numpy()] = baked.cpu().numpy()
         advance(len(texels) / covered)
     if not covered:
         return texture
     rows, columns = distance_transform_edt(~mask, return_distances=False, return_indices=True)
-    return texture[rows, columns]
+    texture = texture[rows, columns]
+    if padding:
+        texture[~maximum_filter(mask, 2 * padding + 1)] = 0
+    return texture
 
 
-def island_ranks(surface: Surface, views: Sequence[View]) -> Tensor:
+def island_ranks(surface: Surface, views: Sequence[View], region: Region | None = None) -> Tensor:
     """For `Atlas`: of stacked islands, the one most in view gives the paint to all, since a mix would show ghosts."""
     labels = islands(surface)
     triangles, weights = surface.scatter(_RANKING_SAMPLES)
@@ -49,13 +67,17 @@ def island_ranks(surface: Surface, views: Sequence[View]) -> Tensor:
         seen[view.sight(points).index] = 1
     shares = torch.zeros_like(surface.areas).scatter_reduce_(0, labels[triangles], seen, "mean", include_self=False)
     # In coarse steps, so that the halves of a mirrored mesh tie, and all islands are taken from the same half.
-    return -(4 * shares[labels]).round()
+    ranks = -(4 * shares[labels]).round()
+    if region:  # whichever copy the artist chose must win
+        ranks -= 5 * torch.isin(labels, labels[region.triangles]) + 10 * region.triangles
+    return ranks
 
 
 class PreviewBaker:
     """Small, unfilled textures of work in progress."""
 
-    def __init__(self, surface: Surface, ranks: Tensor) -> None:
+    def __init__(self, surface: Surface, ranks: Tensor, under: Underpainting | None = None) -> None:
+        self._under = under
         count = int(surface.textures.max()) + 1
         size = max(int((_PREVIEW_TEXELS / count) ** 0.5), 32)
         self._atlases = [Atlas(surface, texture, size, ranks) for texture in range(count)]
@@ -63,6 +85,9 @@ class PreviewBaker:
     def bake(self, layers: Sequence[Layer]) -> NDArray[np.uint8]:
         def paint(points: Points) -> Tensor:
             colours, quality = blend(layers, points, SHARP, Sighting.bilinear)
-            return colours.where(quality[:, None] > 0, _BARE)
+            if not (under := self._under):
+                return colours.where(quality[:, None] > 0, _BARE)
+            painted = (quality > 0) & (under.region.holds(points) if under.region else True)
+            return colours.where(painted[:, None], under.colours(points))
 
         return np.stack([bake(atlas, paint) for atlas in self._atlases])

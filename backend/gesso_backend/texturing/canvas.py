@@ -1,6 +1,6 @@
 """The paint on a surface so far, independent of any UV layout. All colours are linear."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -22,18 +22,25 @@ _NORMAL_DISTANCE = 0.03  # a normal's opposite counts as twice this far away, wh
 
 
 class Canvas:
-    def __init__(self, surface: Surface, layers: Sequence[Layer] = ()) -> None:
-        self.surface, self.layers = surface, list(layers)
+    def __init__(
+        self,
+        surface: Surface,
+        layers: Sequence[Layer] = (),
+        lenders: Points | None = None,
+        beneath: Callable[[Points], Tensor] | None = None,
+    ) -> None:
+        """An unseen point shows what is `beneath`, or else borrows from the `lenders`, which are all by default."""
+        self.surface, self.layers, self.lenders, self._beneath = surface, list(layers), lenders, beneath
 
     def add(self, layer: Layer) -> None:
         self.layers.append(layer)
         vars(self).pop("_painted", None)
 
     def colours(self, points: Points) -> tuple[Tensor, Tensor]:
-        """Colours (points, 3) and their quality. Where that is 0, no view saw the point, and its neighbours lend."""
+        """Colours (points, channels) and their quality, which is 0 where no view saw the point."""
         colours, quality = blend(self.layers, points, SHARP)
         if (unseen := quality == 0).any():
-            colours[unseen] = self._borrow(points[unseen])
+            colours[unseen] = (self._beneath or self._borrow)(points[unseen])
         return colours, quality
 
     def _borrow(self, points: Points) -> Tensor:
@@ -47,7 +54,7 @@ class Canvas:
 
     @cached_property
     def _painted(self) -> tuple[KDTree, NDArray[np.float32]]:
-        samples = self.surface.points(*self.surface.scatter(_SAMPLES))
+        samples = self.lenders or self.surface.points(*self.surface.scatter(_SAMPLES))
         colours, quality = blend(self.layers, samples, SHARP)
         if not quality.any():  # the views so far are edge-on to a sheet, or too wide to catch anything
             colours, quality = colours + 0.2, quality + 1

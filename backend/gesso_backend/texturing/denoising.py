@@ -1,26 +1,78 @@
 """The parts that every method is made of: a job's brief, and views under way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool2d
+from torch.nn.functional import avg_pool2d, max_pool2d
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library.manifest import PainterSettings
 from gesso_backend.core.noise_levels import CLEAN, NoiseLevel
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.camera import Camera
-from gesso_backend.geometry.colour import to_linear
+from gesso_backend.geometry.colour import to_linear, to_srgb
+from gesso_backend.geometry.surface import Points, Surface
 from gesso_backend.geometry.view import View
 from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.canvas import Canvas
 from gesso_backend.texturing.noise import draw_noise, share_noise
 from gesso_backend.texturing.painter import Painter
+from gesso_backend.texturing.region import Region
 
 BACKGROUND = 0.5  # sRGB grey
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What views start from, when that is not noise."""
+
+    images: Tensor  # (views, 3, size, size), sRGB
+    strengths: Tensor  # (views, 1, size, size), from 0 (keep) to 1 (start from noise)
+    steps: int  # how many of the last ones are taken
+
+
+@dataclass(frozen=True)
+class Underpainting:
+    """The colours that the surface has already."""
+
+    colours: Callable[[Points], Tensor]  # linear
+    strength: float
+    region: Region | None = None
+
+    def work(self, steps: int) -> int:
+        return max(int(steps * self.strength + 1e-6), 1)
+
+    def ground(self, views: Sequence[View], steps: int) -> Ground:
+        images = torch.full((len(views), 3, *views[0].mask.shape), BACKGROUND, device=views[0].surface.device)
+        strengths = torch.full_like(images[:, :1], self.work(steps) / steps)
+        for view, image, strength in zip(views, images, strengths, strict=True):
+            mask, points = view.points()
+            image[:, mask] = to_srgb(self.colours(points)).T
+            if self.region:
+                strength[:, mask] *= self.region.holds(points)
+                strength[:, ~mask] = 0
+        return Ground(images, strengths, self.work(steps))
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Several prompts on one surface."""
+
+    prompts: Sequence[str]
+    of_triangles: Tensor  # (triangles,), into those
+
+    def shares(self, view: View, stride: int) -> Tensor:
+        """(prompts, size / stride, size / stride), adding up to 1. The background goes with what is nearest."""
+        shown = self.of_triangles[view.raster.triangles].where(view.mask, -1)
+        numbers = torch.arange(len(self.prompts), device=shown.device)[:, None, None]
+        cells = avg_pool2d((shown == numbers).float(), stride)
+        cells[int(cells.sum((1, 2)).argmax())] += 1e-9
+        cells += 1e-3 * avg_pool2d(cells, 9, 1, 4)
+        return cells / cells.sum(0)
 
 
 @dataclass(frozen=True)
@@ -34,14 +86,24 @@ class Brief:
     generator: torch.Generator
     reporter: Reporter
     show: Callable[[Callable[[], Sequence[Layer]]], None] = lambda _: None  # calls its argument if a preview is due
+    parts: Parts | None = None  # instead of the prompt
+    under: Underpainting | None = None
 
     @cached_property
     def levels(self) -> list[NoiseLevel]:
         """One more than there are steps: the last is clean."""
         return [*self.painter.levels(self.settings.steps), CLEAN]
 
-    def prompt_for(self, camera: Camera) -> str:
-        return ", ".join(filter(None, [self.prompt.strip(), direction_words(camera), self.settings.prompt_suffix]))
+    def canvas(self, surface: Surface, layers: Sequence[Layer] = ()) -> Canvas:
+        """In a restyle, what no view sees keeps its colour; in a region, it borrows from that region alone."""
+        if not self.under:
+            return Canvas(surface, layers)
+        lenders = self.under.region.probes if self.under.region else None
+        return Canvas(surface, layers, lenders, self.under.colours if self.under.strength < 1 else None)
+
+    def prompt_for(self, camera: Camera, part: int = 0) -> str:
+        subject = self.parts.prompts[part] if self.parts else self.prompt
+        return ", ".join(filter(None, [subject.strip(), direction_words(camera), self.settings.prompt_suffix]))
 
 
 def direction_words(camera: Camera) -> str:
@@ -59,35 +121,76 @@ def noised(clean: Tensor, noise: Tensor, level: NoiseLevel) -> Tensor:
 class Easel:
     """Views and their conditions, in front of the painter."""
 
-    def __init__(self, brief: Brief, views: Sequence[View]) -> None:
+    def __init__(self, brief: Brief, views: Sequence[View], ground: Ground | None = None) -> None:
         self.brief, self.views, self._painter = brief, views, brief.painter
-        prompts = [brief.prompt_for(view.camera) for view in views]
-        self._conditions = self._painter.conditions(views, prompts, brief.settings.negative_prompt)
-        self._chunk = self._painter.chunk_size()
-        side = views[0].size // self._painter.stride
-        noise = draw_noise((len(views), self._painter.channels, side, side), brief.generator, views[0].surface.device)
-        self.noise = noise if brief.sync == "off" else share_noise(noise, views, self._painter.stride)
+        steps, stride, device = brief.settings.steps, self._painter.stride, views[0].surface.device
+        side = views[0].size // stride
+        whole = torch.ones(len(views), 1, 1, 1, device=device)
+        self._shares = torch.stack([brief.parts.shares(view, stride) for view in views]) if brief.parts else whole
+        self._conditions = [self._conditions_of(part) for part in range(self._shares.shape[1])]
+        noise = draw_noise((len(views), self._painter.channels, side, side), brief.generator, device)
+        self.noise = noise if brief.sync == "off" else share_noise(noise, views, stride)
+
+        self.first_step, self.known, self._free_steps = 0, torch.zeros_like(noise), None
+        if brief.under and not ground:
+            ground = brief.under.ground(views, steps)
+        if ground:
+            self.first_step = steps - ground.steps
+            self._free_steps = max_pool2d((ground.strengths * steps).round().clamp_min(ground.strengths.sign()), stride)
+            # The first level of most schedules still has some signal, enough to tint what should start afresh.
+            self.known = self._painter.encode(ground.images) * (self._free_steps < steps)
+
+    @property
+    def start(self) -> Tensor:
+        return (
+            self.noise
+            if self._free_steps is None
+            else noised(self.known, self.noise, self.brief.levels[self.first_step])
+        )
+
+    def steps(self) -> Iterator[tuple[int, NoiseLevel, NoiseLevel]]:
+        """Each one's number, its level and the next."""
+        for step in range(self.first_step, self.brief.settings.steps):
+            yield step, self.brief.levels[step], self.brief.levels[step + 1]
 
     def predict(
-        self, latents: Tensor, level: NoiseLevel, reference: dict[Any, Tensor] | None = None, first: int = 0
+        self, latents: Tensor, level: NoiseLevel, reference: dict[int, Any] | None = None, first: int = 0
     ) -> tuple[Tensor, Tensor]:
-        """x0 and epsilon for the latents of the views from `first` on."""
-        cleans, noises = [], []
-        for chunk in latents.split(self._chunk):
-            conditions = self._conditions[first : first + len(chunk)]
-            clean, noise = self._painter.predict(chunk, level, conditions, self.brief.settings.guidance, reference)
-            cleans.append(_finite(clean))
-            noises.append(noise)
-            first += len(chunk)
-            self.brief.reporter.advance(len(chunk))
-        return torch.cat(cleans), torch.cat(noises)
+        """x0 and epsilon for the latents of the views from `first` on.
 
-    def with_background(self, latents: Tensor, step: int) -> Tensor:
-        """Plain grey, rightly noised, away from the surface: a scene invented there would spill onto it."""
-        settings = self.brief.settings
+        With several prompts, each denoises the whole of every view that shows it, and keeps its share, as in
+        MultiDiffusion. So each sees what the others have made so far.
+        """
+        cleans, noises, size = torch.zeros_like(latents), torch.zeros_like(latents), self._painter.chunk_size()
+        for part, conditions in enumerate(self._conditions):
+            shown = [view for view in conditions if first <= view < first + len(latents)]
+            for views in (shown[start : start + size] for start in range(0, len(shown), size)):
+                rows, shares = [view - first for view in views], self._shares[views, part, None]
+                own = None if reference is None else reference.setdefault(part, {})
+                clean, noise = self._painter.predict(
+                    latents[rows], level, [conditions[view] for view in views], self.brief.settings.guidance, own
+                )
+                cleans[rows] += shares * _finite(clean)
+                noises[rows] += shares * noise
+                self.brief.reporter.advance(sum(1 / sum(view in each for each in self._conditions) for view in views))
+        return cleans, noises
+
+    def constrained(self, latents: Tensor, step: int) -> Tensor:
+        """Each latent follows the ground, rightly noised, until its own strength frees it.
+
+        Away from the surface it is plain grey, since a scene invented there would spill onto it.
+        """
+        settings, level = self.brief.settings, self.brief.levels[step]
+        if self._free_steps is not None:
+            held = self.near_surface & (self._free_steps <= settings.steps - step)
+            latents = noised(self.known, self.noise, level).where(held, latents)
         if self.brief.sync == "off" or step >= settings.grey_background_until * settings.steps:
             return latents
-        return latents.where(self.near_surface, noised(self._grey, self.noise, self.brief.levels[step]))
+        return latents.where(self.near_surface, noised(self._grey, self.noise, level))
+
+    def kept(self, clean: Tensor) -> Tensor:
+        """With the ground wherever its strength is 0."""
+        return clean if self._free_steps is None else clean.where(self._free_steps > 0, self.known)
 
     def layers(self, latents: Tensor) -> list[Layer]:
         """The decoded views, in linear light."""
@@ -99,6 +202,16 @@ class Easel:
 
     def show(self, clean: Tensor, beneath: Sequence[Layer] = ()) -> None:
         self.brief.show(lambda: [*beneath, *map(Layer.of, self.views, to_linear(self._painter.sketch(clean)))])
+
+    def _conditions_of(self, part: int) -> dict[int, Any]:
+        """By view, for those that show the part."""
+        if not (shown := self._shares[:, part].flatten(1).any(1).nonzero()[:, 0].tolist()):
+            return {}
+        views = [self.views[index] for index in shown]
+        prompts = [self.brief.prompt_for(view.camera, part) for view in views]
+        return dict(
+            zip(shown, self._painter.conditions(views, prompts, self.brief.settings.negative_prompt), strict=True)
+        )
 
     @cached_property
     def near_surface(self) -> Tensor:

@@ -1,15 +1,11 @@
 """Three ways to paint views that agree. Each returns the finished views, in linear light."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any
-
-import torch
-from torch import Tensor
 
 from gesso_backend.geometry.view import View
 from gesso_backend.texturing.blending import Layer, nearest, reproject
-from gesso_backend.texturing.canvas import SHARP, Canvas
+from gesso_backend.texturing.canvas import SHARP
 from gesso_backend.texturing.denoising import Brief, Easel, noised
 from gesso_backend.texturing.repainting import Zones, repaint
 from gesso_backend.texturing.sync import SYNC_UNTIL, sync_colours, sync_latents, sync_steps
@@ -22,16 +18,16 @@ def synced(brief: Brief, views: Sequence[View]) -> list[Layer]:
     """All views step together. They share x0, and each keeps its own epsilon, which preserves detail."""
     easel = Easel(brief, views)
     in_latents, in_colour = sync_steps(brief)
-    latents = easel.noise
-    for step, (level, next_level) in enumerate(pairwise(brief.levels)):
-        clean, noise = easel.predict(easel.with_background(latents, step), level, _reference(brief, step))
+    latents = easel.start
+    for step, level, next_level in easel.steps():
+        clean, noise = easel.predict(easel.constrained(latents, step), level, _reference(brief, step))
         if step in in_latents:
             clean = sync_latents(easel, clean)
         elif step in in_colour:
             clean = sync_colours(easel, clean)
         latents = noised(clean, noise, next_level)
         easel.show(clean)
-    return easel.layers(latents)
+    return easel.layers(easel.kept(latents))
 
 
 def interlaced(brief: Brief, views: Sequence[View]) -> list[Layer]:
@@ -40,29 +36,29 @@ def interlaced(brief: Brief, views: Sequence[View]) -> list[Layer]:
     Every point belongs to the view that sees it best. A turn noises that view's newest x0 back to the step's level.
     """
     easel = Easel(brief, views)
-    clean, noise = torch.zeros_like(easel.noise), easel.noise.clone()
-    for step, level in enumerate(brief.levels[:-1]):
+    clean, noise = easel.known.clone(), easel.noise.clone()
+    for step, level, _ in easel.steps():
         reference = _reference(brief, step)
         for turn, view in enumerate(views):
-            owners = list(map(Layer.of, views if step else views[:turn], clean))
+            owners = list(map(Layer.of, views if step > easel.first_step else views[:turn], clean))
             if owners and step <= SYNC_UNTIL * brief.settings.steps:
                 clean[turn] = reproject(owners, Layer.of(view, clean[turn]), SHARP, nearest)
             own = slice(turn, turn + 1)
-            latents = easel.with_background(noised(clean, noise, level), step)[own]
+            latents = easel.constrained(noised(clean, noise, level), step)[own]
             clean[own], noise[own] = easel.predict(latents, level, reference, first=turn)
         easel.show(clean)
-    return easel.layers(clean)
+    return easel.layers(easel.kept(clean))
 
 
 def sequential(brief: Brief, views: Sequence[View]) -> list[Layer]:
     """After Text2Tex: each view generates what is bare, updates what it sees better and keeps the rest."""
-    canvas = Canvas(views[0].surface)
+    canvas = brief.canvas(views[0].surface)
     for view in views:
         repaint(brief, canvas, view, _TEXT2TEX)
     return canvas.layers
 
 
-def _reference(brief: Brief, step: int) -> dict[Any, Tensor] | None:
+def _reference(brief: Brief, step: int) -> dict[int, Any] | None:
     """Room for the front view's features, on the steps when all views attend to them."""
     return {} if brief.sync != "off" and step < _SHARED_ATTENTION_UNTIL * brief.settings.steps else None
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gesso_backend.geometry.camera import Camera, directions
-from gesso_backend.geometry.surface import Surface
+from gesso_backend.geometry.surface import Points, Surface
 from gesso_backend.geometry.view import View
 from gesso_backend.texturing.blending import resolution, squareness, useful_width
 
@@ -19,16 +19,28 @@ _FEWEST_VIEWS, _MOST_VIEWS, _MOST_CLOSE_UPS = 8, 12, 40
 _VIEW_GAIN, _CLOSE_UP_GAIN = 0.02, 0.003  # the least share of the visible surface that repays one more
 _MOST_MISSED, _LAST_RESORT_GAIN = 0.03, 0.0005  # while more than this is unseen, far smaller gains are taken
 _CLOSE_UP_ZOOM = 1.3
+_SURROUNDINGS, _MOST_ZOOM = 1.5, 8  # for a focus
 _PROBES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 128, 384
 
 
 class Planner:
     """Measures coverage on probes spread evenly by area. `checkpoint` is called between slow pieces of work."""
 
-    def __init__(self, surface: Surface, view_size: int, checkpoint: Callable[[], None] = lambda: None) -> None:
-        self._surface, self._size, self._checkpoint = surface, view_size, checkpoint
-        self._probes = surface.points(*surface.scatter(_PROBES))
-        self._width = max(camera.framing(surface.positions).width for camera in _FIRST_CAMERAS)
+    def __init__(
+        self,
+        surface: Surface,
+        view_size: int,
+        checkpoint: Callable[[], None] = lambda: None,
+        focus: Points | None = None,
+    ) -> None:
+        """With a `focus`, only those points count, and the cameras frame them with some of their surroundings."""
+        self._surface, self._size, self._checkpoint, self._focused = surface, view_size, checkpoint, bool(focus)
+        self._probes = focus or surface.points(*surface.scatter(_PROBES))
+        self._subject = focus.positions if focus else surface.positions
+        whole, own = (
+            max(each.framing(at).width for each in _FIRST_CAMERAS) for at in (surface.positions, self._subject)
+        )
+        self._width = min(max(_SURROUNDINGS * own, whole / _MOST_ZOOM), whole)
         self._candidates = [self._framed(camera) for camera in directions(_CANDIDATES)]
         # (candidates, probes). An orthographic camera sees the same points however it pans or zooms.
         self._offers = torch.stack([self._quality(self._view(camera, _CANDIDATE_SIZE)) for camera in self._candidates])
@@ -47,11 +59,12 @@ class Planner:
 
     def whole_views(self, count: int | None) -> list[View]:
         """Views of the whole surface: `count` of them, or as many as it needs."""
-        views = [self._add(self._framed(camera)) for camera in _FIRST_CAMERAS[:count]]
+        views = [] if self._focused else [self._add(self._framed(camera)) for camera in _FIRST_CAMERAS[:count]]
+        fewest = 1 if self._focused else _FEWEST_VIEWS
         while len(views) < (count or _MOST_VIEWS):
             # The second term spreads out the views that come after everything is well seen.
             gains = self._gains().sum(1) + 0.01 * (self._offers - self._best).clamp_min(0).sum(1)
-            if not count and len(views) >= _FEWEST_VIEWS and gains.max() < _VIEW_GAIN * self._visible.sum():
+            if not count and len(views) >= fewest and gains.max() <= _VIEW_GAIN * self._visible.sum():
                 break
             views.append(self._add(self._candidates[int(gains.argmax())]))
         return views
@@ -98,7 +111,7 @@ class Planner:
 
     def _framed(self, camera: Camera) -> Camera:
         """One width for all, where it suffices, keeps a pattern's scale from changing between views."""
-        camera = camera.framing(self._surface.positions)
+        camera = camera.framing(self._subject)
         return replace(camera, width=max(camera.width, self._width))
 
     def _view(self, camera: Camera, size: int) -> View:

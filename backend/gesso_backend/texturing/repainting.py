@@ -1,17 +1,15 @@
 """Painting one view over what is already there: the sequential method's step, and the refinement pass."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import torch
-from torch import Tensor
 from torch.nn.functional import avg_pool2d, max_pool2d
 
 from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.view import View
 from gesso_backend.texturing.blending import Layer, resolution
 from gesso_backend.texturing.canvas import Canvas
-from gesso_backend.texturing.denoising import BACKGROUND, Brief, Easel, noised
+from gesso_backend.texturing.denoising import BACKGROUND, Brief, Easel, Ground, noised
 from gesso_backend.texturing.planning import WELL_SEEN
 
 _WORTH_UPDATING = 0.1  # how much better than the paint a view must be
@@ -39,42 +37,38 @@ def refinement_after(whole_view: View) -> Zones:
 
 
 def repaint(brief: Brief, canvas: Canvas, view: View, zones: Zones) -> None:
-    """Add the view to the canvas. Each latent follows the present paint, noised, until its own strength frees it."""
-    painter, steps = brief.painter, brief.settings.steps
-    present, strength = _present_paint(canvas, view, zones)
-    known = painter.encode(present[None])
-    free_steps = max_pool2d((strength * steps).round().clamp_min(strength.sign()), painter.stride)
-
-    easel = Easel(brief, [view])
-    first = steps - zones.work(steps)
-    latents = noised(known, easel.noise, brief.levels[first])
-    for step, (level, next_level) in enumerate(pairwise(brief.levels[first:]), first):
-        held = easel.near_surface & (free_steps <= steps - step)
-        latents = easel.with_background(noised(known, easel.noise, level).where(held, latents), step)
-        clean, noise = easel.predict(latents, level)
+    """Add the view to the canvas."""
+    painter, ground = brief.painter, _ground(brief, canvas, view, zones)
+    easel, strength = Easel(brief, [view], ground), ground.strengths[0]
+    latents = easel.start
+    for step, level, next_level in easel.steps():
+        clean, noise = easel.predict(easel.constrained(latents, step), level)
         latents = noised(clean, noise, next_level)
         if zones.generate == 1:  # a sketch would only blur paint that is merely being refined
             easel.show(clean, beneath=canvas.layers)
 
-    (layer,) = easel.layers(latents.where(free_steps > 0, known))
+    (layer,) = easel.layers(easel.kept(latents))
     window = 2 * painter.stride + 1
     repainted = avg_pool2d(max_pool2d(strength.sign(), 3, 1, 1), window, 1, painter.stride).maximum(strength.sign())
     canvas.add(replace(layer, trust=layer.trust * (_KEPT_TRUST + (1 - _KEPT_TRUST) * repainted)))
     brief.show(lambda: canvas.layers)
 
 
-def _present_paint(canvas: Canvas, view: View, zones: Zones) -> tuple[Tensor, Tensor]:
-    """The canvas from this view, (3, size, size) in sRGB, and the strength for each pixel, (1, size, size)."""
+def _ground(brief: Brief, canvas: Canvas, view: View, zones: Zones) -> Ground:
+    """The canvas from this view. An underpainting limits where and how far it may change."""
     mask, points = view.points()
-    image = torch.full((3, *mask.shape), BACKGROUND, device=mask.device)
-    strength = torch.zeros_like(image[:1])
-    if not canvas.layers:
-        return image, strength + zones.generate * mask
-
-    colours, quality = canvas.colours(points)
-    sighting = view.sight(points)
-    offered = torch.zeros_like(quality).index_put_((sighting.index,), Layer.of(view, image).quality(sighting))
-    update = (quality < zones.update_below) & (offered > quality + _WORTH_UPDATING)
-    image[:, mask] = to_srgb(colours).T
-    strength[:, mask] = torch.where(quality == 0, zones.generate, zones.update * update)
-    return image, strength
+    steps = zones.work(brief.settings.steps)
+    if brief.under:
+        ground = brief.under.ground([view], brief.settings.steps)
+        image, most, steps = ground.images[0], ground.strengths[0] * mask, min(steps, ground.steps)
+    else:
+        image, most = torch.full((3, *mask.shape), BACKGROUND, device=mask.device), mask[None].float()
+    strength = zones.generate * mask[None]
+    if canvas.layers:
+        colours, quality = canvas.colours(points)
+        sighting = view.sight(points)
+        offered = torch.zeros_like(quality).index_put_((sighting.index,), Layer.of(view, image).quality(sighting))
+        update = (quality < zones.update_below) & (offered > quality + _WORTH_UPDATING)
+        image[:, mask] = to_srgb(colours).T.where(most[:, mask] > 0, image[:, mask])
+        strength[:, mask] = torch.where(quality == 0, zones.generate, zones.update * update)
+    return Ground(image[None], strength.minimum(most)[None], steps)

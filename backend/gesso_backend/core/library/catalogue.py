@@ -13,6 +13,7 @@ from gesso_backend.core.library.sources import Source
 from gesso_backend.core.options import TextureOptions
 
 AUTO = "auto"
+ESTIMATOR = "marigold"
 
 
 def models() -> dict[str, Model]:
@@ -27,7 +28,7 @@ def models() -> dict[str, Model]:
     users = {
         name: _checkpoint(file, offered[file.family], companions[file.family]) for name, file in checkpoints.items()
     }
-    return {name: model for name, model in offered.items() if not model.words} | users | offered
+    return {name: model for name, model in offered.items() if model.settings and not model.words} | users | offered
 
 
 def painters() -> dict[str, Model]:
@@ -66,7 +67,28 @@ def candidates(options: TextureOptions) -> list[Model]:
             cause = f'The LoRA "{file.name}" is for {LABELS[file.family]}, and does not fit {allowed[0].label}.'
             raise GessoError(Code.MODEL, cause, "Choose a model and LoRAs of one family.")
         allowed = matching
-    return allowed
+    if options.pbr:
+        model(ESTIMATOR).paths()
+    return _with_adapters(allowed) if options.reference else allowed
+
+
+def _with_adapters(painters: list[Model]) -> list[Model]:
+    """Each as it is with the parts that read a reference picture."""
+    known = models()
+    pairs = [(painter, known[name]) for painter in painters if (name := f"reference-{painter.family}") in known]
+    if not pairs:
+        raise GessoError(Code.MODEL, f"{painters[0].label} cannot follow a reference picture.", "Use SD1.5 or SDXL.")
+    if not any(adapter.installed for _, adapter in pairs):
+        pairs[0][1].paths()
+    return [
+        replace(
+            painter,
+            parts=painter.parts | adapter.parts,
+            memory=replace(painter.memory, weights=painter.memory.weights + adapter.memory.weights),
+        )
+        for painter, adapter in pairs
+        if adapter.installed
+    ]
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> GessoError:

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,21 +91,26 @@ class Source:
         """Put a file in its place. The receipt comes first, so that a crash cannot leave a file out of it."""
         files = self.receipt().files | {name: stamp(verified)}
         records.write(Receipt(self.revision, files), self.workshop / "receipt.json")
-        (self.own_folder / name).parent.mkdir(exist_ok=True)
+        (self.own_folder / name).parent.mkdir(parents=True, exist_ok=True)
         verified.replace(self.own_folder / name)
 
     def downloaded(self, name: str) -> bool:
         path = self.own_folder / name
         return path.is_file() and self.receipt().files.get(name) == stamp(path)
 
-    def stored(self, names: Iterable[str]) -> list[Path]:
+    def stored(self, names: Collection[str]) -> list[Path]:
         """Those of the files that Gesso downloaded, and any that are still arriving."""
-        return [self.own_folder / name for name in names if self.downloaded(name)] + list(self.workshop.glob("*.part"))
+        arriving = [part for name in names for part in self.workshop.glob(f"{name.replace('/', '-')}.*.part")]
+        return [self.own_folder / name for name in names if self.downloaded(name)] + arriving
+
+    def part(self, name: str, digest: str) -> Path:
+        """With the hash in its name, so that the start of one version is never finished with another."""
+        return self.workshop / f"{name.replace('/', '-')}.{digest[:12]}.part"
 
     def tidy(self) -> None:
         """Once no download is left, drop the receipt and the folders that are empty."""
-        if self.workshop.exists() and not self.stored(self.receipt().files):
+        if self.workshop.exists() and not self.stored(self.receipt().files) and not any(self.workshop.glob("*.part")):
             shutil.rmtree(self.workshop, ignore_errors=True)
-            for folder in (*self.own_folder.glob("*/"), self.own_folder):
+            for folder in sorted(self.own_folder.glob("**/"), reverse=True):
                 with suppress(OSError):
                     folder.rmdir()

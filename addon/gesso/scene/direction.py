@@ -1,0 +1,77 @@
+"""What a job is told beside its prompt: which faces take which prompt, and the reference picture."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import bpy
+import numpy as np
+from bpy.types import Material, Object
+
+from gesso.scene import materials, takes
+from gesso.scene.meshes import Triangles
+from gesso.scene.texture_sets import TextureSet
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.requests import Ints
+
+MAX_REFERENCE_BYTES = 300 * 10**6
+
+
+def part_names(objects: Iterable[Object]) -> list[str]:
+    """All that a prompt can be given to."""
+    found = [name for obj in objects for each in materials.in_slots(obj) for name in _names(each, obj)]
+    return list(dict.fromkeys(found))
+
+
+def require_parts(objects: Iterable[Object], options: TextureOptions) -> None:
+    known = part_names(objects) if options.prompts else []
+    for name in (name for name, _ in options.prompts if name not in known):
+        near = difflib.get_close_matches(name, known, n=1)
+        cause = f'There is a prompt for "{name}", which is none of these objects or their materials.'
+        raise GessoError(Code.OPTION, cause, f'Did you mean "{near[0]}"?' if near else "")
+
+
+def assign_prompts(
+    objects: Mapping[int, Object], surfaces: Mapping[int, Triangles], sets: list[TextureSet], options: TextureOptions
+) -> tuple[list[str], Ints | None]:
+    """The prompts in use, and each triangle's. A material's comes before its object's, and that before the main one."""
+    if not (named := dict(options.prompts)):
+        return [], None
+    numbers: dict[str, int] = {}
+    assigned = []
+    for uid, obj in objects.items():
+        slots, painted = materials.in_slots(obj), {index for each in sets for index in each.slots.get(uid, ())}
+        table = np.zeros(len(slots), np.int32)
+        for index in np.unique(surfaces[uid].slots).tolist():
+            prompt = next((named[name] for name in _names(slots[index], obj) if name in named), options.prompt)
+            if index in painted and not (prompt.strip() or options.reference):
+                cause = f'"{(slots[index] or obj).name}" has no prompt.'
+                raise GessoError(Code.OPTION, cause, "Give it one, or fill in the main prompt.")
+            table[index] = numbers.setdefault(prompt, len(numbers))
+        assigned.append(table[surfaces[uid].slots])
+    return list(numbers), np.concatenate(assigned)
+
+
+def reference_path(reference: str) -> Path:
+    return Path(bpy.path.abspath(reference.strip().strip('"'))).expanduser().absolute()
+
+
+def require_reference(reference: str) -> None:
+    if not (path := reference_path(reference)).is_file():
+        raise GessoError(Code.FILE, f"There is no reference picture at {path}.")
+    if path.stat().st_size > MAX_REFERENCE_BYTES:
+        cause = f"The reference picture {path.name} is over the limit of {MAX_REFERENCE_BYTES // 10**6} MB."
+        raise GessoError(Code.FILE, cause, "Scale it down.")
+
+
+def read_reference(reference: str) -> bytes:
+    try:
+        return reference_path(reference).read_bytes() if reference else b""
+    except OSError as error:
+        raise GessoError(Code.FILE, f"{error.filename} cannot be read ({error.strerror}).") from error
+
+
+def _names(material: Material | None, obj: Object) -> list[str]:
+    """The most particular first."""
+    return [material.name, takes.first_name(material), obj.name] if material else [obj.name]

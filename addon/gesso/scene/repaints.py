@@ -1,0 +1,47 @@
+"""Whether a repaint can be made in the texture that is there, which keeps every other texel as it is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bpy.types import Object
+from mathutils import Matrix
+
+from gesso.scene import coats, takes
+from gesso.scene.coats import Pictures
+from gesso.scene.images import Encoding
+from gesso.scene.texture_sets import TextureSet
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import MAX_SIZE, TextureOptions
+from gesso_backend.core.requests import COLOUR
+
+
+@dataclass(frozen=True)
+class InPlace:
+    pictures: dict[str, dict[int, int]]  # map: tile: its place among the request's pictures
+    encoding: Encoding  # of the colour
+
+
+def in_place(
+    texture_set: TextureSet, objects: Mapping[int, Object], options: TextureOptions, pictures: Pictures
+) -> InPlace | None:
+    """None where the colours are flat, on vertices, or on other UVs: they are then baked into a new texture."""
+    owners, obj = texture_set.materials(objects), objects[next(iter(texture_set.slots))]
+    looks = [coats.look_of(material, obj) for material in owners]
+    image, maps = looks[0] and looks[0].image, takes.paint_of(owners[0], takes.shown_key(owners[0])).maps
+    fits = all(
+        look and (look.image, look.uv_map, look.mapping) == (image, texture_set.uv_map, Matrix()) for look in looks
+    )
+    if not image or not fits or texture_set.needs_new_map or (image.source == "TILED") != texture_set.udim:
+        image, maps = None, {}
+    wanted = ["roughness", "metallic"] * options.pbr
+    maps = {name: each for name, each in maps.items() if image and each.size[:] == image.size[:]}
+    if not maps.keys() >= set(wanted):
+        cause = f'"{texture_set.name}" has no PBR maps from Gesso, so a region has none to be painted into.'
+        raise GessoError(Code.INPUT, cause, "Turn PBR off, or paint the whole with it first.")
+    if not image:
+        return None
+    if max(image.size) > MAX_SIZE:
+        raise GessoError(Code.INPUT, f'The image "{image.name}" is over the limit of {MAX_SIZE} pixels.')
+    wanted += ["normal"] * (options.normal_map and "normal" in maps)
+    found = {COLOUR: image} | {name: maps[name] for name in wanted}
+    return InPlace({name: pictures.of(each, whole=True) for name, each in found.items()}, Encoding.of(image))

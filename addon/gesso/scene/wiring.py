@@ -1,0 +1,162 @@
+"""Gesso's nodes in a material. Every link that they displace is noted, so that they can be taken out again."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import bpy
+from bpy.types import Image, Material, Node, NodeSocket
+
+from gesso.scene import images, materials
+from gesso_backend.core.requests import COLOUR
+
+MAPS = (COLOUR, "roughness", "metallic", "normal", "occlusion")
+_ARTISTS_FIRST = ("normal", "occlusion")  # a sculpted or baked one beats what Gesso derives
+_ROLE = "gesso_role"  # on a node
+_LINKS, _DISPLACED = "gesso_links", "gesso_displaced"  # on a material
+
+
+@dataclass(frozen=True)
+class Paint:
+    """What a take puts on one material. With no maps, that is as the artist made it."""
+
+    maps: Mapping[str, Image]
+    uv_map: str = ""
+    repeats: bool = False
+    node: str = ""  # after a repaint of the artist's image, the texture node in which the colour takes its place
+
+
+def is_ours(node: Node) -> bool:
+    """Not once the artist has put an image of their own in it."""
+    return _ROLE in node and not (node.type == "TEX_IMAGE" and node.image and images.RECIPE not in node.image)
+
+
+def is_taken(material: Material, name: str) -> bool:
+    """Whether the artist's own map keeps Gesso's out."""
+    feeders = materials.feeding(materials.map_inputs(material, name)) if name in _ARTISTS_FIRST else []
+    return bool(feeders) and not any(is_ours(node) and node[_ROLE] == name for node in feeders)
+
+
+def show(material: Material, paint: Paint) -> None:
+    materials.use_nodes(material)
+    wiring = _Wiring(material)
+    if paint.maps and not materials.colour_inputs(material):
+        wiring.add_shader()
+    in_place = wiring.displace_image(paint.node, paint.maps.get(COLOUR))
+    for row, name in enumerate(MAPS):
+        if name in paint.maps and not (name == COLOUR and in_place) and not is_taken(material, name):
+            wiring.connect(name, paint, row)
+        else:
+            wiring.disconnect(name)
+    if not paint.maps:
+        wiring.remove_shader()
+    material[_LINKS] = json.dumps(wiring.links)
+    if node := materials.colour_node(material):
+        material.node_tree.nodes.active = node  # the one that Solid view and Texture Paint show
+
+
+class _Wiring:
+    def __init__(self, material: Material) -> None:
+        self._material, self._tree = material, material.node_tree
+        # For each input, its other source: the artist's while Gesso's is connected, and the reverse.
+        self.links: dict[str, list[str] | None] = json.loads(material.get(_LINKS, "{}"))
+
+    def connect(self, name: str, paint: Paint, row: int) -> None:
+        if name == "occlusion" and not materials.map_inputs(self._material, name):
+            self._node("glTF", "ShaderNodeGroup", 300, row).node_tree = _gltf_group()
+        texture = self._node(name, "ShaderNodeTexImage", -620, row)
+        texture.image, texture.label = paint.maps[name], f"Gesso {name}"
+        # Repeating would bleed the opposite edge into islands that touch the border.
+        texture.extension = "REPEAT" if paint.repeats else "EXTEND"
+        if paint.uv_map:
+            coordinates = self._node(f"{name} UV", "ShaderNodeUVMap", -820, row)
+            coordinates.uv_map = paint.uv_map
+            if coordinates not in materials.upstream(texture.inputs["Vector"]):
+                self._tree.links.new(coordinates.outputs["UV"], texture.inputs["Vector"])
+        else:
+            self._remove(f"{name} UV")
+        output = texture.outputs["Color"]
+        if name == "normal":
+            decoder = self._node("normal map", "ShaderNodeNormalMap", -300, row)
+            decoder.uv_map = paint.uv_map
+            self._tree.links.new(output, decoder.inputs["Color"])
+            output = decoder.outputs["Normal"]
+        self._route(materials.map_inputs(self._material, name), texture, output)
+
+    def disconnect(self, name: str) -> None:
+        """The nodes stay if the artist has wired anything of their own to them."""
+        if not (texture := self._find(name)):
+            return
+        self._route(materials.map_inputs(self._material, name), texture, None)
+        helper = {"normal": "normal map", "occlusion": "glTF"}.get(name, "")
+        for role in (helper, name, f"{name} UV"):
+            if (node := self._find(role)) and not any(output.links for output in node.outputs):
+                self._tree.nodes.remove(node)
+
+    def add_shader(self) -> None:
+        if not materials.output_nodes(self._material):
+            self._tree.nodes.new("ShaderNodeOutputMaterial")
+        shader = self._node("shader", "ShaderNodeBsdfPrincipled", 0, 0)
+        self._route(self._surfaces(), shader, shader.outputs["BSDF"])
+
+    def remove_shader(self) -> None:
+        if shader := self._find("shader"):
+            self._route(self._surfaces(), shader, None)
+
+    def displace_image(self, name: str, image: Image | None) -> bool:
+        """Gives the artist's node its own image back, then puts this one in the node of that name, if there is one."""
+        if displaced := self._material.get(_DISPLACED):
+            node = self._tree.nodes.get(displaced["node"]) or materials.colour_node(self._material)
+            if node and not is_ours(node) and (not node.image or images.RECIPE in node.image):
+                node.image = displaced["image"]
+            del self._material[_DISPLACED]
+        if not (image and (node := self._tree.nodes.get(name)) and node.type == "TEX_IMAGE"):
+            return False
+        self._material[_DISPLACED] = {"node": name, "image": node.image}
+        node.image = image
+        return True
+
+    def _route(self, inputs: list[NodeSocket], ours: Node, output: NodeSocket | None) -> None:
+        """Lets `ours` feed the inputs, or with no `output` stops it. Nodes that the artist has put between stay."""
+        for socket in inputs:
+            if (ours in materials.upstream(socket)) == bool(output):
+                continue
+            key, links = f"{socket.node.name}/{socket.identifier}", list(socket.links)
+            other = self._output_named(self.links.get(key))
+            self.links[key] = [links[0].from_node.name, links[0].from_socket.identifier] if links else None
+            through_ours = other and ours in (other.node, *materials.feeding(list(other.node.inputs)))
+            if source := (other if through_ours else output) if output else (None if through_ours else other):
+                self._tree.links.new(source, socket)
+            elif links:
+                self._tree.links.remove(links[0])
+
+    def _output_named(self, names: list[str] | None) -> NodeSocket | None:
+        node = self._tree.nodes.get(names[0]) if names else None
+        return next((each for each in node.outputs if each.identifier == names[1]), None) if node and names else None
+
+    def _surfaces(self) -> list[NodeSocket]:
+        return [output.inputs["Surface"] for output in materials.output_nodes(self._material)]
+
+    def _find(self, role: str) -> Node | None:
+        return next((node for node in self._tree.nodes if is_ours(node) and node[_ROLE] == role), None)
+
+    def _remove(self, role: str) -> None:
+        if node := self._find(role):
+            self._tree.nodes.remove(node)
+
+    def _node(self, role: str, kind: str, x: float, row: int) -> Node:
+        """New ones go in rows above the artist's."""
+        if not (node := self._find(role)):
+            top = max((each.location.y for each in self._tree.nodes if not is_ours(each)), default=0)
+            left = materials.output_nodes(self._material)[0].location.x - 300
+            node = self._tree.nodes.new(kind)
+            node[_ROLE], node.location, node.select = role, (left + x, top + 320 * (row + 1)), False
+        return node
+
+
+def _gltf_group() -> bpy.types.NodeTree:
+    if not (group := bpy.data.node_groups.get(materials.GLTF_GROUP)):
+        group = bpy.data.node_groups.new(materials.GLTF_GROUP, "ShaderNodeTree")
+        group.interface.new_socket("Occlusion", socket_type="NodeSocketFloat")
+        group.nodes.new("NodeGroupInput")
+    return group

@@ -1,0 +1,92 @@
+"""The Files panel: exporting textures, and recipes."""
+
+import bpy
+from bpy.props import EnumProperty, StringProperty
+from bpy.types import Context, Event, Operator, Panel
+
+from gesso import api
+from gesso.ui.reporting import Action
+from gesso.ui.sidebar import Sidebar
+from gesso_backend.core.presets import presets
+
+_engine_items: list[tuple[str, str, str]] = []  # Blender does not keep a dynamic menu's strings alive
+
+
+def _engines(_operator: object, _context: Context) -> list[tuple[str, str, str]]:
+    if not _engine_items:
+        engines = presets().engines.items()
+        _engine_items.extend((name, each.description.partition(":")[0], each.description) for name, each in engines)
+    return _engine_items
+
+
+class GESSO_PT_files(Sidebar, Panel):
+    bl_label = "Files"
+    bl_order = 2
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Context) -> None:
+        self.layout.operator(GESSO_OT_export_textures.bl_idname, icon="EXPORT")
+        row = self.layout.row(align=True)
+        row.operator(GESSO_OT_open_recipe.bl_idname)
+        row.operator(GESSO_OT_save_recipe.bl_idname)
+
+
+class _Browsing(Action):
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+
+def _recipe_file() -> dict[str, object]:
+    return {
+        "filepath": StringProperty(subtype="FILE_PATH", default="recipe.json", options={"HIDDEN"}),
+        "filter_glob": StringProperty(default="*.json", options={"HIDDEN"}),
+    }
+
+
+class GESSO_OT_export_textures(_Browsing, Operator):
+    bl_idname = "gesso.export_textures"
+    bl_label = "Export Textures"
+    bl_description = "Write the selected objects' maps as files, packed and named for an engine"
+    __annotations__ = {
+        "directory": StringProperty(subtype="DIR_PATH", options={"HIDDEN"}),
+        "preset": EnumProperty(name="For", items=_engines),
+        "template": StringProperty(
+            name="Names", description="From {name}, {object} and {map}. Empty for the engine's own"
+        ),
+    }
+
+    def act(self, context: Context) -> None:
+        exported = api.export_textures(context.selected_objects, self.directory, self.preset, self.template or None)
+        said = " ".join([f"Wrote {len(exported.files)} textures.", *exported.notes])
+        self.report({"WARNING" if exported.notes else "INFO"}, said)
+
+
+class GESSO_OT_open_recipe(_Browsing, Operator):
+    bl_idname = "gesso.open_recipe"
+    bl_label = "Open Recipe"
+    bl_description = "Fill the panel from a saved recipe"
+    bl_options = {"INTERNAL", "UNDO"}
+    __annotations__ = _recipe_file()
+
+    def act(self, context: Context) -> None:
+        context.scene.gesso.refill(api.recipe_options(self.filepath))
+
+
+class GESSO_OT_save_recipe(_Browsing, Operator):
+    bl_idname = "gesso.save_recipe"
+    bl_label = "Save Recipe"
+    bl_description = "Save the settings of the take that is shown, to paint other things alike"
+    __annotations__ = _recipe_file() | {"check_existing": bpy.props.BoolProperty(default=True, options={"HIDDEN"})}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        cls.poll_message_set("The selected objects show no take")
+        return any(take.shown for take in api.takes(context.selected_objects))
+
+    def act(self, context: Context) -> None:
+        take = [take for take in api.takes(context.selected_objects) if take.shown][-1]
+        api.save_recipe(take, bpy.path.ensure_ext(self.filepath, ".json"))
+
+
+CLASSES = (GESSO_PT_files, GESSO_OT_export_textures, GESSO_OT_open_recipe, GESSO_OT_save_recipe)

@@ -1,0 +1,98 @@
+"""The kinds of option, and how each checks what it is given."""
+
+import numbers
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gesso_backend.core.errors import Code, GessoError
+
+MAX_PROMPT_LENGTH = 4000
+MAX_PROMPTS = 16
+
+
+@dataclass(frozen=True)
+class Option:
+    """One setting. A default of None leaves the choice to Gesso or the model."""
+
+    label: str
+    kind: type
+    default: Any
+    help: str
+    limits: tuple[float, float] | None = None
+    menu: Mapping[str, str] | Callable[[], Mapping[str, str]] | None = None  # value: what it does
+
+    @property
+    def choices(self) -> Mapping[str, str] | None:
+        return self.menu() if callable(self.menu) else self.menu
+
+    def checked(self, value: Any) -> Any:
+        """The value as a plain `kind`, so that numpy's numbers serve too."""
+        if value is None and self.default is None:
+            return None
+        if not self._accepts(value):
+            shown = f"{len(value):,} characters" if isinstance(value, str) and len(value) > 60 else repr(value)
+            raise GessoError(Code.OPTION, f"{self.label} must be {self._expectation()}, not {shown}.")
+        return self.kind(value)
+
+    def _accepts(self, value: Any) -> bool:
+        if self.limits:
+            family = numbers.Integral if self.kind is int else numbers.Real
+            low, high = self.limits
+            return isinstance(value, family) and not isinstance(value, bool) and low <= value <= high  # type: ignore[operator]
+        if self.kind is bool:
+            return isinstance(value, bool)
+        return isinstance(value, str) and (value in self.choices if self.choices else len(value) <= MAX_PROMPT_LENGTH)
+
+    def _expectation(self) -> str:
+        if self.limits:
+            return f"a {'whole ' * (self.kind is int)}number from {self.limits[0]} to {self.limits[1]}"
+        if self.choices:
+            return f"one of {', '.join(self.choices)}"
+        return "True or False" if self.kind is bool else f"text of at most {MAX_PROMPT_LENGTH:,} characters"
+
+
+@dataclass(frozen=True)
+class WeightedNames(Option):
+    """A name, "name:weight", a list of those, or a mapping from names to weights. It is kept as pairs."""
+
+    def checked(self, value: Any) -> tuple[tuple[str, float], ...]:
+        entries = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
+        try:
+            pairs = dict(_weighted(entry) if isinstance(entry, str) else entry for entry in entries or ())
+        except (TypeError, ValueError):
+            pairs = {None: None}
+        if not all(isinstance(name, str) for name in pairs):
+            raise GessoError(Code.OPTION, f"{self.label} must be names, each with a weight or none, not {value!r:.60}.")
+        return tuple(
+            (name, Option(f'The weight of "{name}"', float, 1, "", self.limits).checked(weight))
+            for name, weight in pairs.items()
+        )
+
+
+def _weighted(text: str) -> tuple[str, float]:
+    name, colon, weight = text.rpartition(":")
+    return (name.strip(), float(weight.replace(",", "."))) if colon else (text.strip(), 1.0)
+
+
+@dataclass(frozen=True)
+class NamedTexts(Option):
+    """A mapping from names to texts, or a list of "name=text". It is kept as pairs."""
+
+    def checked(self, value: Any) -> tuple[tuple[str, str], ...]:
+        entries = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
+        try:
+            pairs = dict(_named(each) if isinstance(each, str) else each for each in entries or ())
+        except (TypeError, ValueError):
+            pairs = {None: None}
+        if not all(isinstance(name, str) for name in pairs):
+            raise GessoError(Code.OPTION, f"{self.label} must be names, each with its text, not {value!r:.60}.")
+        texts = {name: Option(f'The prompt of "{name}"', str, "", "").checked(text) for name, text in pairs.items()}
+        if len(set(texts.values())) > MAX_PROMPTS:
+            raise GessoError(Code.OPTION, f"There are {len(texts)} prompts, and the limit is {MAX_PROMPTS}.")
+        return tuple((name, text) for name, text in texts.items() if text.strip())
+
+
+def _named(text: str) -> tuple[str, str]:
+    name, prompt = text.split("=", 1)
+    return name.strip(), prompt.strip()

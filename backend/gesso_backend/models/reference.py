@@ -1,0 +1,77 @@
+"""A reference picture: reading it as it was meant, and IP-Adapter, through which a painter follows it."""
+
+import io
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from diffusers.models.attention_processor import IPAdapterAttnProcessor2_0, IPAdapterXFormersAttnProcessor
+from PIL import Image, ImageCms, ImageOps
+from safetensors.torch import load_file
+from torch import Tensor
+from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
+
+from gesso_backend.core.errors import Code, GessoError
+
+MAX_PIXELS = 120_000_000
+_BACKGROUND = (128, 128, 128)  # as behind the views
+
+
+def read_picture(file: bytes, name: str) -> Image.Image:
+    """Upright, in 8-bit sRGB, and on grey where it is transparent."""
+    try:
+        picture: Image.Image = Image.open(io.BytesIO(file))
+        if picture.width * picture.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        picture = ImageOps.exif_transpose(picture)
+        picture.load()
+    except Image.DecompressionBombError as error:
+        cause = f"The reference picture {name} is over the limit of {MAX_PIXELS // 10**6} megapixels."
+        raise GessoError(Code.FILE, cause, "Scale it down.") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        cause = f"The reference picture {name} is damaged, or of a kind that Gesso cannot read."
+        raise GessoError(Code.FILE, cause, "Save it as PNG, JPEG, WebP or TIFF.") from error
+    profile = picture.info.get("icc_profile")
+    if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip at 255
+        picture = Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
+    flat = picture.convert("RGBA")
+    alpha = flat.getchannel("A")
+    if profile:
+        with suppress(OSError, ImageCms.PyCMSError):  # a viewer would ignore a broken one too
+            source = picture if picture.mode in ("CMYK", "L") else flat.convert("RGB")
+            flat = (
+                ImageCms.profileToProfile(source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB")
+                or flat
+            )
+    return Image.composite(flat.convert("RGB"), Image.new("RGB", flat.size, _BACKGROUND), alpha)
+
+
+class Adapter:
+    """IP-Adapter Plus. It adds attention to the picture beside each of the UNet's attentions to the prompt."""
+
+    def __init__(self, unet: Any, file: Path, encoder: Any) -> None:
+        tensors = load_file(file)
+        halves = {
+            half: {name.removeprefix(f"{half}."): tensor for name, tensor in tensors.items() if name.startswith(half)}
+            for half in ("image_proj", "ip_adapter")
+        }
+        unet._load_ip_adapter_weights(halves)
+        unet.requires_grad_(False)
+        self.encoder, kinds = encoder, (IPAdapterAttnProcessor2_0, IPAdapterXFormersAttnProcessor)
+        self._layers = [layer for layer in unet.attn_processors.values() if isinstance(layer, kinds)]
+        self.features = torch.empty(0)  # (2, 1, tokens, width): of no picture, then of the picture
+
+    def follow(self, picture: Image.Image, weight: float, device: torch.device) -> None:
+        side = self.encoder.config.image_size
+        # Padded, not cropped as usual, since concept art is seldom square and all of it matters.
+        square = ImageOps.pad(picture, (side, side), Image.Resampling.BICUBIC, _BACKGROUND)
+        pixels = torch.from_numpy((np.asarray(square) / 255 - OPENAI_CLIP_MEAN) / OPENAI_CLIP_STD).permute(2, 0, 1)
+        both = torch.stack([torch.zeros_like(pixels), pixels]).to(self.encoder.dtype).to(device)
+        self.features = self.encoder(both, output_hidden_states=True).hidden_states[-2][:, None]
+        for layer in self._layers:
+            layer.scale = [weight]
+
+    def embeds(self, branches: int, views: int) -> list[Tensor]:
+        return [self.features[-branches:].repeat_interleave(views, 0)]

@@ -1,0 +1,65 @@
+"""The part of a surface that a repaint may change, and its feathered edge."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+from torch import Tensor
+
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.geometry.atlas import pieces
+from gesso_backend.geometry.surface import Points, Surface
+
+_FAINT = 0.01  # a value that counts as outside
+_FEATHER = 0.08  # of the root of the region's area
+_SAMPLES, _PROBES = 300_000, 20_000
+
+
+class Region:
+    """The feather runs inwards, so nothing outside changes. A separate piece, such as a lock, is painted to its rim."""
+
+    def __init__(self, surface: Surface, values: Callable[[Points], Tensor], candidates: Tensor) -> None:
+        """`values` gives (points,) from 0 to 1. candidates: (triangles,), false where they are sure to be 0."""
+        self._surface, self._values = surface, values
+        samples = surface.points(*surface.scatter(_SAMPLES, candidates))
+        inside = samples[self.holds(samples)]
+        self._area = float((surface.areas * candidates).sum()) * len(inside) / _SAMPLES
+        if not self._area:
+            raise GessoError(Code.INPUT, "The region to repaint is empty.", "Select faces, or paint the mask white.")
+        self.probes = inside[:: -(-len(inside) // _PROBES)]
+        self.triangles = torch.zeros_like(candidates).index_fill_(0, inside.triangles, True)
+
+    def holds(self, points: Points) -> Tensor:
+        return self._values(points) > _FAINT
+
+    def weights(self, points: Points) -> Tensor:
+        """(points,), how much of the new paint each takes."""
+        values = self._values(points).clamp_max(1)
+        inside, (outside, width) = values > _FAINT, self._edge
+        distances = outside.query(self._features(points[inside]), distance_upper_bound=width, eps=0.1, workers=-1)[0]
+        ramp = values.new_tensor((distances / width).clip(0, 1))
+        return torch.zeros_like(values).index_put_((inside,), values[inside] * ramp**2 * (3 - 2 * ramp))
+
+    @cached_property
+    def _edge(self) -> tuple[KDTree, float]:
+        """The points just outside, and the feather's width."""
+        surface, reach = self._surface, _FEATHER * self._area**0.5
+        corners, (low, high) = surface.positions[surface.triangles], self.probes.positions.aminmax(dim=0)
+        near = ((corners.amax(1) > low - reach) & (corners.amin(1) < high + reach)).all(1)
+        samples = surface.points(*surface.scatter(_SAMPLES, near))
+        tree = KDTree(self._features(samples[~self.holds(samples)]))
+        # A narrow strip must still reach its full weight.
+        depths = tree.query(self._features(self.probes[::16]), distance_upper_bound=reach, workers=-1)[0]
+        return tree, max(min(reach, float(np.median(depths))), 1e-6)
+
+    @cached_property
+    def _pieces(self) -> Tensor:
+        return pieces(self._surface)
+
+    def _features(self, points: Points) -> NDArray[np.float32]:
+        """Other pieces, and the far side of a thin wall, lie out of the feather's reach."""
+        turn = 0.5 * _FEATHER * self._area**0.5 * points.normals
+        return torch.cat([points.positions, turn, self._pieces[points.triangles, None]], 1).cpu().numpy()
