@@ -7,7 +7,7 @@ from gesso.cli import main
 from gesso.jobs.terminal import ProgressBar
 from gesso.scene import files
 from gesso_backend.core.messages import Progress
-from tests.support.scenes import RED, add, colour, near, reset
+from tests.support.scenes import RED, add, colour, near, reset, textured
 
 QUICK = ["-p", "red", "--size", "64", "--views", "6", "--no-refine", "--seed", "7"]
 
@@ -70,7 +70,7 @@ def test_outputs_in_one_folder_keep_their_own_textures(tmp_path, suffix):
         image = bpy.data.images.new("colour", 1, 1)
         image.pixels = rgba
         image.pack()
-        material = scenes.textured("Prop", image)
+        material = textured("Prop", image)
         add(material=material)
         files.write(tmp_path / f"{name}{suffix}")
     assert colour(files.read(tmp_path / f"a{suffix}")[0]) == (255, 0, 0)

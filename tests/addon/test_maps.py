@@ -107,7 +107,7 @@ def test_an_export_overwrites_neither_the_artists_file_nor_itself(tmp_path):
 
 def test_job_1_skin_a_finished_hero_prop(marigold, tmp_path):
     chest = hero.chest(sculpt := noise_image(tmp_path / "sculpt.png"))
-    before, (wood, iron) = scenes.artists_data(chest), chest.data.materials
+    before, (iron, wood) = scenes.artists_data(chest), chest.data.materials
     drafts = paint(chest, "", prompts={wood: "red", iron: "grey"}, takes=4, size=256).takes
     gesso.show_take(chest, drafts[2])
     finished = gesso.finish(chest, pbr=True, views=None, refine=True)
@@ -135,4 +135,4 @@ def test_job_1_skin_a_finished_hero_prop(marigold, tmp_path):
     assert len(gesso.export_textures(chest, tmp_path / "textures", "unreal").files) == 5
     files.write(tmp_path / "chest.glb")
     (back,) = files.read(tmp_path / "chest.glb")
-    assert (back.data.materials.keys(), len(back.data.uv_layers), back.parent.type) == (["Wood", "Iron"], 2, "ARMATURE")
+    assert (back.data.materials.keys(), len(back.data.uv_layers), back.parent.type) == (["Iron", "Wood"], 2, "ARMATURE")

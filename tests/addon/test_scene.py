@@ -33,7 +33,10 @@ def test_usable_uvs_are_painted_as_they_are():
     ("spoil", "said"),
     [
         (lambda obj: obj.data.uv_layers.remove(obj.data.uv_layers[0]), "are missing"),
-        (lambda obj: transform_uvs(obj, lambda uvs: uvs * np.repeat(np.linspace(0.5, 1, 6), 4)[:, None]), "overlap"),
+        (
+            lambda obj: transform_uvs(obj, lambda uvs: np.tile(uvs[:4], (6, 1)) + np.arange(24)[:, None] // 4 * 0.03),
+            "overlap",
+        ),
         (lambda obj: transform_uvs(obj, lambda uvs: uvs * 9), "tile"),
         (lambda obj: transform_uvs(obj, lambda uvs: uvs * 0 + 0.3), "have no area"),
     ],
@@ -50,13 +53,15 @@ def test_unusable_uvs_are_left_alone_and_get_a_map_beside_them(spoil, said):
 
 
 def test_painting_again_reuses_the_nodes_and_the_map_even_from_the_original():
-    cube = add(calc_uvs=False)
+    transform_uvs(cube := add(), lambda uvs: uvs * 9)
     paint(cube)
     first = state()
     gesso.show_take(cube, None)
     paint(cube, "blue")
     assert colour(cube) == near(BLUE)
-    assert all(state()[part] == first[part] for part in ("data", "nodes", "links", "slots"))
+    assert cube.data.uv_layers.keys() == ["UVMap", "Gesso"]
+    for part in ("nodes", "links", "slots"):
+        assert state()[part] == first[part]
 
 
 def test_slots_assignments_and_other_inputs_stay():

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gesso.scene.uv_check import Problem, find_problem, overlap_share
+from gesso.scene.uv_check import Problem, find_problem, overlap_share, tile_numbers
 from tests.support import shapes
 
 
@@ -38,9 +38,25 @@ def test_overlap_is_the_share_that_two_squares_have_in_common(gap, tiles):
         (grid() * 0.01, Problem.COLLAPSED),
         (grid() * 3, Problem.TILING),
         (grid() * 1e30, Problem.TILING),
-        (abs(grid(4, 4) * 2 - 1), Problem.OVERLAPPING),
+        (abs(grid(4, 4) * 2 - 1), Problem.STACKED),
+        (np.r_[grid() * 0.9, grid() * 0.9 + 0.07], Problem.OVERLAPPING),
+        (np.r_[grid(4, 4), grid(8, 8)], Problem.OVERLAPPING),
         (grid() * np.nan, Problem.MISSING),
     ],
 )
 def test_each_problem_is_named(uvs, expected):
     assert problem(uvs) == expected
+
+
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(2, 6), st.booleans(), st.integers(-2, 2))
+def test_copies_are_stacked_however_they_are_mirrored_split_or_moved(rows, columns, copies, mirrored, tiles):
+    island = grid(rows, columns)
+    copy = island * np.float32([-1, 1]) + np.float32([1, 0]) if mirrored else island  # whose quads split the other way
+    assert problem(np.concatenate([0.8 * island, *[0.8 * copy + tiles] * (copies - 1)])) == Problem.STACKED
+
+
+@given(st.integers(0, 9), st.integers(0, 99), st.integers(1, 9))
+def test_a_tile_has_its_number_up_to_its_very_border(u, v, rows):
+    assert set(tile_numbers(grid(rows) + np.float32([u, v]))) == {1001 + u + 10 * v}
+    assert not tile_numbers(grid(1, 1) + np.float32([u + 0.5, v])).any()
+    assert not tile_numbers(grid(rows) - np.float32([0, v + 1])).any()

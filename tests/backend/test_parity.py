@@ -3,31 +3,36 @@
 from dataclasses import replace
 
 import diffusers
+import numpy as np
 import pytest
 import torch
+from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
+from PIL import Image, ImageOps
 from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
 
 from gesso_backend.core.library import catalogue
+from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.view import View
+from gesso_backend.models import marigold
 from gesso_backend.models.loading import load_painter
-from gesso_backend.texturing.denoising import Brief, Easel
+from gesso_backend.models.loras import Lora
+from gesso_backend.texturing.denoising import Brief, Underpainting
 from gesso_backend.texturing.methods import synced
-from tests.support import random_models, shapes
+from tests.support import own_models, random_models, shapes
+from tests.support.oracle import colour_of
 
 
-def stock_pipeline(name):
+def load(kind, folder):
+    return kind.from_pretrained(folder, variant="fp16" if any(folder.glob("*.fp16.*")) else None, dtype=torch.float32)
+
+
+def stock_pipeline(name, variety=""):
     """Loaded by the libraries alone, from the same files."""
     folders = catalogue.model(name).paths()
     base = folders["base"]
-
-    def load(kind, folder):
-        return kind.from_pretrained(
-            folder, variant="fp16" if any(folder.glob("*.fp16.*")) else None, dtype=torch.float32
-        )
-
     parts = {
         "unet": load(diffusers.UNet2DConditionModel, base / "unet"),
         "vae": load(diffusers.AutoencoderKL, folders.get("vae", base / "vae")),
@@ -36,47 +41,123 @@ def stock_pipeline(name):
         "tokenizer": CLIPTokenizer.from_pretrained(base / "tokenizer"),
     }
     if name == "sdxl":
-        return diffusers.StableDiffusionXLControlNetPipeline(
+        return getattr(diffusers, f"StableDiffusionXLControlNet{variety}Pipeline")(
             **parts,
             text_encoder_2=load(CLIPTextModelWithProjection, base / "text_encoder_2"),
             tokenizer_2=CLIPTokenizer.from_pretrained(base / "tokenizer_2"),
             scheduler=diffusers.EulerDiscreteScheduler.from_pretrained(base / "scheduler"),
         )
     scheduler = diffusers.DDIMScheduler.from_pretrained(base / "scheduler", set_alpha_to_one=True, clip_sample=False)
-    return diffusers.StableDiffusionControlNetPipeline(
+    return getattr(diffusers, f"StableDiffusionControlNet{variety}Pipeline")(
         **parts, scheduler=scheduler, safety_checker=None, feature_extractor=None, requires_safety_checker=False
     )
 
 
-@pytest.mark.parametrize(("guidance", "negative"), [(6.0, "blurry"), (6.0, ""), (1.0, "")])
-@pytest.mark.parametrize("name", ["sd15", "sdxl", "starter"])
-@torch.inference_mode()
-def test_one_view_without_sync_equals_the_stock_pipeline(home, monkeypatch, name, guidance, negative):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    if name != "starter":
-        random_models.install_small(name)
-    entry, surface = catalogue.model(name), shapes.surface(shapes.cup())
-    view = View(surface, Camera(0, 30, 2.6), 64)
-    settings = replace(entry.settings, steps=10, guidance=guidance, negative_prompt=negative)
-    painter = load_painter(entry, surface.device, torch.float32)
+class Pair:
+    """One view without sync, painted by us and by a stock pipeline."""
 
-    def brief():
-        return Brief(painter, settings, "mossy stone", "off", torch.Generator().manual_seed(1), Reporter())
+    def __init__(self, model, guidance=6.0, negative="blurry", loras=(), under=None):
+        self.view = View(shapes.surface(shapes.cup()), Camera(0, 30, 2.6), 64)
+        self.settings = replace(model.settings, steps=10, guidance=guidance, negative_prompt=negative)
+        self.painter, self.under = load_painter(model, self.view.surface.device, torch.float32, loras), under
 
-    def stock(depth):
-        return pipeline(
-            prompt=brief().prompt_for(view.camera),
-            negative_prompt=negative or None,
-            image=depth.expand(1, 3, -1, -1),
-            latents=Easel(brief(), [view]).noise,
+    def brief(self):
+        generator = torch.Generator().manual_seed(1)
+        return Brief(self.painter, self.settings, "mossy stone", "off", generator, Reporter(), under=self.under)
+
+    def theirs(self, pipeline, **more):
+        depth = self.view.depth_map().expand(1, 3, -1, -1)
+        given = {"control_image": depth} if self.under else {"image": depth}
+        return pipeline.to(depth.device)(
+            prompt=self.brief().prompt_for(self.view.camera),
+            negative_prompt=self.settings.negative_prompt or None,
+            generator=torch.Generator().manual_seed(1),
             num_inference_steps=10,
-            guidance_scale=guidance,
-            controlnet_conditioning_scale=settings.control,
+            guidance_scale=self.settings.guidance,
+            controlnet_conditioning_scale=self.settings.control,
             output_type="pt",
+            **given | more,
         ).images[0]
 
-    pipeline = stock_pipeline(name).to(surface.device)
-    ours, theirs = to_srgb(synced(brief(), [view])[0].image), stock(view.depth_map())
-    print(f"{name}: {(ours - theirs).abs().max():.1e}")
+    def assert_equal(self, theirs, unlike):
+        """`unlike` is their picture without what is being tested."""
+        difference = (to_srgb(synced(self.brief(), [self.view])[0].image) - theirs).abs().max()
+        print(f"difference {difference:.1e}")
+        assert difference < 1e-4
+        assert (unlike - theirs).abs().max() > 1e-3
+
+
+@pytest.fixture(autouse=True)
+def exact(home, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    with torch.inference_mode():
+        yield
+
+
+@pytest.fixture(params=["sd15", "sdxl"])
+def family(request):
+    random_models.install_small(request.param)
+    return request.param
+
+
+@pytest.mark.parametrize(("guidance", "negative"), [(6.0, "blurry"), (6.0, ""), (1.0, "")])
+@pytest.mark.parametrize("name", ["sd15", "sdxl", "starter"])
+def test_depth_to_picture(name, guidance, negative):
+    if name != "starter":
+        random_models.install_small(name)
+    pair, pipeline = Pair(catalogue.model(name), guidance, negative), stock_pipeline(name)
+    pair.assert_equal(
+        pair.theirs(pipeline), pair.theirs(pipeline, image=1 - pair.view.depth_map().expand(1, 3, -1, -1))
+    )
+
+
+def test_lora(family, tmp_path):
+    own_models.save_lora(family, path := tmp_path / "ink.safetensors", varied=False)
+    pair, pipeline = Pair(catalogue.model(family), loras=[Lora(path, 0.7)]), stock_pipeline(family)
+    plain = pair.theirs(pipeline)
+    pipeline.load_lora_weights(tmp_path, weight_name=path.name, adapter_name="ink")
+    pipeline.set_adapters("ink", 0.7)
+    pair.assert_equal(pair.theirs(pipeline), plain)
+
+
+@pytest.mark.parametrize("strength", [0.35, 0.8])
+def test_strength(family, monkeypatch, strength):
+    monkeypatch.setattr(DiagonalGaussianDistribution, "sample", lambda self, generator=None: self.mean)  # as ours does
+    under = Underpainting(lambda points: colour_of(points.positions), strength)
+    pair, pipeline = Pair(catalogue.model(family), under=under), stock_pipeline(family, "Img2Img")
+    image = under.ground([pair.view], 10).images
+    pair.assert_equal(*(pair.theirs(pipeline, image=each, strength=strength) for each in (image, 1 - image)))
+
+
+@pytest.mark.parametrize("guidance", [6.0, 1.0])
+def test_reference_picture(family, guidance):
+    random_models.install_small_adapter(family)
+    (model,) = catalogue.candidates(TextureOptions("moss", family, reference="art.png"))
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8))
+    pair, pipeline, adapter = Pair(model, guidance), stock_pipeline(family), model.parts["adapter"]
+    pair.painter.adapter.follow(picture, 0.6, pair.painter.device)
+    folder, name = adapter.files[0].split("/")
+    pipeline.load_ip_adapter(str(adapter.own_folder), folder, name, image_encoder_folder="models/image_encoder")
+    pipeline.set_ip_adapter_scale(0.6)
+    pair.assert_equal(*(pair.theirs(pipeline, ip_adapter_image=each) for each in (picture, ImageOps.invert(picture))))
+
+
+@pytest.mark.parametrize("size", [64, 96])
+def test_marigold(monkeypatch, size):
+    random_models.install_small_marigold()
+    monkeypatch.setattr(marigold, "SIZE", 64)
+    model, image = catalogue.model("marigold"), torch.rand(3, size, size, generator=torch.Generator().manual_seed(0))
+    folder = model.paths()["base"]
+    pipeline = diffusers.MarigoldIntrinsicsPipeline(
+        load(diffusers.UNet2DConditionModel, folder / "unet"),
+        load(diffusers.AutoencoderKL, folder / "vae"),
+        diffusers.DDIMScheduler.from_pretrained(folder / "scheduler"),
+        load(CLIPTextModel, folder / "text_encoder"),
+        CLIPTokenizer.from_pretrained(folder / "tokenizer"),
+    )
+    generators = [torch.Generator().manual_seed(1) for _ in range(2)]
+    theirs = pipeline(image, 4, 1, 64, generator=generators[0], output_type="pt").prediction.flatten(0, 1)[:5]
+    ours = marigold.Marigold(model, torch.device("cpu"), torch.float32, lambda: None).estimate(image, generators[1])
+    print(f"difference {(ours - theirs).abs().max():.1e}")
     assert (ours - theirs).abs().max() < 1e-4
-    assert (stock(1 - view.depth_map()) - theirs).abs().max() > 1e-3, "the depth map must matter"
+    assert theirs.std((1, 2)).min() > 0.01

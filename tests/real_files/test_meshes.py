@@ -1,12 +1,15 @@
+import bpy
+import numpy as np
 import pytest
 
 import gesso
 from benchmarks import assets
 from benchmarks.baking import recovery
 from benchmarks.coverage import coverage
+from gesso.scene import files, meshes
 from tests.support import scenes
 
-ON_THEIR_OWN_UVS = {"avocado", "barrel", "bob", "boombox", "spot", "water_bottle"}
+ON_THEIR_OWN_UVS = {"avocado", "barrel", "bob", "boombox", "flight_helmet", "spaceship", "spot", "water_bottle"}
 
 
 @pytest.mark.parametrize(
@@ -32,3 +35,25 @@ def test_every_texel_is_painted_and_nothing_else_changes(monkeypatch, stand_in_p
         assert abs(scenes.surface_colours(obj)[1] - scenes.RED).max() <= 8
     assert all(scenes.pixels(image)[..., 0].min() > 190 for image in result.images)
     assert any("a map of its own" in note for note in result.notes) == (name not in ON_THEIR_OWN_UVS)
+    assert len(result.images) == (6 if name == "flight_helmet" else 1)
+
+
+def test_the_knight_still_animates_and_exports_with_its_rig(monkeypatch, stand_in_python, tmp_path):
+    def poses():
+        for frame in (1, 12):
+            bpy.context.scene.frame_set(frame)
+            yield meshes.read_evaluated(bpy.data.objects["Knight_ArmLeft"]).positions.mean(0)
+
+    monkeypatch.setenv("GESSO_PYTHON", stand_in_python)
+    objects = assets.load("knight")
+    rig, actions = bpy.data.objects["Knight_ArmLeft"].parent, set(bpy.data.actions.keys())
+    before, bones = list(poses()), rig.data.bones.keys()
+    assert not np.allclose(*before, atol=1e-3)
+    scenes.paint(objects)
+    assert np.array_equal(list(poses()), before)
+
+    files.write(tmp_path / "knight.glb")
+    assert all(scenes.colour(obj) == scenes.near(scenes.RED) for obj in files.read(tmp_path / "knight.glb"))
+    arm = bpy.data.objects["Knight_ArmLeft"]
+    assert (set(arm.parent.data.bones.keys()), set(bpy.data.actions.keys())) == (set(bones), actions)
+    assert not np.allclose(*poses(), atol=1e-3)

@@ -103,8 +103,8 @@ def save_controlnet(name, path):
     return save({f"control_model.{original_name(key, tensors)}": tensor for key, tensor in tensors.items()}, path)
 
 
-def save_lora(name, path, seed=0):
-    """Returns what it adds to each network's weights, at a weight of 1."""
+def save_lora(name, path, seed=0, varied=True):
+    """Returns what it adds to each network's weights, at a weight of 1. `varied` is as after resizing one."""
     generator, tensors, changes = torch.Generator().manual_seed(seed), {}, {}
     prefixes = {"text_encoder": "te1", "text_encoder_2": "te2"} if name == "sdxl" else {"text_encoder": "te"}
     for part, prefix in (prefixes | {"unet": "unet"}).items():
@@ -116,11 +116,8 @@ def save_lora(name, path, seed=0):
             ):
                 layer = original_name(key, own) if (name, part) == ("sdxl", "unet") else key
                 stem = f"lora_{prefix}_{layer.removesuffix('.weight').replace('.', '_')}"
-                kernel, alpha, rank = (
-                    tensor.shape[2:],
-                    1.0 + len(changes) % 3,
-                    2 + len(changes) % 4,
-                )  # as after resizing
+                kernel, turn = tensor.shape[2:], len(changes) * varied
+                alpha, rank = 1.0 + turn % 3, 2 + turn % 4
                 down, up = (
                     torch.randn(size, rank, generator=generator) / 8 for size in (tensor[0].numel(), len(tensor))
                 )

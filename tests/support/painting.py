@@ -14,11 +14,13 @@ from gesso_backend.texturing import planning
 from tests.support import shapes
 
 
-def paint(models, prompt="red brick", reporter=None, candidates=8, **options):
-    """Surveying the usual number of candidate cameras would be most of so small a job."""
+def paint(models, prompt="red brick", reporter=None, candidates=8, given=None, **options):
+    """`given` goes into the request. Surveying the usual number of candidate cameras would take most of the time."""
     options = TextureOptions(prompt, **{"size": 64, "views": 2, "steps": 3, "refine": False} | options)
     with mock.patch.object(planning, "_CANDIDATES", candidates):
-        return texture.run(TextureRequest(shapes.ball(), options, previews=True), models, reporter or Reporter())
+        return texture.run(
+            TextureRequest(shapes.ball(), options, previews=True, **given or {}), models, reporter or Reporter()
+        )
 
 
 def texels(result):

@@ -1,9 +1,9 @@
 """Uses Gesso in a real Blender window, as an artist would, and saves screenshots in out/window.
 
-    python build.py zip && .venv/bin/python -m tests.window BLENDER [LANGUAGE]
+    python build.py zip && .venv/bin/python -m tests.window BLENDER [SCRIPT] [LANGUAGE]
 
-Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, then runs inside.py. That
-sets up the backend from the default index, which downloads gigabytes, unless GESSO_PYTHON is set.
+Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, then runs first_run or
+hero_prop. The first sets up the backend from the default index, which takes gigabytes, unless GESSO_PYTHON is set.
 """
 
 import os
@@ -12,18 +12,30 @@ import sys
 import tempfile
 from pathlib import Path
 
+from gesso_backend.core import paths
+
 HERE = Path(__file__).parent
 PREFERENCES = """
 import bpy
 view = bpy.context.preferences.view
 bpy.context.preferences.system.use_online_access = {online}
 view.show_splash, view.show_tooltips, view.language, view.use_translate_new_dataname = False, False, {language!r}, True
+bpy.context.preferences.filepaths.use_load_ui = False
 bpy.ops.wm.save_userpref()
+"""
+CHEST = """
+import os, sys, bpy
+from tests.support import hero, scenes
+scenes.reset()
+(sculpt := bpy.data.images.new("Sculpt", 8, 8, is_data=True)).generated_color = 0.5, 0.5, 1, 1
+hero.chest(sculpt)
+bpy.ops.wm.save_as_mainfile(filepath=sys.argv[1])
+os._exit(0)
 """
 
 
-def main(blender, language="en_US"):
-    shots = Path("out/window", language)
+def main(blender, script="first_run", language="en_US"):
+    shots = Path("out/window", script, language)
     shots.mkdir(parents=True, exist_ok=True)
     screen = ["Xvfb", "-displayfd", "1", "-screen", "0", "1440x900x24", "-nolisten", "tcp"]
     with (
@@ -39,14 +51,22 @@ def main(blender, language="en_US"):
             )
             preferences = PREFERENCES.format(language=language, online="GESSO_PYTHON" in os.environ)
             subprocess.run([blender, "-b", "--python-expr", preferences], check=True)
-            return drive(blender, shots)
+            opening = []
+            if script == "hero_prop":
+                os.environ["GESSO_PYTHON"], opening = sys.executable, [f"{profile}/chest.blend"]
+                own_profile = paths.separate_blender_profile(Path(profile, "module"))
+                subprocess.run([sys.executable, "-c", CHEST, *opening], env=os.environ | own_profile, check=True)
+            start = f"import sys; sys.path.append({str(HERE.parents[1])!r}); import tests.window.{script}"
+            return drive(
+                [blender, "-noaudio", "--window-geometry", "0", "0", "1440", "900", *opening, "--python-expr", start],
+                shots,
+            )
         finally:
             xvfb.terminate()
 
 
-def drive(blender, shots):
+def drive(command, shots):
     """Do what the script inside asks for, one line at a time."""
-    command = [blender, "-noaudio", "--window-geometry", "0", "0", "1440", "900", "--python", HERE / "inside.py"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as window:
         try:
             for line in window.stdout:

@@ -22,6 +22,7 @@ _NOTES = {
     "shader": "The shader of {} has no base colour, so a Principled BSDF took its place.",
     "alpha": "The alpha of {} is on other UVs than the paint. "
     "The gesso command bakes it across for glTF; Blender's own glTF export would misplace it.",
+    "udim": "The tiles of {} are packed. Blender's glTF export needs them unpacked: File > External Data.",
     "normal": "The normal map of {} is your own, so Gesso's was not connected.",
     "occlusion": "The occlusion of {} is your own, so Gesso's was not connected.",
 }
@@ -108,6 +109,7 @@ def _show(material: Material, take: Take, paint: Paint) -> list[str]:
     remarks = ["shader"] * materials.would_lose_its_shader(material)
     takes.show_on(material, take.key)
     remarks += ["alpha"] * bool(materials.alpha_on_other_uvs(material))
+    remarks += ["udim"] * (paint.maps[COLOUR].source == "TILED")
     return remarks + [name for name in paint.maps if wiring.is_taken(material, name)]
 
 

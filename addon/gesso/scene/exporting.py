@@ -11,7 +11,7 @@ from gesso.scene.images import PLAIN
 from gesso_backend.core.requests import Floats
 
 
-def unpack_images(path: Path) -> None:
+def unpack_images(path: Path, only_tiled: bool = False) -> None:
     """Write the pictures beside a file. Their names start with its own, so that they replace no other asset's."""
     nodes = [node for material in bpy.data.materials if material.node_tree for node in material.node_tree.nodes]
     for image in {node.image for node in nodes if node.type == "TEX_IMAGE" and node.image}:
@@ -22,7 +22,7 @@ def unpack_images(path: Path) -> None:
             tile: pixels.tile_file(image, tile)
             for tile in ([each.number for each in image.tiles] if tiled else [PLAIN])
         }
-        if any(files.values()):
+        if any(files.values()) and (tiled or not only_tiled):
             for tile, file in files.items():
                 Path(target.replace("<UDIM>", str(tile))).write_bytes(file or b"")
             image.filepath_raw = target

@@ -36,7 +36,9 @@ def _write_gltf(path: str) -> None:
     exporting.move_alpha_into_paint()
     form = "GLB" if path.endswith(".glb") else "GLTF_SEPARATE"
     folder = f"{Path(path).stem}_textures"  # of its own, since many assets have a normal.png
-    bpy.ops.export_scene.gltf(filepath=path, export_apply=True, export_format=form, export_texture_dir=folder)
+    with tempfile.TemporaryDirectory(prefix="gesso-") as tiles:
+        exporting.unpack_images(Path(tiles, Path(path).name), only_tiled=True)  # which the exporter cannot read packed
+        bpy.ops.export_scene.gltf(filepath=path, export_apply=True, export_format=form, export_texture_dir=folder)
 
 
 def _write_obj(path: str) -> None:
@@ -46,11 +48,9 @@ def _write_obj(path: str) -> None:
 
 
 def _write_usd(path: str) -> None:
-    if path.endswith(".usdz"):
-        bpy.ops.wm.usd_export(filepath=path)
-    else:
-        exporting.unpack_images(Path(path))
-        bpy.ops.wm.usd_export(filepath=path, export_textures_mode="KEEP")
+    with tempfile.TemporaryDirectory(prefix="gesso-") as staging:
+        exporting.unpack_images(Path(staging, Path(path).name))
+        bpy.ops.wm.usd_export(filepath=path)  # which copies them into a folder beside it
 
 
 def _write_fbx(path: str) -> None:
@@ -108,9 +108,14 @@ def losses(path: Path) -> list[str]:
         for obj in bpy.context.scene.objects
         if obj.type == "MESH" and obj.data.shape_keys and any(each.type != "ARMATURE" for each in obj.modifiers)
     ]
-    if not names or path.suffix.lower() == ".blend":
-        return []
-    return [f"Exporting applies the modifiers of {listing(names)}, which can drop shape keys. A .blend keeps both."]
+    notes = []
+    if names and path.suffix.lower() != ".blend":
+        notes.append(
+            f"Exporting applies the modifiers of {listing(names)}, which can drop shape keys. A .blend keeps both."
+        )
+    if path.suffix.lower() in (".obj", ".fbx") and any(image.source == "TILED" for image in bpy.data.images):
+        notes.append(f"{path.suffix} cannot name UDIM tiles. Use --textures to get them as files.")
+    return notes
 
 
 def write(path: Path) -> None:

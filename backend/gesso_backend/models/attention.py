@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from diffusers.models.attention_processor import Attention
 from torch import Tensor, nn
 
 
@@ -17,7 +16,7 @@ def attending_to(reference: dict[Any, Tensor], network: nn.Module, views: int) -
     """
 
     def widen(layer: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if kwargs.get("encoder_hidden_states") is not None:  # attention to the prompt
+        if kwargs.get("encoder_hidden_states") is not None:  # in the starter, some of these read the prompt too
             return None
         (features,) = args  # (branches x views, tokens, width)
         if layer not in reference:
@@ -25,7 +24,7 @@ def attending_to(reference: dict[Any, Tensor], network: nn.Module, views: int) -
         context = torch.cat([features, reference[layer].repeat_interleave(views, 0)], 1)
         return args, kwargs | {"encoder_hidden_states": context}
 
-    layers = [layer for layer in network.modules() if isinstance(layer, Attention)]
+    layers = [layer for name, layer in network.named_modules() if name.endswith(".attn1")]  # attn2 reads the prompt
     hooks = [layer.register_forward_pre_hook(widen, with_kwargs=True) for layer in layers]
     try:
         yield

@@ -1,10 +1,8 @@
-"""Runs in the window, from a timer. It asks __main__.py for real clicks, keys and screenshots by printing."""
+"""From a clean profile to a painted mesh, and the preferences."""
 
 import os
 import site
 import sys
-import time
-import traceback
 from pathlib import Path
 
 import bpy
@@ -14,45 +12,11 @@ from gesso.jobs import scheduler
 from gesso.jobs.job import State
 from gesso.ui import stored
 from gesso_backend.core.library import catalogue
+from tests.window.acting import WINDOW, click, open_sidebar, play, press, say, shot, until, view
 
-WINDOW = bpy.context.window_manager.windows[0]
 # Down from the top of the sidebar, in pixels.
 ONLINE, SET_UP = 100, 70
-PROMPT, WORDS, GENERATE, CANCEL, ADVANCED = 42, 205, 268, 293, 385
-
-
-def say(*words):
-    print(*words, sep="\t", flush=True)
-
-
-def view():
-    return next(area for area in WINDOW.screen.areas if area.width > 600 and area.height > 400)
-
-
-def click(down):
-    sidebar = next(region for region in view().regions if region.type == "UI")
-    x, y = sidebar.x + sidebar.width // 2, WINDOW.height - (sidebar.y + sidebar.height) + down
-    say("INPUT", "mousemove", x - 3, y, "sleep", 0.5, "mousemove", x, y, "sleep", 0.5, "click", 1)
-    yield 2
-
-
-def press(*keys):
-    say("INPUT", "mousemove", 500, 500, "sleep", 0.5, "key", *keys)
-    yield 2
-
-
-def shot(name):
-    yield 1
-    say("SHOT", name)
-    yield 1.5
-
-
-def until(condition, seconds=150):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        assert not any(job.state == State.FAILED for job in scheduler.jobs), scheduler.jobs[-1].error
-        yield 0.05
+PROMPT, WORDS, GENERATE, CANCEL, ADVANCED = 42, 249, 312, 337, 477
 
 
 def results():
@@ -71,13 +35,10 @@ def prepare():
         suzanne().data.shade_smooth()
         bpy.ops.ed.undo_push()
     space = view().spaces.active
-    space.show_region_ui, space.region_3d.view_distance, space.region_3d.view_location = True, 5.5, (0.3, 0, 0)
+    space.region_3d.view_distance, space.region_3d.view_location = 5.5, (0.3, 0, 0)
     space.region_3d.view_rotation = (0.75, 0.62, 0.15, 0.18)
     space.region_3d.view_rotation.normalize()
-    yield 2
-    next(region for region in view().regions if region.type == "UI").active_panel_category = "Gesso"
-    view().tag_redraw()
-    yield 1
+    yield from open_sidebar()
 
 
 def site_packages():
@@ -196,25 +157,4 @@ def preferences():
     yield from shot("8-doctor")
 
 
-def script():
-    try:
-        for part in (
-            prepare,
-            set_up,
-            generate_and_undo,
-            cancel,
-            edit_in_mid_job,
-            advanced_and_unknown_words,
-            console,
-            preferences,
-        ):
-            yield from part()
-            say("ok", part.__name__)
-        say("PASSED")
-    except Exception:  # noqa: BLE001 - a timer that raises just stops
-        traceback.print_exc()
-        say("FAILED")
-
-
-steps = script()
-bpy.app.timers.register(lambda: next(steps, None), first_interval=2, persistent=True)
+play(prepare, set_up, generate_and_undo, cancel, edit_in_mid_job, advanced_and_unknown_words, console, preferences)
