@@ -68,7 +68,8 @@ def test(python: Path, arguments: list[str]) -> None:
         run(python, "-m", "ruff", "format", "--check")
         run(python, "-m", "mypy")
         run(python.with_name("lint-imports"))
-    run(python, "-m", "pytest", *arguments)
+        os.environ["OMP_NUM_THREADS"] = "1"  # most tests wait on one thread, so a process for each core is quicker
+    run(python, "-m", "pytest", *(arguments or ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]))
 
 
 def lock(python: Path, arguments: list[str]) -> None:

@@ -18,22 +18,25 @@ def draw(layout: UILayout) -> None:
             progress_bar(column, job.status)
             column.operator(GESSO_OT_cancel.bl_idname, icon="CANCEL").job = index
         elif job.state != State.CANCELLED:
-            _draw_ending(layout.box(), job, index)
+            _draw_ending(layout, job, index)
 
 
-def _draw_ending(box: UILayout, job: Job, index: int) -> None:
+def _draw_ending(layout: UILayout, job: Job, index: int) -> None:
     if job.error:
-        paragraph(box, str(job.error), "ERROR")
+        paragraph(box := layout.box(), str(job.error), "ERROR")
     if job.state == State.HELD:
         row = box.row()
         row.operator(GESSO_OT_apply.bl_idname).job = index
         row.operator(GESSO_OT_cancel.bl_idname, text="Discard").job = index
     if job.outcome:
-        drafts = sum(take.draft for take in job.outcome.takes)
-        said = "Choose a draft under Takes, and finish it." if drafts else f"Painted with seed {job.outcome.seed}."
-        paragraph(box, said, "CHECKMARK")
-        for note in job.outcome.notes:
-            paragraph(box, note, "DOT")
+        # Folded after drafts, whose thumbnails the notes would push off the screen.
+        drafts = any(take.draft for take in job.outcome.takes)
+        header, body = layout.panel("gesso_draft_notes" if drafts else "gesso_notes", default_closed=drafts)
+        header.label(
+            text="Choose a draft below" if drafts else f"Painted with seed {job.outcome.seed}", icon="CHECKMARK"
+        )
+        for note in job.outcome.notes if body else ():
+            paragraph(body, note, "DOT")
 
 
 class GESSO_OT_cancel(Action, Operator):

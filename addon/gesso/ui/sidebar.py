@@ -6,7 +6,7 @@ from gesso.ui import backend_box
 from gesso.ui.settings import GessoSettings, switch_for
 from gesso_backend.core.options import TextureOptions
 
-_UNCHOSEN = {"seed": "Fixed", "strength": "Keep the look", "density": "Per metre"}
+_UNCHOSEN = {"seed": "Fixed", "strength": "From its colours", "density": "Per metre"}
 
 
 class Sidebar:

@@ -74,13 +74,12 @@ class GESSO_PT_texture(Sidebar, Panel):
             column.prop(settings, settings.region, text=" ")
         draw_option(column, settings, "strength")
         words.draw(layout, context)
-        if not any(job.active for job in scheduler.jobs):
-            buttons = layout.split(factor=0.6, align=True)
-            buttons.scale_y = 1.6
-            buttons.operator(GESSO_OT_generate.bl_idname, icon="BRUSH_DATA")
-            buttons.operator(GESSO_OT_generate.bl_idname, text=f"{settings.takes} Drafts").drafts = True
-            if reason := why_disabled(context):
-                paragraph(layout, reason, "INFO")
+        buttons = layout.split(factor=0.6, align=True)
+        buttons.scale_y, buttons.enabled = 1.6, not any(job.active for job in scheduler.jobs)
+        buttons.operator(GESSO_OT_generate.bl_idname, icon="BRUSH_DATA")
+        buttons.operator(GESSO_OT_generate.bl_idname, text=f"{settings.takes} Drafts").drafts = True
+        if buttons.enabled and (reason := why_disabled(context)):
+            paragraph(layout, reason, "INFO")
         job_status.draw(layout)
         if scheduler.backend.running and not scheduler.backend.busy:
             layout.operator(backend_box.GESSO_OT_free_gpu.bl_idname, icon="MEMORY")

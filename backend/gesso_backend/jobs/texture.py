@@ -10,7 +10,7 @@ import torch
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import TextureRequest, TextureResult
+from gesso_backend.core.requests import COLOUR, TextureRequest, TextureResult
 from gesso_backend.geometry.coat import read_coat
 from gesso_backend.geometry.exposure import Sky, hidden_share
 from gesso_backend.geometry.surface import Surface
@@ -29,7 +29,8 @@ from gesso_backend.texturing.methods import METHODS
 from gesso_backend.texturing.planning import Planner
 from gesso_backend.texturing.region import Region
 from gesso_backend.texturing.repainting import refinement_after, repaint
-from gesso_backend.texturing.sheets import Extras, Painting, bake_sheet, thumbnail
+from gesso_backend.texturing.sheets import Extras, Painting, as_file, bake_sheet
+from gesso_backend.texturing.thumbnails import reduced, thumbnail
 
 # For the time left only, against one step of one view.
 _BAKE_COST = 0.03  # for as many texels as a view has pixels, and for each view
@@ -57,13 +58,18 @@ def run(request: TextureRequest, models: Library, reporter: Reporter) -> Texture
 
     reporter.stage("Baking")
     sky = Sky(painting.canvas.surface, 96, 512, reporter.checkpoint) if order.occlusion else None
-    extras, sheets = Extras(order.normal_map, region=order.draft and request.region is not None, sky=sky), []
+    extras = Extras(order.normal_map, region=order.draft and request.region is not None, sky=sky)
+    sheets, colours = [], []
     for texture, (sheet, size) in enumerate(zip(request.sheets, order.sizes, strict=True)):
         under = {name: request.pictures[index] for name, index in sheet.under.items()}
         advance = partial(_advance, reporter, _bake_work(order, size, painted.views))
-        sheets.append(models.within_memory(partial(bake_sheet, painting, texture, size, under, extras, advance)))
+        maps = models.within_memory(partial(bake_sheet, painting, texture, size, under, extras, advance))
+        sheets.append({name: as_file(picture) for name, picture in maps.items()})
+        colours.append(reduced(maps[COLOUR]))
     notes = painted.notes + texture_notes.on_model(request, order.model, models.thrift)
-    return TextureResult(sheets, order.recipe(), notes, thumbnail(painting, painted.views[0]))
+    return TextureResult(
+        sheets, order.recipe(), notes, thumbnail(request.mesh, colours, painted.views[0], painting.under)
+    )
 
 
 def _paint(request: TextureRequest, order: Order, models: Library, reporter: Reporter) -> _Painted:
@@ -88,7 +94,7 @@ def _paint(request: TextureRequest, order: Order, models: Library, reporter: Rep
     if reference and painter.adapter:
         painter.adapter.follow(reference, options.reference_weight, models.device)
 
-    generator = torch.Generator().manual_seed(order.seed)
+    generator = torch.Generator().manual_seed(order.noise_seed)
     brief = Brief(painter, settings, options.prompt, options.sync, generator, reporter, under=under)
     if request.prompt_of is not None:
         brief = replace(brief, parts=Parts(request.prompts, torch.tensor(request.prompt_of, device=models.device)))

@@ -53,6 +53,11 @@ class Order:
         return cls(model, options, settings, seed, sizes, views, strength, draft, request.finishing)
 
     @property
+    def noise_seed(self) -> int:
+        """Adding to a picture the very noise that it grew from would burn its pattern in."""
+        return self.seed ^ (0x7F4A7C15 if self.finishing else 0x9E3779B9 if self.strength < 1 else 0)
+
+    @property
     def refine(self) -> bool:
         return self.options.refine and not self.draft
 

@@ -1,9 +1,8 @@
-"""From a finished painting to the maps of one sheet, as files."""
+"""From a finished painting to the maps of one sheet."""
 
 import io
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -12,12 +11,11 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
-from gesso_backend.core.requests import COLOUR, REGION, THUMBNAIL_SIZE, Picture, Texture
+from gesso_backend.core.requests import COLOUR, REGION, Picture, Texture
 from gesso_backend.geometry.atlas import Atlas
 from gesso_backend.geometry.colour import to_linear, to_srgb
 from gesso_backend.geometry.exposure import Sky
 from gesso_backend.geometry.surface import Points
-from gesso_backend.geometry.view import View
 from gesso_backend.texturing.baking import bake_values
 from gesso_backend.texturing.canvas import Canvas
 from gesso_backend.texturing.denoising import Underpainting
@@ -69,7 +67,7 @@ def bake_sheet(
     under: Mapping[str, Picture],
     extras: Extras,
     advance: Callable[[float], None],
-) -> dict[str, Texture]:
+) -> dict[str, Picture]:
     """With pictures `under` it, only their texels in the region and its padding change, and their size stays."""
     surface, (height, width) = painting.canvas.surface, under[COLOUR].pixels.shape[:2] if under else (size, size)
     atlas = Atlas(surface, texture, (height, width), painting.ranks)
@@ -90,19 +88,7 @@ def bake_sheet(
         maps["occlusion"] = Picture(bake_values(small, lambda points: sky.openness(points)[:, None], 1), srgb=False)
     if extras.region:
         maps[REGION] = Picture(weights, srgb=False)
-    return {name: _file(picture.pixels) for name, picture in maps.items()}
-
-
-def thumbnail(painting: Painting, first: View) -> bytes:
-    """From the first view's side, turned a little to show some depth, and softly lit."""
-    surface, camera = first.surface, first.camera
-    if not (painting.under and painting.under.region):
-        camera = replace(camera, azimuth=camera.azimuth + 30, elevation=20).framing(surface.positions, 0.02)
-    mask, points = View(surface, camera, 2 * THUMBNAIL_SIZE).points()
-    light = 0.7 + 0.3 * (points.normals @ camera.axes(surface.device)[2]).abs()[:, None]
-    pixels = light.new_zeros(*mask.shape, 4)
-    pixels[mask] = torch.cat([painting.over_the_old(points)[:, :3] * light, torch.ones_like(light)], 1)
-    return Image.fromarray((255 * pixels.flip(0)).round().byte().cpu().numpy()).reduce(2).tobytes()
+    return maps
 
 
 def _patched(old: Picture, new: Bytes, weights: Bytes, is_colour: bool) -> Picture:
@@ -135,7 +121,8 @@ def _relief(colour: Picture, atlas: Atlas, texture: int) -> Bytes:
     return np.stack([(127.5 * (1 + part / length)).round().astype(np.uint8) for part in (-along_u, -along_v, 1)], 2)
 
 
-def _file(pixels: NDArray[Any]) -> Texture:
+def as_file(picture: Picture) -> Texture:
+    pixels = picture.pixels
     if pixels.dtype != np.uint8:
         return pixels
     if pixels.shape[2] == 4 and pixels[..., 3].min() == 255:

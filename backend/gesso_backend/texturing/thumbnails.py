@@ -1,0 +1,35 @@
+"""A take's thumbnail. It is drawn from the baked textures, so it shows what stacked UVs really share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from PIL import Image
+
+from gesso_backend.core.requests import THUMBNAIL_SIZE, Coat, Mesh, Picture
+from gesso_backend.geometry.coat import read_coat
+from gesso_backend.geometry.colour import to_srgb
+from gesso_backend.geometry.view import View
+from gesso_backend.texturing.denoising import Underpainting
+
+
+def reduced(picture: Picture) -> Picture:
+    stride = -(-max(picture.pixels.shape) // 1024)
+    return replace(picture, pixels=picture.pixels[::stride, ::stride].copy())
+
+
+def thumbnail(mesh: Mesh, colours: Sequence[Picture], first: View, under: Underpainting | None) -> bytes:
+    """A region as its first view saw it; a whole turned a little, to show some depth. `colours` are the sheets'."""
+    surface, camera = first.surface, first.camera
+    if not (under and under.region):
+        camera = replace(camera, azimuth=camera.azimuth + 30, elevation=20).framing(surface.positions, 0.02)
+    mask, points = View(surface, camera, 2 * THUMBNAIL_SIZE).points()
+    paint = Coat(np.broadcast_to(np.float32(1), mesh.normals.shape), mesh.uvs, mesh.textures)
+    linear = read_coat(paint, colours, points)
+    if under:
+        linear = linear.where(surface.textures[points.triangles, None] >= 0, under.colours(points))
+    light = 0.7 + 0.3 * (points.normals @ camera.axes(surface.device)[2]).abs()[:, None]
+    pixels = light.new_zeros(*mask.shape, 4)
+    pixels[mask] = torch.cat([to_srgb(linear) * light, torch.ones_like(light)], 1)
+    return Image.fromarray((255 * pixels.flip(0)).round().byte().cpu().numpy()).reduce(2).tobytes()
