@@ -7,7 +7,7 @@ from gesso.cli import main
 from gesso.jobs.terminal import ProgressBar
 from gesso.scene import files
 from gesso_backend.core.messages import Progress
-from tests.support.scenes import RED, add, colour, near, reset, textured
+from tests.support.scenes import BLUE, RED, add, colour, near, reset, textured
 
 QUICK = ["-p", "red", "--size", "64", "--views", "6", "--no-refine", "--seed", "7"]
 
@@ -101,3 +101,15 @@ def test_a_terminal_gets_one_redrawn_bar(monkeypatch):
         bar.show(Progress("Painting", 0.25, 150))
     assert "[######------------------]  25%  2 min left" in terminal.getvalue()
     assert "\n" not in terminal.getvalue()
+
+
+def test_a_recipe_prompts_for_parts_and_texture_files(tmp_path, capsys):
+    add(name="Box")
+    files.write(source := tmp_path / "in.glb")
+    first = ["texture", str(source), "-o", str(tmp_path / "a.glb"), *QUICK, "--part", "Box = blue"]
+    assert main([*first, "--save-recipe", str(tmp_path / "look.json")]) == 0
+    again = ["texture", str(source), "-o", str(tmp_path / "b.glb"), "--recipe", str(tmp_path / "look.json")]
+    assert main([*again, "--normal-map", "--textures", str(tmp_path / "maps"), "--preset", "unreal"]) == 0
+    assert "seed 7" in capsys.readouterr().out.splitlines()[-1]
+    assert colour(files.read(tmp_path / "b.glb")[0]) == near(BLUE)
+    assert sorted(path.name for path in (tmp_path / "maps").iterdir()) == ["T_Box_BC.png", "T_Box_N.png"]

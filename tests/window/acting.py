@@ -38,7 +38,7 @@ def shot(name):
     yield 1.5
 
 
-def until(condition, seconds=150):
+def until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it never happened"

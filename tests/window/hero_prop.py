@@ -27,15 +27,15 @@ def finished():
 
 def direct():
     space = view().spaces.active
-    space.region_3d.view_distance, space.region_3d.view_location = 8.5, (0.9, 0.4, 1.3)
+    space.region_3d.view_distance, space.region_3d.view_location = 7, (0.7, 0.4, 1.4)
     space.region_3d.view_rotation = (0.78, 0.55, 0.17, 0.24)
     space.region_3d.view_rotation.normalize()
     space.overlay.show_floor = space.overlay.show_bones = space.overlay.show_cursor = False
     yield from open_sidebar()
     settings = bpy.context.scene.gesso
-    settings.prompt, settings.size, settings.use_seed, settings.seed = "wooden planks", "1024", True, 3
+    settings.prompt, settings.size, settings.use_seed, settings.seed = "mossy planks", "1024", True, 3
     yield from operate("add_part")
-    settings.prompts[0].prompt = "rusty metal"
+    settings.prompts[0].prompt = "black iron"
     yield from click(DIRECTION)
     yield from shot("1-direction")
     yield from click(DIRECTION)
@@ -51,7 +51,7 @@ def draft_and_finish():
     yield from operate("show_take", key=gesso.takes(chest())[2].key)
     yield 5
     yield from shot("3-takes")
-    bpy.context.scene.gesso.occlusion = bpy.context.scene.gesso.normal_map = True
+    bpy.context.scene.gesso.occlusion = True
     yield from operate("finish", key=gesso.takes(chest())[2].key)
     yield from finished()
     yield from operate("delete_take", key=gesso.takes(chest())[-1].key, others=True)
@@ -74,11 +74,15 @@ def repaint_in_edit_mode():
     yield from operate("generate")
     yield from finished()
     assert (chest().mode, len(gesso.takes(chest()))) == ("EDIT", 2)
-    yield from shot("5-repainted")
     yield from press("ctrl+z")
     assert (chest().mode, [take.shown for take in gesso.takes(chest())]) == ("EDIT", [True])
     yield from press("ctrl+shift+z")
     assert len(gesso.takes(chest())) == 2
+    if chest().mode == "EDIT":
+        yield from press("Tab")
+    yield from click(12)
+    yield 15
+    yield from shot("5-repainted")
 
 
 def export():
