@@ -88,10 +88,7 @@ def texture(
     given = {"prompt": prompt, "model": model, "seed": seed, "size": size}
     unset = {"prompt": prompt == "", "model": model is _MODEL, "seed": seed is None, "size": size is _SIZE}
     keywords = {name: value for name, value in given.items() if not unset[name]} | _by_name(options)
-    inherited = recipe_options(recipe) if recipe is not None else {}
-    if "size" in keywords:
-        inherited.pop("density", None)
-    settings = TextureOptions.from_keywords(**for_these(objects, inherited) | keywords)
+    settings = _options(objects, recipe, keywords)
     check_texture(objects, settings)
     return _run(TextureWork(objects, settings, _previews(wait)), wait)
 
@@ -104,7 +101,7 @@ def finish(objects: Objects, take: Take | None = None, *, wait: bool = True, **o
         raise GessoError(Code.INPUT, "There is no draft to finish on these objects.", "Paint drafts, and choose one.")
     draft = drafts[-1]
     chosen = [obj for obj in targets.listed(objects) if draft in stored_takes.of(targets.meshes_among(obj))]
-    settings = TextureOptions.from_keywords(**for_these(chosen, recipe_options(draft)) | _by_name(options))
+    settings = _options(chosen, draft, _by_name(options))
     check_texture(chosen, settings)
     if not draft.shown:
         show_take(chosen, draft)
@@ -167,6 +164,13 @@ def for_these(objects: Objects, options: dict[str, Any]) -> dict[str, Any]:
     return options | {"prompts": {name: text for name, text in dict(options["prompts"]).items() if name in known}}
 
 
+def _options(objects: Objects, recipe: Recipe | None, given: dict[str, Any]) -> TextureOptions:
+    inherited = for_these(objects, recipe_options(recipe)) if recipe is not None else {}
+    if "size" in given:
+        inherited.pop("density", None)
+    return TextureOptions.from_keywords(**inherited | given)
+
+
 def _run(work: TextureWork, wait: bool) -> Result | Job:
     job = scheduler.start(work)
     if not wait:
@@ -190,6 +194,8 @@ def _by_name(options: dict[str, Any]) -> dict[str, Any]:
         return value.name if is_data else os.fspath(value) if isinstance(value, os.PathLike) else value
 
     plain = options | {name: named(options[name]) or "" for name in ("group", "mask") if name in options}
+    if (mask := plain.get("mask")) and isinstance(mask, str) and mask not in bpy.data.images and Path(mask).is_file():
+        plain["mask"] = str(Path(mask).absolute())  # for the recipe
     if isinstance(prompts := options.get("prompts"), Mapping):
         plain["prompts"] = {named(part): text for part, text in prompts.items()}
     if "reference" in options:

@@ -45,7 +45,7 @@ def test_deleting_frees_the_images_but_not_one_that_the_artist_has_painted_on():
     second.images[0].pixels[0] = 0
     gesso.delete_take(cube, *second.takes, *third.takes)
     assert (gesso.takes(cube), colour(cube)) == (first.takes, near(RED))
-    assert set(bpy.data.images) == {first.images[0], second.images[0]}
+    assert {image: image.use_fake_user for image in bpy.data.images} == {first.images[0]: False, second.images[0]: True}
     with pytest.raises(gesso.GessoError, match="do not have that take"):
         gesso.show_take(cube, third.takes[0])
 

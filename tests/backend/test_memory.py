@@ -17,7 +17,7 @@ from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.model import Fit
 from gesso_backend.core.progress import Reporter
 from gesso_backend.jobs import probe, texture
-from gesso_backend.models import devices, kernels, memory
+from gesso_backend.models import devices, kernels, memory, networks
 from gesso_backend.models.library import Library
 from gesso_backend.models.stable_diffusion import StableDiffusion
 from tests.support import random_models
@@ -124,6 +124,24 @@ def test_out_of_memory_in_the_bake_does_not_cost_the_painting(monkeypatch):
     assert texels(paint(Library(), reporter=Reporter(events.append))).std() > 1
     stages = [event.stage for event in events if hasattr(event, "stage")]
     assert set(stages[stages.index("Baking") :]) == {"Baking"}
+
+
+def test_where_attention_is_not_fused_it_is_sliced_to_the_same_result(monkeypatch):
+    expected, joins, cat = texels(paint(Library(), seed=1)), [], torch.cat
+    monkeypatch.setattr(devices, "fuses_attention", lambda _: False)
+    monkeypatch.setattr(kernels, "_MOST_SCORES", 2**20)
+    monkeypatch.setattr(torch, "cat", lambda parts, dim=0: joins.append((dim, len(parts))) or cat(parts, dim))
+    assert np.abs(texels(paint(Library(), seed=1)) - expected).max() <= 1
+    assert max(count for dim, count in joins if dim == -2) > 1
+
+
+def test_a_system_without_memory_is_not_taken_for_a_damaged_file():
+    with (
+        pytest.raises(GessoError, match="system's memory ran out"),
+        devices.explaining_failures(),
+        networks.reading("unet"),
+    ):
+        raise OSError("The paging file is too small for this operation to complete. (os error 1455)")
 
 
 def test_cancel_takes_effect_inside_a_step():

@@ -1,10 +1,13 @@
 """Fault D: `gesso models get`, with the real hub client in a real process, against a hub that misbehaves."""
 
+import errno
+import hashlib
 import io
 import itertools
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -165,6 +168,33 @@ def test_the_hubs_cache_is_reused_where_its_bytes_are_right(hub, command, monkey
     assert hub.storage.sent == weight_bytes(hub) - (snapshot / good).stat().st_size
     command("models", "remove", "sd15")
     assert (snapshot / good).exists()
+
+
+def test_a_mirror_that_redirects_upstream_keeps_its_token(hub, command):
+    with Hub(hub.storage) as hub.upstream:
+        assert command("models", "get", "sd15", "-y")[0] == 0
+        assert {headers["Authorization"] for *_, headers in hub.upstream.seen} == {None}
+
+
+def test_a_proxy_of_an_unknown_kind_is_named_without_its_password(hub, command, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", hub.url.replace("http://", "socks://me:hush@"))
+    said = command("models", "get", "sd15", "-y")[1]
+    assert ("is of an unknown kind" in said, "hush" in said) == (True, False)
+
+
+def test_a_cache_on_another_disk_is_copied(home, monkeypatch):
+    def across_disks(*_):
+        raise OSError(errno.EXDEV, "Invalid cross-device link")
+
+    (source,) = catalogue.model("dinov2-small").sources
+    (snapshot := paths.hub_cache() / "models--facebook--dinov2-small/snapshots/any").mkdir(parents=True)
+    (snapshot / "config.json").write_bytes(b"{}")
+    monkeypatch.setattr(Path, "hardlink_to", across_disks)
+    remote = Remote(source, "config.json", 2, hashlib.sha256(b"{}").hexdigest())
+    monkeypatch.setattr(download.hub, "describe", lambda *_: remote)
+    monkeypatch.setattr(type(source), "missing_from", lambda *_: ["config.json"])
+    download.run(DownloadRequest("dinov2-small"), Reporter())
+    assert (source.own_folder / "config.json").read_bytes() == b"{}"
 
 
 def test_a_proxy_is_honoured(hub, command, monkeypatch):

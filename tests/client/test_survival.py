@@ -40,9 +40,9 @@ def painting(backend, prompt):
 
 @pytest.mark.parametrize(("prompt", "cause"), [("crash", "The backend crashed."), ("lost", "The GPU failed")])
 def test_a_crash_fails_its_job_and_the_queue_goes_on(backend, prompt, cause):
-    (_, doomed), (_, queued) = backend.submit(request(prompt)), backend.submit(request("grey"))
+    *doomed, queued = (backend.submit(request(each))[1] for each in (*[prompt] * (1 + (prompt == "lost")), "grey"))
     pid = backend.process.pid
-    assert ending(backend, doomed).cause.startswith(cause)
+    assert all(ending(backend, each).cause.startswith(cause) for each in doomed)
     assert isinstance(ending(backend, queued), Done)
     assert gone(pid)
 

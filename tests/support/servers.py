@@ -74,10 +74,12 @@ class Hub(Server):
 
     def __init__(self, storage):
         super().__init__()
-        self.storage, self.statuses = storage, iter(())
+        self.storage, self.statuses, self.upstream = storage, iter(()), None
 
     def answer(self, request):
         path = re.sub(r"^http://[^/]*", "", request.path)  # as a proxy is asked
+        if self.upstream:
+            return reply(request, 308, Location=self.upstream.url + path)
         if status := next(self.statuses, None) or (path not in self.storage.files and 404):
             return reply(request, status, Retry_After=0)
         data = self.storage.files[path]

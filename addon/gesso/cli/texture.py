@@ -44,6 +44,8 @@ def _texture(
     TextureOptions(**(recipes.read(recipe) if recipe else {}) | options)  # before the seconds that loading takes
     if output.exists() and source.exists() and output.samefile(source):
         raise GessoError(Code.FILE, f"The output would overwrite the input, {source}.", "Choose another name.")
+    if save_recipe and save_recipe.suffix.lower() != ".json":  # which no mesh file is
+        raise GessoError(Code.FILE, f"A recipe is a .json file, which {save_recipe.name} is not.")
     if options.get("takes", 1) > 1 and output.suffix.lower() != ".blend":
         raise GessoError(Code.OPTION, "Only a .blend holds several takes.", "Write one, or leave --takes out.")
     if not importlib.util.find_spec("bpy"):

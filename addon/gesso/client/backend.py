@@ -119,13 +119,13 @@ class Backend:
 
     def _receive(self, report: Report) -> None:
         ticket, event, self._heard_at = self._tickets[report.job], report.event, self._clock
-        ticket.events.append(event)
         if event != Progress(QUEUED):
             ticket.request = None
-        if not isinstance(event, Progress | Preview):
-            del self._tickets[report.job]
         if isinstance(event, Failed) and event.code == Code.BACKEND:  # a lost device or a half-done import
             raise GessoError(event.code, event.cause, event.remedy)
+        ticket.events.append(event)
+        if not isinstance(event, Progress | Preview):
+            del self._tickets[report.job]
 
     def _watch(self, process: BackendProcess) -> None:
         if self._clock > self._heard_at + SILENCE_SECONDS:

@@ -103,4 +103,5 @@ def _models() -> str:
 
 
 def _redacted(text: str) -> str:
-    return re.sub(r"//[^/\s]*@", "//", re.sub(rf"{re.escape(str(Path.home()))}\b", "~", text))
+    home = r"[\\/]+".join(map(re.escape, re.split(r"[\\/]", str(Path.home()))))  # however its slashes are written
+    return re.sub(r"//[^/\s]*@", "//", re.sub(rf"(?i){home}\b", "~", text))

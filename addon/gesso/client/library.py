@@ -10,7 +10,7 @@ from gesso.client.chore import Steps, Summary
 from gesso.client.process import Launch
 from gesso_backend.core import paths
 from gesso_backend.core.device import last_device
-from gesso_backend.core.disk import size_text
+from gesso_backend.core.disk import patiently, size_text
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import catalogue, own_files, scanning
 from gesso_backend.core.library.families import LABELS
@@ -117,7 +117,7 @@ def remove(name: str) -> Summary:
     freed = sum(path.stat().st_size for path in doomed)
     try:
         for path in doomed:
-            path.unlink()
+            patiently(path.unlink)
     except OSError as error:
         remedy = "Click Free GPU in every Blender, and try again."
         raise GessoError(Code.FILE, f"{error.filename} cannot be deleted ({error.strerror}).", remedy) from error

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import bpy
 from bpy.types import Image, Material, Object
 
-from gesso.scene import images, materials, meshes, modes, takes, targets, wiring
+from gesso.scene import images, materials, meshes, modes, takes, targets, tracing, wiring
 from gesso.scene.images import Encoding
 from gesso.scene.snapshot import Snapshot, require_room_for_map
 from gesso.scene.takes import Take
@@ -22,6 +22,7 @@ _NOTES = {
     "shader": "The shader of {} has no base colour, so a Principled BSDF took its place.",
     "alpha": "The alpha of {} is on other UVs than the paint. "
     "The gesso command bakes it across for glTF; Blender's own glTF export would misplace it.",
+    "filtered": "Your nodes in {} also change the new paint.",
     "udim": "The tiles of {} are packed. Blender's glTF export needs them unpacked: File > External Data.",
     "normal": "The normal map of {} is your own, so Gesso's was not connected.",
     "occlusion": "The occlusion of {} is your own, so Gesso's was not connected.",
@@ -53,6 +54,7 @@ def apply(snapshot: Snapshot, results: Sequence[TextureResult]) -> Applied:
     for mesh, uvs in new_uvs.items():
         meshes.add_uv_map(mesh, new_map, uvs)
     made = [Take.new(result.recipe, result.thumbnail, number) for number, result in enumerate(results)]
+    earlier = [take for take in takes.of(objects.values()) if take.repaint]
     shown: list[Image] = []
     remarks: dict[str, list[str]] = defaultdict(list)
     for index, texture_set in enumerate(snapshot.sets):
@@ -63,6 +65,8 @@ def apply(snapshot: Snapshot, results: Sequence[TextureResult]) -> Applied:
         shown += [image for name, image in paints[0].maps.items() if name != REGION]
         for material, name, (obj, slot) in owners:
             before = _shown_before(snapshot, obj, slot) if snapshot.in_place[index] else None
+            for take in earlier if not takes.has_any(material) else ():  # going back to one must undo this too
+                takes.add(material, take, Paint({}), name)
             for take, paint in zip(made, paints, strict=True):
                 takes.add(material, take, paint if before is None else _over(material, before, paint), name)
             for remark in _show(material, made[0], paints[0]):
@@ -100,7 +104,7 @@ def _shown_before(snapshot: Snapshot, obj: Object, slot: int) -> Paint:
 def _over(material: Material, before: Paint, paint: Paint) -> Paint:
     """A repaint keeps the other maps, and whatever the artist's nodes do to the colour."""
     node = materials.colour_node(material)
-    name = before.node if before.maps else (node.name if node and not wiring.is_ours(node) else "")
+    name = before.node if before.maps else (wiring.label(node) if node and not wiring.is_ours(node) else "")
     return replace(paint, maps={**before.maps, **paint.maps}, node=name)
 
 
@@ -109,6 +113,8 @@ def _show(material: Material, take: Take, paint: Paint) -> list[str]:
     remarks = ["shader"] * materials.would_lose_its_shader(material)
     takes.show_on(material, take.key)
     remarks += ["alpha"] * bool(materials.alpha_on_other_uvs(material))
+    sources = map(tracing.trace, materials.colour_inputs(material))
+    remarks += ["filtered"] * any(not source.exact or source.scale != (1, 1, 1) for source in sources)
     remarks += ["udim"] * (paint.maps[COLOUR].source == "TILED")
     return remarks + [name for name in paint.maps if wiring.is_taken(material, name)]
 

@@ -1,18 +1,20 @@
 """Values on the meshes for the backend: the colours that they have now, and the region to repaint."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from bpy.types import Image, Material, Node, Object
+from bpy.types import Image, Material, Object
 from mathutils import Matrix
 from numpy.typing import NDArray
 
-from gesso.scene import materials, meshes, pixels, takes
+from gesso.scene import materials, meshes, pixels, takes, tracing, wiring
 from gesso.scene.images import PLAIN
 from gesso.scene.meshes import Triangles
+from gesso.scene.tracing import Source
 from gesso.scene.uv_check import tile_numbers
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.requests import REGION, Coat, Floats, Picture
 
 _LARGEST_GUIDE = 2048  # pixels; a view shows no more of a picture that only guides it
@@ -44,50 +46,57 @@ class Pictures:
 class Look:
     """As much of a material's base colour as can be read without rendering it."""
 
-    colour: tuple[float, ...] = (1, 1, 1)
+    colour: tuple[float, ...] = (1, 1, 1)  # which multiplies the image or the attribute
     image: Image | None = None
     uv_map: str | None = None
     mapping: Matrix = field(default_factory=Matrix)
     attribute: str | None = None
+    exact: bool = True
 
 
-def look_of(material: Material | None, obj: Object, prefer_attribute: bool = False) -> Look | None:
-    """None for one that is computed, such as a noise."""
-    inputs = materials.colour_inputs(material)
-    feeders, painted = materials.feeding(inputs[:1]), obj.data.color_attributes.default_color_name
-    if (node := materials.colour_node(material)) and node.image:
-        mapping = _mapping(node)
-        return mapping and Look(image=node.image, uv_map=materials.named_uv_map(node), mapping=mapping)
-    for node in feeders:
-        name = (
-            getattr(node, "layer_name", None) if node.type == "VERTEX_COLOR" else getattr(node, "attribute_name", None)
-        )
-        if name is not None and (name or painted) in obj.data.color_attributes:
-            return Look(attribute=name or painted)
-    if feeders:
-        return Look(tuple(feeders[0].outputs[0].default_value[:3])) if feeders[0].type == "RGB" else None
-    if painted in obj.data.color_attributes and (prefer_attribute or not material):
-        return Look(attribute=painted)
-    return Look(
-        tuple(inputs[0].default_value[:3]) if inputs else tuple(material.diffuse_color[:3]) if material else _BARE
-    )
+def look_of(material: Material | None, obj: Object, attribute: str = "") -> Look | None:
+    """None for one that is computed, such as a noise. A flat colour gives way to the `attribute`, if one is named."""
+    inputs, colours = materials.colour_inputs(material), obj.data.color_attributes
+    if not inputs or not material or not materials.has_nodes(material):
+        source = Source(scale=material.diffuse_color[:3] if material else _BARE)
+    else:
+        source = tracing.trace(inputs[0])
+    if (node := source.texture) and node.image:
+        mapping = tracing.mapping(node)
+        # What follows Gesso's own node will follow the next paint too.
+        scale, exact = ((1, 1, 1), True) if wiring.is_ours(node) else (source.scale, source.exact)
+        return mapping and Look(scale, node.image, materials.named_uv_map(node), mapping, exact=exact)
+    if source.attribute is not None and (name := source.attribute or colours.default_color_name) in colours:
+        return Look(source.scale, attribute=name, exact=source.exact)
+    if not source.constant:
+        return None
+    return Look(attribute=attribute) if attribute in colours else Look(source.scale)
 
 
 def present_colours(
-    obj: Object, surface: Triangles, pictures: Pictures, needed: Iterable[int], prefer_attribute: bool
-) -> Coat:
-    """`needed` are the slots that are painted. For the others, which only guide, the viewport's colour will do."""
+    obj: Object, surface: Triangles, pictures: Pictures, baked: Collection[int], options: TextureOptions
+) -> tuple[Coat, list[str]]:
+    """And the materials whose nodes do more than it shows. `baked` are the slots whose new texture starts from it.
+
+    For the others it is only a guide, and their viewport colour will do.
+    """
+    default, simplified = obj.data.color_attributes.default_color_name, []
 
     def look(index: int, material: Material | None) -> Look:
-        if found := look_of(material, obj, prefer_attribute):
+        wanted = default != options.mask and not (material and options.regional)
+        found = look_of(material, obj, default if wanted else "")
+        if not material or (found and index in baked):
+            assert found
+            simplified.extend([material.name] if material and not found.exact else [])
             return found
-        assert material
-        if index not in needed:
+        if index in baked:
+            cause = f'The colour of "{material.name}" is computed by nodes, so Gesso cannot start from it.'
+            raise GessoError(Code.INPUT, cause, "Bake it to an image first, or paint it anew.")
+        if not found or (found.image and found.image.source != "TILED" and not found.image.size[0]):
             return Look(tuple(material.diffuse_color[:3]))
-        cause = f'The colour of "{material.name}" is computed by nodes, so Gesso cannot start from it.'
-        raise GessoError(Code.INPUT, cause, "Bake it to an image first, or paint it anew.")
+        return replace(found, colour=(1, 1, 1)) if found.image else found  # a repaint in place is of the image itself
 
-    return _coat(obj, surface, pictures, look, 3)
+    return _coat(obj, surface, pictures, look, 3), simplified
 
 
 def drafted_region(obj: Object, surface: Triangles, pictures: Pictures, draft: str) -> Coat:
@@ -125,32 +134,13 @@ def _coat(
     coat = uniform(surface, 1, channels)
     for index in np.unique(surface.slots).tolist():
         which, look = surface.slots == index, look_at(index, materials.in_slots(obj)[index])
+        coat.corners[which] = look.colour[:channels]
         if look.attribute:
             colours = meshes.through_modifiers(obj, meshes.corner_colours(obj.data, look.attribute))
-            coat.corners[which] = colours[surface.corners[which]]
+            coat.corners[which] *= colours[surface.corners[which]]
         elif look.image:
             uvs = surface.uvs(look.uv_map, which)
             uvs = np.zeros((which.sum(), 3, 2), np.float32) if uvs is None else np.nan_to_num(uvs)
             mapping = np.array(look.mapping, np.float32)
             lay_picture(coat, which, uvs @ mapping[:2, :2].T + mapping[:2, 3], pictures.of(look.image))
-        else:
-            coat.corners[which] = look.colour[:channels]
     return coat
-
-
-def _mapping(texture: Node) -> Matrix | None:
-    """From UVs to the texture's coordinates, or None if those are anything but UVs that are moved, turned or scaled."""
-    matrix, socket = Matrix(), texture.inputs["Vector"]
-    while socket.links:
-        link = socket.links[0]
-        node = link.from_node
-        if node.type == "UVMAP" or (node.type == "TEX_COORD" and link.from_socket.identifier == "UV"):
-            break
-        if node.type == "MAPPING" and node.vector_type in ("POINT", "TEXTURE"):
-            location, rotation, scale = (node.inputs[name].default_value for name in ("Location", "Rotation", "Scale"))
-            own = Matrix.LocRotScale(location, rotation, scale)
-            matrix = matrix @ (own if node.vector_type == "POINT" else own.inverted_safe())
-        elif node.type != "REROUTE":
-            return None
-        socket = node.inputs[0]
-    return matrix if texture.projection == "FLAT" else None

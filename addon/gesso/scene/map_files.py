@@ -3,22 +3,20 @@
 import re
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import bpy
 import numpy as np
-from bpy.types import Image, Material, NodeSocket, Object
+from bpy.types import Image, Material, Node, Object
 from numpy.typing import NDArray
 
-from gesso.scene import materials, pixels
+from gesso.scene import materials, pixels, tracing
 from gesso.scene.images import PLAIN
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.presets import presets
 from gesso_backend.core.requests import COLOUR, Picture
-
-_SEPARATORS = ("SEPARATE_COLOR", "SEPRGB")
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Exported:
 class _Channel:
     image: Image | None
     component: int
-    value: float  # where there is no image
+    value: float  # linear; it multiplies the image, if there is one
     inverted: bool
     is_colour: bool
 
@@ -49,7 +47,7 @@ def export(objects: Iterable[Object], folder: Path, preset: str, template: str |
     users = {material: obj for obj in objects for material in materials.in_slots(obj) if material}
     for material, obj in users.items():
         for kind, names in engine.files.items():
-            channels = tuple(_channel(material, name, notes) for name in names)
+            channels = tuple(_channel(material, obj, name, notes) for name in names)
             stem = _file_name(template or engine.template, name=material.name, object=obj.name, map=kind)
             sources = [channel.image for channel in channels if channel.image]
             tiles = {tile.number for image in sources if image.source == "TILED" for tile in image.tiles}
@@ -100,41 +98,31 @@ def _require_free(path: Path, planned: Iterable[Path]) -> None:
             raise GessoError(Code.FILE, cause, "Choose another folder or template.")
 
 
-def _channel(material: Material, name: str, notes: list[str]) -> _Channel:
+def _channel(material: Material, obj: Object, name: str, notes: list[str]) -> _Channel:
     """For a name such as "1-normal.g"."""
     kind, _, letter = name.removeprefix("1-").partition(".")
-    component = "rgb".index(letter or "r")
+    index = "rgb".index(letter or "r")
+    neutral = {"normal": (0.5, 0.5, 1.0)[index], "roughness": 0.5, "metallic": 0.0}.get(kind, 1.0)
+    plain = _Channel(None, index, neutral, name.startswith("1-"), kind == COLOUR)
     socket = next(iter(materials.map_inputs(material, kind)), None) if material.node_tree else None
-    image, component = _source(material, socket, component, notes) if socket else (None, component)
-    if kind == "normal":
-        value = (0.5, 0.5, 1.0)[component]
-    elif socket and kind != "occlusion":
-        value = socket.default_value[component] if kind == COLOUR else socket.default_value
-    else:
-        value = {"roughness": 0.5, "metallic": 0.0}.get(kind, 1.0)
-    return _Channel(image, component, 0 if image else value, name.startswith("1-"), kind == COLOUR)
-
-
-def _source(material: Material, socket: NodeSocket, component: int, notes: list[str]) -> tuple[Image | None, int]:
-    """The image behind an input, and which of its channels that takes."""
-    feeders, what = list(materials.upstream(socket)), f'The {socket.name} of "{material.name}"'
-    texture = next((node for node in feeders if node.type == "TEX_IMAGE" and node.image), None)
-    if not texture or (
-        materials.named_uv_map(texture) != materials.colour_source(material)[1] and materials.colour_node(material)
-    ):
-        if feeders:
-            notes.append(f"{what} is no image on the colour's UV map, so it was left out.")
-        return None, component
-    between = feeders[: feeders.index(texture)]
-    if any(node.type not in (*_SEPARATORS, "NORMAL_MAP", "REROUTE") for node in between):
+    if not socket or (not socket.links and kind in ("normal", "occlusion")):
+        return plain
+    source, what = tracing.trace(socket), f'The {socket.name} of "{material.name}"'
+    if source.constant:
+        return replace(plain, value=source.scale[index])
+    texture, colour = source.texture, materials.colour_node(material)
+    if not (texture and texture.image) or _layout(texture, obj) != _layout(colour or texture, obj):
+        notes.append(f"{what} is no image that lies as the colour does, so it was left out.")
+        return plain
+    if not source.exact:
         notes.append(f"{what} was written without the nodes that follow its image.")
-    links = [link for each in (socket, *(s for node in between for s in node.inputs)) for link in each.links]
-    for link in links:
-        if link.from_node.type in _SEPARATORS:
-            return texture.image, list(link.from_node.outputs).index(link.from_socket)
-        if link.from_socket == texture.outputs["Alpha"]:
-            return texture.image, 3
-    return texture.image, component
+    component = index if source.component is None else source.component
+    return replace(plain, image=texture.image, component=component, value=source.scale[index])
+
+
+def _layout(texture: Node, obj: Object) -> tuple[str | None, object]:
+    default = next((layer.name for layer in obj.data.uv_layers if layer.active_render), None)
+    return materials.named_uv_map(texture) or default, tracing.mapping(texture)
 
 
 def _packed(channels: tuple[_Channel, ...], pictures: list[Picture | None]) -> NDArray[np.float32]:
@@ -142,14 +130,17 @@ def _packed(channels: tuple[_Channel, ...], pictures: list[Picture | None]) -> N
     height, width = max(picture.pixels.shape[:2] for picture in pictures if picture)
     packed = np.ones((height, width, 4), np.float32)
     for index, (channel, picture) in enumerate(zip(channels, pictures, strict=True)):
-        values = np.full((1, 1), channel.value, np.float32)
+        values = np.ones((1, 1), np.float32)
         if picture:
             rows, columns = (
                 np.arange(new) * old // new for new, old in zip((height, width), picture.pixels.shape, strict=False)
             )
             values = picture.pixels[..., channel.component][rows][:, columns].astype(np.float32)
             values /= 255 if picture.pixels.dtype == np.uint8 else 1
-        if channel.is_colour and not (picture and picture.srgb):
+        if channel.is_colour and picture and picture.srgb:
+            values = np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+        values = values * channel.value
+        if channel.is_colour:
             values = np.where(values <= 0.0031308, 12.92 * values, 1.055 * values.clip(0) ** (1 / 2.4) - 0.055)
         packed[..., index] = 1 - values if channel.inverted else values
     return packed

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import bpy
 from bpy.types import Image, Material, Node, NodeSocket, Object
 
-from gesso.scene import images
+from gesso.scene import images, tracing
 from gesso_backend.core.requests import COLOUR
 
-GLTF_GROUP = "glTF Material Output"
+GLTF_GROUP = "glTF Material Output"  # how such a group's name starts
 _PAINTABLE_BY_COLOR = ("BSDF_DIFFUSE", "BSDF_TOON", "BSDF_GLASS", "SUBSURFACE_SCATTERING", "GROUP")
 
 
@@ -42,7 +42,7 @@ def map_inputs(material: Material, name: str) -> list[NodeSocket]:
 
 def colour_node(material: Material | None) -> Node | None:
     """The image texture that gives the base colour."""
-    return next((node for node in feeding(colour_inputs(material)) if node.type == "TEX_IMAGE"), None)
+    return next(filter(None, (tracing.trace(socket).texture for socket in colour_inputs(material))), None)
 
 
 def colour_source(material: Material | None) -> tuple[Image | None, str | None]:
@@ -69,9 +69,13 @@ def would_lose_its_shader(material: Material) -> bool:
     return bool(shaders(material)) and not colour_inputs(material)
 
 
-def use_nodes(material: Material) -> None:
+def has_nodes(material: Material) -> bool:
+    return bpy.app.version >= (5, 0) or material.use_nodes
+
+
+def use_nodes(material: Material, on: bool = True) -> None:
     if bpy.app.version < (5, 0):  # from then on, every material does
-        material.use_nodes = True
+        material.use_nodes = on
 
 
 def output_nodes(material: Material) -> list[Node]:

@@ -12,7 +12,7 @@ from gesso.scene.images import Encoding
 from gesso.scene.texture_sets import TextureSet
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_SIZE, TextureOptions
-from gesso_backend.core.requests import COLOUR
+from gesso_backend.core.requests import COLOUR, REGION
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,12 @@ def in_place(
         look and (look.image, look.uv_map, look.mapping) == (image, texture_set.uv_map, Matrix()) for look in looks
     )
     if not image or not fits or texture_set.needs_new_map or (image.source == "TILED") != texture_set.udim:
-        image, maps = None, {}
+        if maps.keys() - {COLOUR, REGION}:
+            cause = (
+                f'A region of "{texture_set.name}" cannot move to other UVs, since its other maps would stay behind.'
+            )
+            raise GessoError(Code.INPUT, cause, "Repaint it on the UVs that it has.")
+        image = None
     wanted = ["roughness", "metallic"] * options.pbr
     maps = {name: each for name, each in maps.items() if image and each.size[:] == image.size[:]}
     if not maps.keys() >= set(wanted):

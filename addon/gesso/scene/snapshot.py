@@ -139,11 +139,17 @@ class Snapshot:
 
     def _read_present(self, painted: dict[int, Object]) -> Coat:
         anew = [each for each, kept in zip(self.sets, self.in_place, strict=True) if not kept]
-        needed = {uid: {index for each in anew for index in each.slots.get(uid, ())} for uid in painted}
-        return coats.joined(
-            coats.present_colours(obj, self.surfaces[uid], self.pictures, needed[uid], not self.region)
-            for uid, obj in painted.items()
-        )
+        found, simplified = [], []
+        for uid, obj in painted.items():
+            baked = {index for each in anew for index in each.slots.get(uid, ())}
+            coat, names = coats.present_colours(obj, self.surfaces[uid], self.pictures, baked, self.options)
+            found.append(coat)
+            simplified += names
+        if simplified:
+            self.notes.append(
+                f"The paint of {listing(simplified)} starts from its main picture, without the nodes after it."
+            )
+        return coats.joined(found)
 
     def _tiles(self, index: int) -> list[int]:
         """In a repaint they include those that no face uses, which the new image must not lose."""

@@ -34,6 +34,11 @@ class Take:
         return self.recipe["options"]["takes"] is not None
 
     @property
+    def repaint(self) -> bool:
+        options = self.recipe["options"]
+        return bool(options["faces"] != "all" or options["group"] or options["mask"])
+
+    @property
     def thumbnail(self) -> bytes:
         """See `TextureResult`."""
         return zlib.decompress(self.packed_thumbnail)
@@ -98,9 +103,11 @@ def delete(objects: Iterable[Object], take: Take) -> None:
             del entries[take.key]
             if shown_key(material) == take.key:
                 show_on(material, max(entries.keys(), default=""))
-    for image in orphans:
-        if not image.users and images.is_untouched_result(image):
+    for image in (image for image in orphans if not image.users):
+        if images.is_untouched_result(image):
             bpy.data.images.remove(image)
+        else:
+            image.use_fake_user = True  # or saving would drop it
 
 
 def _painted(objects: Iterable[Object]) -> list[Material]:

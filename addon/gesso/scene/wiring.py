@@ -1,6 +1,7 @@
 """Gesso's nodes in a material. Every link that they displace is noted, so that they can be taken out again."""
 
 import json
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,8 +13,8 @@ from gesso_backend.core.requests import COLOUR
 
 MAPS = (COLOUR, "roughness", "metallic", "normal", "occlusion")
 _ARTISTS_FIRST = ("normal", "occlusion")  # a sculpted or baked one beats what Gesso derives
-_ROLE = "gesso_role"  # on a node
-_LINKS, _DISPLACED = "gesso_links", "gesso_displaced"  # on a material
+_ROLE, _LABEL = "gesso_role", "gesso_label"  # on a node
+_LINKS, _DISPLACED, _HAD_NO_NODES = "gesso_links", "gesso_displaced", "gesso_had_no_nodes"  # on a material
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Paint:
     maps: Mapping[str, Image]
     uv_map: str = ""
     repeats: bool = False
-    node: str = ""  # after a repaint of the artist's image, the texture node in which the colour takes its place
+    node: str = ""  # after a repaint of the artist's image, the label of the node in which the colour takes its place
 
 
 def is_ours(node: Node) -> bool:
@@ -38,7 +39,10 @@ def is_taken(material: Material, name: str) -> bool:
 
 
 def show(material: Material, paint: Paint) -> None:
-    materials.use_nodes(material)
+    if not materials.has_nodes(material):
+        if not paint.maps:
+            return
+        _switch_nodes_on(material)
     wiring = _Wiring(material)
     if paint.maps and not materials.colour_inputs(material):
         wiring.add_shader()
@@ -50,16 +54,33 @@ def show(material: Material, paint: Paint) -> None:
             wiring.disconnect(name)
     if not paint.maps:
         wiring.remove_shader()
+        if material.pop(_HAD_NO_NODES, False):
+            materials.use_nodes(material, on=False)
     material[_LINKS] = json.dumps(wiring.links)
     if node := materials.colour_node(material):
         material.node_tree.nodes.active = node  # the one that Solid view and Texture Paint show
 
 
+def label(node: Node) -> str:
+    """By which to find it again, whatever the artist renames it to."""
+    if _LABEL not in node:
+        node[_LABEL] = secrets.token_hex(4)
+    return node[_LABEL]
+
+
+def _switch_nodes_on(material: Material) -> None:
+    is_new, material[_HAD_NO_NODES] = not material.node_tree, True
+    materials.use_nodes(material)
+    for name in ("metallic", "roughness") if is_new else ():
+        for socket in materials.map_inputs(material, name):
+            socket.default_value = getattr(material, name)
+
+
 class _Wiring:
     def __init__(self, material: Material) -> None:
         self._material, self._tree = material, material.node_tree
-        # For each input, its other source: the artist's while Gesso's is connected, and the reverse.
-        self.links: dict[str, list[str] | None] = json.loads(material.get(_LINKS, "{}"))
+        # The links that are set aside, by whose they are and their input: a node's label, and its output.
+        self.links: dict[str, list[str]] = json.loads(material.get(_LINKS, "{}"))
 
     def connect(self, name: str, paint: Paint, row: int) -> None:
         if name == "occlusion" and not materials.map_inputs(self._material, name):
@@ -81,13 +102,11 @@ class _Wiring:
             decoder.uv_map = paint.uv_map
             self._tree.links.new(output, decoder.inputs["Color"])
             output = decoder.outputs["Normal"]
-        self._route(materials.map_inputs(self._material, name), texture, output)
+        self._plug(materials.map_inputs(self._material, name), texture, output)
 
     def disconnect(self, name: str) -> None:
         """The nodes stay if the artist has wired anything of their own to them."""
-        if not (texture := self._find(name)):
-            return
-        self._route(materials.map_inputs(self._material, name), texture, None)
+        self._unplug(materials.map_inputs(self._material, name), self._find(name))
         helper = {"normal": "normal map", "occlusion": "glTF"}.get(name, "")
         for role in (helper, name, f"{name} UV"):
             if (node := self._find(role)) and not any(output.links for output in node.outputs):
@@ -97,42 +116,55 @@ class _Wiring:
         if not materials.output_nodes(self._material):
             self._tree.nodes.new("ShaderNodeOutputMaterial")
         shader = self._node("shader", "ShaderNodeBsdfPrincipled", 0, 0)
-        self._route(self._surfaces(), shader, shader.outputs["BSDF"])
+        self._plug(self._surfaces(), shader, shader.outputs["BSDF"])
 
     def remove_shader(self) -> None:
-        if shader := self._find("shader"):
-            self._route(self._surfaces(), shader, None)
+        self._unplug(self._surfaces(), self._find("shader"))
 
     def displace_image(self, name: str, image: Image | None) -> bool:
-        """Gives the artist's node its own image back, then puts this one in the node of that name, if there is one."""
+        """Gives the artist's node its own image back, then puts this one in the node with that label, if any."""
         if displaced := self._material.get(_DISPLACED):
-            node = self._tree.nodes.get(displaced["node"]) or materials.colour_node(self._material)
+            node = self._labelled(displaced["node"]) or materials.colour_node(self._material)
             if node and not is_ours(node) and (not node.image or images.RECIPE in node.image):
                 node.image = displaced["image"]
             del self._material[_DISPLACED]
-        if not (image and (node := self._tree.nodes.get(name)) and node.type == "TEX_IMAGE"):
+        if not (image and (node := self._labelled(name)) and node.type == "TEX_IMAGE"):
             return False
         self._material[_DISPLACED] = {"node": name, "image": node.image}
         node.image = image
         return True
 
-    def _route(self, inputs: list[NodeSocket], ours: Node, output: NodeSocket | None) -> None:
-        """Lets `ours` feed the inputs, or with no `output` stops it. Nodes that the artist has put between stay."""
-        for socket in inputs:
-            if (ours in materials.upstream(socket)) == bool(output):
-                continue
-            key, links = f"{socket.node.name}/{socket.identifier}", list(socket.links)
-            other = self._output_named(self.links.get(key))
-            self.links[key] = [links[0].from_node.name, links[0].from_socket.identifier] if links else None
-            through_ours = other and ours in (other.node, *materials.feeding(list(other.node.inputs)))
-            if source := (other if through_ours else output) if output else (None if through_ours else other):
-                self._tree.links.new(source, socket)
-            elif links:
-                self._tree.links.remove(links[0])
+    def _plug(self, inputs: list[NodeSocket], ours: Node, output: NodeSocket) -> None:
+        """By way of the nodes that the artist had put between, if they are still there."""
+        for socket in (socket for socket in inputs if ours not in materials.upstream(socket)):
+            self._set_aside("theirs", socket)
+            way = self._take_back("ours", socket)
+            leads_to_ours = way and ours in (way.node, *materials.feeding(list(way.node.inputs)))
+            self._tree.links.new(way if leads_to_ours else output, socket)
 
-    def _output_named(self, names: list[str] | None) -> NodeSocket | None:
-        node = self._tree.nodes.get(names[0]) if names else None
-        return next((each for each in node.outputs if each.identifier == names[1]), None) if node and names else None
+    def _unplug(self, inputs: list[NodeSocket], ours: Node | None) -> None:
+        """The artist's link comes back, even if they have deleted Gesso's node, unless they have made another."""
+        for socket in inputs:
+            if ours in materials.upstream(socket):
+                self._set_aside("ours", socket)
+                self._tree.links.remove(socket.links[0])
+            if (theirs := self._take_back("theirs", socket)) and not socket.links:
+                self._tree.links.new(theirs, socket)
+
+    def _set_aside(self, whose: str, socket: NodeSocket) -> None:
+        for link in socket.links:
+            self.links[f"{whose} {label(socket.node)} {socket.identifier}"] = [
+                label(link.from_node),
+                link.from_socket.identifier,
+            ]
+
+    def _take_back(self, whose: str, socket: NodeSocket) -> NodeSocket | None:
+        name, identifier = self.links.pop(f"{whose} {socket.node.get(_LABEL)} {socket.identifier}", ("", ""))
+        node = self._labelled(name)
+        return next((each for each in node.outputs if each.identifier == identifier), None) if node else None
+
+    def _labelled(self, name: str) -> Node | None:
+        return next((node for node in self._tree.nodes if node.get(_LABEL) == name), None)
 
     def _surfaces(self) -> list[NodeSocket]:
         return [output.inputs["Surface"] for output in materials.output_nodes(self._material)]
@@ -155,8 +187,9 @@ class _Wiring:
 
 
 def _gltf_group() -> bpy.types.NodeTree:
-    if not (group := bpy.data.node_groups.get(materials.GLTF_GROUP)):
-        group = bpy.data.node_groups.new(materials.GLTF_GROUP, "ShaderNodeTree")
+    """Not under the plain name, since the importer would take it for its own, which has more inputs."""
+    if not (group := bpy.data.node_groups.get(name := f"{materials.GLTF_GROUP} (Gesso)")):
+        group = bpy.data.node_groups.new(name, "ShaderNodeTree")
         group.interface.new_socket("Occlusion", socket_type="NodeSocketFloat")
         group.nodes.new("NodeGroupInput")
     return group

@@ -1,6 +1,10 @@
-"""Room on a disk."""
+"""Room on a disk, and Windows's ways with files."""
 
 import shutil
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from gesso_backend.core.errors import Code, GessoError
@@ -15,3 +19,23 @@ def require_room(folder: Path, needed: float, what: str) -> None:
     if (free := shutil.disk_usage(folder).free) < needed:
         cause = f"{what} needs {size_text(needed)}, and the disk of {folder} has {size_text(free)} free."
         raise GessoError(Code.FILE, cause, "Make room, or choose another data folder in Gesso's preferences.")
+
+
+def patiently(action: Callable[[], object]) -> None:
+    """Windows will not replace or delete a file while a reader, a scanner or an exiting process has it open."""
+    for _ in range(20 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            action()
+            return
+        time.sleep(0.1)
+    action()
+
+
+def unlimited(path: Path) -> Path:
+    """The form in which Windows takes a path of over 259 characters, as some of torch's are."""
+    if sys.platform != "win32":
+        return path
+    prefix, text = "\\\\?\\", str(path.resolve())
+    if text.startswith(prefix):
+        return path
+    return Path(prefix + (f"UNC{text[1:]}" if text.startswith("\\") else text))

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
+from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
 
 MAX_BYTES = 2**25
@@ -42,7 +43,7 @@ def write_text(text: str, path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
+        disk.patiently(lambda: partial.replace(path))
     except OSError as error:
         raise GessoError(Code.FILE, f"{path} could not be written ({error.strerror}).") from error
 

@@ -1,6 +1,5 @@
 """The download job. A file gets its real name only once its hash is right, so a partial model never reads as ready."""
 
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -52,13 +51,14 @@ def _download(sources: list[Source], reporter: Reporter) -> None:
     reporter.stage("Asking the hub")
     wanted = [(source, name) for source in sources for name in source.missing_from(source.own_folder)]
     remotes = [hub.describe(source, name, reporter.checkpoint) for source, name in wanted]
-    for remote in remotes:
-        _prepare(remote, reporter)
+    cached = [_prepare(remote, reporter) for remote in remotes]
     total, done = sum(remote.size for remote in remotes), sum(_part(remote).stat().st_size for remote in remotes)
     disk.require_room(paths.home(), total - done + _HEADROOM, "The download")
     reporter.expect(total, done)
     reporter.stage("Downloading")
-    for remote in remotes:
+    for remote, copy in zip(remotes, cached, strict=True):
+        if copy:
+            _copy(copy, _part(remote), reporter)
         hub.fetch(remote, _part(remote), reporter.count, reporter.checkpoint)
         if not remote.matches(_part(remote), reporter.checkpoint):
             _part(remote).unlink()
@@ -67,8 +67,8 @@ def _download(sources: list[Source], reporter: Reporter) -> None:
         remote.source.accept(_part(remote), remote.name)
 
 
-def _prepare(remote: Remote, reporter: Reporter) -> None:
-    """Makes the file's part: empty, as it was left, or whole if the hub's cache has these very bytes."""
+def _prepare(remote: Remote, reporter: Reporter) -> Path | None:
+    """Makes the file's part, or links it to the hub's cache. Returns a cached file that has to be copied instead."""
     source, part = remote.source, _part(remote)
     if (target := source.own_folder / remote.name).exists() and not source.downloaded(remote.name):
         cause = f"{target} is incomplete, and Gesso did not download it."
@@ -80,9 +80,17 @@ def _prepare(remote: Remote, reporter: Reporter) -> None:
             try:
                 part.hardlink_to(cached.resolve())
             except OSError:  # on another disk
-                shutil.copyfile(cached, part)
-            return
+                part.touch()
+                return cached
+            return None
     part.touch()
+    return None
+
+
+def _copy(cached: Path, part: Path, reporter: Reporter) -> None:
+    with cached.open("rb") as source, part.open("wb") as target:
+        while block := source.read(2**22):
+            reporter.count(target.write(block))
 
 
 def _part(remote: Remote) -> Path:

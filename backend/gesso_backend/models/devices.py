@@ -71,6 +71,16 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(phrase in str(error) for phrase in phrases)
 
 
+def is_out_of_system_memory(error: Exception) -> bool:
+    """As when weights cannot be mapped. 1455 is Windows's "the paging file is too small"."""
+    return bool(re.search(r"Cannot allocate memory|(os error |WinError )1455", str(error)))
+
+
+def fuses_attention(device: torch.device) -> bool:
+    """Whether torch is sure to have a kernel that keeps no table of scores. On AMD's cards that varies."""
+    return device.type == "cpu" or (device.type == "cuda" and not torch.version.hip)
+
+
 def release_memory(device: torch.device) -> None:
     gc.collect()
     if device.type != "cpu":
@@ -84,7 +94,10 @@ def release_memory(device: torch.device) -> None:
 def explaining_failures() -> Iterator[None]:
     try:
         yield
-    except (RuntimeError, MemoryError) as error:
+    except (RuntimeError, MemoryError, OSError) as error:
+        if is_out_of_system_memory(error):
+            remedy = "Close other programs, enlarge the page file, or choose a smaller model."
+            raise GessoError(Code.MEMORY, "The system's memory ran out.", remedy) from error
         if is_out_of_memory(error):
             remedy = "Close other programs that use it, leave Rendered view, or choose a smaller model or size."
             raise GessoError(

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import httpx2
-from huggingface_hub import constants, get_hf_file_metadata, get_session, get_token, hf_hub_url
+from huggingface_hub import constants, get_session, get_token, hf_hub_url
 from huggingface_hub.errors import OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
@@ -22,6 +22,7 @@ from gesso_backend.core.library.sources import Source
 STALL_SECONDS = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, 120)  # beyond which the backend would seem to hang
 _TRIES = 4  # in a row that bring nothing
 _LONGEST_WAIT = 300  # seconds, which is the period of the hub's rate limit
+_MOST_REDIRECTS = 10
 _BLOCK = 2**22
 
 T = TypeVar("T")
@@ -47,13 +48,39 @@ class Remote:
 
 def describe(source: Source, name: str, checkpoint: Callable[[], None]) -> Remote:
     """As the hub reports it for the pinned revision."""
-    found = _persisting(
-        lambda: get_hf_file_metadata(_url(source, name), timeout=STALL_SECONDS), source, name, checkpoint
-    )
-    if found.size is None or not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", found.etag or ""):
+    headers = _persisting(lambda: _headers_of(_url(source, name)), source, name, checkpoint)
+    digest = (headers.get("X-Linked-Etag") or headers.get("ETag", "")).removeprefix("W/").strip('"')
+    size = headers.get("X-Linked-Size") or headers.get("Content-Length", "")
+    if not size.isdigit() or not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", digest):
         cause = f"{_host()} tells no hash for {name} of {source.repository}, so it cannot be verified."
         raise GessoError(Code.NETWORK, cause, "Check HF_ENDPOINT, and whether the network wants you to sign in.")
-    return Remote(source, name, found.size, found.etag or "")
+    return Remote(source, name, int(size), digest)
+
+
+def _headers_of(url: str) -> httpx2.Headers:
+    """Of the first answer that describes the file. `get_hf_file_metadata` would carry a mirror's token to the hub."""
+    request = _session().build_request("HEAD", url, headers=_credentials(), timeout=STALL_SECONDS)
+    for _ in range(_MOST_REDIRECTS):
+        response = _session().send(request, follow_redirects=False)
+        if not response.next_request:
+            return response.raise_for_status().headers
+        if "X-Linked-Size" in response.headers:
+            return response.headers
+        request = response.next_request
+    raise httpx2.TooManyRedirects("too many redirects")
+
+
+def _credentials() -> dict[str, str]:
+    """The client drops the token when a redirect leads to another host."""
+    return build_hf_headers() | {"Accept-Encoding": "identity"}
+
+
+def _session() -> httpx2.Client:
+    try:
+        return get_session()
+    except ValueError:  # whose text would show the proxy's password
+        cause = "The proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY is of an unknown kind."
+        raise GessoError(Code.NETWORK, cause, "Its address must begin with http://, https:// or socks5://.") from None
 
 
 def fetch(remote: Remote, part: Path, advance: Callable[[int], None], checkpoint: Callable[[], None]) -> None:
@@ -61,11 +88,10 @@ def fetch(remote: Remote, part: Path, advance: Callable[[int], None], checkpoint
 
     def attempt() -> None:
         start = part.stat().st_size
-        # The client drops the token when a redirect leads to another host.
-        headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+        headers = _credentials() | ({"Range": f"bytes={start}-"} if start else {})
         url = _url(remote.source, remote.name)
         with (
-            get_session().stream("GET", url, headers=headers, timeout=STALL_SECONDS) as response,
+            _session().stream("GET", url, headers=headers, timeout=STALL_SECONDS) as response,
             part.open("ab") as file,
         ):
             response.raise_for_status()

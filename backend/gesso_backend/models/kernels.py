@@ -1,4 +1,4 @@
-"""xformers' attention, where it is installed, right, and faster than torch's own."""
+"""Other ways to compute attention: xformers where it is right and faster, and in slices where none is fused."""
 
 import importlib
 import logging
@@ -6,14 +6,32 @@ import sys
 import time
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
+from torch.overrides import TorchFunctionMode
 
 log = logging.getLogger(__name__)
 
+_MOST_SCORES = 2**25
 _WORTHWHILE = 0.95  # of torch's time
+
+
+class SlicedAttention(TorchFunctionMode):
+    """While open, attention takes a few queries at a time. Unfused, one SD1.5 view's scores would fill 5 GB."""
+
+    def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        whole = (
+            kwargs.get("is_causal") or kwargs.get("attn_mask") is not None
+        )  # only the text encoders', which is small
+        if function is not scaled_dot_product_attention or len(args) != 3 or whole:
+            return function(*args, **kwargs)
+        queries, keys, values = args
+        count = max(_MOST_SCORES // keys.shape[:-1].numel(), 1)
+        return torch.cat([function(some, keys, values, **kwargs) for some in queries.split(count, -2)], -2)
 
 
 def hide_broken_xformers() -> None:

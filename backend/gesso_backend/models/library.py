@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.model import Fit, Model
 from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.progress import Reporter
-from gesso_backend.models import devices, memory
+from gesso_backend.models import devices, kernels, memory
 from gesso_backend.models.loading import load_painter
 from gesso_backend.models.loras import Lora
 from gesso_backend.models.marigold import Marigold
@@ -68,7 +69,8 @@ class Library:
         """Does the work, and does it again with less at a time whenever the memory runs out."""
         while True:
             try:
-                return work()
+                with nullcontext() if devices.fuses_attention(self.device) else kernels.SlicedAttention():
+                    return work()
             except (RuntimeError, MemoryError) as error:
                 if not devices.is_out_of_memory(error) or self.thrift == memory.most_thrift(self.description):
                     raise

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from gesso_backend.core.errors import Code, GessoError, summary
-from gesso_backend.models.devices import is_out_of_memory
+from gesso_backend.models.devices import is_out_of_memory, is_out_of_system_memory
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def fuse(lora: Lora, unet: Any, encoders: Mapping[str, Any]) -> None:
         if not sum(_merge(network, lora.weight, bool(stated)) for network in (unet, *encoders.values())):
             raise ValueError("none of its layers is in the model")
     except (OSError, ValueError, LookupError, RuntimeError, SafetensorError) as error:
-        if is_out_of_memory(error):
+        if is_out_of_memory(error) or is_out_of_system_memory(error):
             raise
         cause = f"The LoRA {lora.path.name} cannot be applied to this model ({summary(error)})."
         raise GessoError(Code.MODEL, cause, "Leave it out, or use the model that it was made for.") from error

@@ -42,7 +42,7 @@ def plan(model: Model, device: Device, free_gb: float, thrift: int = 0) -> Plan:
     if device.kind == "cpu":
         chunk = 1 if thrift or not model.settings else _CPU_CHUNK_PIXELS // model.settings.view_size**2
     elif device.kind == "mps":
-        chunk = 1  # Metal has no fused attention for SD1.5's heads, and one view's scores take gigabytes
+        chunk = 1  # its memory is the system's too, and running short there means swapping, not an error
     else:
         chunk = min(1 + int(spare / (scale * needs.view)), _LARGEST_CHUNK)
     if not device.offloads:

@@ -17,7 +17,7 @@ from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPVisionM
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.models.architectures import ARCHITECTURES, Config
-from gesso_backend.models.devices import is_out_of_memory
+from gesso_backend.models.devices import is_out_of_memory, is_out_of_system_memory
 
 CLASSES: dict[str, Any] = {
     "unet": UNet2DConditionModel,
@@ -46,7 +46,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, LookupError, RuntimeError, SafetensorError) as error:
-        if is_out_of_memory(error):
+        if is_out_of_memory(error) or is_out_of_system_memory(error):
             raise
         cause = f"The model files at {path} are damaged or incomplete."
         raise GessoError(Code.MODEL, cause, "Download them again.") from error

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from gesso_backend.core import paths, records
+from gesso_backend.core import disk, paths, records
 from gesso_backend.core.errors import Code, GessoError
 
 PYTHON_VERSION = "{}.{}".format(*sys.version_info)
@@ -90,4 +90,8 @@ class Environment:
             yield record.parent.name.partition("-")[0], files
 
     def _site_packages(self, state: State) -> Path:
-        return self.venv / ("Lib" if sys.platform == "win32" else f"lib/python{state.python_version}") / "site-packages"
+        return (
+            disk.unlimited(self.venv)
+            / ("Lib" if sys.platform == "win32" else f"lib/python{state.python_version}")
+            / "site-packages"
+        )

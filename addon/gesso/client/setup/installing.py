@@ -92,6 +92,8 @@ def set_up(plan: Plan) -> Steps:
         notes.append(
             f"The build is {build.label}, and it found no such GPU. Update the driver, or choose another build."
         )
+    if build.name == "cpu" and (better := builds.choose(builds.AUTO, hardware.cards()).build) != build:
+        notes.append(f"The graphics card could be used: choose the build {better.label} in the preferences.")
     return Summary(f"The backend is ready, on {probe.device}.", tuple(notes))
 
 
@@ -154,4 +156,4 @@ def _delete(folder: Path) -> Generator[None, None, None]:
     """In another process, since tens of thousands of files would stall Blender."""
     if folder.exists():
         script = "import shutil, sys; shutil.rmtree(sys.argv[1], ignore_errors=True)"
-        yield from programs.run([sys.executable, "-I", "-c", script, folder], Path(os.devnull), {})
+        yield from programs.run([sys.executable, "-I", "-c", script, disk.unlimited(folder)], Path(os.devnull), {})

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gesso_backend.core import paths, records
+from gesso_backend.core import disk, paths, records
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.library.headers import is_whole
 
@@ -92,7 +92,7 @@ class Source:
         files = self.receipt().files | {name: stamp(verified)}
         records.write(Receipt(self.revision, files), self.workshop / "receipt.json")
         (self.own_folder / name).parent.mkdir(parents=True, exist_ok=True)
-        verified.replace(self.own_folder / name)
+        disk.patiently(lambda: verified.replace(self.own_folder / name))
 
     def downloaded(self, name: str) -> bool:
         path = self.own_folder / name
