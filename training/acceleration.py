@@ -1,4 +1,4 @@
-"""What keeps a GPU busy with a very small model. On a CPU, all of it does nothing."""
+"""What makes a very small model train quickly."""
 
 from collections.abc import Callable
 
@@ -6,9 +6,14 @@ import torch
 from torch import Tensor
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. A processor that emulates it is slower than in fp32."""
+    return device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
     # Casts cached in one step would be stale in a replayed graph.
-    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda", cache_enabled=False)
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device), cache_enabled=False)
 
 
 def fused(function: Callable[..., Tensor], device: torch.device) -> Callable[..., Tensor]:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from training.acceleration import has_bfloat16
+
 MOMENTUM = 0.9
 WEIGHT_DECAY = 0.05
 WARM_UP_STEPS = 50
@@ -77,7 +79,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT  # The Gram matrix of the short side is the cheaper one.
     estimate = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp_min(1e-12)
-    if estimate.is_cuda:
+    if has_bfloat16(estimate.device):
         estimate = estimate.bfloat16()
     for _ in range(4):
         # Keller Jordan's quintic, which gives up exact convergence for a steep slope at zero.

@@ -1,7 +1,8 @@
-"""Paint meshes in Blender with diffusion models that run on your own machine.
+"""Paint and generate meshes in Blender with diffusion models that run on your own machine.
 
 >>> import gesso
 >>> gesso.texture(bpy.context.selected_objects, "mossy stone")
+>>> gesso.mesh("a wooden chair")
 """
 
 import importlib
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
         delete_take,
         export_textures,
         finish,
+        mesh,
+        picture,
         save_recipe,
         show_take,
         takes,
@@ -33,7 +36,9 @@ __all__ = [
     "delete_take",
     "export_textures",
     "finish",
+    "mesh",
     "models",
+    "picture",
     "save_recipe",
     "show_take",
     "takes",

@@ -4,7 +4,7 @@ import pytest
 
 from gesso.jobs import scheduler
 from gesso_backend.core.library import catalogue
-from tests.support import random_models, scenes
+from tests.support import random_models, random_sculptors, scenes
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -27,3 +27,13 @@ def marigold():
     random_models.install_small_marigold()
     yield
     shutil.rmtree(catalogue.model("marigold").paths()["base"])
+
+
+@pytest.fixture
+def encoders():
+    """Likewise."""
+    for name in ("minilm", "dinov2-small"):
+        random_sculptors.pretend_installed(name)
+    yield
+    for name in ("minilm", "dinov2-small"):
+        shutil.rmtree(catalogue.model(name).parts["base"].own_folder, ignore_errors=True)

@@ -134,7 +134,7 @@ def test_lightning_is_sdxl_with_its_lora_and_trailing_steps(home, small_views):
 @pytest.mark.parametrize("name", ["sd15", "sdxl"])
 def test_the_architectures_for_single_files_are_the_published_ones(name):
     # These shape no computation. The token ids only pick the pooled token, and both ways pick the first end mark.
-    idle = {"sample_size", "force_upcast", "architectures", "dtype", "dropout", "transformers_version", "_name_or_path"}
+    idle = {"force_upcast", "architectures", "dtype", "dropout", "transformers_version", "_name_or_path"}
     idle |= {"bos_token_id", "eos_token_id", "pad_token_id", "upcast_attention", "_use_default_values"}
 
     def settings(part, config):
@@ -143,7 +143,7 @@ def test_the_architectures_for_single_files_are_the_published_ones(name):
         return {
             key: list(value) if type(value) is tuple else value
             for key, value in found.items()
-            if key not in idle and key[0] != "_"
+            if key not in idle and key[0] != "_" and (key != "sample_size" or part == "unet")
         }
 
     for part, real in random_models.real_configs(name).items():

@@ -1,5 +1,6 @@
 """Our loop against the stock diffusers pipelines. Equal on random weights means equal on real ones."""
 
+import io
 from dataclasses import replace
 
 import diffusers
@@ -11,12 +12,15 @@ from PIL import Image, ImageOps
 from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
 
 from gesso_backend.core.library import catalogue
+from gesso_backend.core.mesh_requests import PictureRequest
 from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.view import View
+from gesso_backend.jobs import picture
 from gesso_backend.models import marigold
+from gesso_backend.models.library import Library
 from gesso_backend.models.loading import load_painter
 from gesso_backend.models.loras import Lora
 from gesso_backend.texturing.denoising import Brief, Underpainting
@@ -161,3 +165,20 @@ def test_marigold(monkeypatch, size):
     print(f"difference {(ours - theirs).abs().max():.1e}")
     assert (ours - theirs).abs().max() < 1e-4
     assert theirs.std((1, 2)).min() > 0.01
+
+
+@pytest.mark.parametrize("name", ["sd15", "sdxl"])
+def test_a_picture_without_depth_is_the_stock_pipelines(name, small_views):
+    random_models.install_small(name)
+    settings, models = catalogue.model(name).settings, Library(torch.device("cpu"))
+    ours = picture.run(PictureRequest(TextureOptions("a chest", name, seed=1)), models, Reporter())
+    theirs = stock_pipeline(name)(
+        prompt=f"a chest, {picture.STAGING}",
+        negative_prompt=picture.UNWANTED,
+        image=torch.zeros(1, 3, 64, 64),
+        controlnet_conditioning_scale=0.0,
+        generator=torch.Generator().manual_seed(1),
+        num_inference_steps=settings.steps,
+        guidance_scale=settings.guidance,
+    ).images[0]
+    assert np.abs(np.array(Image.open(io.BytesIO(ours.file)), int) - np.array(theirs)).max() <= 1

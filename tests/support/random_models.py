@@ -36,7 +36,7 @@ def small_configs(name):
     vae = {"down_block_types": ["DownEncoderBlock2D"] * 4, "up_block_types": ["UpDecoderBlock2D"] * 4}
     vae |= {"block_out_channels": [8] * 4, "norm_num_groups": 4, "scaling_factor": 0.13025 if xl else 0.18215}
     return {
-        "unet": trunk | {"up_block_types": up},
+        "unet": trunk | {"up_block_types": up, "sample_size": 8},
         "depth": trunk | {"conditioning_embedding_out_channels": [4, 4, 8, 8]},
         "vae": vae,
         "text_encoder": text,

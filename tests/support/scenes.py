@@ -11,6 +11,7 @@ from PIL import Image
 import gesso
 from gesso.scene import materials, meshes
 from gesso.scene.pixels import tile_file
+from tests.support.sculptures import is_closed, volume
 
 
 def reset():
@@ -136,3 +137,18 @@ RED, BLUE = (204, 26, 26), (26, 26, 204)
 
 def near(expected):
     return pytest.approx(expected, abs=1)
+
+
+def assert_game_ready(obj, budget):
+    """Returns its triangles."""
+    surface = meshes.read_base(obj)
+    assert len(surface.vertices) <= budget
+    assert is_closed(surface.vertices)
+    assert volume(surface.positions, surface.vertices) > 0
+    local, uvs = meshes.positions(obj.data), surface.uv_maps[None]
+    assert [*(local.min(0) + local.max(0))[:2], local[:, 2].min()] == pytest.approx([0, 0, 0], abs=1e-5)
+    assert 0 <= uvs.min() < uvs.max() <= 1
+    material = obj.data.materials[0]
+    assert all(shader(material).inputs[name].links for name in ("Base Color", "Normal"))
+    assert [bool(image.packed_file) for image in materials.images_in(material)] == [True, True]
+    return surface

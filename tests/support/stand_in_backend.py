@@ -9,6 +9,7 @@ import torch
 from gesso_backend.models import library
 from gesso_backend.texturing import planning
 from tests.support.oracle import Oracle, flat, position_colours
+from tests.support.sculptures import StandInSculptor
 
 CANDIDATES = planning._CANDIDATES
 PICTURES = {
@@ -17,6 +18,8 @@ PICTURES = {
     "red": flat(0.8, 0.1, 0.1),
     "blue": flat(0.1, 0.1, 0.8),
     "stripes": lambda view: (position_colours(view)[:1] * 25 % 2).floor().expand(3, -1, -1) * 0.6 + 0.2,
+    "pale plaster": flat(0.9, 0.9, 0.9),
+    "an object": flat(0.1, 0.8, 0.1),
     "black": flat(0, 0, 0),
     "nan": flat(torch.nan, 0, 0),
     "endless": flat(0.5, 0.5, 0.5),
@@ -38,7 +41,7 @@ class StandIn(Oracle):
             os._exit(139)
         if self.word == "hang":
             time.sleep(3600)
-        self.picture = PICTURES[self.word]
+        self.picture = PICTURES.get(self.word) or PICTURES[self.word.split()[0]]
         return super().conditions(views, prompts, negative)
 
     def predict(self, *args):
@@ -64,6 +67,9 @@ class StandInLibrary(library.Library):
 
     def estimator(self, _):
         return StandInEstimator()
+
+    def sculptor(self, *_):
+        return StandInSculptor()
 
 
 library.Library = StandInLibrary

@@ -1,13 +1,9 @@
 """Train or score the starter painter."""
 
 import argparse
-import logging
-import random
 from pathlib import Path
 
-import torch
-
-from training.dice import Dice
+from training.command_line import add_command, begin, positive
 from training.optimiser import Budget
 from training.painter.denoiser import start_from, start_from_scratch, train_denoiser
 from training.painter.materials import Materials
@@ -16,12 +12,6 @@ from training.painter.score import Sampling, score_painter
 from training.painter.settings import Settings
 from training.painter.solids import VIEW_SIZE
 from training.painter.vae import train_vae
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
 
 
 def picture_size(text: str) -> int:
@@ -34,16 +24,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m training.painter", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def add_command(name: str, summary: str) -> argparse.ArgumentParser:
-        command = commands.add_parser(name, help=summary, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-        command.add_argument("data", type=Path, help="folder with labels.json and swatches.webp")
-        command.add_argument("weights", type=Path, help="folder for painter/ and painter-depth/")
-        command.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu", help="cpu or cuda")
-        command.add_argument("--seed", type=int, default=0, help="for the training pictures and new weights")
-        return command
-
     def add_stage(name: str, summary: str, solids: int, pictures: int) -> argparse.ArgumentParser:
-        stage = add_command(name, summary)
+        stage = add_command(commands, name, summary)
         stage.add_argument("--seconds", type=positive, default=480, help="training time, after preparation")
         stage.add_argument("--size", type=picture_size, default=VIEW_SIZE, help="a picture's side, a multiple of 16")
         stage.add_argument("--solids", type=positive, default=solids, help="views to trace")
@@ -52,10 +34,11 @@ def make_parser() -> argparse.ArgumentParser:
         return stage
 
     add_stage("vae", "train a new autoencoder", solids=512, pictures=16384)
+    add_stage("all", "train a new painter: both stages in turn", solids=4096, pictures=98304).set_defaults(resume=None)
     denoiser = add_stage("denoiser", "train the UNet and the ControlNet", solids=4096, pictures=98304)
     denoiser.add_argument("--resume", type=Path, metavar="FOLDER", help="continue from this painter's weights")
 
-    score = add_command("score", "measure the material score")
+    score = add_command(commands, "score", "measure the material score")
     score.add_argument("--steps", type=positive, default=12, help="DDIM steps")
     score.add_argument("--guidance", type=float, default=2.0, help="classifier-free guidance")
     score.add_argument("--samples", type=positive, default=2, help="pictures of each material")
@@ -92,14 +75,10 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 
 def main() -> None:
     arguments = make_parser().parse_args()
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
-    logging.getLogger("training").setLevel(logging.INFO)
-    random.seed(arguments.seed)
-    torch.manual_seed(arguments.seed)
-    torch.backends.cudnn.benchmark = True
-    materials = Materials(arguments.data, Dice(torch.device(arguments.device)))
-    run = {"vae": run_vae, "denoiser": run_denoiser, "score": run_score}[arguments.command]
-    run(materials, arguments)
+    materials = Materials(arguments.data, begin(arguments))
+    stages = {"vae": [run_vae], "denoiser": [run_denoiser], "all": [run_vae, run_denoiser], "score": [run_score]}
+    for run in stages[arguments.command]:
+        run(materials, arguments)
 
 
 if __name__ == "__main__":

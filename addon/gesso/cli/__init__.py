@@ -4,14 +4,17 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from gesso.cli import texture, upkeep
+from gesso.cli import mesh, texture, upkeep
 from gesso_backend.core.errors import GessoError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="gesso", description="Paint meshes with diffusion models, on this machine.")
+    parser = argparse.ArgumentParser(
+        prog="gesso", description="Paint and generate meshes with diffusion models, on this machine."
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     texture.define(commands)
+    mesh.define(commands)
     upkeep.define(commands)
     parsed = vars(parser.parse_args(arguments))
     try:

@@ -10,8 +10,7 @@ from typing import Any
 from gesso.client.connection import Connection
 from gesso.client.process import BackendProcess, Launch
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import QUEUED, Cancel, Done, Event, Failed, Preview, Progress, Report, Submit
-from gesso_backend.core.requests import Request
+from gesso_backend.core.messages import QUEUED, Cancel, Done, Event, Failed, Preview, Progress, Report, Request, Submit
 
 SILENCE_SECONDS = 300.0  # a running job reports between any two layers, so this is a hang
 CANCEL_SECONDS = 10.0

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import bpy
 from bpy.types import Image, Object
@@ -14,6 +15,9 @@ from gesso.scene.modes import object_mode, why_not_now
 from gesso.scene.takes import Take
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Preview, Progress
+
+T = TypeVar("T")
+News = Progress | Preview | None
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,30 @@ class Result:
 class Work(Protocol):
     """One kind of job."""
 
-    def stages(self) -> Generator[Progress | Preview | None, None, None]:
+    paints: bool  # else it makes something new
+
+    def stages(self) -> Generator[News, None, None]:
         """Yields news, or None when it has to wait."""
 
     def change(self) -> str | None:
         """Why the result may no longer fit the scene."""
 
     def deliver(self) -> Result: ...
+
+
+def portion(stages: Generator[News, None, T], start: float, end: float, title: str = "") -> Generator[News, None, T]:
+    """With their progress as that stretch of the whole job's."""
+    with closing(stages):
+        while True:
+            try:
+                news = next(stages)
+            except StopIteration as stop:
+                return stop.value
+            if isinstance(news, Progress):
+                done = start + news.fraction * (end - start)
+                left = news.seconds_left * (1 - done) / (end - done) if news.seconds_left and done < end else None
+                news = Progress(f"{title}: {news.stage.lower()}" if title else news.stage, done, left)
+            yield news
 
 
 class State(Enum):
@@ -57,6 +78,8 @@ class Job:
         self.preview: Preview | None = None
         self.error: GessoError | None = None
         self.outcome: Result | None = None
+        self.paints = work.paints
+        self.on_done: Callable[[Result], None] = lambda _: None
         self._stages, self._tick = work.stages(), tick
 
     @property
@@ -141,6 +164,7 @@ class Job:
     def _deliver(self, work: Work) -> None:
         self.outcome, self.status = work.deliver(), Progress("Done", 1.0)
         self._end(State.DONE, None)
+        self.on_done(self.outcome)
 
     def _end(self, state: State, error: GessoError | None) -> None:
         self._stages.close()

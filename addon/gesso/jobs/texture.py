@@ -1,21 +1,20 @@
 """The stages of a texture job."""
 
 from collections.abc import Generator
-from contextlib import closing
 from dataclasses import replace
 
 from gesso.jobs import scheduler
-from gesso.jobs.job import Result
+from gesso.jobs.job import News, Result, portion
 from gesso.scene import applying, modes, requesting, targets
 from gesso.scene.snapshot import Snapshot
-from gesso_backend.core.messages import Preview, Progress
+from gesso_backend.core.messages import Progress
 from gesso_backend.core.options import MAX_SEED, TextureOptions
-from gesso_backend.core.requests import TextureRequest, TextureResult
-
-News = Progress | Preview | None
+from gesso_backend.core.requests import TextureResult
 
 
 class TextureWork:
+    paints = True
+
     def __init__(self, objects: targets.Objects, options: TextureOptions, previews: bool, draft: str = "") -> None:
         with modes.object_mode():
             places, notes = targets.placed(objects)
@@ -35,7 +34,8 @@ class TextureWork:
         seed = request.options.seed
         for number in range(count):
             draft = replace(request, options=replace(request.options, takes=1, seed=seed))
-            self._results.append((yield from _as_draft(draft, number, count)))
+            stretch = number / count, (number + 1) / count, f"Draft {number + 1} of {count}"
+            self._results.append((yield from portion(scheduler.backend.run(draft), *stretch)))
             seed = (self._results[-1].recipe["options"]["seed"] + 1) % (MAX_SEED + 1)
 
     def change(self) -> str | None:
@@ -45,20 +45,3 @@ class TextureWork:
         applied, first = applying.apply(self.snapshot, self._results), self._results[0]
         notes, recipe = first.notes + self.snapshot.notes + applied.notes, first.recipe
         return Result(applied.objects, applied.images, recipe["options"]["seed"], notes, recipe, applied.takes)
-
-
-def _as_draft(request: TextureRequest, number: int, count: int) -> Generator[News, None, TextureResult]:
-    """With its progress as a share of all the drafts'."""
-    with closing(scheduler.backend.run(request)) as stages:
-        while True:
-            try:
-                news = next(stages)
-            except StopIteration as end:
-                return end.value
-            if isinstance(news, Progress):
-                rest = count - number - news.fraction
-                left = (
-                    news.seconds_left * rest / (1 - news.fraction) if news.seconds_left and news.fraction < 1 else None
-                )
-                news = Progress(f"Draft {number + 1} of {count}: {news.stage.lower()}", 1 - rest / count, left)
-            yield news

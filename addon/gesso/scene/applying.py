@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import bpy
 from bpy.types import Image, Material, Object
 
-from gesso.scene import images, materials, meshes, modes, takes, targets, tracing, wiring
+from gesso.scene import images, materials, meshes, modes, shapes, takes, targets, tracing, wiring
 from gesso.scene.images import Encoding
 from gesso.scene.snapshot import Snapshot, require_room_for_map
 from gesso.scene.takes import Take
@@ -147,7 +147,12 @@ def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> li
     owned = []
     for material, own in slots.items():
         name = (material or own[0][0]).name
-        if material is None or material.library or material.override_library or _shown_elsewhere(material, own):
+        if (
+            material is None
+            or material.library
+            or material.override_library
+            or _shown_elsewhere(material, own, not texture_set.needs_new_map)
+        ):
             material = material.copy() if material else materials.new_material(name)
             for obj, index in own:
                 _assign(material, obj, index, own)
@@ -155,9 +160,10 @@ def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> li
     return owned
 
 
-def _shown_elsewhere(material: Material, own: list[Slot]) -> bool:
+def _shown_elsewhere(material: Material, own: list[Slot], lods_follow: bool) -> bool:
+    """A generated mesh's levels of detail have its UVs, and so should have its paint."""
     depsgraph, painted = bpy.context.evaluated_depsgraph_get(), {obj for obj, _ in own}
-    for obj in bpy.data.objects:
+    for obj in (obj for obj in bpy.data.objects if not (lods_follow and shapes.is_lod_of(obj, painted))):
         if any(slot.material == material and (obj, index) not in own for index, slot in enumerate(obj.material_slots)):
             return True
         by_nodes = obj.evaluated_get(depsgraph).material_slots if obj.modifiers and obj not in painted else ()

@@ -15,7 +15,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.requests import Ints
 
-MAX_REFERENCE_BYTES = 300 * 10**6
+MAX_PICTURE_BYTES = 300 * 10**6
 
 
 def part_names(objects: Iterable[Object]) -> list[str]:
@@ -53,21 +53,21 @@ def assign_prompts(
     return list(numbers), np.concatenate(assigned)
 
 
-def reference_path(reference: str) -> Path:
-    return Path(bpy.path.abspath(reference.strip().strip('"'))).expanduser().absolute()
+def picture_path(name: str) -> Path:
+    return Path(bpy.path.abspath(name.strip().strip('"'))).expanduser().absolute()
 
 
-def require_reference(reference: str) -> None:
-    if not (path := reference_path(reference)).is_file():
-        raise GessoError(Code.FILE, f"There is no reference picture at {path}.")
-    if path.stat().st_size > MAX_REFERENCE_BYTES:
-        cause = f"The reference picture {path.name} is over the limit of {MAX_REFERENCE_BYTES // 10**6} MB."
+def require_picture(name: str, what: str) -> None:
+    if not (path := picture_path(name)).is_file():
+        raise GessoError(Code.FILE, f"There is no {what} at {path}.")
+    if path.stat().st_size > MAX_PICTURE_BYTES:
+        cause = f"The {what} {path.name} is over the limit of {MAX_PICTURE_BYTES // 10**6} MB."
         raise GessoError(Code.FILE, cause, "Scale it down.")
 
 
-def read_reference(reference: str) -> bytes:
+def read_picture(name: str) -> bytes:
     try:
-        return reference_path(reference).read_bytes() if reference else b""
+        return picture_path(name).read_bytes() if name else b""
     except OSError as error:
         raise GessoError(Code.FILE, f"{error.filename} cannot be read ({error.strerror}).") from error
 

@@ -8,8 +8,9 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import bpy
+import numpy as np
 
-from gesso.scene import exporting, targets
+from gesso.scene import exporting, meshes, targets
 from gesso.scene.texture_sets import listing
 from gesso_backend.core.errors import Code, GessoError
 
@@ -67,6 +68,11 @@ _WRITERS: dict[str, Callable[[str], object]] = {
 }
 
 
+def clear() -> None:
+    with _quiet():
+        bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
+
+
 def read(path: Path) -> list[bpy.types.Object]:
     """Replace the scene with the file's, and return its visible meshes and instances of them."""
     if not path.is_file():
@@ -76,8 +82,8 @@ def read(path: Path) -> list[bpy.types.Object]:
             Code.FILE, f"{path.name} is not a kind of file that Gesso reads.", f"Use {', '.join(_READERS)}."
         )
     try:
+        clear()
         with _quiet():
-            bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
             _READERS[path.suffix.lower()](str(path.absolute()))
     except RuntimeError as error:
         cause = f"{path.name} could not be read, and may be damaged or cut short ({_last_line(error)})."
@@ -88,6 +94,22 @@ def read(path: Path) -> list[bpy.types.Object]:
     if not any(obj.data.polygons or obj.modifiers for obj in targets.meshes_among(found)):
         raise GessoError(Code.FILE, f"{path.name} holds no visible faces, and may be damaged or cut short.")
     return found
+
+
+def read_as_one(path: Path) -> bpy.types.Object:
+    """Replace the scene with one bare mesh of all the file's visible faces."""
+    surfaces = [meshes.read_evaluated(obj, place=place) for obj, place in targets.placed(read(path))[0].items()]
+    starts = np.cumsum([0, *(len(surface.positions) for surface in surfaces)])
+    triangles = np.concatenate([each.vertices + start for each, start in zip(surfaces, starts, strict=False)])
+    positions = np.concatenate([surface.positions for surface in surfaces])
+    clear()
+    mesh = meshes.new_mesh(path.name, positions, triangles.ravel(), np.full(len(triangles), 3))
+    bpy.context.scene.collection.objects.link(obj := bpy.data.objects.new(path.name, mesh))
+    return obj
+
+
+def discard(obj: bpy.types.Object) -> None:
+    bpy.data.meshes.remove(obj.data)
 
 
 def check_writable(path: Path) -> None:

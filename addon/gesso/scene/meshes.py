@@ -71,6 +71,19 @@ def uv_maps(mesh: Mesh) -> dict[str | None, Floats]:
     return maps
 
 
+def new_mesh(name: str, points: NDArray[Any], corners: NDArray[Any], sizes: NDArray[Any]) -> Mesh:
+    """points: (vertices, 3). corners: each one's vertex, face after face. sizes: each face's number of corners."""
+    mesh = bpy.data.meshes.new(name)
+    mesh.vertices.add(len(points))
+    mesh.loops.add(len(corners))
+    mesh.polygons.add(len(sizes))
+    mesh.attributes["position"].data.foreach_set("vector", points.astype(np.float32).ravel())
+    mesh.attributes[".corner_vert"].data.foreach_set("value", corners.astype(np.int32))
+    mesh.polygons.foreach_set("loop_start", (sizes.cumsum() - sizes).astype(np.int32))
+    mesh.update(calc_edges=True)
+    return mesh
+
+
 def add_uv_map(mesh: Mesh, name: str, uvs: Floats) -> None:
     """Whichever map was active, for editing or for rendering, stays so."""
     mesh.uv_layers.new(name=name, do_init=False).uv.foreach_set("vector", uvs.ravel())

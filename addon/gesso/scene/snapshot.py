@@ -46,7 +46,7 @@ class Snapshot:
         ]
         self.present = self._read_present(painted) if wanted or draft or (options.strength or 1) < 1 else None
         self.prompts, self.prompt_of = direction.assign_prompts(painted, self.surfaces, self.sets, options)
-        self.reference = direction.read_reference(options.reference)
+        self.reference = direction.read_picture(options.reference)
 
         self.sheets = [Place(index, tile) for index in range(len(self.sets)) for tile in self._tiles(index)]
         check_job_size(0, 0 if options.density or wanted else len(self.sheets) * options.size**2)

@@ -29,6 +29,18 @@ class Take:
     def new(cls, recipe: dict[str, Any], thumbnail: bytes, number: int) -> "Take":
         return cls(f"{time.time_ns() // 10**6:014}-{number:02}", recipe, packed_thumbnail=zlib.compress(thumbnail))
 
+    @classmethod
+    def restored(cls, key: str, entry: Any, shown: bool) -> "Take":
+        return cls(key, json.loads(entry["recipe"]), shown, entry["thumbnail"])
+
+    def stored(self) -> dict[str, Any]:
+        return {"recipe": json.dumps(self.recipe, ensure_ascii=False), "thumbnail": self.packed_thumbnail}
+
+    @property
+    def kind(self) -> str:
+        """Either "texture" or "mesh"."""
+        return self.recipe["kind"]
+
     @property
     def draft(self) -> bool:
         return self.recipe["options"]["takes"] is not None
@@ -36,7 +48,7 @@ class Take:
     @property
     def repaint(self) -> bool:
         options = self.recipe["options"]
-        return bool(options["faces"] != "all" or options["group"] or options["mask"])
+        return self.kind == "texture" and bool(options["faces"] != "all" or options["group"] or options["mask"])
 
     @property
     def thumbnail(self) -> bytes:
@@ -50,7 +62,7 @@ def of(objects: Iterable[Object]) -> list[Take]:
         record = _record(material)
         for key, entry in record["takes"].items():
             if key not in found or key == record["shown"]:
-                found[key] = Take(key, json.loads(entry["recipe"]), key == record["shown"], entry["thumbnail"])
+                found[key] = Take.restored(key, entry, key == record["shown"])
     return [found[key] for key in sorted(found)]
 
 
@@ -78,8 +90,7 @@ def first_name(material: Material) -> str:
 def add(material: Material, take: Take, paint: Paint, name: str) -> None:
     if not has_any(material):
         material[_RECORD] = {"format": FORMAT, "name": name, "shown": "", "takes": {}}
-    about = {"recipe": json.dumps(take.recipe, ensure_ascii=False), "thumbnail": take.packed_thumbnail}
-    _record(material)["takes"][take.key] = about | vars(paint) | {"maps": dict(paint.maps)}
+    _record(material)["takes"][take.key] = take.stored() | vars(paint) | {"maps": dict(paint.maps)}
 
 
 def show(objects: Iterable[Object], take: Take | None) -> None:

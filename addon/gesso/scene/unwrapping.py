@@ -1,24 +1,17 @@
 """Making Gesso's UV map in a background Blender, since unwrapping would block this one."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import bpy
 import numpy as np
 from bpy.types import Object
 from numpy.typing import NDArray
 
-from gesso.scene import meshes
-from gesso_backend.core import paths
+from gesso.scene import meshes, offstage
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import Floats, Ints
-
-_SCRIPT = Path(__file__).with_name("unwrap_script.py")
 
 
 @dataclass(frozen=True)
@@ -54,7 +47,8 @@ def unwrap(pieces: Sequence[Faces]) -> Generator[None, None, list[Floats]]:
             corners=np.concatenate([each.corner_vertices + start for each, start in zip(pieces, starts, strict=False)]),
             sizes=np.concatenate([piece.sizes for piece in pieces]),
         )
-        yield from _run_script(folder)
+        if not (yield from offstage.run("unwrap", folder)):
+            raise GessoError(Code.INPUT, "Blender could not unwrap the meshes.", "Give them UVs of their own first.")
         uvs = np.load(folder / "uvs.npy")
 
     results = [piece.uvs.copy() for piece in pieces]
@@ -62,26 +56,3 @@ def unwrap(pieces: Sequence[Faces]) -> Generator[None, None, list[Floats]]:
     for piece, result, own in zip(pieces, results, np.split(uvs, ends[:-1]), strict=True):
         result[piece.chosen] = own
     return results
-
-
-def _run_script(folder: Path) -> Generator[None, None, None]:
-    blender = [bpy.app.binary_path, "--background", "--factory-startup", "--python-exit-code", "1", "--python"]
-    command = [*(blender if bpy.app.binary_path else [sys.executable, "-P"]), str(_SCRIPT), "--", str(folder)]
-    with (folder / "log").open("wb") as log:
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            env=os.environ | paths.separate_blender_profile(folder),
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
-    try:
-        while process.poll() is None:
-            yield
-    finally:
-        process.kill()
-        process.wait()
-    if not (folder / "uvs.npy").exists():
-        print((folder / "log").read_text(errors="replace"), file=sys.stderr)
-        raise GessoError(Code.INPUT, "Blender could not unwrap the meshes.", "Give them UVs of their own first.")

@@ -10,6 +10,8 @@ from gesso.ui import (
     files_panel,
     job_status,
     library_box,
+    mesh_panel,
+    mesh_settings,
     model_choice,
     preferences,
     preview,
@@ -21,9 +23,10 @@ from gesso.ui import (
     words,
 )
 
-_MODULES = (settings, job_status, chore_status, backend_box, library_box, preferences, model_choice, words)
-_PANELS = (texture_panel, direction_panel, takes_panel, files_panel)
-_CLASSES = [cls for module in (*_MODULES, *_PANELS) for cls in module.CLASSES]
+_SETTINGS = (settings, mesh_settings)
+_MODULES = (job_status, chore_status, backend_box, library_box, preferences, model_choice, words)
+_PANELS = (texture_panel, direction_panel, takes_panel, mesh_panel, files_panel)
+_CLASSES = [cls for module in (*_SETTINGS, *_MODULES, *_PANELS) for cls in module.CLASSES]
 
 
 def register(extension: str = "gesso") -> None:
@@ -33,6 +36,7 @@ def register(extension: str = "gesso") -> None:
     for cls in _CLASSES:
         bpy.utils.register_class(cls)
     bpy.types.Scene.gesso = bpy.props.PointerProperty(type=settings.GessoSettings)
+    bpy.types.Scene.gesso_mesh = bpy.props.PointerProperty(type=mesh_settings.GessoMeshSettings)
     scheduler.observers.append(viewports.update)
     preview.register()
     preferences.apply()
@@ -43,6 +47,6 @@ def unregister() -> None:
     scheduler.observers.remove(viewports.update)
     preview.unregister()
     takes_panel.unregister()
-    del bpy.types.Scene.gesso
+    del bpy.types.Scene.gesso, bpy.types.Scene.gesso_mesh
     for cls in reversed(_CLASSES):
         bpy.utils.unregister_class(cls)

@@ -1,5 +1,7 @@
 """The Files panel: exporting textures, and recipes."""
 
+from pathlib import Path
+
 import bpy
 from bpy.props import EnumProperty, StringProperty
 from bpy.types import Context, Event, Operator, Panel
@@ -7,6 +9,8 @@ from bpy.types import Context, Event, Operator, Panel
 from gesso import api
 from gesso.ui.reporting import Action
 from gesso.ui.sidebar import Sidebar
+from gesso_backend.core import recipes, records
+from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.presets import presets
 
 _engine_items: list[tuple[str, str, str]] = []  # Blender does not keep a dynamic menu's strings alive
@@ -21,7 +25,7 @@ def _engines(_operator: object, _context: Context) -> list[tuple[str, str, str]]
 
 class GESSO_PT_files(Sidebar, Panel):
     bl_label = "Files"
-    bl_order = 2
+    bl_order = 3
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Context) -> None:
@@ -70,23 +74,31 @@ class GESSO_OT_open_recipe(_Browsing, Operator):
     __annotations__ = _recipe_file()
 
     def act(self, context: Context) -> None:
-        context.scene.gesso.refill(api.recipe_options(self.filepath))
+        kind = recipes.kind_of(records.read_json(Path(bpy.path.abspath(self.filepath))))
+        settings = context.scene.gesso if kind is context.scene.gesso.options else context.scene.gesso_mesh
+        settings.refill(api.recipe_options(self.filepath, kind))
 
 
 class GESSO_OT_save_recipe(_Browsing, Operator):
     bl_idname = "gesso.save_recipe"
     bl_label = "Save Recipe"
-    bl_description = "Save the settings of the take that is shown, to paint other things alike"
-    __annotations__ = _recipe_file() | {"check_existing": bpy.props.BoolProperty(default=True, options={"HIDDEN"})}
+    bl_description = "Save the settings of the take that is shown, to make other things alike"
+    __annotations__ = _recipe_file() | {
+        "check_existing": bpy.props.BoolProperty(default=True, options={"HIDDEN"}),
+        "owner": StringProperty(options={"HIDDEN", "SKIP_SAVE"}),  # a generated object, for the recipe of its mesh
+    }
 
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        cls.poll_message_set("The selected objects show no take")
-        return any(take.shown for take in api.takes(context.selected_objects))
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        return super().invoke(context, event) if self._shown(context) else self.execute(context)
 
     def act(self, context: Context) -> None:
-        take = [take for take in api.takes(context.selected_objects) if take.shown][-1]
-        api.save_recipe(take, bpy.path.ensure_ext(self.filepath, ".json"))
+        if not (shown := self._shown(context)):
+            raise GessoError(Code.INPUT, "The selected objects show no take.")
+        api.save_recipe(shown[-1], bpy.path.ensure_ext(self.filepath, ".json"))
+
+    def _shown(self, context: Context) -> list[api.Take]:
+        takes = api.takes(context.scene.objects.get(self.owner) if self.owner else context.selected_objects)
+        return [take for take in takes if take.shown and (take.kind == "mesh" or not self.owner)]
 
 
 CLASSES = (GESSO_PT_files, GESSO_OT_export_textures, GESSO_OT_open_recipe, GESSO_OT_save_recipe)

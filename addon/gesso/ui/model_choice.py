@@ -1,6 +1,8 @@
-"""Choosing the painter in the panel. It is stored by name, so that a file can tell which one it lacks."""
+"""Choosing a model in a panel. It is stored by name, so that a file can tell which one it lacks."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import bpy
 from bpy.props import StringProperty
@@ -9,31 +11,50 @@ from bpy.types import Context, Menu, Operator, UILayout
 from gesso.ui import stored
 from gesso.ui.reporting import Action
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.library import catalogue
+from gesso_backend.core.library import catalogue, sculptors
 from gesso_backend.core.library.manifest import manifest
+from gesso_backend.core.library.model import Model
 
 
-def draw_model(layout: UILayout, context: Context) -> None:
-    name, split = context.scene.gesso.model, layout.split(factor=0.4)
+@dataclass(frozen=True)
+class _Role:
+    settings: str  # on the scene
+    option: str
+    offered: Callable[[], dict[str, Model]]
+
+    def chosen(self, context: Context) -> str:
+        return getattr(getattr(context.scene, self.settings), self.option)
+
+
+_ROLES = {
+    "painter": _Role("gesso", "model", catalogue.painters),
+    "sculptor": _Role("gesso_mesh", "model", sculptors.sculptors),
+    "mesh_painter": _Role("gesso_mesh", "painter", catalogue.painters),
+}
+
+
+def draw_model(layout: UILayout, context: Context, role: str = "painter") -> None:
+    name, split = _ROLES[role].chosen(context), layout.split(factor=0.4)
     label = split.row()
     label.alignment = "RIGHT"
-    label.label(text="Model")
+    label.label(text=_ROLES[role].option.title())
     text = "Auto" if name == catalogue.AUTO else listing.label if (listing := manifest().models.get(name)) else name
-    split.menu(GESSO_MT_models.__name__, text=text, translate=False)
+    split.menu(f"GESSO_MT_{role}", text=text, translate=False)
 
 
-class GESSO_MT_models(Menu):
+class _Models:
     bl_label = "Model"
-    bl_description = "The painter; Auto is the best installed one that the device can hold"
+    bl_description = "Auto is the best installed one that the device can hold"
 
-    def draw(self, context: Context) -> None:
-        labels = {catalogue.AUTO: "Auto"}
+    def draw(self: Menu, context: Context) -> None:
+        labels, role = {catalogue.AUTO: "Auto"}, _ROLES[self.role]
         with suppress(GessoError):  # which the Generate button explains
-            for name, model in catalogue.painters().items():
+            for name, model in role.offered().items():
                 labels[name] = model.label if model.installed else f"{model.label} (not installed)"
         for name, label in labels.items():
-            icon = "CHECKMARK" if name == context.scene.gesso.model else "BLANK1"
-            self.layout.operator(GESSO_OT_choose_model.bl_idname, text=label, icon=icon, translate=False).name = name
+            icon = "CHECKMARK" if name == role.chosen(context) else "BLANK1"
+            button = self.layout.operator(GESSO_OT_choose_model.bl_idname, text=label, icon=icon, translate=False)
+            button.name, button.role = name, self.role
         self.layout.separator()
         self.layout.operator(GESSO_OT_show_library.bl_idname, icon="PREFERENCES")
 
@@ -41,12 +62,12 @@ class GESSO_MT_models(Menu):
 class GESSO_OT_choose_model(Action, Operator):
     bl_idname = "gesso.choose_model"
     bl_label = "Choose Model"
-    bl_description = "Paint with this model"
+    bl_description = "Use this model"
     bl_options = {"INTERNAL", "UNDO"}
-    __annotations__ = {"name": StringProperty()}
+    __annotations__ = {"name": StringProperty(), "role": StringProperty(default="painter", options={"SKIP_SAVE"})}
 
     def act(self, context: Context) -> None:
-        context.scene.gesso.model = self.name
+        setattr(getattr(context.scene, _ROLES[self.role].settings), _ROLES[self.role].option, self.name)
 
 
 class GESSO_OT_show_library(Action, Operator):
@@ -58,4 +79,5 @@ class GESSO_OT_show_library(Action, Operator):
         bpy.ops.preferences.addon_show(module=stored.EXTENSION)
 
 
-CLASSES = (GESSO_MT_models, GESSO_OT_choose_model, GESSO_OT_show_library)
+_MENUS = [type(f"GESSO_MT_{role}", (_Models, Menu), {"role": role}) for role in _ROLES]
+CLASSES = (*_MENUS, GESSO_OT_choose_model, GESSO_OT_show_library)

@@ -13,8 +13,8 @@ from gesso.client.process import IDLE_MINUTES
 from gesso.client.setup import builds
 from gesso.jobs import scheduler
 from gesso.ui import backend_box, library_box, stored
+from gesso.ui.properties import menu_number
 from gesso.ui.reporting import Action
-from gesso.ui.settings import menu_number
 from gesso_backend.core import paths
 
 

@@ -3,10 +3,9 @@
 from bpy.types import Context, UILayout
 
 from gesso.ui import backend_box
-from gesso.ui.settings import GessoSettings, switch_for
-from gesso_backend.core.options import TextureOptions
+from gesso.ui.properties import OptionSettings, switch_for
 
-_UNCHOSEN = {"seed": "Fixed", "strength": "From its colours", "density": "Per metre"}
+_UNCHOSEN = {"seed": "Fixed", "strength": "From its colours", "density": "Per metre", "height": "In metres"}
 
 
 class Sidebar:
@@ -16,7 +15,7 @@ class Sidebar:
 
 
 class Section(Sidebar):
-    """Of the Paint panel."""
+    """Of the Paint panel, unless it names another."""
 
     bl_parent_id = "GESSO_PT_texture"
     bl_options = {"DEFAULT_CLOSED"}
@@ -32,8 +31,8 @@ def labelled_column(layout: UILayout, heading: str = "") -> UILayout:
     return column
 
 
-def draw_option(layout: UILayout, settings: GessoSettings, name: str) -> None:
-    option = TextureOptions.definitions()[name]
+def draw_option(layout: UILayout, settings: OptionSettings, name: str) -> None:
+    option = settings.options.definitions()[name]
     if option.default is not None:
         layout.prop(settings, name)
         return

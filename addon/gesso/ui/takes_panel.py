@@ -6,7 +6,7 @@ from typing import Any
 import bpy.utils.previews
 import numpy as np
 from bpy.props import BoolProperty, StringProperty
-from bpy.types import Context, Operator, Panel, UILayout
+from bpy.types import Context, Object, Operator, Panel, UILayout
 
 from gesso import api
 from gesso.api import Take
@@ -37,10 +37,20 @@ def _icon(take: Take) -> int:
     return _thumbnails()[take.key].icon_id
 
 
-def _take(context: Context, key: str) -> Take:
-    if not (take := next((each for each in api.takes(context.selected_objects) if each.key == key), None)):
-        raise GessoError(Code.INPUT, "The selected objects no longer have that take.")
-    return take
+def painted_takes(context: Context) -> list[Take]:
+    return [take for take in api.takes(context.selected_objects) if take.kind == "texture"]
+
+
+def _found(context: Context, button: Any) -> tuple[list[Object], Take]:
+    """The objects that a button is about, which are the selected ones unless it names one, and its take."""
+    objects = [context.scene.objects.get(button.owner)] if button.owner else context.selected_objects
+    if not (take := next((each for each in api.takes(objects) if each.key == button.key), None)):
+        raise GessoError(Code.INPUT, "The objects no longer have that take.")
+    return objects, take
+
+
+def _naming_a_take() -> dict[str, Any]:
+    return {"key": StringProperty(), "owner": StringProperty(options={"SKIP_SAVE"})}
 
 
 class GESSO_PT_takes(Sidebar, Panel):
@@ -49,65 +59,71 @@ class GESSO_PT_takes(Sidebar, Panel):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        return bool(api.takes(context.selected_objects))
+        return bool(painted_takes(context))
 
     def draw(self, context: Context) -> None:
-        layout, takes = self.layout, api.takes(context.selected_objects)
-        shown = next((take for take in reversed(takes) if take.shown), None)
-        layout.operator(GESSO_OT_show_take.bl_idname, text="Original", depress=not shown).key = ""
-        grid = layout.grid_flow(row_major=True, columns=2, even_columns=True)
-        for number, take in enumerate(takes, 1):
-            cell = grid.column(align=True)
-            cell.template_icon(_icon(take), scale=4.5)
-            label = f"{'Draft' if take.draft else 'Take'} {number}"
-            cell.operator(GESSO_OT_show_take.bl_idname, text=label, depress=take.shown).key = take.key
-        if shown:
-            self._draw_actions(layout, shown)
+        takes = painted_takes(context)
+        original = not any(take.shown for take in takes)
+        self.layout.operator(GESSO_OT_show_take.bl_idname, text="Original", depress=original).key = ""
+        draw_takes(self.layout, takes)
 
-    def _draw_actions(self, layout: UILayout, take: Take) -> None:
-        paragraph(layout, _caption(take), "DOT")
-        if take.draft:
-            row = layout.row()
-            row.scale_y, row.enabled = 1.4, not any(job.active for job in scheduler.jobs)
-            row.operator(GESSO_OT_finish.bl_idname, icon="BRUSH_DATA").key = take.key
+
+def draw_takes(layout: UILayout, takes: list[Take], owner: str = "") -> None:
+    def button(place: UILayout, operator: Any, take: Take, **looks: Any) -> Any:
+        properties = place.operator(operator.bl_idname, **looks)
+        properties.key, properties.owner = take.key, owner
+        return properties
+
+    grid = layout.grid_flow(row_major=True, columns=2, even_columns=True)
+    for number, take in enumerate(takes, 1):
+        cell = grid.column(align=True)
+        cell.template_icon(_icon(take), scale=4.5)
+        button(cell, GESSO_OT_show_take, take, text=f"{'Draft' if take.draft else 'Take'} {number}", depress=take.shown)
+    if not (shown := next((take for take in reversed(takes) if take.shown), None)):
+        return
+    paragraph(layout, _caption(shown), "DOT")
+    if shown.draft:
+        row = layout.row()
+        row.scale_y, row.enabled = 1.4, not any(job.active for job in scheduler.jobs)
+        button(row, GESSO_OT_finish, shown, icon="BRUSH_DATA")
+    row = layout.row(align=True)
+    button(row, GESSO_OT_reuse, shown)
+    row.operator(files_panel.GESSO_OT_save_recipe.bl_idname, text="", icon="FILE_TICK").owner = owner
+    if shown.kind == "texture" or len(takes) > 1:
         row = layout.row(align=True)
-        row.operator(GESSO_OT_reuse.bl_idname).key = take.key
-        row.operator(files_panel.GESSO_OT_save_recipe.bl_idname, text="", icon="FILE_TICK")
-        row = layout.row(align=True)
-        for text, others in (("Delete", False), ("Delete Others", True)):
-            button = row.operator(GESSO_OT_delete_take.bl_idname, text=text)
-            button.key, button.others = take.key, others
+        button(row, GESSO_OT_delete_take, shown, text="Delete").others = False
+        button(row, GESSO_OT_delete_take, shown, text="Delete Others").others = True
 
 
 def _caption(take: Take) -> str:
     options = take.recipe["options"]
-    prompts = "; ".join(filter(None, [options["prompt"], *(text for _, text in options["prompts"])]))
-    return f"{prompts[:120]} (seed {options['seed']})"
+    prompts = "; ".join(filter(None, [options["prompt"], *(text for _, text in options.get("prompts", ()))]))
+    return f"{prompts[:120] or 'From a picture'} (seed {options['seed']})"
 
 
 class GESSO_OT_show_take(Action, Operator):
     bl_idname = "gesso.show_take"
     bl_label = "Show Take"
-    __annotations__ = {"key": StringProperty()}
+    __annotations__ = _naming_a_take()
 
     @classmethod
     def description(cls, context: Context, properties: Any) -> str:
-        return _caption(_take(context, properties.key)) if properties.key else "The materials as they were before Gesso"
+        return _caption(_found(context, properties)[1]) if properties.key else "The materials as they were before Gesso"
 
     def act(self, context: Context) -> None:
-        api.show_take(context.selected_objects, _take(context, self.key) if self.key else None)
+        api.show_take(*(_found(context, self) if self.key else (context.selected_objects, None)))
 
 
 class GESSO_OT_finish(Action, Operator):
     bl_idname = "gesso.finish"
     bl_label = "Finish This Draft"
     bl_description = "Paint it again at full quality, keeping its look, with the size and the maps that are set above"
-    __annotations__ = {"key": StringProperty()}
+    __annotations__ = _naming_a_take()
 
     def act(self, context: Context) -> None:
         chosen = context.scene.gesso.keywords()
         output = {name: chosen.get(name) for name in ("size", "density", "pbr", "normal_map", "occlusion")}
-        job = api.finish(context.selected_objects, _take(context, self.key), wait=False, **output)
+        job = api.finish(*_found(context, self), wait=False, **output)
         if context.area and isinstance(job, api.Job):
             viewports.reveal_when_done(job, context.area)
 
@@ -117,21 +133,24 @@ class GESSO_OT_reuse(Action, Operator):
     bl_label = "Reuse Settings"
     bl_description = "Fill the panel with the settings that made this take"
     bl_options = {"INTERNAL", "UNDO"}
-    __annotations__ = {"key": StringProperty()}
+    __annotations__ = _naming_a_take()
 
     def act(self, context: Context) -> None:
-        context.scene.gesso.refill(api.recipe_options(_take(context, self.key)))
+        take = _found(context, self)[1]
+        settings = context.scene.gesso_mesh if take.kind == "mesh" else context.scene.gesso
+        settings.refill(api.recipe_options(take, settings.options))
 
 
 class GESSO_OT_delete_take(Action, Operator):
     bl_idname = "gesso.delete_take"
     bl_label = "Delete Takes"
-    bl_description = "Delete their textures from this file. Undo brings them back"
-    __annotations__ = {"key": StringProperty(), "others": BoolProperty()}
+    bl_description = "Delete them from this file. Undo brings them back"
+    __annotations__ = _naming_a_take() | {"others": BoolProperty()}
 
     def act(self, context: Context) -> None:
-        doomed = [take for take in api.takes(context.selected_objects) if (take.key == self.key) != self.others]
-        api.delete_take(context.selected_objects, *doomed)
+        objects, chosen = _found(context, self)
+        others = [take for take in api.takes(objects) if take.kind == chosen.kind and take != chosen]
+        api.delete_take(objects, *(others if self.others else [chosen]))
 
 
 CLASSES = (GESSO_PT_takes, GESSO_OT_show_take, GESSO_OT_finish, GESSO_OT_reuse, GESSO_OT_delete_take)

@@ -6,11 +6,12 @@ Nothing is pickled. Only the dataclasses listed here can be built from a frame.
 import json
 import struct
 from dataclasses import fields
+from types import NoneType
 from typing import Any, get_args
 
 import numpy as np
 
-from gesso_backend.core import device, messages, options, requests
+from gesso_backend.core import device, mesh_options, mesh_requests, messages, options, requests
 from gesso_backend.core.errors import Code, GessoError
 
 MAX_JSON_BYTES = 2**20
@@ -25,9 +26,10 @@ _CLASSES = {
     for cls in (
         *(messages.Hello, messages.Welcome, messages.Refused),
         *(messages.Submit, messages.Cancel, messages.Report, *get_args(messages.Event)),
-        *(*get_args(requests.Request), requests.TextureResult, requests.ProbeResult),
+        *{*get_args(messages.Request | messages.Outcome)} - {NoneType},
         *(options.TextureOptions, requests.Mesh, device.Device),
         *(requests.Pose, requests.Picture, requests.Coat, requests.Sheet),
+        *(mesh_options.MeshOptions, mesh_requests.Solid, mesh_requests.Shown),
     )
 }
 

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gesso_backend.core.requests import Outcome, Request
+from gesso_backend.core.mesh_requests import DressRequest, PictureRequest, PictureResult, SculptRequest, SculptResult
+from gesso_backend.core.requests import DownloadRequest, ProbeRequest, ProbeResult, TextureRequest, TextureResult
 
 PROTOCOL_VERSION = 1
 LOOPBACK = "127.0.0.1"
 QUEUED = "Queued"  # the stage of a job that has not begun
+
+Request = TextureRequest | SculptRequest | DressRequest | PictureRequest | DownloadRequest | ProbeRequest
+Outcome = TextureResult | SculptResult | PictureResult | ProbeResult | None
 
 
 @dataclass(frozen=True)

@@ -96,3 +96,16 @@ class NamedTexts(Option):
 def _named(text: str) -> tuple[str, str]:
     name, prompt = text.split("=", 1)
     return name.strip(), prompt.strip()
+
+
+@dataclass(frozen=True)
+class Names(Option):
+    """One name, or a list of them."""
+
+    most: int = 1
+
+    def checked(self, value: Any) -> tuple[str, ...]:
+        names = value if isinstance(value, list | tuple) else [] if value is None else [value]
+        if len(names) > self.most:
+            raise GessoError(Code.OPTION, f"{self.label}: there are {len(names)}, and the limit is {self.most}.")
+        return tuple(filter(None, (Option(self.label, str, "", "").checked(name) for name in names)))

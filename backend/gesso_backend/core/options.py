@@ -1,8 +1,9 @@
 """The options of a job, defined once for the panel, the Python call and the command line."""
 
 import difflib
+import secrets
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.option_kinds import NamedTexts, Option, WeightedNames
@@ -11,6 +12,10 @@ from gesso_backend.core.presets import style_menu
 MAX_WEIGHT = 4  # of a LoRA, either way
 MAX_SEED = 2**31 - 1  # the largest that Blender's integer properties hold
 MAX_SIZE = 8192
+
+
+def seed_or_random(seed: int | None) -> int:
+    return secrets.randbelow(MAX_SEED + 1) if seed is None else seed
 
 
 def option(label: str, kind: type, default: Any, help: str, form: type[Option] = Option, **constraints: Any) -> Any:
@@ -41,7 +46,34 @@ FACES = {"all": "Every face", "selected": "Only the faces that are selected in E
 
 
 @dataclass(frozen=True)
-class TextureOptions:
+class Options:
+    """Of any kind of job. Each field is made by `option`."""
+
+    kind: ClassVar[str]  # as its recipes name it
+    files: ClassVar[tuple[str, ...]]  # the options that name pictures
+
+    def __post_init__(self) -> None:
+        for name, definition in self.definitions().items():
+            object.__setattr__(self, name, definition.checked(getattr(self, name)))
+
+    @classmethod
+    def definitions(cls) -> dict[str, Option]:
+        return {entry.name: entry.metadata["option"] for entry in fields(cls)}
+
+    @classmethod
+    def from_keywords(cls, **keywords: Any) -> Self:
+        known = list(cls.definitions())
+        for name in keywords.keys() - known:
+            near = difflib.get_close_matches(name, known, n=1)
+            remedy = f"Did you mean {near[0]}?" if near else f"The options are {', '.join(known)}."
+            raise GessoError(Code.OPTION, f"There is no option named {name}.", remedy)
+        return cls(**keywords)
+
+
+@dataclass(frozen=True)
+class TextureOptions(Options):
+    kind, files = "texture", ("reference",)
+
     prompt: str = option("Prompt", str, "", "What the surface should look like")
     model: str = option("Model", str, "auto", "The painter; auto is the best installed one that the device can hold")
     size: int = option("Size", int, 2048, "Width and height of each texture, in pixels", limits=(64, MAX_SIZE))
@@ -79,24 +111,10 @@ class TextureOptions:
     occlusion: bool = option("Occlusion", bool, False, "Add an ambient occlusion map, derived from the geometry")
 
     def __post_init__(self) -> None:
-        for name, definition in self.definitions().items():
-            object.__setattr__(self, name, definition.checked(getattr(self, name)))
+        super().__post_init__()
         if not (self.prompt.strip() or self.prompts or self.reference):
             raise GessoError(Code.OPTION, "The prompt is empty.", 'Describe the surface, such as "mossy stone".')
 
     @property
     def regional(self) -> bool:
         return bool(self.faces != "all" or self.group or self.mask)
-
-    @classmethod
-    def definitions(cls) -> dict[str, Option]:
-        return {entry.name: entry.metadata["option"] for entry in fields(cls)}
-
-    @classmethod
-    def from_keywords(cls, **keywords: Any) -> Self:
-        known = list(cls.definitions())
-        for name in keywords.keys() - known:
-            near = difflib.get_close_matches(name, known, n=1)
-            remedy = f"Did you mean {near[0]}?" if near else f"The options are {', '.join(known)}."
-            raise GessoError(Code.OPTION, f"There is no option named {name}.", remedy)
-        return cls(**keywords)

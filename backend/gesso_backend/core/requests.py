@@ -146,7 +146,3 @@ class ProbeRequest:
 class ProbeResult:
     device: Device
     details: dict[str, str]  # for the doctor's report
-
-
-Request = TextureRequest | DownloadRequest | ProbeRequest
-Outcome = TextureResult | ProbeResult | None

@@ -65,16 +65,21 @@ def islands(surface: Surface) -> Tensor:
     # A corner's vertex, winding and UV to 1/65536, packed into one integer.
     u, v = np.moveaxis((uvs % 1 * 0xFFFF).round().astype(np.int64), 2, 0)
     keys = (surface.triangles.cpu().numpy() * 2 + winding[:, None]) << 32 | u << 16 | v
-    return _components(keys, surface.device)
+    return components(keys, surface.device)
 
 
 def pieces(surface: Surface) -> Tensor:
     """A label for each triangle, shared by those joined in space, even where a file has split their vertices."""
-    x, y, z = ((surface.positions.cpu().numpy().T + 1) * 2**19).round().astype(np.int64)
-    return _components((x << 42 | y << 21 | z)[surface.triangles.cpu().numpy()], surface.device)
+    return components(place_keys(surface.positions)[surface.triangles.cpu().numpy()], surface.device)
 
 
-def _components(keys: NDArray[np.int64], device: torch.device) -> Tensor:
+def place_keys(positions: Tensor) -> NDArray[np.int64]:
+    """Equal for those of (n, 3) in -1..1 that coincide."""
+    x, y, z = ((positions.cpu().numpy().T + 1) * 2**19).round().astype(np.int64)
+    return x << 42 | y << 21 | z
+
+
+def components(keys: NDArray[np.int64], device: torch.device) -> Tensor:
     """keys: (triangles, 3), equal for corners that join."""
     nodes = np.unique(keys, return_inverse=True)[1].reshape(-1, 3)
     edges = nodes[:, :2].ravel(), nodes[:, 1:].ravel()

@@ -1,14 +1,13 @@
 """A texture request with every open choice made: by the model's defaults, the style, and whether it is a draft."""
 
 import math
-import secrets
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.manifest import PainterSettings
 from gesso_backend.core.library.model import Model
-from gesso_backend.core.options import MAX_SEED, TextureOptions
+from gesso_backend.core.options import TextureOptions, seed_or_random
 from gesso_backend.core.presets import presets
 from gesso_backend.core.requests import RECIPE_FORMAT, TextureRequest
 
@@ -34,7 +33,7 @@ class Order:
         assert model.settings
         asked, shared = request.options, ("steps", "guidance", "negative_prompt")
         chosen = {name: getattr(model.settings if getattr(asked, name) is None else asked, name) for name in shared}
-        seed = secrets.randbelow(MAX_SEED + 1) if asked.seed is None else asked.seed
+        seed = seed_or_random(asked.seed)
         options = replace(asked, model=model.name, seed=seed, **chosen)
 
         settings, style = replace(model.settings, **chosen), presets().styles[options.style]

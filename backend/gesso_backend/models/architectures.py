@@ -28,13 +28,13 @@ _XL_TRUNK = {
 
 ARCHITECTURES: dict[str, dict[str, Config]] = {
     "sd15": {
-        "unet": {"cross_attention_dim": 768},
+        "unet": {"cross_attention_dim": 768, "sample_size": 64},
         "depth": {"cross_attention_dim": 768},
         "vae": _VAE,
         "text_encoder": _CLIP_L,
     },
     "sdxl": {
-        "unet": _XL_TRUNK | {"up_block_types": ["CrossAttnUpBlock2D", "CrossAttnUpBlock2D", "UpBlock2D"]},
+        "unet": _XL_TRUNK | {"up_block_types": [*["CrossAttnUpBlock2D"] * 2, "UpBlock2D"], "sample_size": 128},
         "depth": _XL_TRUNK,
         "vae": _VAE | {"scaling_factor": 0.13025},
         "text_encoder": _CLIP_L,

@@ -17,6 +17,7 @@ from gesso_backend.models.loading import load_painter
 from gesso_backend.models.loras import Lora
 from gesso_backend.models.marigold import Marigold
 from gesso_backend.models.stable_diffusion import StableDiffusion
+from gesso_backend.models.trellis.sculptor import Sculptor
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,9 @@ class Library:
         self._loaded_from: object = None
 
     def choose(self, options: TextureOptions) -> Model:
-        allowed = catalogue.candidates(options)
+        return self.best(catalogue.candidates(options))
+
+    def best(self, allowed: Sequence[Model]) -> Model:
         return next((model for model in allowed if model.fit(self.description) != Fit.NO), allowed[-1])
 
     @torch.inference_mode()
@@ -58,12 +61,13 @@ class Library:
         """It is not kept: it loads in a moment, and the painter needs the room."""
         model = catalogue.model(catalogue.ESTIMATOR)
         estimator = Marigold(model, self.device, self._precision(model), reporter.checkpoint)
-        needed = model.memory.resident * self.description.bytes_per_weight / 2
-        if self._loaded and self.description.offloads:
-            spare = devices.memory_gb(self.device)[0] - needed
-            self._loaded.placement.keep(max(self._loaded.placement.resident_gb + min(spare, 0), 0))
+        self._make_room(model)
         estimator.adopt(memory.plan(model, self.description, devices.memory_gb(self.device)[0], self.thrift))
         return estimator
+
+    def sculptor(self, model: Model, reporter: Reporter) -> Sculptor:
+        self._make_room(model)
+        return Sculptor(model, self.device, devices.precision(self.device), reporter)
 
     def within_memory(self, work: Callable[[], T]) -> T:
         """Does the work, and does it again with less at a time whenever the memory runs out."""
@@ -82,6 +86,12 @@ class Library:
 
     def release_memory(self) -> None:
         devices.release_memory(self.device)
+
+    def _make_room(self, model: Model) -> None:
+        """By offloading as much of the painter as need be."""
+        if self._loaded and self.description.offloads:
+            spare = devices.memory_gb(self.device)[0] - model.memory.resident * self.description.bytes_per_weight / 2
+            self._loaded.placement.keep(max(self._loaded.placement.resident_gb + min(spare, 0), 0))
 
     def _precision(self, model: Model) -> torch.dtype:
         if self.device.type == "cpu" and model.fit(self.description) == Fit.NO:

@@ -57,7 +57,7 @@ def _from_folder(part: str, folder: Path, dtype: torch.dtype) -> Any:
     network, report = CLASSES[part].from_pretrained(
         folder, dtype=dtype, variant=variant, use_safetensors=True, local_files_only=True, output_loading_info=True
     )
-    _require_match(folder, report["missing_keys"], report["unexpected_keys"])
+    require_match(folder, report["missing_keys"], report["unexpected_keys"])
     return network
 
 
@@ -68,7 +68,7 @@ def _from_single_file(part: str, family: str, path: Path, dtype: torch.dtype) ->
     expected = network.state_dict().keys()
     if not any(name.startswith("text_model.") for name in expected):
         tensors = {name.removeprefix("text_model."): tensor for name, tensor in tensors.items()}
-    _require_match(path, expected - tensors.keys(), tensors.keys() - expected if "text" not in part else ())
+    require_match(path, expected - tensors.keys(), tensors.keys() - expected if "text" not in part else ())
     network.load_state_dict({name: tensors[name].to(dtype) for name in expected}, assign=True)
     return network
 
@@ -94,7 +94,7 @@ def _renamed(part: str, network: Any, tensors: dict[str, Tensor]) -> dict[str, T
     return {name: tensor for name, tensor in renamed.items() if tensor is not None}
 
 
-def _require_match(path: Path, missing: Iterable[str], unknown: Iterable[str]) -> None:
+def require_match(path: Path, missing: Iterable[str], unknown: Iterable[str]) -> None:
     """The libraries would only warn of a missing tensor and leave it random, which paints noise."""
     for problem, found in (("lack", missing), ("have the unknown tensor", unknown)):
         # Older CLIP files store this buffer of 0, 1, 2...

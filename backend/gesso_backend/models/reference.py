@@ -1,51 +1,25 @@
-"""A reference picture: reading it as it was meant, and IP-Adapter, through which a painter follows it."""
+"""IP-Adapter, through which a painter follows a reference picture."""
 
-import io
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from diffusers.models.attention_processor import IPAdapterAttnProcessor2_0, IPAdapterXFormersAttnProcessor
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageOps
 from safetensors.torch import load_file
 from torch import Tensor
 from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
-from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.models.pictures import read_rgba
 
-MAX_PIXELS = 120_000_000
 _BACKGROUND = (128, 128, 128)  # as behind the views
 
 
 def read_picture(file: bytes, name: str) -> Image.Image:
-    """Upright, in 8-bit sRGB, and on grey where it is transparent."""
-    try:
-        picture: Image.Image = Image.open(io.BytesIO(file))
-        if picture.width * picture.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        picture = ImageOps.exif_transpose(picture)
-        picture.load()
-    except Image.DecompressionBombError as error:
-        cause = f"The reference picture {name} is over the limit of {MAX_PIXELS // 10**6} megapixels."
-        raise GessoError(Code.FILE, cause, "Scale it down.") from error
-    except (OSError, ValueError, SyntaxError) as error:
-        cause = f"The reference picture {name} is damaged, or of a kind that Gesso cannot read."
-        raise GessoError(Code.FILE, cause, "Save it as PNG, JPEG, WebP or TIFF.") from error
-    profile = picture.info.get("icc_profile")
-    if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip at 255
-        picture = Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
-    flat = picture.convert("RGBA")
-    alpha = flat.getchannel("A")
-    if profile:
-        with suppress(OSError, ImageCms.PyCMSError):  # a viewer would ignore a broken one too
-            source = picture if picture.mode in ("CMYK", "L") else flat.convert("RGB")
-            flat = (
-                ImageCms.profileToProfile(source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB")
-                or flat
-            )
-    return Image.composite(flat.convert("RGB"), Image.new("RGB", flat.size, _BACKGROUND), alpha)
+    """On grey where it is transparent."""
+    picture = read_rgba(file, f"reference picture {name}")
+    return Image.composite(picture.convert("RGB"), Image.new("RGB", picture.size, _BACKGROUND), picture)
 
 
 class Adapter:

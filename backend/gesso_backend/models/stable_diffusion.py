@@ -23,7 +23,7 @@ from gesso_backend.models.text import Embedding, PromptEncoder
 
 @dataclass(frozen=True)
 class Condition:
-    depth: Tensor  # (size, size), near 1, background 0
+    depth: Tensor | None  # (size, size), near 1, background 0. Without it, the ControlNet is left out
     negative: Embedding
     positive: Embedding
 
@@ -110,16 +110,20 @@ class StableDiffusion:
             texts = [condition.negative for condition in conditions] + texts
         branches = len(texts) // len(conditions)
         latents = latents.to(self.unet.dtype).repeat(branches, 1, 1, 1)
-        depth = torch.stack([condition.depth for condition in conditions])[:, None].repeat(branches, 3, 1, 1)
         inputs: dict[str, Any] = {"encoder_hidden_states": torch.stack([text.tokens for text in texts])}
         if pooled := [text.pooled for text in texts if text.pooled is not None]:
-            size = depth.shape[-1]  # SDXL is told the original size, the crop's corner and the target size
+            size = (
+                latents.shape[-1] * self.stride
+            )  # SDXL is told the original size, the crop's corner and the target size
             frame = latents.new_tensor([size, size, 0, 0, size, size]).repeat(len(texts), 1)
             inputs["added_cond_kwargs"] = {"text_embeds": torch.stack(pooled), "time_ids": frame}
 
-        down, middle = self.control(
-            latents, timestep, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
-        )
+        down = middle = None
+        if depths := [condition.depth for condition in conditions if condition.depth is not None]:
+            depth = torch.stack(depths)[:, None].repeat(branches, 3, 1, 1)
+            down, middle = self.control(
+                latents, timestep, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
+            )
         if self.adapter:
             embeds = self.adapter.embeds(branches, len(conditions))
             inputs["added_cond_kwargs"] = inputs.get("added_cond_kwargs", {}) | {"image_embeds": embeds}

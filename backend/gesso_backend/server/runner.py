@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gesso_backend.core.errors import Code, GessoError, summary
+from gesso_backend.core.mesh_requests import DressRequest, PictureRequest, SculptRequest
+from gesso_backend.core.messages import Outcome, Request
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import DownloadRequest, Outcome, Request, TextureRequest
+from gesso_backend.core.requests import DownloadRequest, TextureRequest
 
 if TYPE_CHECKING:
     from gesso_backend.models.library import Library
@@ -55,10 +57,17 @@ class JobRunner:
             from gesso_backend.models import devices, kernels
 
             kernels.hide_broken_xformers()
-            from gesso_backend.jobs import probe, texture
+            from gesso_backend.jobs import dress, picture, probe, sculpt, texture
         except (OSError, RuntimeError, AttributeError) as error:  # a missing DLL, or packages that do not match
             raise ImportError(str(error.__cause__ or error)) from error
         with devices.explaining_failures():
-            if isinstance(request, TextureRequest):
-                return texture.run(request, self.models, reporter)
+            match request:
+                case TextureRequest():
+                    return texture.run(request, self.models, reporter)
+                case SculptRequest():
+                    return sculpt.run(request, self.models, reporter)
+                case DressRequest():
+                    return dress.run(request, self.models, reporter)
+                case PictureRequest():
+                    return picture.run(request, self.models, reporter)
             return probe.run(self.models)

@@ -16,10 +16,10 @@ from gesso_backend.core.messages import (
     Progress,
     Refused,
     Report,
+    Request,
     Submit,
     Welcome,
 )
-from gesso_backend.core.requests import Request
 from gesso_backend.server.worker import Task, Worker
 
 log = logging.getLogger(__name__)

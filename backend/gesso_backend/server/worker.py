@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
 from gesso_backend.core.errors import Code, GessoError, summary
-from gesso_backend.core.messages import QUEUED, Cancelled, Done, Event, Failed, Progress
+from gesso_backend.core.messages import QUEUED, Cancelled, Done, Event, Failed, Progress, Request
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import Request
 from gesso_backend.server.runner import JobRunner
 
 log = logging.getLogger(__name__)

@@ -122,9 +122,11 @@ def _relief(colour: Picture, atlas: Atlas, texture: int) -> Bytes:
 
 
 def as_file(picture: Picture) -> Texture:
-    pixels = picture.pixels
-    if pixels.dtype != np.uint8:
-        return pixels
+    return as_png(picture.pixels) if picture.pixels.dtype == np.uint8 else picture.pixels
+
+
+def as_png(pixels: Bytes) -> bytes:
+    """From (height, width, channels), with row 0 at the bottom."""
     if pixels.shape[2] == 4 and pixels[..., 3].min() == 255:
         pixels = pixels[..., :3]
     file = io.BytesIO()

@@ -19,7 +19,9 @@ def reduced(picture: Picture) -> Picture:
     return replace(picture, pixels=picture.pixels[::stride, ::stride].copy())
 
 
-def thumbnail(mesh: Mesh, colours: Sequence[Picture], first: View, under: Underpainting | None) -> bytes:
+def thumbnail(
+    mesh: Mesh, colours: Sequence[Picture], first: View, under: Underpainting | None, shade: float = 0.3
+) -> bytes:
     """A region as its first view saw it; a whole turned a little, to show some depth. `colours` are the sheets'."""
     surface, camera = first.surface, first.camera
     if not (under and under.region):
@@ -29,7 +31,7 @@ def thumbnail(mesh: Mesh, colours: Sequence[Picture], first: View, under: Underp
     linear = read_coat(paint, colours, points)
     if under:
         linear = linear.where(surface.textures[points.triangles, None] >= 0, under.colours(points))
-    light = 0.7 + 0.3 * (points.normals @ camera.axes(surface.device)[2]).abs()[:, None]
+    light = 1 - shade + shade * (points.normals @ camera.axes(surface.device)[2]).abs()[:, None]
     pixels = light.new_zeros(*mask.shape, 4)
     pixels[mask] = torch.cat([to_srgb(linear) * light, torch.ones_like(light)], 1)
     return Image.fromarray((255 * pixels.flip(0)).round().byte().cpu().numpy()).reduce(2).tobytes()

@@ -46,6 +46,8 @@ class Listing:
     sources: dict[str, str]  # role: a key of the manifest's sources
     settings: PainterSettings | None = None  # for a painter
     words: dict[str, list[str]] = field(default_factory=dict)  # kind: groups of synonyms; empty if it knows any word
+    # A sculptor reads "pictures" and "prompts" with the source in that role, or else with the model that is named here.
+    encoders: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

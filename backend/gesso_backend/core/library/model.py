@@ -29,6 +29,7 @@ class Model:
     parts: dict[str, Source | OwnFile]  # by role. A painter has "base" and "depth", and may have "vae", "lora"...
     settings: PainterSettings | None = None  # for a painter
     words: dict[str, list[str]] = field(default_factory=dict)
+    encoders: dict[str, str] = field(default_factory=dict)  # see `Listing`
 
     @property
     def sources(self) -> list[Source]:

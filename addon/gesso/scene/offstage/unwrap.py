@@ -1,13 +1,16 @@
-"""Run by a background Blender, with a folder as its last argument: reads faces.npz there and writes uvs.npy."""
+"""Unwrapping: reads faces.npz and writes uvs.npy."""
 
 import math
-import sys
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Mesh, Object
 from numpy.typing import NDArray
+
+from gesso.scene import meshes
+from gesso_backend.core.requests import Floats
 
 _MARGINS = (1 / 400, 1 / 1000, 1 / 4000)  # of the square's side
 _ENOUGH_COVER = 0.3
@@ -17,7 +20,22 @@ def main(folder: Path) -> None:
     with np.load(folder / "faces.npz") as faces:
         sizes = faces["sizes"]
         positions, corners = _welded(faces["positions"], faces["pieces"], faces["corners"], sizes)
-    mesh = _new_active_mesh(positions, corners, sizes)
+    bpy.data.batch_remove(bpy.data.objects)
+    np.save(folder / "uvs.npy", unwrap(new_active_object(meshes.new_mesh("faces", positions, corners, sizes)).data))
+
+
+def new_active_object(mesh: Mesh) -> Object:
+    """It is the only one selected."""
+    bpy.ops.object.select_all(action="DESELECT")
+    bpy.context.scene.collection.objects.link(obj := bpy.data.objects.new(mesh.name, mesh))
+    bpy.context.view_layer.objects.active = obj
+    obj.select_set(True)
+    return obj
+
+
+def unwrap(mesh: Mesh) -> Floats:
+    """Gives the active object's mesh a UV map, and returns that: (corners, 2)."""
+    sizes = meshes.values(mesh.polygons, "loop_total", np.int32)
     # On thousands of small islands, wide margins leave no room for paint.
     for margin in _MARGINS:
         bpy.ops.object.mode_set(mode="EDIT")
@@ -26,11 +44,10 @@ def main(folder: Path) -> None:
             angle_limit=math.radians(60), margin_method="FRACTION", island_margin=margin, correct_aspect=False
         )
         bpy.ops.object.mode_set(mode="OBJECT")
-        uvs = np.empty((len(corners), 2), np.float32)
-        mesh.uv_layers[0].uv.foreach_get("vector", uvs.ravel())
+        uvs = meshes.values(mesh.uv_layers[0].uv, "vector", np.float32, 2)
         if _cover(uvs, sizes) > _ENOUGH_COVER:
             break
-    np.save(folder / "uvs.npy", uvs)
+    return uvs
 
 
 def _welded(
@@ -49,22 +66,6 @@ def _welded(
     return positions * (100 / (np.ptp(positions[welded], axis=0).max() or 1)), welded
 
 
-def _new_active_mesh(positions: NDArray[Any], corners: NDArray[Any], sizes: NDArray[Any]) -> Any:
-    bpy.data.batch_remove(bpy.data.objects)
-    mesh = bpy.data.meshes.new("faces")
-    mesh.vertices.add(len(positions))
-    mesh.loops.add(len(corners))
-    mesh.polygons.add(len(sizes))
-    mesh.attributes["position"].data.foreach_set("vector", positions.astype(np.float32).ravel())
-    mesh.attributes[".corner_vert"].data.foreach_set("value", corners.astype(np.int32))
-    mesh.polygons.foreach_set("loop_start", (sizes.cumsum() - sizes).astype(np.int32))
-    mesh.update(calc_edges=True)
-    obj = bpy.data.objects.new("faces", mesh)
-    bpy.context.scene.collection.objects.link(obj)
-    bpy.context.view_layer.objects.active = obj
-    return mesh
-
-
 def _cover(uvs: NDArray[Any], sizes: NDArray[Any]) -> float:
     """The faces' area in UV space, by the shoelace formula."""
     starts = sizes.cumsum() - sizes
@@ -72,7 +73,3 @@ def _cover(uvs: NDArray[Any], sizes: NDArray[Any]) -> float:
     following[starts + sizes - 1] = starts
     u, v = uvs.astype(np.float64).T
     return float(np.abs(np.add.reduceat(u * v[following] - v * u[following], starts)).sum() / 2)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[-1]))

@@ -1,44 +1,29 @@
-"""Gesso's public functions, and what the panel and the command line need besides."""
+"""Painting meshes, and exporting their maps."""
 
-import json
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import bpy
-from bpy.types import ID, Image
+from bpy.types import Image
 
+from gesso.api.calls import File, UsualNumber, UsualText, local_path, named, run
+from gesso.api.recipes import Recipe, recipe_options
+from gesso.api.switching import show_take
 from gesso.client.process import interpreter
-from gesso.jobs import scheduler
 from gesso.jobs.job import Job, Result
-from gesso.jobs.terminal import ProgressBar
 from gesso.jobs.texture import TextureWork
-from gesso.scene import direction, images, map_files, modes, targets
+from gesso.scene import direction, map_files, modes, targets
 from gesso.scene import takes as stored_takes
 from gesso.scene.map_files import Exported
 from gesso.scene.takes import Take
 from gesso.scene.targets import Objects
-from gesso_backend.core import recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.options import TextureOptions
 
-__all__ = ["Job", "Result", "Take"]
-
-File: TypeAlias = str | os.PathLike[str]
-Recipe: TypeAlias = File | Mapping[str, Any] | Result | Take | Image
-
-
-# Defaults that can be told from the same value given on purpose, which must win over a recipe's.
-class _UsualModel(str): ...
-
-
-class _UsualSize(int): ...
-
-
-_MODEL, _SIZE = _UsualModel(TextureOptions.model), _UsualSize(TextureOptions.size)
+_MODEL, _SIZE = UsualText(TextureOptions.model), UsualNumber(TextureOptions.size)
 
 
 if TYPE_CHECKING:  # at run time `overload` keeps this module alive, and then bpy 4.5 hangs at exit
@@ -90,7 +75,7 @@ def texture(
     keywords = {name: value for name, value in given.items() if not unset[name]} | _by_name(options)
     settings = _options(objects, recipe, keywords)
     check_texture(objects, settings)
-    return _run(TextureWork(objects, settings, _previews(wait)), wait)
+    return run(TextureWork(objects, settings, _previews(wait)), wait)
 
 
 def finish(objects: Objects, take: Take | None = None, *, wait: bool = True, **options: Any) -> Result | Job:
@@ -105,38 +90,12 @@ def finish(objects: Objects, take: Take | None = None, *, wait: bool = True, **o
     check_texture(chosen, settings)
     if not draft.shown:
         show_take(chosen, draft)
-    return _run(TextureWork(chosen, replace(settings, takes=None), _previews(wait), draft.key), wait)
-
-
-def takes(objects: Objects) -> list[Take]:
-    """Every result that the objects' materials hold, the oldest first."""
-    return stored_takes.of(targets.meshes_among(objects))
-
-
-def show_take(objects: Objects, take: Take | None) -> None:
-    """Switch to a take, or with None to the materials as they were before Gesso."""
-    with modes.object_mode():
-        stored_takes.show(_holding(objects, take), take)
-        modes.push_undo_step("Show Take")
-
-
-def delete_take(objects: Objects, *doomed: Take) -> None:
-    """If one of them is shown, the latest that is left takes its place."""
-    with modes.object_mode():
-        for take in doomed:
-            stored_takes.delete(_holding(objects, take), take)
-        modes.push_undo_step("Delete Take")
-
-
-def save_recipe(source: Result | Take | Image | Mapping[str, Any], path: File) -> None:
-    """As JSON, for `recipe=`."""
-    reference = recipe_options(source).get("reference", "")
-    recipes.write(_recipe_of(source), reference and str(direction.reference_path(reference)), _path(path))
+    return run(TextureWork(chosen, replace(settings, takes=None), _previews(wait), draft.key), wait)
 
 
 def export_textures(objects: Objects, folder: File, preset: str = "gltf", template: str | None = None) -> Exported:
     """Write the maps that the objects' materials show, packed and named for an engine: gltf, unreal or unity."""
-    return map_files.export(targets.meshes_among(objects), _path(folder), preset, template)
+    return map_files.export(targets.meshes_among(objects), local_path(folder), preset, template)
 
 
 def check_texture(objects: Objects, options: TextureOptions) -> None:
@@ -145,15 +104,9 @@ def check_texture(objects: Objects, options: TextureOptions) -> None:
     modes.require_mode()
     direction.require_parts(meshes, options)
     if options.reference:
-        direction.require_reference(options.reference)
+        direction.require_picture(options.reference, "reference picture")
     interpreter()
     catalogue.candidates(options)
-
-
-def recipe_options(recipe: Recipe) -> dict[str, Any]:
-    return (
-        recipes.read(_path(recipe)) if isinstance(recipe, str | os.PathLike) else recipes.options_of(_recipe_of(recipe))
-    )
 
 
 def for_these(objects: Objects, options: dict[str, Any]) -> dict[str, Any]:
@@ -171,28 +124,11 @@ def _options(objects: Objects, recipe: Recipe | None, given: dict[str, Any]) -> 
     return TextureOptions.from_keywords(**inherited | given)
 
 
-def _run(work: TextureWork, wait: bool) -> Result | Job:
-    job = scheduler.start(work)
-    if not wait:
-        return job
-    try:
-        with ProgressBar() as bar:
-            return job.result(bar.show)
-    finally:
-        job.cancel()  # if it has not ended: a call that raised must not paint later
-
-
 def _previews(wait: bool) -> bool:
     return not wait and not bpy.app.background
 
 
 def _by_name(options: dict[str, Any]) -> dict[str, Any]:
-    """Options are plain values, but a script has Blender's data and paths at hand."""
-
-    def named(value: Any) -> Any:
-        is_data = isinstance(value, ID | bpy.types.VertexGroup | bpy.types.Attribute)
-        return value.name if is_data else os.fspath(value) if isinstance(value, os.PathLike) else value
-
     plain = options | {name: named(options[name]) or "" for name in ("group", "mask") if name in options}
     if (mask := plain.get("mask")) and isinstance(mask, str) and mask not in bpy.data.images and Path(mask).is_file():
         plain["mask"] = str(Path(mask).absolute())  # for the recipe
@@ -204,24 +140,5 @@ def _by_name(options: dict[str, Any]) -> dict[str, Any]:
             (reference.filepath or reference.name) if isinstance(reference, Image) else named(reference) or ""
         )
         if reference and isinstance(reference, str) and not reference.startswith("//"):
-            plain["reference"] = str(direction.reference_path(reference))
+            plain["reference"] = str(direction.picture_path(reference))
     return plain
-
-
-def _recipe_of(source: object) -> Any:
-    if isinstance(source, Image):
-        if images.RECIPE not in source:
-            raise GessoError(Code.INPUT, f'The image "{source.name}" was not made by Gesso.')
-        return json.loads(source[images.RECIPE])
-    return source.recipe if isinstance(source, Result | Take) else source
-
-
-def _holding(objects: Objects, take: Take | None) -> list[bpy.types.Object]:
-    meshes = targets.meshes_among(objects)
-    if take is not None and take not in stored_takes.of(meshes):
-        raise GessoError(Code.INPUT, "These objects do not have that take.", "Choose one of `gesso.takes(objects)`.")
-    return meshes
-
-
-def _path(path: File) -> Path:
-    return Path(bpy.path.abspath(os.fspath(path))).expanduser()

@@ -1,0 +1,41 @@
+"""Saving recipes, and taking options from them."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from bpy.types import Image
+
+from gesso.api.calls import File, local_path
+from gesso.jobs.job import Result
+from gesso.scene import direction, images, mesh_inputs
+from gesso.scene.takes import Take
+from gesso_backend.core import recipes
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import Options, TextureOptions
+
+Recipe: TypeAlias = File | Mapping[str, Any] | Result | Take | Image
+
+
+def save_recipe(source: Result | Take | Image | Mapping[str, Any], path: File) -> None:
+    """As JSON, for `recipe=`."""
+    kind = recipes.kind_of(recipe := _recipe_of(source))
+    recipes.options_of(recipe, kind)  # which checks it
+    recipes.write(
+        recipe, local_path(path), direction.picture_path if kind is TextureOptions else mesh_inputs.picture_file
+    )
+
+
+def recipe_options(recipe: Recipe, kind: type[Options] = TextureOptions) -> dict[str, Any]:
+    if isinstance(recipe, str | os.PathLike):
+        return recipes.read(local_path(recipe), kind)
+    return recipes.options_of(_recipe_of(recipe), kind)
+
+
+def _recipe_of(source: object) -> Any:
+    if isinstance(source, Image):
+        if images.RECIPE not in source:
+            raise GessoError(Code.INPUT, f'The image "{source.name}" was not made by Gesso.')
+        return json.loads(source[images.RECIPE])
+    return source.recipe if isinstance(source, Result | Take) else source

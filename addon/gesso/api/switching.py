@@ -1,0 +1,40 @@
+"""Listing takes, switching between them and deleting them."""
+
+import bpy
+
+from gesso.scene import modes, shapes, targets
+from gesso.scene import takes as stored_takes
+from gesso.scene.takes import Take
+from gesso.scene.targets import Objects
+from gesso_backend.core.errors import Code, GessoError
+
+
+def takes(objects: Objects) -> list[Take]:
+    """Every result that the objects and their materials hold, the oldest first."""
+    meshes = targets.meshes_among(objects)
+    return sorted(shapes.takes_of(meshes) + stored_takes.of(meshes), key=lambda take: take.key)
+
+
+def show_take(objects: Objects, take: Take | None) -> None:
+    """Switch to a take, or with None to the materials as they were before Gesso painted them."""
+    with modes.object_mode():
+        if take and take.kind == "mesh":
+            shapes.show(_holding(objects, take), take)
+        else:
+            stored_takes.show(_holding(objects, take), take)
+        modes.push_undo_step("Show Take")
+
+
+def delete_take(objects: Objects, *doomed: Take) -> None:
+    """If one of them is shown, the latest that is left takes its place."""
+    with modes.object_mode():
+        for take in sorted(doomed, key=lambda take: take.kind == "mesh"):  # a mesh takes its paint with it
+            (shapes if take.kind == "mesh" else stored_takes).delete(_holding(objects, take), take)
+        modes.push_undo_step("Delete Take")
+
+
+def _holding(objects: Objects, take: Take | None) -> list[bpy.types.Object]:
+    meshes = targets.meshes_among(objects)
+    if take is not None and take not in takes(meshes):
+        raise GessoError(Code.INPUT, "These objects do not have that take.", "Choose one of `gesso.takes(objects)`.")
+    return meshes

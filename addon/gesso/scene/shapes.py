@@ -1,0 +1,137 @@
+"""Generated objects, and their takes. Each take is a set of meshes, which the object keeps and switches between."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PureWindowsPath
+from typing import Any
+
+import bpy
+from bpy.types import Image, Material, Mesh, Object
+from mathutils import Matrix
+
+from gesso.scene import images, materials
+from gesso.scene.polygons import COLLIDER, MAIN, Polygons
+from gesso.scene.takes import Take
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.requests import COLOUR, TextureResult
+
+FORMAT = 1
+_RECORD, _PART, _PICTURE = "gesso_shapes", "gesso_part", "gesso_picture"
+_NAME_BYTES = 40  # leaves room for UCX_ and the suffixes
+
+Made = tuple[Mapping[str, Polygons], TextureResult]
+
+
+def add(made: Sequence[Made], place: Matrix, picture: Image | None) -> list[Object]:
+    """The main object, showing the first take, and then its children. It keeps the `picture` in the file."""
+    name, entries = _free_name(made[0][1].recipe["options"]), {}
+    for number, (parts, result) in enumerate(made):
+        material, own = _material(name, result), {}
+        for part, polygons in parts.items():
+            own[part] = polygons.as_mesh(_part_name(name, part))
+            if part != COLLIDER:
+                own[part].materials.append(material)
+        take = Take.new(result.recipe, result.thumbnail, number)
+        entries[take.key] = take.stored() | {"meshes": own}
+
+    collection, first = bpy.context.collection, min(entries)
+    if collection.library or collection.override_library:
+        collection = bpy.context.scene.collection
+    objects = [bpy.data.objects.new(_part_name(name, part), mesh) for part, mesh in entries[first]["meshes"].items()]
+    main = objects[0]
+    main.matrix_world, main[_RECORD] = place, {"format": FORMAT, "shown": first, "takes": entries}
+    if picture:
+        main[_PICTURE] = picture
+    for part, obj in zip(entries[first]["meshes"], objects, strict=True):
+        collection.objects.link(obj)
+        if part != MAIN:
+            obj.parent, obj[_PART], obj.hide_render = main, part, True
+            obj.display_type = "WIRE" if part == COLLIDER else obj.display_type
+            if obj.name in bpy.context.view_layer.objects:
+                obj.hide_set(True)
+    bpy.context.view_layer.update()
+    return objects
+
+
+def is_generated(obj: Object) -> bool:
+    return _RECORD in obj
+
+
+def is_lod_of(obj: Object, owners: Iterable[Object]) -> bool:
+    return obj.get(_PART, COLLIDER) != COLLIDER and obj.parent in owners
+
+
+def takes_of(objects: Iterable[Object]) -> list[Take]:
+    found = {
+        key: Take.restored(key, entry, key == _record(obj)["shown"])
+        for obj in filter(is_generated, objects)
+        for key, entry in _record(obj)["takes"].items()
+    }
+    return [found[key] for key in sorted(found)]
+
+
+def show(objects: Iterable[Object], take: Take) -> None:
+    for obj in _holders(objects, take):
+        _switch(obj, take.key)
+
+
+def delete(objects: Iterable[Object], take: Take) -> None:
+    """The last one that is left stays the object's mesh."""
+    for obj in _holders(objects, take):
+        entries = _record(obj)["takes"]
+        if _record(obj)["shown"] == take.key and (others := set(entries.keys()) - {take.key}):
+            _switch(obj, max(others))
+        doomed = [*filter(None, entries[take.key]["meshes"].values())]
+        del entries[take.key]
+        bpy.data.batch_remove([mesh for mesh in doomed if not mesh.users])
+
+
+def _holders(objects: Iterable[Object], take: Take) -> list[Object]:
+    return [obj for obj in objects if is_generated(obj) and take.key in _record(obj)["takes"] and not obj.library]
+
+
+def _switch(main: Object, key: str) -> None:
+    record = _record(main)
+    parts = {child[_PART]: child for child in main.children if _PART in child and child.type == "MESH"} | {MAIN: main}
+    for part, obj in parts.items():
+        if record["shown"] in record["takes"]:  # a duplicate has a mesh of its own, with the artist's edits
+            record["takes"][record["shown"]]["meshes"][part] = obj.data
+        if isinstance(mesh := record["takes"][key]["meshes"].get(part), Mesh):
+            obj.data = mesh
+    record["shown"] = key
+
+
+def _record(obj: Object) -> Any:
+    if (record := obj[_RECORD])["format"] > FORMAT:
+        raise GessoError(Code.INPUT, f'The takes of "{obj.name}" were made by a later Gesso.', "Update it.")
+    return record
+
+
+def _free_name(options: Mapping[str, Any]) -> str:
+    """With no .001, since engines find the levels and the collider by their names."""
+    text = options["prompt"].strip() or PureWindowsPath(options["image"][0]).stem
+    words = re.findall(r"[^\W_]+", re.sub(r"(?i)^(an?|the) ", "", text))[:4]
+    stem = "_".join(words).encode()[:_NAME_BYTES].decode(errors="ignore") or "mesh"
+    names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(bpy.data.objects) + 2))
+    return next(name for name in names if name not in bpy.data.objects)
+
+
+def _part_name(name: str, part: str) -> str:
+    return name if part == MAIN else f"UCX_{name}_00" if part == COLLIDER else f"{name}_{part}"
+
+
+def _material(name: str, result: TextureResult) -> Material:
+    """Of plain nodes, so that painting over it later treats it as the artist's own, and keeps the normal map."""
+    material = materials.new_material(name)
+    (colour,), tree = materials.colour_inputs(material), material.node_tree
+    shader, decoder = colour.node, tree.nodes.new("ShaderNodeNormalMap")
+    shader.inputs["Roughness"].default_value = 0.8
+    decoder.location = shader.location.x - 220, shader.location.y - 320
+    tree.links.new(decoder.outputs["Normal"], shader.inputs["Normal"])
+    for row, (kind, socket) in reversed([*enumerate([(COLOUR, colour), ("normal", decoder.inputs["Color"])])]):
+        texture = tree.nodes.active = tree.nodes.new("ShaderNodeTexImage")  # the colour last, for Solid view
+        files, encoding = {images.PLAIN: result.sheets[0][kind]}, images.Encoding(is_data=kind != COLOUR)
+        texture.image = images.new_result(f"{name[:24]}_{kind}", files, result.recipe, encoding)
+        texture.location, texture.extension = (shader.location.x - 540, shader.location.y - 320 * row), "EXTEND"
+        tree.links.new(texture.outputs["Color"], socket)
+    return material

@@ -1,0 +1,90 @@
+"""Blender's properties, made from the options' one definition.
+
+Blender stores a menu's choice as its number, so an item's number must never change.
+"""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+
+from gesso_backend.core.option_kinds import MAX_PROMPT_LENGTH, Option
+from gesso_backend.core.options import Options
+
+# Without a length, Blender's text field would stop at 1,024 bytes. A character takes up to four.
+TEXT_BYTES = 4 * MAX_PROMPT_LENGTH + 4
+_SIZES = (512, 1024, 2048, 4096, 8192)
+# Shown once the user takes over from the automatic choice.
+_FIRST_VALUES = {"seed": 0, "negative_prompt": "", "views": 8, "steps": 30, "guidance": 6.0}
+_FIRST_VALUES |= {"strength": 0.5, "takes": 4, "density": 512.0, "height": 1.0}
+_SELF_EXPLAINING = ("strength", "density", "height")
+
+
+def switch_for(name: str) -> str:
+    """The checkbox that turns an automatic option into a chosen one."""
+    return f"use_{name}"
+
+
+def menu_number(identifier: str) -> int:
+    return zlib.crc32(identifier.encode()) >> 8  # menus pass it through a float32, which holds 24 bits
+
+
+def about(option: Option) -> dict[str, Any]:
+    return {"name": option.label, "description": option.help, "options": set()}
+
+
+def plain_properties(kind: type[Options]) -> dict[str, Any]:
+    """For all but the lists, which a kind of settings defines for itself."""
+    found = {}
+    for name, option in kind.definitions().items():
+        if option.kind is not tuple:
+            found[name] = _property(name, option)
+        if option.default is None:
+            description = (
+                option.help if name in _SELF_EXPLAINING else "Set this yourself, instead of leaving it to Gesso"
+            )
+            found[switch_for(name)] = BoolProperty(name=option.label, description=description, options=set())
+    return found
+
+
+def _property(name: str, option: Option) -> Any:
+    common, default = about(option), _FIRST_VALUES.get(name, option.default)
+    if name == "size":
+        sizes = [(str(size), f"{size} px", "", size) for size in _SIZES]
+        return EnumProperty(items=sizes, default=str(default), **common)
+    if option.choices:
+        items = [(value, value.title(), meaning, menu_number(value)) for value, meaning in option.choices.items()]
+        return EnumProperty(items=items, default=default, **common)
+    if option.limits:
+        number = IntProperty if option.kind is int else FloatProperty
+        return number(default=default, min=option.limits[0], max=option.limits[1], **common)
+    if option.kind is bool:
+        return BoolProperty(default=default, **common)
+    return StringProperty(default=default, maxlen=TEXT_BYTES, **common)
+
+
+class OptionSettings:
+    """Comes before `PropertyGroup` among the bases."""
+
+    options: ClassVar[type[Options]]
+
+    def with_plain_values(self, own: dict[str, Any]) -> dict[str, Any]:
+        """Adds each option that is not among `own`, unless it is left to Gesso."""
+        found = dict(own)
+        for name, option in self.options.definitions().items():
+            if name not in found and getattr(self, switch_for(name), True):
+                value = option.kind(getattr(self, name))
+                found[name] = round(value, 4) if option.kind is float else value  # Blender keeps them in 32 bits
+        return found
+
+    def set_plain_values(self, options: Options, automatic: Mapping[str, Any], but: str) -> None:
+        """A value that is `automatic` anyway is left to Gesso again."""
+        for name, option in self.options.definitions().items():
+            value = getattr(options, name)
+            if option.default is None:
+                setattr(self, switch_for(name), value not in (None, automatic.get(name)))
+            if name == "size":
+                value = str(min((abs(size - value), size) for size in _SIZES)[1])
+            if value is not None and option.kind is not tuple and name != but:
+                setattr(self, name, value)

@@ -1,0 +1,65 @@
+"""The requests of a mesh job: one sculpts, Blender reduces and unwraps the result, and another dresses that."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from gesso_backend.core.mesh_options import MeshOptions
+from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.requests import Floats, Ints, Mesh, Picture
+
+
+@dataclass(frozen=True)
+class Solid:
+    """Triangles in metres, with Z up and the origin at the middle of the base."""
+
+    positions: Floats  # (vertices, 3)
+    triangles: Ints  # (triangles, 3), anticlockwise from outside
+    colours: Floats | None = None  # (vertices, 3), sRGB
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A picture that the user gave."""
+
+    name: str
+    content: bytes | Picture  # a file, or the pixels of one of Blender's images
+
+
+@dataclass(frozen=True)
+class PictureRequest:
+    """For a picture of an object on a plain background."""
+
+    options: TextureOptions
+
+
+@dataclass(frozen=True)
+class PictureResult:
+    file: bytes  # PNG
+    recipe: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class SculptRequest:
+    options: MeshOptions
+    pictures: list[Shown] = field(default_factory=list)
+    blend: Shown | None = None
+    blockout: Solid | None = None
+
+
+@dataclass(frozen=True)
+class SculptResult:
+    solids: list[Solid]  # closed and in full detail, one for each take
+    recipes: list[dict[str, Any]]
+    notes: list[str]
+    cutout: Picture | None  # RGBA: the first picture's object, unless that is a sketch
+
+
+@dataclass(frozen=True)
+class DressRequest:
+    """Its result is a `TextureResult` with one sheet, of a colour and a normal map."""
+
+    mesh: Mesh
+    tangents: Floats  # (triangles, 3 corners, 4): Blender's tangent, and the sign of the bitangent
+    detail: Solid
+    recipe: dict[str, Any]
+    cutout: Picture | None = None

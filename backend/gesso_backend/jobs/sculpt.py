@@ -1,0 +1,103 @@
+"""The sculpt job: read the input, sample a shape for each take, close it, and stand it on the origin."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.library import sculptors
+from gesso_backend.core.library.model import Model
+from gesso_backend.core.mesh_options import MeshOptions
+from gesso_backend.core.mesh_requests import SculptRequest, SculptResult, Shown, Solid
+from gesso_backend.core.options import MAX_SEED, seed_or_random
+from gesso_backend.core.progress import Reporter
+from gesso_backend.core.requests import RECIPE_FORMAT, Picture
+from gesso_backend.geometry.shape import Shape
+from gesso_backend.geometry.solid import cells_for, solidified
+from gesso_backend.models import birefnet
+from gesso_backend.models.library import Library
+from gesso_backend.models.pictures import read_shown
+from gesso_backend.models.subjects import Subject, find_subject
+from gesso_backend.models.trellis.sampler import Condition
+from gesso_backend.models.trellis.sculptor import Sculptor
+
+_BLOCKOUT_CELLS = 112
+_FEWEST_TRIANGLES = 50
+
+
+@torch.inference_mode()
+def run(request: SculptRequest, models: Library, reporter: Reporter) -> SculptResult:
+    models.thrift, options = 0, request.options
+    allowed = sculptors.candidates(options)
+    model, first = models.best(allowed), seed_or_random(options.seed)
+    seeds = [(first + take) % (MAX_SEED + 1) for take in range(options.takes or 1)]
+    reporter.stage("Reading the input")
+    subjects = [_subject(shown, options) for shown in request.pictures]
+    second = _subject(request.blend, options) if request.blend else None
+    blockout = Shape.of(request.blockout) if request.blockout else None
+    skin = solidified(blockout, _BLOCKOUT_CELLS).centred() if blockout else None
+
+    def sculpt() -> list[Shape]:
+        sculptor = models.sculptor(model, reporter)
+        sculptor.tune(options.steps, options.guidance)
+        return sculptor.sculpt(_condition(sculptor, options, subjects, second), seeds, skin)
+
+    shapes = dict(zip(seeds, models.within_memory(sculpt), strict=True))
+    if not (made := {seed: shape for seed, shape in shapes.items() if len(shape.triangles) >= _FEWEST_TRIANGLES}):
+        raise GessoError(Code.MODEL, f"{model.label} made only empty space.", "Try another seed, prompt or picture.")
+    solids = []
+    for shape in made.values():
+        reporter.stage("Closing the mesh")
+        closed = solidified(shape, cells_for(shape))
+        solids.append(_as_solid(_stood_up(closed, blockout, options.height)))
+
+    notes = [f"Seed {seed} made only empty space, and is left out." for seed in shapes if seed not in made]
+    notes += [f"{allowed[0].label} does not fit this device, so {model.label} sculpted."] * (model != allowed[0])
+    named = zip(request.pictures, subjects, strict=True)
+    notes += [f"{shown.name} was read as a sketch." for shown, subject in named if subject.sketch]
+    return SculptResult(solids, [_recipe(options, model, seed) for seed in made], notes, _cutout(subjects))
+
+
+def _subject(shown: Shown, options: MeshOptions) -> Subject:
+    return find_subject(read_shown(shown), shown.name, options.image_kind, birefnet.cut_out)
+
+
+def _condition(sculptor: Sculptor, options: MeshOptions, subjects: list[Subject], second: Subject | None) -> Condition:
+    condition = sculptor.read_pictures(subjects) if subjects else sculptor.read_prompts([options.prompt])
+    if not (second or options.blend.strip()):
+        return condition
+    other = sculptor.read_pictures([second]) if second else sculptor.read_prompts([options.blend])
+    return condition.towards(other.views[0], options.blend_weight)
+
+
+def _stood_up(shape: Shape, blockout: Shape | None, height: float | None) -> Shape:
+    low, high = shape.bounds()
+    sides = high - low
+    wanted = sides / sides.max()
+    if blockout:  # a flat one has no thickness to give
+        box = blockout.bounds()[1] - blockout.bounds()[0]
+        wanted = box.where(box > 0.01 * box.max(), wanted * box.max())
+    if height:
+        wanted = wanted * height / wanted[2]
+    base = torch.cat([(low + high)[:2] / 2, low[2:]])
+    return shape.moved(1, -base).moved(wanted / sides, 0)
+
+
+def _as_solid(shape: Shape) -> Solid:
+    colours = None if shape.colours is None else shape.colours.numpy()
+    return Solid(shape.positions.numpy(), shape.triangles.int().numpy(), colours)
+
+
+def _cutout(subjects: list[Subject]) -> Picture | None:
+    if not (picture := next((subject.cutout for subject in subjects if not subject.sketch), None)):
+        return None
+    picture = picture.crop(picture.getchannel("A").point(lambda alpha: 255 * (alpha > 128)).getbbox())
+    picture.thumbnail((2048, 2048))
+    return Picture(np.asarray(picture)[::-1].copy(), srgb=True)
+
+
+def _recipe(options: MeshOptions, model: Model, seed: int) -> dict[str, Any]:
+    used = asdict(replace(options, model=model.name, seed=seed, takes=None))
+    return {"format": RECIPE_FORMAT, "kind": options.kind, "options": used, "models": model.credits()}

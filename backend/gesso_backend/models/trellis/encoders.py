@@ -1,0 +1,42 @@
+"""From pictures and prompts to condition tokens, (batch, tokens, width)."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+
+from gesso_backend.models.trellis.layers import plain_norm
+
+
+def imagenet_normalised(pictures: Tensor) -> Tensor:
+    """pictures: (batch, 3, height, width), sRGB in 0..1."""
+    mean, deviation = (
+        pictures.new_tensor(each)[:, None, None] for each in (IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
+    )
+    return (pictures - mean) / deviation
+
+
+def picture_tokens(dino: Any, pictures: Tensor, pooled: int | None = None) -> Tensor:
+    """DINOv2's, from before its final norm. `pooled`: the side of the grid to which the patches are averaged."""
+    tokens = dino.encoder(dino.embeddings(imagenet_normalised(pictures).to(dino.dtype))).last_hidden_state
+    tokens = plain_norm(tokens)
+    if pooled is None:
+        return tokens
+    side = pictures.shape[-1] // dino.config.patch_size
+    patches = F.adaptive_avg_pool2d(tokens[:, -(side**2) :].mT.unflatten(2, (side, side)), pooled)
+    return plain_norm(torch.cat([tokens[:, :1], patches.flatten(2).mT], 1))
+
+
+def clip_tokens(encoder: Any, tokenizer: Any, prompts: list[str]) -> Tensor:
+    """With no attention mask, as TRELLIS's text models were trained."""
+    ids = tokenizer(prompts, max_length=77, padding="max_length", truncation=True, return_tensors="pt").input_ids
+    return encoder(ids.to(encoder.device)).last_hidden_state.float()
+
+
+def sentence_token(encoder: Any, tokenizer: Any, prompts: list[str]) -> Tensor:
+    """One token for each prompt: the mean of MiniLM's."""
+    batch = tokenizer(prompts, padding=True, truncation=True, return_tensors="pt").to(encoder.device)
+    mask = batch.attention_mask[..., None]
+    return plain_norm((encoder(**batch).last_hidden_state * mask).sum(1, keepdim=True) / mask.sum(1, keepdim=True))

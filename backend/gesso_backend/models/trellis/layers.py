@@ -1,0 +1,120 @@
+"""The transformer parts that all of TRELLIS's networks share.
+
+Norms and the residual stream are always fp32. A layer computes in the precision of its own weights.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+BLOCK_EPS, FINAL_EPS = 1e-6, 1e-5
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.to(self.weight.dtype))
+
+
+def plain_norm(features: Tensor, eps: float = FINAL_EPS) -> Tensor:
+    """A layer norm with no weights."""
+    return F.layer_norm(features.float(), features.shape[-1:], eps=eps)
+
+
+def position_embedding(coordinates: Tensor, width: int) -> Tensor:
+    """(n, 3) integers as (n, width): for each axis its sines and then its cosines, and zeros to fill up."""
+    angles = coordinates[..., None] * _frequencies(width // 6, coordinates.device)
+    return F.pad(torch.cat([angles.sin(), angles.cos()], 2).flatten(1), (0, width % 6))
+
+
+def _frequencies(count: int, device: torch.device) -> Tensor:
+    return 10_000 ** (-torch.arange(count, device=device) / count)
+
+
+class TimeEmbedding(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mlp = nn.Sequential(Linear(256, width), nn.SiLU(), Linear(width, width))
+
+    def forward(self, times: Tensor) -> Tensor:
+        """times: (batch,), from 0 for a clean sample to 1000 for noise. Unlike in space, the cosines come first."""
+        angles = times[:, None] * _frequencies(128, times.device)
+        return self.mlp(torch.cat([angles.cos(), angles.sin()], 1))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, width: int, ratio: float) -> None:
+        super().__init__()
+        hidden = int(width * ratio)
+        self.mlp = nn.Sequential(Linear(width, hidden), nn.GELU("tanh"), Linear(hidden, width))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.mlp(tokens)
+
+
+class HeadNorm(nn.Module):
+    def __init__(self, heads: int, depth: int) -> None:
+        super().__init__()
+        self.gamma = nn.Parameter(torch.ones(heads, depth))
+
+    def forward(self, heads: Tensor) -> Tensor:
+        return (F.normalize(heads.float(), dim=-1) * (self.gamma * heads.shape[-1] ** 0.5)).to(heads.dtype)
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """Each is (batch, tokens, heads, depth). Returns (batch, tokens, heads x depth)."""
+    mixed = F.scaled_dot_product_attention(queries.transpose(1, 2), keys.transpose(1, 2), values.transpose(1, 2))
+    return mixed.transpose(1, 2).flatten(2)
+
+
+class _Attention(nn.Module):
+    def __init__(self, width: int, heads: int, normed: bool) -> None:
+        super().__init__()
+        self.heads = heads
+        self.q_rms_norm = HeadNorm(heads, width // heads) if normed else nn.Identity()
+        self.k_rms_norm = HeadNorm(heads, width // heads) if normed else nn.Identity()
+        self.to_out = Linear(width, width)
+
+
+class SelfAttention(_Attention):
+    def __init__(self, width: int, heads: int, normed: bool = False) -> None:
+        super().__init__(width, heads, normed)
+        self.to_qkv = Linear(width, 3 * width)
+
+    def forward(self, tokens: Tensor, windows: list[int] | None = None) -> Tensor:
+        """tokens: (batch, tokens, width). windows: the lengths of the runs of tokens that see only each other."""
+        queries, keys, values = self.to_qkv(tokens).unflatten(2, (3, self.heads, -1)).unbind(2)
+        parts = self.q_rms_norm(queries), self.k_rms_norm(keys), values
+        if windows is None:
+            return self.to_out(attend(*parts))
+        runs = zip(*(part.split(windows, 1) for part in parts), strict=True)
+        return self.to_out(torch.cat([attend(*run) for run in runs], 1))
+
+
+class CrossAttention(_Attention):
+    def __init__(self, width: int, heads: int, condition_width: int, normed: bool) -> None:
+        super().__init__(width, heads, normed)
+        self.to_q, self.to_kv = Linear(width, width), Linear(condition_width, 2 * width)
+
+    def forward(self, tokens: Tensor, condition: Tensor) -> Tensor:
+        queries = self.to_q(tokens).unflatten(2, (self.heads, -1))
+        keys, values = self.to_kv(condition).unflatten(2, (2, self.heads, -1)).unbind(2)
+        return self.to_out(attend(self.q_rms_norm(queries), self.k_rms_norm(keys), values))
+
+
+class FlowBlock(nn.Module):
+    def __init__(
+        self, width: int, heads: int, condition_width: int, mlp_ratio: float, normed: bool, normed_cross: bool
+    ) -> None:
+        super().__init__()
+        self.adaLN_modulation = nn.Sequential(nn.SiLU(), Linear(width, 6 * width))
+        self.self_attn = SelfAttention(width, heads, normed)
+        self.norm2 = nn.LayerNorm(width, BLOCK_EPS)
+        self.cross_attn = CrossAttention(width, heads, condition_width, normed_cross)
+        self.mlp = FeedForward(width, mlp_ratio)
+
+    def forward(self, tokens: Tensor, time: Tensor, condition: Tensor) -> Tensor:
+        """tokens: (batch, tokens, width). time: (batch, width). condition: (batch, any, condition_width)."""
+        shift, scale, gate, mlp_shift, mlp_scale, mlp_gate = self.adaLN_modulation(time).float()[:, None].chunk(6, 2)
+        tokens = tokens + gate * self.self_attn(plain_norm(tokens, BLOCK_EPS) * (1 + scale) + shift)
+        tokens = tokens + self.cross_attn(self.norm2(tokens), condition)
+        return tokens + mlp_gate * self.mlp(plain_norm(tokens, BLOCK_EPS) * (1 + mlp_scale) + mlp_shift)

@@ -1,0 +1,67 @@
+"""Convolution on the occupied voxels of a grid, as a gather and a matrix product. Features are (voxels, channels)."""
+
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gesso_backend.geometry.lattice import Lattice, distinct, offsets
+
+_GATHERED_AT_ONCE = 2**24  # numbers
+
+
+class Voxels:
+    """The occupied voxels, with the tables that every layer and every step share."""
+
+    def __init__(self, coordinates: Tensor) -> None:
+        self.coordinates = coordinates.long()  # (voxels, 3)
+
+    def __len__(self) -> int:
+        return len(self.coordinates)
+
+    @cached_property
+    def neighbours(self) -> Tensor:
+        """(voxels, 27) rows, z fastest. An absent neighbour has the row after the last."""
+        lattice = Lattice(self.coordinates)
+        steps = offsets(3, self.coordinates.device) - 1
+        return torch.stack([lattice.rows(self.coordinates + step).int() for step in steps], 1)
+
+    @cached_property
+    def parents(self) -> tuple["Voxels", Tensor]:
+        """The grid at half the resolution, and each voxel's row in it."""
+        coordinates, rows = distinct(self.coordinates // 2)
+        return Voxels(coordinates), rows
+
+    def children(self) -> "Voxels":
+        """At twice the resolution. Row r's eight children are the rows from 8r on."""
+        return Voxels((2 * self.coordinates[:, None] + offsets(2, self.coordinates.device)).flatten(0, 1))
+
+    def windows(self, size: int, shift: int) -> tuple[Tensor, list[int]]:
+        """An order of the rows in which each window is one run, and the runs' lengths."""
+        windows = distinct((self.coordinates + shift) // size)[1]
+        return windows.argsort(stable=True), windows.bincount().tolist()
+
+
+class SparseConv(nn.Module):
+    def __init__(self, inputs: int, outputs: int, size: int = 3) -> None:
+        super().__init__()
+        self.conv = nn.ParameterDict(
+            {"weight": torch.empty(outputs, size, size, size, inputs), "bias": torch.empty(outputs)}
+        )
+
+    def forward(self, features: Tensor, neighbours: Tensor) -> Tensor:
+        weight, bias = self.conv["weight"].flatten(1), self.conv["bias"]
+        padded = F.pad(features.to(weight.dtype), (0, 0, 0, 1))
+        chunks = neighbours.split(max(_GATHERED_AT_ONCE // weight.shape[1], 1))
+        return torch.cat([F.linear(F.embedding(rows, padded).flatten(1), weight, bias) for rows in chunks]).float()
+
+
+class PointwiseConv(SparseConv):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1)
+
+    def forward(self, features: Tensor, neighbours: Tensor | None = None) -> Tensor:
+        # Reshaped, not transposed: that is how spconv, which trained these weights, reads a kernel of one voxel.
+        weight = self.conv["weight"].reshape(features.shape[1], -1)
+        return torch.addmm(self.conv["bias"], features.to(weight.dtype), weight).float()

@@ -1,0 +1,133 @@
+"""Our TRELLIS against upstream's outputs, on weights made from each tensor's name."""
+
+import json
+import os
+import zlib
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+from scipy.spatial import KDTree
+
+from gesso_backend.models.subjects import framed
+from gesso_backend.models.trellis import checkpoints
+from gesso_backend.models.trellis.sampler import Condition, Sampling, sample
+from gesso_backend.models.trellis.slat_decoders import shape_from_cubes
+from gesso_backend.models.trellis.sparse import Voxels
+
+FOLDER = Path(os.environ.get("TRELLIS_VECTORS") or Path(__file__).with_name("trellis_vectors"))
+CASES = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * path.stem.startswith("full_"))
+    for path in sorted(FOLDER.glob("*.json"))
+]
+NETWORK, EXACT = 2e-4, 1e-5
+
+
+def filled(description):
+    network = checkpoints.build(description).eval()
+    for name, tensor in network.named_parameters():
+        drawn = np.random.RandomState(zlib.crc32(name.encode())).uniform(-1, 1, tensor.shape)
+        if name.endswith("bias"):
+            values = 0.1 * drawn
+        elif name.endswith("gamma") or tensor.ndim == 1:
+            values = 1 + 0.2 * drawn
+        else:
+            values = drawn * np.sqrt(3 / np.prod(tensor.shape[1:]))
+        tensor.copy_(torch.from_numpy(values))
+    return network
+
+
+def assert_near(ours, theirs, tolerance=NETWORK):
+    torch.testing.assert_close(ours.float().squeeze(), theirs.float().squeeze(), atol=tolerance, rtol=0)
+
+
+def check_flow(case, data):
+    flow = partial(filled(case), voxels=Voxels(data["coords"])) if "coords" in data else filled(case)
+    if "sampler" not in case:
+        assert_near(flow(data["x"], data["t"], data["cond"]), data["out"])
+        return
+    times, trajectory = [], []
+
+    def watched(latents, time, condition):
+        times.append(time)
+        return flow(latents, time, condition)
+
+    condition = Condition([data["cond"]], data["neg_cond"])
+    result = sample(watched, data["x"], condition, Sampling(**case["sampler"]), on_step=trajectory.append)
+    assert_near(torch.cat(times), data["model_t"])
+    assert_near(torch.stack(trajectory), data["trajectory"])
+    assert_near(result, data["out"])
+
+
+def check_structure_decoder(case, data):
+    assert_near(filled(case)(data["x"]).flatten()[:: case["stride"]], data["out"])
+
+
+def check_gaussian_decoder(case, data):
+    decoder, voxels, rows = filled(case), Voxels(data["coords"]), slice(None, None, case["stride"])
+    outputs = decoder(data["x"], voxels)
+    splats = decoder.gaussians(outputs, voxels)
+    assert_near(decoder.offset_perturbation, data["offset_perturbation"], EXACT)
+    assert_near(outputs[rows], data["out"])
+    assert_near(splats.means[rows], data["xyz"], EXACT)
+    assert_near(splats.scales[rows], data["scale"], EXACT)
+    assert_near(splats.harmonics[rows], data["f_dc"])
+    assert_near(splats.rotations[rows], data["rotation"])
+    assert_near(splats.opacities[rows], data["opacity"])
+
+
+def matched(shape, data):
+    """Our nearest vertex to each of theirs, and how far it is off in position or colour."""
+    nearest = torch.from_numpy(KDTree(shape.positions).query(data["vertices"])[1])
+    ours = torch.cat([shape.positions, shape.colours], 1)[nearest]
+    return nearest, (ours - torch.cat([data["vertices"], data["colors"][:, :3]], 1)).abs().amax(1)
+
+
+def check_mesh_decoder(case, data):
+    decoder = filled(case)
+    outputs, cubes = decoder(data["x"], Voxels(data["coords"]))
+    assert_near(outputs[:: case["stride"]], data["out"])
+    assert_near(cubes[:: case["stride"]], data["out_coords"], 0)
+    shape = shape_from_cubes(outputs, cubes, decoder.cubes_across)
+    assert len(shape.positions) == pytest.approx(case["num_vertices"], rel=0.01)
+    assert len(shape.triangles) == pytest.approx(case["num_faces"], rel=0.01)
+    assert (matched(shape, data)[1] <= 1e-4).float().mean() >= 0.99
+
+
+def check_mesher(case, data):
+    def canonical(triangles):
+        return sorted(min(each[turn:] + each[:turn] for turn in range(3)) for each in triangles.tolist())
+
+    shape = shape_from_cubes(data["x"].float(), data["coords"].long(), case["args"]["resolution"])
+    nearest, errors = matched(shape, data)
+    assert len(shape.positions) == len(data["vertices"])
+    assert errors.max() <= EXACT
+    assert canonical(shape.triangles) == canonical(nearest[data["faces"].long()])
+
+
+def check_preprocess(case, data):
+    rows = slice(None, None, case["stride"])
+    pixels = framed(Image.fromarray(data["image"].numpy()), 518)
+    assert_near((pixels[:3] * 255).permute(1, 2, 0)[rows, rows], data["out"], 1)
+
+
+CHECKS = {
+    "SparseStructureFlowModel": check_flow,
+    "SLatFlowModel": check_flow,
+    "SparseStructureDecoder": check_structure_decoder,
+    "SLatGaussianDecoder": check_gaussian_decoder,
+    "SLatMeshDecoder": check_mesh_decoder,
+    "mesher": check_mesher,
+    "preprocess": check_preprocess,
+}
+
+
+@pytest.mark.parametrize("path", CASES)
+@torch.no_grad()
+def test_a_case_matches_upstream(path):
+    case = json.loads(path.read_bytes())
+    CHECKS[case["name"]](case, load_file(path.with_suffix(".safetensors")))
