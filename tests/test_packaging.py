@@ -39,13 +39,13 @@ assert "The backend is not set up" in why_disabled(bpy.context)
 bpy.context.preferences.system.use_online_access = True
 bpy.context.preferences.addons["bl_ext.user_default.gesso"].preferences.build = "default"
 bpy.ops.gesso.set_up()
-gesso.api.scheduler.chores[gesso.backend.SETUP].result()
+gesso.jobs.scheduler.chores[gesso.backend.SETUP].result()
 shutil.rmtree(next(Environment().venv.glob("lib/*/site-packages/peft_stand_in")))
 assert "lacks the package peft. Click Repair" in why_disabled(bpy.context)
 gesso.backend.set_up()
 
 bpy.ops.gesso.generate()
-(image,) = gesso.api.scheduler.jobs[0].result().images
+(image,) = gesso.jobs.scheduler.jobs[0].result().images
 assert "torch" not in sys.modules
 bpy.ops.preferences.addon_disable(module="bl_ext.user_default.gesso")
 assert not [name for name in sys.modules if name.startswith("gesso")]

@@ -165,7 +165,7 @@ def test_takes_switch_keep_edits_and_survive_a_reload(tmp_path):
         ({"image": ["blank.png"] * 9}, "there are 9, and the limit is 8"),
         ({"image": "noise.png"}, "BiRefNet Lite, which removes others, is not installed"),
         ({"model": "trellis"}, "TRELLIS cannot read prompts"),
-        ({"model": "trellis-text-base"}, "is not installed"),
+        ({"model": "trellis-text"}, "is not installed"),
         ({"model": "sdxl"}, 'no sculptor named "sdxl"'),
         ({"via_picture": True}, "cannot draw an object"),
         ({"like": "Nobody"}, 'no mesh object named "Nobody"'),

@@ -8,6 +8,7 @@ import pytest
 
 import gesso
 from gesso import ui
+from gesso.jobs import scheduler
 from gesso.scene import materials
 from gesso_backend.core.options import TextureOptions
 from tests.support import scenes
@@ -122,10 +123,10 @@ def test_the_panel_makes_drafts_finishes_one_and_reuses_its_settings():
         settings.prompts[0].prompt = "blue"
         asked = settings.keywords()
         bpy.ops.gesso.generate(drafts=True)
-        _, second = gesso.api.scheduler.jobs[-1].result().takes
+        _, second = scheduler.jobs[-1].result().takes
         bpy.ops.gesso.show_take(key=second.key)
         bpy.ops.gesso.finish(key=second.key)
-        (finished,) = gesso.api.scheduler.jobs[-1].result().takes
+        (finished,) = scheduler.jobs[-1].result().takes
         bpy.ops.gesso.delete_take(key=finished.key, others=True)
         assert (gesso.takes(cube), colour(cube)) == ([finished], near(BLUE))
 

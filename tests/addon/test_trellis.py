@@ -20,7 +20,7 @@ def real_backend(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("GESSO_PYTHON")
         patch.setenv("GESSO_HOME", str(tmp_path_factory.mktemp("home")))
-        for name in ("trellis", "trellis-text-base"):
+        for name in ("trellis", "trellis-text"):
             random_sculptors.install_small_trellis(name)
         random_sculptors.install_red_cutter()
         random_models.install_small("sd15")
@@ -43,7 +43,7 @@ def test_pictures_become_a_glb(tmp_path, capfd):
 def test_a_prompt_and_a_blockout_go_to_the_text_models_second_stage():
     tower = scenes.add("cone", scale=(1, 1, 2))
     result = gesso.mesh("a tower", blend="a tree", like=tower, **QUICK)
-    assert result.recipe["options"]["model"] == "trellis-text-base"
+    assert result.recipe["options"]["model"] == "trellis-text"
     scenes.assert_game_ready(obj := result.objects[0], 3000)
     points = meshes.positions(obj.data)
     assert np.abs(points[points[:, 2] > 3.2, :2]).max() < 0.6 < np.abs(points[points[:, 2] < 1, :2]).max()

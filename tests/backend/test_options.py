@@ -39,5 +39,5 @@ def test_jobs_past_the_limits_are_refused():
     check_job_size(5_000_000, 8 * 8192**2)
     with pytest.raises(GessoError, match="5,000,001 triangles"):
         check_job_size(5_000_001)
-    with pytest.raises(GessoError, match="9 textures of 8192 pixels, and the limit is 8"):
+    with pytest.raises(GessoError, match="576 megapixels, and the limit is 512"):
         check_job_size(1, 9 * 8192**2)

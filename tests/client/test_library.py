@@ -165,4 +165,4 @@ def test_set_up_installs_the_versions_that_the_tests_run_on():
     tested = set((Path(__file__).parents[2] / "requirements-dev.txt").read_text().splitlines())
     installed = {builds.TORCH, *environment.lock_file().read_text().splitlines()}
     shared = {line.partition("==")[0] for line in tested & installed}
-    assert shared == {"accelerate", "diffusers", "peft", "torch", "transformers"}
+    assert shared == {"accelerate", "diffusers", "onnxruntime", "peft", "torch", "transformers"}

@@ -2,8 +2,8 @@
 
     python build.py zip && .venv/bin/python -m tests.window BLENDER [SCRIPT] [LANGUAGE]
 
-Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, then runs first_run or
-hero_prop. The first sets up the backend from the default index, which takes gigabytes, unless GESSO_PYTHON is set.
+Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, then runs first_run,
+hero_prop or new_mesh. The first sets up the backend from the default index, which takes gigabytes, unless GESSO_PYTHON is set.
 """
 
 import os
@@ -45,6 +45,8 @@ def main(blender, script="first_run", language="en_US"):
         try:
             os.environ["DISPLAY"] = f":{xvfb.stdout.readline().strip()}"
             os.environ.update(BLENDER_USER_RESOURCES=profile, GESSO_HOME=f"{profile}/Gesso")
+            if script == "new_mesh":
+                os.environ["GESSO_PYTHON"], os.environ["HF_HUB_CACHE"] = sys.executable, f"{profile}/hub"
             archive = next(Path("dist").resolve().glob("*linux-x64.zip"))
             subprocess.run(
                 [blender, "-c", "extension", "install-file", "-r", "user_default", "-e", archive], check=True

@@ -46,6 +46,17 @@ def until(condition, seconds=300):
         yield 0.05
 
 
+def operate(name, **properties):
+    with bpy.context.temp_override(window=WINDOW, area=view()):
+        getattr(bpy.ops.gesso, name)(**properties)
+    yield 1
+
+
+def finished():
+    yield from until(lambda: scheduler.jobs and not scheduler.jobs[-1].active, 400)
+    yield 12  # for a software renderer to compile the materials
+
+
 def open_sidebar():
     view().spaces.active.show_region_ui = True
     yield 2

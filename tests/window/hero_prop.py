@@ -5,24 +5,13 @@ import bpy
 
 import gesso
 from gesso.jobs import scheduler
-from tests.window.acting import WINDOW, click, open_sidebar, play, press, shot, until, view
+from tests.window.acting import WINDOW, click, finished, open_sidebar, operate, play, press, shot, until, view
 
 DRAFTS, DIRECTION = 312, 360
 
 
 def chest():
     return bpy.data.objects["Chest"]
-
-
-def operate(name, **properties):
-    with bpy.context.temp_override(window=WINDOW, area=view()):
-        getattr(bpy.ops.gesso, name)(**properties)
-    yield 1
-
-
-def finished():
-    yield from until(lambda: scheduler.jobs and not scheduler.jobs[-1].active, 400)
-    yield 12  # for a software renderer to compile the materials
 
 
 def direct():

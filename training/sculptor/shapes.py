@@ -33,6 +33,11 @@ class Shapes:
     def draw(self, count: int) -> Tensor:
         return self.training[self.dice.below(len(self.training), count)]
 
+    def commonness(self) -> Tensor:
+        """(all shapes,): how many training shapes share each one's commonest caption."""
+        uses = torch.zeros(len(self.training), len(self._embeddings), device=self.dice.device)
+        return uses.scatter_(1, self._captions[self.training], 1).sum(0)[self._captions].amax(1)
+
     def captions(self, shapes: Tensor) -> Tensor:
         """One of each shape's, as MiniLM's token: (shapes, 1, width)."""
         return self._embeddings[self._captions[shapes, self.dice.below(self._captions.shape[1], len(shapes))], None]

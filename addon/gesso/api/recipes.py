@@ -23,7 +23,7 @@ def save_recipe(source: Result | Take | Image | Mapping[str, Any], path: File) -
     kind = recipes.kind_of(recipe := _recipe_of(source))
     recipes.options_of(recipe, kind)  # which checks it
     recipes.write(
-        recipe, local_path(path), direction.picture_path if kind is TextureOptions else mesh_inputs.picture_file
+        recipe, local_path(path), direction.picture_path if kind is TextureOptions else mesh_inputs.stored_file
     )
 
 

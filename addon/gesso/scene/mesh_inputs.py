@@ -19,6 +19,14 @@ def picture_file(name: str) -> Path | None:
     return None if name in bpy.data.images else direction.picture_path(name)
 
 
+def stored_file(name: str) -> Path | None:
+    """For a saved recipe: also the file that one of Blender's images shows, unedited."""
+    if not (image := bpy.data.images.get(name)):
+        return picture_file(name)
+    file = direction.picture_path(image.filepath)
+    return file if file.is_file() and not (image.is_dirty or image.packed_file) else None
+
+
 def require(options: MeshOptions) -> None:
     require_pictures(options)
     if options.like:

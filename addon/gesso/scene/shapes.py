@@ -57,6 +57,10 @@ def is_generated(obj: Object) -> bool:
     return _RECORD in obj
 
 
+def latest_key(obj: Object) -> str:
+    return max(_record(obj)["takes"].keys(), default="") if is_generated(obj) else ""
+
+
 def is_lod_of(obj: Object, owners: Iterable[Object]) -> bool:
     return obj.get(_PART, COLLIDER) != COLLIDER and obj.parent in owners
 

@@ -72,7 +72,12 @@ class GESSO_OT_draw_picture(Action, Operator):
     def act(self, context: Context) -> None:
         job = api.picture(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter, wait=False)
         assert isinstance(job, api.Job)
-        job.on_done = lambda result: setattr(bpy.context.scene.gesso_mesh, "image", result.images[0])
+        job.on_done = _take_picture
+
+
+def _take_picture(result: api.Result) -> None:
+    bpy.context.scene.gesso_mesh.image = result.images[0]
+    result.images[0].use_fake_user = False  # so that those which are passed over are not saved
 
 
 class GESSO_OT_add_picture(Action, Operator):
@@ -104,8 +109,8 @@ class GESSO_OT_retexture(Action, Operator):
 
 def _subject(context: Context) -> Any:
     """The generated object that is selected, or else the latest, since a new one does not take the selection."""
-    generated = [obj for obj in context.visible_objects if shapes.is_generated(obj) and shapes.takes_of([obj])]
-    return max(generated, key=lambda obj: (obj.select_get(), shapes.takes_of([obj])[-1].key), default=None)
+    generated = [obj for obj in context.visible_objects if shapes.latest_key(obj)]
+    return max(generated, key=lambda obj: (obj.select_get(), shapes.latest_key(obj)), default=None)
 
 
 class GESSO_PT_mesh(Sidebar, Panel):
