@@ -28,20 +28,20 @@ import bpy
 bpy.ops.extensions.package_install_files(filepath=sys.argv[1], repo="user_default", enable_on_install=True)
 import gesso
 from gesso.client.setup.environment import Environment
-from gesso.ui.texture_panel import why_disabled
+from gesso.ui.texture_panel import GESSO_OT_generate
 assert gesso.__file__.startswith(os.environ["BLENDER_USER_RESOURCES"]), gesso.__file__
 settings = bpy.context.scene.gesso
 settings.prompt, settings.size, settings.refine = "gold", "512", False
 settings.use_views, settings.views, settings.use_steps, settings.steps = True, 2, True, 2
 bpy.ops.mesh.primitive_cube_add(calc_uvs=False)  # a second Blender unwraps it, and must leave this profile alone
 
-assert "The backend is not set up" in why_disabled(bpy.context)
+assert "The backend is not set up" in GESSO_OT_generate.why_disabled(bpy.context)
 bpy.context.preferences.system.use_online_access = True
 bpy.context.preferences.addons["bl_ext.user_default.gesso"].preferences.build = "default"
 bpy.ops.gesso.set_up()
 gesso.jobs.scheduler.chores[gesso.backend.SETUP].result()
 shutil.rmtree(next(Environment().venv.glob("lib/*/site-packages/peft_stand_in")))
-assert "lacks the package peft. Click Repair" in why_disabled(bpy.context)
+assert "lacks the package peft. Click Repair" in GESSO_OT_generate.why_disabled(bpy.context)
 gesso.backend.set_up()
 
 bpy.ops.gesso.generate()
@@ -50,7 +50,7 @@ assert "torch" not in sys.modules
 bpy.ops.preferences.addon_disable(module="bl_ext.user_default.gesso")
 assert not [name for name in sys.modules if name.startswith("gesso")]
 bpy.ops.preferences.addon_enable(module="bl_ext.user_default.gesso")
-assert not why_disabled(bpy.context)
+assert not GESSO_OT_generate.why_disabled(bpy.context)
 print("painted", *image.size, bpy.context.scene.gesso.prompt, flush=True)
 os._exit(0)
 """

@@ -6,7 +6,7 @@ import pytest
 from gesso import ui
 from gesso.jobs import scheduler
 from gesso.jobs.job import State
-from gesso.ui.texture_panel import why_disabled
+from gesso.ui.texture_panel import GESSO_OT_generate
 from gesso_backend.core.options import TextureOptions
 from tests.support.scenes import add, paint, pixels, state
 from tests.support.waiting import until
@@ -38,15 +38,15 @@ def test_generate_paints_what_the_function_paints():
 
 def test_a_disabled_button_says_why():
     settings = bpy.context.scene.gesso
-    assert "The prompt is empty" in why_disabled(bpy.context)
+    assert "The prompt is empty" in GESSO_OT_generate.why_disabled(bpy.context)
     for word in ("mossy", "stone"):
         bpy.ops.gesso.add_word(word=word)
     assert settings.prompt == "mossy stone"
-    assert "No mesh is selected" in why_disabled(bpy.context)
+    assert "No mesh is selected" in GESSO_OT_generate.why_disabled(bpy.context)
     add()
     assert bpy.ops.gesso.generate.poll()
     settings.model = "sd15"
-    assert "is not installed" in why_disabled(bpy.context)
+    assert "is not installed" in GESSO_OT_generate.why_disabled(bpy.context)
     assert not bpy.ops.gesso.generate.poll()
 
 

@@ -8,7 +8,7 @@ from gesso import ui
 from gesso.client import library
 from gesso.jobs import scheduler
 from gesso.jobs.job import State
-from gesso.ui.texture_panel import why_disabled
+from gesso.ui.texture_panel import GESSO_OT_generate
 from gesso_backend.core import paths
 from tests.client.test_library import lora
 from tests.support.own_models import save
@@ -76,9 +76,9 @@ def test_a_lora_goes_from_the_library_to_the_request(home, tmp_path):
     bpy.ops.gesso.add_lora()
     settings.prompt, settings.loras[0].file, settings.loras[0].weight = "moss", "ink", 0.7
     assert settings.keywords()["loras"] == {"ink": 0.7}
-    assert 'The LoRA "ink" is for SD1.5, and does not fit Starter' in why_disabled(bpy.context)
+    assert 'The LoRA "ink" is for SD1.5, and does not fit Starter' in GESSO_OT_generate.why_disabled(bpy.context)
     bpy.ops.gesso.remove_model(name="ink")
-    assert 'There is no LoRA named "ink"' in why_disabled(bpy.context)
+    assert 'There is no LoRA named "ink"' in GESSO_OT_generate.why_disabled(bpy.context)
 
 
 def test_the_data_folder_can_be_chosen(monkeypatch, tmp_path):

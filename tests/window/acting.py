@@ -46,7 +46,7 @@ def until(condition, seconds=300):
         yield 0.05
 
 
-def operate(name, **properties):
+def operate(name, /, **properties):
     with bpy.context.temp_override(window=WINDOW, area=view()):
         getattr(bpy.ops.gesso, name)(**properties)
     yield 1

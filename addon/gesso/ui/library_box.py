@@ -9,7 +9,7 @@ from gesso.client import library
 from gesso.client.library import Entry
 from gesso.jobs import scheduler
 from gesso.ui import chore_status
-from gesso.ui.reporting import Action
+from gesso.ui.reporting import Action, Guarded
 from gesso.ui.text import DIALOG_WIDTH, paragraph
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.library.own_files import own_files
@@ -60,20 +60,15 @@ def _draw_entry(box: UILayout, entry: Entry) -> None:
     chore_status.draw(box, models.subject(entry.name))
 
 
-class GESSO_OT_get_model(Action, Operator):
+class GESSO_OT_get_model(Guarded, Operator):
     bl_idname = "gesso.get_model"
     bl_label = "Download a Model"
     bl_description = "Show the sizes and licences, then download from the model hub"
     __annotations__ = {"name": StringProperty(options={"HIDDEN"})}
 
     @classmethod
-    def poll(cls, context: Context) -> bool:
-        try:
-            models.require_downloads()
-        except GessoError as error:
-            cls.poll_message_set(str(error))
-            return False
-        return True
+    def require(cls, context: Context) -> None:
+        models.require_downloads()
 
     def invoke(self, context: Context, event: Event) -> set[str]:
         return context.window_manager.invoke_props_dialog(self, width=DIALOG_WIDTH, confirm_text="Download")

@@ -13,7 +13,7 @@ from gesso.jobs.mesh import MeshWork
 from gesso.scene import images, shapes
 from gesso.ui import backend_box, chore_status, job_status, model_choice, takes_panel, viewports
 from gesso.ui.library_box import GESSO_OT_get_model
-from gesso.ui.reporting import Action
+from gesso.ui.reporting import Action, Guarded
 from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import GessoError
@@ -22,15 +22,7 @@ from gesso_backend.core.mesh_options import MAX_PICTURES, MeshOptions
 from gesso_backend.core.options import TextureOptions
 
 
-def why_disabled(context: Context) -> str | None:
-    try:
-        api.check_mesh(MeshOptions(**context.scene.gesso_mesh.keywords()))
-    except GessoError as error:
-        return str(error)
-    return None
-
-
-class GESSO_OT_generate_mesh(Action, Operator):
+class GESSO_OT_generate_mesh(Guarded, Operator):
     bl_idname = "gesso.generate_mesh"
     bl_label = "Generate"
     bl_options = {"REGISTER"}
@@ -41,10 +33,8 @@ class GESSO_OT_generate_mesh(Action, Operator):
         return "Make several candidates, to choose one from" if properties.several else "Add a mesh at the 3D cursor"
 
     @classmethod
-    def poll(cls, context: Context) -> bool:
-        if reason := why_disabled(context):
-            cls.poll_message_set(reason)
-        return not reason
+    def require(cls, context: Context) -> None:
+        api.check_mesh(MeshOptions(**context.scene.gesso_mesh.keywords()))
 
     def act(self, context: Context) -> None:
         settings = context.scene.gesso_mesh
@@ -55,19 +45,14 @@ class GESSO_OT_generate_mesh(Action, Operator):
             viewports.reveal_when_done(job, context.area)
 
 
-class GESSO_OT_draw_picture(Action, Operator):
+class GESSO_OT_draw_picture(Guarded, Operator):
     bl_idname = "gesso.draw_picture"
     bl_label = "Draw the Prompt"
     bl_description = "Let the painter draw a picture to sculpt from. Click again for another"
 
     @classmethod
-    def poll(cls, context: Context) -> bool:
-        try:
-            api.check_picture(TextureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter))
-        except GessoError as error:
-            cls.poll_message_set(str(error))
-            return False
-        return not any(job.active for job in scheduler.jobs)
+    def require(cls, context: Context) -> None:
+        api.check_picture(TextureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter))
 
     def act(self, context: Context) -> None:
         job = api.picture(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter, wait=False)
@@ -134,7 +119,8 @@ class GESSO_PT_mesh(Sidebar, Panel):
         buttons.scale_y, buttons.enabled = 1.6, not any(job.active for job in scheduler.jobs)
         buttons.operator(GESSO_OT_generate_mesh.bl_idname, icon="MESH_MONKEY")
         buttons.operator(GESSO_OT_generate_mesh.bl_idname, text=f"{settings.takes} Takes").several = True
-        if not _offer_encoder(layout, settings) and buttons.enabled and (reason := why_disabled(context)):
+        reason = buttons.enabled and GESSO_OT_generate_mesh.why_disabled(context)
+        if reason and not _offer_encoder(layout, settings):
             paragraph(layout, reason, "INFO")
         job_status.draw(layout, painting=False)
         if obj := _subject(context):
@@ -150,7 +136,7 @@ def _draw_pictures(layout: UILayout, settings: Any) -> None:
     for holder in [settings, *settings.more_images] if settings.image else [settings]:
         if holder.image:
             layout.template_icon(holder.image.preview_ensure().icon_id, scale=6 if holder == settings else 3)
-        layout.template_ID(holder, "image", open="image.open")
+        labelled_column(layout).template_ID(holder, "image", open="image.open", text="" if holder.image else "Picture")
     if not settings.image or images.RECIPE in settings.image:
         layout.operator(GESSO_OT_draw_picture.bl_idname, icon="IMAGE_DATA")
     elif len(settings.more_images) + 1 < MAX_PICTURES and all(row.image for row in settings.more_images):
@@ -161,7 +147,7 @@ def _offer_encoder(layout: UILayout, settings: Any) -> bool:
     with suppress(GessoError):  # which the Generate button explains
         if encoder := sculptors.lacking_encoder(MeshOptions(**settings.keywords())):
             size = sum(source.megabytes for source in encoder.sources)
-            paragraph(layout, f"{encoder.description}:", "INFO")
+            paragraph(layout, "The starter sculptor needs an encoder to read this.", "INFO")
             chore_status.draw_online_switch(layout)
             text = f"Download {encoder.label} ({size:.0f} MB)"
             layout.operator(GESSO_OT_get_model.bl_idname, text=text, icon="IMPORT").name = encoder.name
@@ -182,7 +168,7 @@ class GESSO_PT_mesh_shape(_MeshSection, Panel):
         column.prop(settings, "like", icon="OBJECT_DATA")
         if not settings.blend_image:
             column.prop(settings, "blend", placeholder="A second prompt")
-        column.template_ID(settings, "blend_image", open="image.open", text="Blend" if settings.blend_image else "Or")
+        column.template_ID(settings, "blend_image", open="image.open", text="Blend" if settings.blend_image else "Or with")
         if settings.blend or settings.blend_image:
             column.prop(settings, "blend_weight", slider=True)
 

@@ -23,3 +23,25 @@ class Action:
         finally:
             viewports.update(everything=True)
         return {"FINISHED"}
+
+
+class Guarded(Action):
+    """It is disabled while `require` raises a GessoError, which its tooltip then gives as the reason."""
+
+    @classmethod
+    def require(cls, context: Context) -> None:
+        raise NotImplementedError
+
+    @classmethod
+    def why_disabled(cls, context: Context) -> str | None:
+        try:
+            cls.require(context)
+        except GessoError as error:
+            return str(error)
+        return None
+
+    @classmethod
+    def poll(cls: type[Operator], context: Context) -> bool:
+        if reason := cls.why_disabled(context):
+            cls.poll_message_set(reason)
+        return not reason

@@ -8,10 +8,10 @@ from bpy.types import Context, Operator, Panel
 from gesso import api, backend
 from gesso.jobs import scheduler
 from gesso.ui import backend_box, job_status, model_choice, viewports, words
-from gesso.ui.reporting import Action
+from gesso.ui.reporting import Guarded
 from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
 from gesso.ui.text import paragraph
-from gesso_backend.core.errors import GessoError
+from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import TextureOptions
 
 
@@ -19,18 +19,7 @@ def keywords(context: Context) -> dict[str, Any]:
     return api.for_these(context.selected_objects, context.scene.gesso.keywords())
 
 
-def why_disabled(context: Context) -> str | None:
-    settings = context.scene.gesso
-    if settings.region in ("group", "mask") and not getattr(settings, settings.region):
-        return f"Choose the {TextureOptions.definitions()[settings.region].label.lower()}."
-    try:
-        api.check_texture(context.selected_objects, TextureOptions(**keywords(context)))
-    except GessoError as error:
-        return str(error)
-    return None
-
-
-class GESSO_OT_generate(Action, Operator):
+class GESSO_OT_generate(Guarded, Operator):
     bl_idname = "gesso.generate"
     bl_label = "Generate"
     bl_options = {"REGISTER"}
@@ -43,10 +32,11 @@ class GESSO_OT_generate(Action, Operator):
         return "Paint the selected meshes at full quality"
 
     @classmethod
-    def poll(cls, context: Context) -> bool:
-        if reason := why_disabled(context):
-            cls.poll_message_set(reason)
-        return not reason
+    def require(cls, context: Context) -> None:
+        settings = context.scene.gesso
+        if settings.region in ("group", "mask") and not getattr(settings, settings.region):
+            raise GessoError(Code.OPTION, f"Choose the {TextureOptions.definitions()[settings.region].label.lower()}.")
+        api.check_texture(context.selected_objects, TextureOptions(**keywords(context)))
 
     def act(self, context: Context) -> None:
         options = keywords(context)
@@ -78,7 +68,7 @@ class GESSO_PT_texture(Sidebar, Panel):
         buttons.scale_y, buttons.enabled = 1.6, not any(job.active for job in scheduler.jobs)
         buttons.operator(GESSO_OT_generate.bl_idname, icon="BRUSH_DATA")
         buttons.operator(GESSO_OT_generate.bl_idname, text=f"{settings.takes} Drafts").drafts = True
-        if buttons.enabled and (reason := why_disabled(context)):
+        if buttons.enabled and (reason := GESSO_OT_generate.why_disabled(context)):
             paragraph(layout, reason, "INFO")
         job_status.draw(layout)
         if scheduler.backend.running and not scheduler.backend.busy:
