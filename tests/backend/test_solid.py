@@ -57,3 +57,8 @@ def test_voxels_of_a_ball():
     centres = (surface_voxels(ball, 32).nonzero() + 0.5) / 16 - 1
     assert ((centres - torch.tensor([0.1, 0, 0])).norm(dim=1) - 0.8).abs().max() < 0.06
     assert float(coverage(ball, 32).mean()) * 8 == pytest.approx(volume(ball.positions, ball.triangles), rel=0.02)
+
+
+def test_a_finely_meshed_blockout_is_filled():
+    drum = solidified(as_shape(shapes.lathe([0, 1, 1, 0], [0, 0, 0.7, 0.7], rows=3)), 96).centred().moved(0.95, 0)
+    assert float(coverage(drum, 48).mean()) * 8 == pytest.approx(volume(drum.positions, drum.triangles), rel=0.03)

@@ -14,12 +14,13 @@ from gesso_backend.core.library import sculptors
 from gesso_backend.core.mesh_options import MeshOptions
 from gesso_backend.core.mesh_requests import Shown
 from gesso_backend.core.progress import Reporter
-from gesso_backend.geometry.solid import solidified
+from gesso_backend.geometry.solid import coverage, solidified
 from gesso_backend.models.pictures import read_shown
 from gesso_backend.models.subjects import find_subject
 from gesso_backend.models.trellis.sculptor import Sculptor
-from tests.support import scenes
+from tests.support import scenes, shapes
 from tests.support.sculptures import as_shape, is_closed, volume
+from training.sculptor.score import likeness
 
 IMAGES = assets.SHARED / "assets/images"
 
@@ -64,7 +65,7 @@ def test_a_picture_of_a_chair_becomes_a_chair(encoders):
 
 
 @torch.inference_mode()
-def test_prompts_and_their_blend_lead_the_shape(encoders):
+def test_prompts_their_blend_and_a_blockout_lead_the_shape(encoders):
     model = sculptors.candidates(MeshOptions("any", model="starter"))[0]
     sculptor = Sculptor(model, torch.device("cpu"), torch.float32, Reporter())
     car, tree = (sculptor.read_prompts([prompt]) for prompt in ("a car", "a tree"))
@@ -75,3 +76,8 @@ def test_prompts_and_their_blend_lead_the_shape(encoders):
 
     assert uprightness(car) < 0.7 < 1 < uprightness(tree)
     assert uprightness(car.towards(tree.views[0], 0.1)) < 0.7 < 1 < uprightness(car.towards(tree.views[0], 0.9))
+
+    fir = as_shape(shapes.lathe([0, 0.15, 0.15, 0.8, 0], [0, 0, 0.5, 0.5, 2], rows=4)).centred()
+    free, guided = (solidified(sculptor.sculpt(tree, [0], each)[0], 64).centred() for each in (None, fir))
+    overlaps = [likeness(coverage(each, 32)[None, None], coverage(fir, 32)[None, None]).iou for each in (free, guided)]
+    assert overlaps[1] > max(0.6, overlaps[0])

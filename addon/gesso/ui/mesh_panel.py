@@ -168,7 +168,9 @@ class GESSO_PT_mesh_shape(_MeshSection, Panel):
         column.prop(settings, "like", icon="OBJECT_DATA")
         if not settings.blend_image:
             column.prop(settings, "blend", placeholder="A second prompt")
-        column.template_ID(settings, "blend_image", open="image.open", text="Blend" if settings.blend_image else "Or with")
+        column.template_ID(
+            settings, "blend_image", open="image.open", text="Blend" if settings.blend_image else "Or with"
+        )
         if settings.blend or settings.blend_image:
             column.prop(settings, "blend_weight", slider=True)
 

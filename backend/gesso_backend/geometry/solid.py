@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import avg_pool3d, normalize
 
 from gesso_backend.geometry.atlas import components, place_keys
 from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.geometry.shape import Shape
 
 _WALL = 0.6  # its half thickness, in cells. Above a half, no edge of the grid can pass through it unnoticed
+_DEEP = -1.0  # the distance of all that it encloses
 _DISC = 0.45  # the radius of the patch that a sample stands for
 _SAMPLES_PER_CELL, _MOST_SAMPLES = 5, 12_000_000
 _CELLS = 96, 288  # along the longest side, at the least and at the most
@@ -58,16 +59,18 @@ def solidified(shape: Shape, cells: int) -> Shape:
 def surface_voxels(shape: Shape, side: int) -> Tensor:
     """(side, side, side), true where the surface passes. The grid spans -1..1."""
     voxels = torch.zeros(side, side, side, dtype=torch.bool)
-    places = torch.from_numpy(_sampled(shape.moved(side / 2, side / 2)).tree.data)
+    surface = shape.moved(side / 2, side / 2).surface()
+    places = surface.points(*surface.scatter(30 * int(surface.areas.sum()) + 1000)).positions  # enough to miss none
     voxels[places.long().clamp(0, side - 1).unbind(1)] = True
     return voxels
 
 
 def coverage(shape: Shape, side: int) -> Tensor:
     """(side, side, side), each voxel's solid share, for a closed shape. The grid spans -1..1."""
-    wall = surface_voxels(shape, 2 * side)
-    fine = torch.from_numpy(ndimage.binary_fill_holes(wall.numpy())).float() - wall / 2
-    return torch.nn.functional.avg_pool3d(fine[None], 2)[0]
+    inner = slice(_MARGIN, -_MARGIN)
+    distances = _distances(_sampled(shape.moved(side, side + _MARGIN - 0.5)), [2 * side + 2 * _MARGIN] * 3)
+    shares = ((distances < 0).float() + (distances == _DEEP).float()) / 2  # the wall lies half inside
+    return avg_pool3d(shares[None, inner, inner, inner], 2)[0]
 
 
 def capped(shape: Shape) -> Shape:
@@ -124,7 +127,7 @@ def _distances(samples: _Samples, sizes: list[int]) -> Tensor:
     distances = torch.ones(sizes)
     distances[near.unbind(1)] = above.hypot((aside - _DISC).clamp_min(0)) - _WALL
     outside = torch.from_numpy(_outside(distances.numpy() < 0, reach=max(max(sizes) // 128, 1)))
-    return distances.where(outside | (distances < 0), -1)
+    return distances.where(outside | (distances < 0), _DEEP)
 
 
 def _outside(wall: NDArray[np.bool_], reach: int) -> NDArray[np.bool_]:

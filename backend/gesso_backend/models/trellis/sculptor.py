@@ -29,8 +29,8 @@ from gesso_backend.models.trellis.slat_decoders import WindowBlock, shape_from_c
 from gesso_backend.models.trellis.sparse import SparseConv, Voxels
 
 _MOST_VOXELS = 65_536  # twice what the second stage was trained on
-_FILLED = 0.9  # the share of the starter's grid that its shapes span
-_BLOCKOUT_NOISE = 0.8  # the time from which the starter redraws a blockout
+_FILLED = 0.95  # the share of the starter's grid that its shapes span
+_BLOCKOUT_NOISE = 0.72  # the time from which the starter redraws a blockout
 
 
 class Sculptor:
@@ -170,7 +170,7 @@ class Sculptor:
 def smooth_contour(logits: Tensor) -> Shape:
     """Of the starter's solid, whose sigmoid is the share that each voxel is covered."""
     shares = F.interpolate(F.pad(logits.sigmoid(), (1,) * 6)[None, None], scale_factor=2, mode="trilinear")
-    return contour_grid(0.42 - F.avg_pool3d(shares, 3, 1)[0, 0])  # below a half, since blurring thins what is thin
+    return contour_grid(0.33 - F.avg_pool3d(shares, 3, 1)[0, 0])  # below a half, since blurring thins what is thin
 
 
 def _finite(values: Tensor) -> Tensor:
