@@ -13,7 +13,7 @@ from gesso_backend.core.requests import RECIPE_FORMAT, TextureRequest
 
 _DRAFT_STEPS, _FEWEST_DRAFT_STEPS = 0.4, 4  # a share of the full number, and a number
 _DRAFT_VIEWS, _DRAFT_SIZE = 6, 1024
-_FINISHING_STRENGTH = 0.45  # redraws the detail, and leaves the layout and the colours
+_FINISHING_STRENGTH = 0.3  # as SDXL's refiner has it: redraws the detail, and leaves the layout and the colours
 
 
 @dataclass(frozen=True)
