@@ -1,12 +1,12 @@
 """The Files panel: exporting textures, and recipes."""
 
-from pathlib import Path
 
 import bpy
 from bpy.props import EnumProperty, StringProperty
 from bpy.types import Context, Event, Operator, Panel
 
 from gesso import api
+from gesso.api.calls import local_path
 from gesso.ui.reporting import Action
 from gesso.ui.sidebar import Sidebar
 from gesso_backend.core import recipes, records
@@ -74,7 +74,7 @@ class GESSO_OT_open_recipe(_Browsing, Operator):
     __annotations__ = _recipe_file()
 
     def act(self, context: Context) -> None:
-        kind = recipes.kind_of(records.read_json(Path(bpy.path.abspath(self.filepath))))
+        kind = recipes.kind_of(records.read_json(local_path(self.filepath)))
         settings = context.scene.gesso if kind is context.scene.gesso.options else context.scene.gesso_mesh
         settings.refill(api.recipe_options(self.filepath, kind))
 

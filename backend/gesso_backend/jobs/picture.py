@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import torch
 
-from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import sculptors
 from gesso_backend.core.library.model import Model
 from gesso_backend.core.mesh_requests import PictureRequest, PictureResult
@@ -15,7 +14,7 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.requests import RECIPE_FORMAT
 from gesso_backend.models.library import Library
 from gesso_backend.models.stable_diffusion import Condition
-from gesso_backend.texturing.denoising import noised
+from gesso_backend.texturing.denoising import finite, noised
 from gesso_backend.texturing.sheets import as_png
 
 STAGING = "a single object, whole and centred, three-quarter view, soft even light, plain white background"
@@ -27,9 +26,7 @@ def run(request: PictureRequest, models: Library, reporter: Reporter) -> Picture
     models.thrift = 0
     model = models.best(sculptors.illustrators(request.options))
     options = replace(request.options, model=model.name, seed=seed_or_random(request.options.seed))
-    image = models.within_memory(lambda: _draw(model, options, models, reporter))
-    if not image.isfinite().all():
-        raise GessoError(Code.MODEL, "The model returned NaN instead of a picture.", "Try another model.")
+    image = finite(models.within_memory(lambda: _draw(model, options, models, reporter)))
     pixels = (255 * image).round().byte().permute(1, 2, 0).flip(0).cpu().numpy()
     used = {name: getattr(options, name) for name in ("prompt", "model", "seed")}
     recipe = {"format": RECIPE_FORMAT, "kind": "picture", "options": used, "models": model.credits()}
@@ -43,9 +40,8 @@ def _draw(model: Model, options: TextureOptions, models: Library, reporter: Repo
     painter, prompt = models.painter(model, (), reporter), f"{options.prompt.strip()}, {STAGING}"
     texts = painter.text.encode([prompt, UNWANTED])
     conditions = [Condition(None, texts[UNWANTED], texts[prompt])]
-    side = (
-        painter.unet.config.sample_size
-    )  # as it was trained: with no depth to follow, a larger picture repeats itself
+    # As it was trained: with no depth to follow, a larger picture repeats itself.
+    side = painter.unet.config.sample_size
     generator = torch.Generator().manual_seed(options.seed)
     latents = torch.randn(1, painter.channels, side, side, generator=generator).to(models.device)
     reporter.expect(model.settings.steps)

@@ -77,7 +77,8 @@ def _stood_up(shape: Shape, blockout: Shape | None, height: float | None) -> Sha
     sides = high - low
     wanted = sides / sides.max()
     if blockout:  # a flat one has no thickness to give
-        box = blockout.bounds()[1] - blockout.bounds()[0]
+        first, last = blockout.bounds()
+        box = last - first
         wanted = box.where(box > 0.01 * box.max(), wanted * box.max())
     if height:
         wanted = wanted * height / wanted[2]

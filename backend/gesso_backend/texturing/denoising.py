@@ -170,7 +170,7 @@ class Easel:
                 clean, noise = self._painter.predict(
                     latents[rows], level, [conditions[view] for view in views], self.brief.settings.guidance, own
                 )
-                cleans[rows] += shares * _finite(clean)
+                cleans[rows] += shares * finite(clean)
                 noises[rows] += shares * noise
                 self.brief.reporter.advance(sum(1 / sum(view in each for each in self._conditions) for view in views))
         return cleans, noises
@@ -197,7 +197,7 @@ class Easel:
         layers = []
         for view, latent in zip(self.views, latents, strict=True):
             self.brief.reporter.checkpoint()
-            layers.append(Layer.of(view, to_linear(_finite(self._painter.decode(latent[None])[0]))))
+            layers.append(Layer.of(view, to_linear(finite(self._painter.decode(latent[None])[0]))))
         return layers
 
     def show(self, clean: Tensor, beneath: Sequence[Layer] = ()) -> None:
@@ -223,7 +223,7 @@ class Easel:
         return self._painter.encode(self.noise.new_full((1, 3, *self.views[0].mask.shape), BACKGROUND))
 
 
-def _finite(values: Tensor) -> Tensor:
+def finite(values: Tensor) -> Tensor:
     if not values.isfinite().all():
         cause = "The model returned NaN instead of a picture."
         raise GessoError(Code.MODEL, cause, "Check that its files are whole, or try another model or less guidance.")
