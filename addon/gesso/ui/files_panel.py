@@ -1,6 +1,5 @@
 """The Files panel: exporting textures, and recipes."""
 
-
 import bpy
 from bpy.props import EnumProperty, StringProperty
 from bpy.types import Context, Event, Operator, Panel
