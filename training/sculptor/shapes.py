@@ -38,6 +38,14 @@ class Shapes:
         uses = torch.zeros(len(self.training), len(self._embeddings), device=self.dice.device)
         return uses.scatter_(1, self._captions[self.training], 1).sum(0)[self._captions].amax(1)
 
+    def thinness(self) -> Tensor:
+        """(all shapes,): the share of each one's solid that lies within a voxel of its surface."""
+        solid = self._coverage > _LEVEL * self._levels
+        inner = solid.clone()
+        for axis in (1, 2, 3):
+            inner &= inner.roll(1, axis) & inner.roll(-1, axis)
+        return 1 - inner.sum((1, 2, 3)) / solid.sum((1, 2, 3)).clamp_min(1)
+
     def captions(self, shapes: Tensor) -> Tensor:
         """One of each shape's, as MiniLM's token: (shapes, 1, width)."""
         return self._embeddings[self._captions[shapes, self.dice.below(self._captions.shape[1], len(shapes))], None]

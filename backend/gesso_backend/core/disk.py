@@ -1,10 +1,11 @@
 """Room on a disk, and Windows's ways with files."""
 
+import secrets
 import shutil
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gesso_backend.core.errors import Code, GessoError
@@ -29,6 +30,21 @@ def patiently(action: Callable[[], object]) -> None:
             return
         time.sleep(0.1)
     action()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which then takes the place of `path`. So that one is whole, or as it was."""
+    partial = path.with_name(f".gesso-{secrets.token_hex(6)}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        patiently(lambda: partial.replace(path))
+    except OSError as error:
+        raise GessoError(Code.FILE, f"{path} could not be written ({error.strerror}).") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
 
 
 def unlimited(path: Path) -> Path:

@@ -1,7 +1,6 @@
 """Dataclasses as JSON files, checked against their annotations when they are read."""
 
 import json
-import os
 from dataclasses import MISSING, asdict, fields, is_dataclass
 from pathlib import Path
 from types import NoneType, UnionType
@@ -39,13 +38,8 @@ def write(record: Any, path: Path) -> None:
 
 def write_text(text: str, path: Path) -> None:
     """Whole or not at all."""
-    partial = path.with_suffix(f".{os.getpid()}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with disk.replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
-        disk.patiently(lambda: partial.replace(path))
-    except OSError as error:
-        raise GessoError(Code.FILE, f"{path} could not be written ({error.strerror}).") from error
 
 
 def build(kind: Any, value: Any, place: str) -> Any:

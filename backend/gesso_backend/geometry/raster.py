@@ -5,7 +5,7 @@ with pixel (row, column) centred on (x, y) = (column + 0.5, row + 0.5). A centre
 one of the two triangles. Depth is interpolated linearly, which is exact for orthographic cameras and for UV space.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -20,12 +20,19 @@ class Raster:
     depth: Tensor  # (size, size), infinite where there is none
 
 
-def rasterise(vertices: Tensor, triangles: Tensor, size: int) -> Raster:
-    """vertices: (vertices, 3) as x, y and depth. triangles: (triangles, 3), of either winding."""
+def rasterise(
+    vertices: Tensor, triangles: Tensor, size: int, solid: Callable[[Tensor, Tensor], Tensor] | None = None
+) -> Raster:
+    """vertices: (vertices, 3) as x, y and depth. triangles: (triangles, 3), of either winding.
+
+    `solid` is an alpha test: it says of triangles and their flat pixel indices whether they are drawn.
+    """
     depth = torch.full((size * size,), torch.inf, device=vertices.device)
     nearest = torch.full((size * size,), -1, dtype=torch.int32, device=vertices.device)
     for start in range(0, len(triangles), BATCH):
         for owners, pixels, depths in _fragments(vertices, triangles[start : start + BATCH], size):
+            if solid:
+                depths = depths.where(solid(owners + start, pixels), torch.inf)
             before = depth[pixels]
             depth.scatter_reduce_(0, pixels, depths, "amin")
             won = ((depths < before) & (depths == depth[pixels])).nonzero()[:, 0]
@@ -57,7 +64,7 @@ def _fragments(vertices: Tensor, triangles: Tensor, size: int) -> Iterator[tuple
     corners = vertices[triangles[kept]]
     corners = corners.gather(1, corners[..., 1].argsort(1)[..., None].expand(-1, -1, 3))
 
-    for owners, rows in _ranges(low[kept, 1], high[kept, 1]):
+    for owners, rows in ranges(low[kept, 1], high[kept, 1], BATCH):
         bottom, middle, top = corners[owners].unbind(1)
         y = rows[:, None] + 0.5
         below = y < middle[:, 1:2]
@@ -66,7 +73,7 @@ def _fragments(vertices: Tensor, triangles: Tensor, size: int) -> Iterator[tuple
         long_is_left = long[:, :1] < short[:, :1]
         left, right = long.where(long_is_left, short), short.where(long_is_left, long)
         slopes = (right[:, 2] - left[:, 2]) / (right[:, 0] - left[:, 0]).clamp_min(1e-12)
-        for spans, columns in _ranges(_next_centre(left[:, 0], size), _next_centre(right[:, 0], size)):
+        for spans, columns in ranges(_next_centre(left[:, 0], size), _next_centre(right[:, 0], size), BATCH):
             depths = left[spans, 2] + (columns + 0.5 - left[spans, 0]) * slopes[spans]
             yield kept[owners[spans]], rows[spans] * size + columns, depths
 
@@ -80,11 +87,11 @@ def _crossing(lower: Tensor, upper: Tensor, y: Tensor) -> Tensor:
     return lower + (upper - lower) * ((y - lower[:, 1:2]) / (upper[:, 1:2] - lower[:, 1:2]))
 
 
-def _ranges(starts: Tensor, ends: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+def ranges(starts: Tensor, ends: Tensor, batch: int) -> Iterator[tuple[Tensor, Tensor]]:
     """Every integer of every half-open range, with the index of its range, in batches."""
     totals = (ends - starts).cumsum(0)
     count = int(totals[-1]) if len(totals) else 0
-    for first in range(0, count, BATCH):
-        items = torch.arange(first, min(first + BATCH, count), device=starts.device)
+    for first in range(0, count, batch):
+        items = torch.arange(first, min(first + batch, count), device=starts.device)
         owners = torch.searchsorted(totals, items, right=True)
         yield owners, ends[owners] - (totals[owners] - items)

@@ -1,5 +1,6 @@
 """What one camera sees of a surface, and which points it can see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -48,9 +49,13 @@ class Sighting:
 class View:
     """A surface rasterised from a camera. Row 0 of its images is the top."""
 
-    def __init__(self, surface: Surface, camera: Camera, size: int) -> None:
+    def __init__(
+        self, surface: Surface, camera: Camera, size: int, solid: Callable[[Points], Tensor] | None = None
+    ) -> None:
+        """Points that are not `solid` are cut out."""
         self.surface, self.camera, self.size = surface, camera, size
-        self.raster = rasterise(camera.project(surface.positions, size), surface.triangles, size)
+        test = (lambda triangles, pixels: solid(self._points_at(triangles, pixels))) if solid else None
+        self.raster = rasterise(camera.project(surface.positions, size), surface.triangles, size, test)
 
     @property
     def mask(self) -> Tensor:
@@ -61,10 +66,12 @@ class View:
         centres = slice(stride // 2, None, stride)
         mask = self.mask[centres, centres]
         pixels = torch.arange(self.size**2, device=mask.device).view(self.size, -1)[centres, centres][mask]
-        triangles = self.raster.triangles.view(-1)[pixels]
+        return mask, self._points_at(self.raster.triangles.view(-1)[pixels], pixels)
+
+    def _points_at(self, triangles: Tensor, pixels: Tensor) -> Points:
         corners = self.surface.positions[self.surface.triangles[triangles]]
         projected = self.camera.project(corners.view(-1, 3), self.size).view(-1, 3, 3)
-        return mask, self.surface.points(triangles, barycentrics(projected[..., :2], pixel_centres(pixels, self.size)))
+        return self.surface.points(triangles, barycentrics(projected[..., :2], pixel_centres(pixels, self.size)))
 
     def depth_map(self) -> Tensor:
         """(size, size) as depth ControlNets take it: near is 1 and the background 0."""

@@ -1,0 +1,43 @@
+"""Rotations as unit quaternions, (..., 4) in the order w, x, y, z."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def matrix_entries(w: Any, x: Any, y: Any, z: Any) -> list[Any]:
+    """The nine of them, row by row, for numpy's arrays or torch's."""
+    return [
+        *(1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
+        *(2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
+        *(2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
+    ]
+
+
+def as_matrices(quaternions: NDArray[Any]) -> NDArray[Any]:
+    return np.stack(matrix_entries(*quaternions.T), 1).reshape(-1, 3, 3)
+
+
+def of_matrices(matrices: NDArray[Any]) -> NDArray[Any]:
+    """From (count, 3, 3). A mirrored one is negated, which leaves an ellipsoid as it is."""
+    (a, b, c), (d, e, f), (g, h, i) = matrices.transpose(1, 2, 0) * np.sign(np.linalg.det(matrices))
+    # Each row is the quaternion times four times one of its components. The largest is the most exact.
+    rows = np.array(
+        [
+            [1 + a + e + i, h - f, c - g, d - b],
+            [h - f, 1 + a - e - i, b + d, c + g],
+            [c - g, b + d, 1 - a + e - i, f + h],
+            [d - b, c + g, f + h, 1 - a - e + i],
+        ]
+    )
+    return normalised(rows[np.einsum("kkn->nk", rows).argmax(1), :, np.arange(len(matrices))])
+
+
+def turned(quaternions: NDArray[Any], by: NDArray[Any]) -> NDArray[Any]:
+    w, x, y, z = by
+    return quaternions @ np.array([[w, x, y, z], [-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]], quaternions.dtype)
+
+
+def normalised(quaternions: NDArray[Any]) -> NDArray[Any]:
+    return quaternions / np.linalg.norm(quaternions, axis=1, keepdims=True)
