@@ -3,7 +3,7 @@ import sys
 
 from benchmarks.assets import SHARED
 
-BENCHMARKS = ("baking", "coverage", "methods", "memory", "gallery", "sculptures")
+BENCHMARKS = ("baking", "coverage", "methods", "memory", "gallery", "sculptures", "splats")
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"There is no benchmark named {unknown.pop()}. Choose from {', '.join(BENCHMARKS)}.")

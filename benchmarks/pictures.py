@@ -5,10 +5,13 @@ from pathlib import Path
 
 import bpy
 import numpy as np
-from mathutils import Vector
+import torch
+from mathutils import Matrix, Vector
 from PIL import Image
+from torch import Tensor
 
 from gesso.scene.meshes import read_evaluated
+from gesso_backend.geometry.camera import Camera
 
 BACKDROP = (236, 234, 230)
 
@@ -48,6 +51,25 @@ def portrait(size: int, toward_camera: tuple[float, float, float] = (0.55, -1, 0
         picture = Image.open(scene.render.filepath).convert("RGBA")
     bpy.data.batch_remove([camera, sun, scene.world])
     return Image.alpha_composite(Image.new("RGBA", picture.size, BACKDROP), picture).convert("RGB")
+
+
+def as_cycles_sees(camera: Camera, size: int, samples: int) -> Tensor:
+    """As the splat renderer gives a picture, in linear light."""
+    scene, (right, up, forward) = bpy.context.scene, camera.axes(torch.device("cpu")).numpy()
+    scene.camera = obj = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
+    obj.data.type, obj.data.ortho_scale, obj.data.clip_end = "ORTHO", camera.width, 20 * camera.width
+    obj.rotation_euler = Matrix([right, up, -forward]).transposed().to_euler()
+    obj.location = camera.centre[0] * right + camera.centre[1] * up - 10 * camera.width * forward
+    scene.collection.objects.link(obj)
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", samples, False
+    scene.render.resolution_x = scene.render.resolution_y = size
+    scene.render.film_transparent, scene.render.image_settings.file_format = True, "OPEN_EXR"
+    with tempfile.TemporaryDirectory() as folder:
+        scene.render.filepath = str(Path(folder, "render.exr"))
+        bpy.ops.render.render(write_still=True)
+        pixels = torch.tensor((image := bpy.data.images.load(scene.render.filepath)).pixels[:])
+    bpy.data.batch_remove([obj, image])
+    return pixels.view(size, size, 4).flip(0)
 
 
 def sheet(pictures: list[Image.Image], columns: int) -> Image.Image:

@@ -75,9 +75,9 @@ def check_gaussian_decoder(case, data):
     assert_near(outputs[rows], data["out"])
     assert_near(splats.means[rows], data["xyz"], EXACT)
     assert_near(splats.scales[rows], data["scale"], EXACT)
-    assert_near(splats.harmonics[rows], data["f_dc"])
+    assert_near(splats.harmonics[rows, 0], data["f_dc"])
     assert_near(splats.rotations[rows], data["rotation"])
-    assert_near(splats.opacities[rows], data["opacity"])
+    assert_near(splats.opacities[rows, None], data["opacity"])
 
 
 def matched(shape, data):

@@ -1,8 +1,9 @@
-"""Paint and generate meshes in Blender with diffusion models that run on your own machine.
+"""Paint meshes, and generate meshes and splats, in Blender with diffusion models that run on your own machine.
 
 >>> import gesso
 >>> gesso.texture(bpy.context.selected_objects, "mossy stone")
 >>> gesso.mesh("a wooden chair")
+>>> gesso.splats("a bonsai")
 """
 
 import importlib
@@ -16,15 +17,21 @@ if TYPE_CHECKING:
         Job,
         Result,
         Take,
+        crop_splats,
         delete_take,
+        export_splats,
         export_textures,
         finish,
+        import_splats,
         mesh,
         picture,
+        remove_floaters,
         save_recipe,
         show_take,
+        splats,
         takes,
         texture,
+        thin_splats,
     )
 
 __all__ = [
@@ -33,16 +40,22 @@ __all__ = [
     "Result",
     "Take",
     "backend",
+    "crop_splats",
     "delete_take",
+    "export_splats",
     "export_textures",
     "finish",
+    "import_splats",
     "mesh",
     "models",
     "picture",
+    "remove_floaters",
     "save_recipe",
     "show_take",
+    "splats",
     "takes",
     "texture",
+    "thin_splats",
 ]
 
 

@@ -8,6 +8,7 @@ import gesso
 from gesso.cli import main
 from gesso.jobs import scheduler
 from gesso.scene import files, materials, meshes
+from gesso.scene.splats import data
 from tests.support import random_models, random_sculptors, scenes
 from tests.support.sculptures import two_tone_disc
 
@@ -59,3 +60,12 @@ def test_a_painter_draws_a_prompt_the_same_way_for_one_seed():
     assert np.array_equal(scenes.pixels(result.images[-1]), scenes.pixels(first))
     assert result.images[-1].users
     assert list(bpy.data.objects) == result.objects
+
+
+def test_one_generation_gives_the_mesh_and_the_splats(tmp_path):
+    two_tone_disc().save(tmp_path / "front.png")
+    mesh, both = gesso.mesh(image=tmp_path / "front.png", splats=True, **QUICK).objects
+    (alone,) = gesso.splats(image=tmp_path / "front.png", seed=1).objects
+    assert np.array_equal(data.read(both).harmonics, data.read(alone).harmonics)
+    assert np.ptp(data.read(alone).means, axis=0).max() == pytest.approx(1, abs=0.05)
+    assert np.allclose(np.ptp(data.read(both).means, axis=0), mesh.dimensions, atol=0.3)

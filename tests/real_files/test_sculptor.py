@@ -71,13 +71,13 @@ def test_prompts_their_blend_and_a_blockout_lead_the_shape(encoders):
     car, tree = (sculptor.read_prompts([prompt]) for prompt in ("a car", "a tree"))
 
     def uprightness(condition):
-        sides = [np.ptp(shape.positions.numpy(), axis=0) for shape in sculptor.sculpt(condition, range(3))]
+        sides = [np.ptp(each.shape.positions.numpy(), axis=0) for each in sculptor.sculpt(condition, range(3))]
         return np.mean([each[2] / each[:2].max() for each in sides])
 
     assert uprightness(car) < 0.7 < 1 < uprightness(tree)
     assert uprightness(car.towards(tree.views[0], 0.1)) < 0.7 < 1 < uprightness(car.towards(tree.views[0], 0.9))
 
     fir = as_shape(shapes.lathe([0, 0.15, 0.15, 0.8, 0], [0, 0, 0.5, 0.5, 2], rows=4)).centred()
-    free, guided = (solidified(sculptor.sculpt(tree, [0], each)[0], 64).centred() for each in (None, fir))
+    free, guided = (solidified(sculptor.sculpt(tree, [0], each)[0].shape, 64).centred() for each in (None, fir))
     overlaps = [likeness(coverage(each, 32)[None, None], coverage(fir, 32)[None, None]).iou for each in (free, guided)]
     assert overlaps[1] > max(0.6, overlaps[0])

@@ -114,7 +114,7 @@ def artists_data(obj):
 
 def state():
     """The whole file, near enough, for "the scene is as it was"."""
-    kinds = ("objects", "meshes", "materials", "images", "shape_keys", "collections")
+    kinds = ("objects", "meshes", "materials", "images", "shape_keys", "collections", "pointclouds", "node_groups")
     trees = {material.name: material.node_tree for material in bpy.data.materials if material.node_tree}
     objects = [obj for obj in bpy.data.objects if obj.type == "MESH"]
     return {

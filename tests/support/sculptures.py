@@ -9,7 +9,9 @@ from PIL import Image, ImageDraw
 from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.geometry.shape import Shape
 from gesso_backend.models.trellis.sampler import Condition
+from gesso_backend.models.trellis.sculptor import Sculpture
 from tests.support import shapes
+from tests.support.splats import ball_of_splats
 
 
 def as_shape(mesh):
@@ -52,14 +54,22 @@ class StandInSculptor:
     def read_prompts(self, prompts):
         self.shape = SHAPES[prompts[0].split()[-1]]()
         self.shape = coloured(self.shape) if prompts[0].startswith("coloured") else self.shape
+        self.splats = None
+        if prompts[0].startswith("splatted"):
+            self.shape, self.splats = coloured(self.shape.centred()), ball_of_splats()
         return Condition([torch.ones(1, 1, 2)], torch.zeros(1, 1, 2))
 
     def read_pictures(self, _):
-        self.shape = as_shape(shapes.ball())
+        self.shape, self.splats = as_shape(shapes.ball()), None
         return Condition([torch.ones(1, 1, 2)], torch.zeros(1, 1, 2))
 
-    def sculpt(self, _, seeds, blockout):
-        return [self.shape.moved(torch.tensor([1, 1, 1 - seed % 2 / 2]), 0) for seed in seeds]
+    def sculpt(self, _, seeds, blockout, splats_suffice):
+        scales = [torch.tensor([1, 1, 1 - seed % 2 / 2]) for seed in seeds]
+        shape = None if self.splats and splats_suffice else self.shape
+        return [
+            Sculpture(shape and shape.moved(each, 0), self.splats and self.splats.moved(each.numpy(), 0))
+            for each in scales
+        ]
 
 
 def two_tone_disc(background=(0, 0, 0, 0)):

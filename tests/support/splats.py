@@ -41,7 +41,9 @@ def basis(direction):
     x, y, z = np.asarray(direction, float) / np.linalg.norm(direction)
     pairs = [(degree, order) for degree in range(4) for order in range(-degree, degree + 1)]
     values = [sph_harm_y(degree, abs(order), np.arccos(z), np.arctan2(y, x)) for degree, order in pairs]
-    return np.array([v.real if m == 0 else 2**0.5 * (v.imag if m < 0 else v.real) for v, (_, m) in zip(values, pairs, strict=True)])
+    return np.array(
+        [v.real if m == 0 else 2**0.5 * (v.imag if m < 0 else v.real) for v, (_, m) in zip(values, pairs, strict=True)]
+    )
 
 
 def colours(harmonics, direction):
@@ -76,7 +78,9 @@ def ply_columns(splats):
     """As the original trainer names and encodes them."""
     rest = splats.harmonics[:, 1:].transpose(0, 2, 1).reshape(len(splats), -1)
     groups = {"f_dc": splats.harmonics[:, 0], "f_rest": rest, "scale": np.log(splats.scales), "rot": splats.rotations}
-    columns = dict(zip("xyz", splats.means.T, strict=True)) | {"opacity": np.log(splats.opacities / (1 - splats.opacities))}
+    columns = dict(zip("xyz", splats.means.T, strict=True)) | {
+        "opacity": np.log(splats.opacities / (1 - splats.opacities))
+    }
     return columns | {f"{stem}_{i}": column for stem, group in groups.items() for i, column in enumerate(group.T)}
 
 

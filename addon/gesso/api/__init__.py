@@ -2,7 +2,8 @@
 
 from gesso.api.painting import check_texture, export_textures, finish, for_these, texture
 from gesso.api.recipes import recipe_options, save_recipe
-from gesso.api.sculpting import check_mesh, check_picture, mesh, picture
+from gesso.api.sculpting import check_picture, check_sculpture, mesh, picture, splats, work_for
+from gesso.api.splatting import crop_splats, export_splats, import_splats, remove_floaters, thin_splats
 from gesso.api.switching import delete_take, show_take, takes
 from gesso.jobs.job import Job, Result
 from gesso.scene.takes import Take
@@ -11,18 +12,25 @@ __all__ = [
     "Job",
     "Result",
     "Take",
-    "check_mesh",
     "check_picture",
+    "check_sculpture",
     "check_texture",
+    "crop_splats",
     "delete_take",
+    "export_splats",
     "export_textures",
     "finish",
     "for_these",
+    "import_splats",
     "mesh",
     "picture",
     "recipe_options",
+    "remove_floaters",
     "save_recipe",
     "show_take",
+    "splats",
     "takes",
     "texture",
+    "thin_splats",
+    "work_for",
 ]

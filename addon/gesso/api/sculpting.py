@@ -1,9 +1,9 @@
-"""Generating meshes, and pictures to make them from."""
+"""Generating meshes and splats, and pictures to make them from."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
 import bpy
 from bpy.types import Image
@@ -11,14 +11,19 @@ from bpy.types import Image
 from gesso.api.calls import File, UsualNumber, named, run
 from gesso.api.recipes import Recipe, recipe_options
 from gesso.client.process import interpreter
-from gesso.jobs.job import Job, Result
-from gesso.jobs.mesh import MeshWork, PictureWork
-from gesso.scene import direction, mesh_inputs, modes
+from gesso.jobs.fitting import FitWork
+from gesso.jobs.job import Job, Result, Work
+from gesso.jobs.sculpting import PictureWork, SculptWork
+from gesso.scene import direction, mesh_inputs, modes, targets
+from gesso.scene.splats import objects, sources
+from gesso.scene.targets import Objects
+from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import catalogue, sculptors
-from gesso_backend.core.mesh_options import MeshOptions
+from gesso_backend.core.mesh_options import MeshOptions, SculptOptions, SplatOptions
 from gesso_backend.core.options import TextureOptions
 
 Pictures: TypeAlias = File | Image | Sequence[File | Image] | None
+_Kind = TypeVar("_Kind", bound=SculptOptions)
 
 _TRIANGLES = UsualNumber(MeshOptions.triangles)
 
@@ -46,15 +51,58 @@ def mesh(
 ) -> Result | Job:
     """Put a closed, unwrapped, textured mesh at the 3D cursor, made from a prompt, or from pictures or sketches.
 
+    With `source=`, it is made from objects that hold splats, and stands where they do.
     The further options are in docs/meshes.md. A `recipe` supplies those that are not given. Returns a Result, or at
     once a Job if `wait` is False. Raises GessoError, and then the scene is as it was.
     """
-    given = {"prompt": prompt or "", "image": image, "triangles": triangles}
-    unset = {"prompt": not prompt, "image": image is None, "triangles": triangles is _TRIANGLES}
-    keywords = _by_name({name: value for name, value in given.items() if not unset[name]} | options)
-    inherited = recipe_options(recipe, MeshOptions) if recipe is not None else {}
-    check_mesh(settings := MeshOptions.from_keywords(**inherited | keywords))
-    return run(MeshWork(settings), wait)
+    budget = {} if triangles is _TRIANGLES else {"triangles": triangles}
+    return run(work_for(options_for(MeshOptions, prompt, image, recipe, budget | options)), wait)
+
+
+if TYPE_CHECKING:
+
+    @overload
+    def splats(
+        prompt: str = ...,
+        image: Pictures = ...,
+        source: Objects | None = ...,
+        *,
+        wait: Literal[True] = ...,
+        **options: Any,
+    ) -> Result: ...
+
+    @overload
+    def splats(
+        prompt: str = ..., image: Pictures = ..., source: Objects | None = ..., *, wait: Literal[False], **options: Any
+    ) -> Job: ...
+
+
+def splats(
+    prompt: str = "",
+    image: Pictures = None,
+    source: Objects | None = None,
+    *,
+    wait: bool = True,
+    recipe: Recipe | None = None,
+    **options: Any,
+) -> Result | Job:
+    """Add Gaussian splats: at the 3D cursor from a prompt or pictures, or where the `source` meshes stand.
+
+    The further options are in docs/splats.md. Otherwise it is like `mesh`.
+    """
+    return run(work_for(options_for(SplatOptions, prompt, image, recipe, {"source": source} | options)), wait)
+
+
+def options_for(kind: type[_Kind], prompt: str, image: Pictures, recipe: Recipe | None, given: dict[str, Any]) -> _Kind:
+    inputs = {"prompt": prompt or None, "image": image, "source": given.get("source")}
+    others = {name: value for name, value in given.items() if name not in inputs}
+    keywords = _by_name({name: value for name, value in inputs.items() if value is not None} | others)
+    return kind.from_keywords(**(recipe_options(recipe, kind) if recipe is not None else {}) | keywords)
+
+
+def work_for(options: MeshOptions | SplatOptions) -> Work:
+    check_sculpture(options)
+    return FitWork(options) if isinstance(options, SplatOptions) and options.source else SculptWork(options)
 
 
 def picture(prompt: str, model: str = "auto", seed: int | None = None, *, wait: bool = True) -> Result | Job:
@@ -63,11 +111,14 @@ def picture(prompt: str, model: str = "auto", seed: int | None = None, *, wait: 
     return run(PictureWork(options), wait)
 
 
-def check_mesh(options: MeshOptions) -> None:
+def check_sculpture(options: SculptOptions) -> None:
     """Raises what can be told without reading the pictures, so a panel may call it."""
     modes.require_mode()
     mesh_inputs.require(options)
     interpreter()
+    if options.source:
+        (objects.among if options.kind == "mesh" else sources.meshes_among)(targets.by_name(options.source))
+        return
     sculptors.candidates(options)
     painting = TextureOptions("any", options.painter)
     (sculptors.illustrators if options.via_picture and not options.image else catalogue.candidates)(painting)
@@ -90,6 +141,13 @@ def _by_name(options: dict[str, Any]) -> dict[str, Any]:
         plain = {"blend_image": blend if is_picture else ""} | plain | {"blend": "" if is_picture else blend or ""}
     if "blend_image" in plain:
         plain["blend_image"] = _picture_name(plain["blend_image"] or "")
+    if "source" in plain:
+        given = plain["source"]
+        given = [given] if isinstance(given, str) else given
+        by_name = isinstance(given, list | tuple) and all(isinstance(each, str) for each in given)
+        if not (names := list(given) if by_name else [obj.name for obj in targets.listed(given)]):
+            raise GessoError(Code.INPUT, "The source has no objects.", "Select those to convert.")
+        plain["source"] = names
     if "like" in plain:
         plain["like"] = named(plain["like"]) or ""
     return plain

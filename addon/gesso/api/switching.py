@@ -11,14 +11,14 @@ from gesso_backend.core.errors import Code, GessoError
 
 def takes(objects: Objects) -> list[Take]:
     """Every result that the objects and their materials hold, the oldest first."""
-    meshes = targets.meshes_among(objects)
-    return sorted(shapes.takes_of(meshes) + stored_takes.of(meshes), key=lambda take: take.key)
+    holders = targets.with_instanced(objects)
+    return sorted(shapes.takes_of(holders) + stored_takes.of(holders), key=lambda take: take.key)
 
 
 def show_take(objects: Objects, take: Take | None) -> None:
     """Switch to a take, or with None to the materials as they were before Gesso painted them."""
     with modes.object_mode():
-        if take and take.kind == "mesh":
+        if take and take.is_object:
             shapes.show(_holding(objects, take), take)
         else:
             stored_takes.show(_holding(objects, take), take)
@@ -28,13 +28,13 @@ def show_take(objects: Objects, take: Take | None) -> None:
 def delete_take(objects: Objects, *doomed: Take) -> None:
     """If one of them is shown, the latest that is left takes its place."""
     with modes.object_mode():
-        for take in sorted(doomed, key=lambda take: take.kind == "mesh"):  # a mesh takes its paint with it
-            (shapes if take.kind == "mesh" else stored_takes).delete(_holding(objects, take), take)
+        for take in sorted(doomed, key=lambda take: take.is_object):  # a mesh takes its paint with it
+            (shapes if take.is_object else stored_takes).delete(_holding(objects, take), take)
         modes.push_undo_step("Delete Take")
 
 
 def _holding(objects: Objects, take: Take | None) -> list[bpy.types.Object]:
-    meshes = targets.meshes_among(objects)
-    if take is not None and take not in takes(meshes):
+    holders = targets.with_instanced(objects)
+    if take is not None and take not in takes(holders):
         raise GessoError(Code.INPUT, "These objects do not have that take.", "Choose one of `gesso.takes(objects)`.")
-    return meshes
+    return holders

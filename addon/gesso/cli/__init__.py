@@ -4,17 +4,18 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from gesso.cli import mesh, texture, upkeep
+from gesso.cli import sculpting, texture, upkeep
 from gesso_backend.core.errors import GessoError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="gesso", description="Paint and generate meshes with diffusion models, on this machine."
+        prog="gesso",
+        description="Paint meshes, and generate meshes and splats, with diffusion models, on this machine.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     texture.define(commands)
-    mesh.define(commands)
+    sculpting.define(commands)
     upkeep.define(commands)
     parsed = vars(parser.parse_args(arguments))
     try:

@@ -33,7 +33,7 @@ class Result:
 class Work(Protocol):
     """One kind of job."""
 
-    paints: bool  # else it makes something new
+    kind: str  # "texture", "picture", "mesh" or "splats"
 
     def stages(self) -> Generator[News, None, None]:
         """Yields news, or None when it has to wait."""
@@ -78,7 +78,7 @@ class Job:
         self.preview: Preview | None = None
         self.error: GessoError | None = None
         self.outcome: Result | None = None
-        self.paints = work.paints
+        self.kind = work.kind
         self.on_done: Callable[[Result], None] = lambda _: None
         self._stages, self._tick = work.stages(), tick
 

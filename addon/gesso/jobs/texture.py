@@ -13,7 +13,7 @@ from gesso_backend.core.requests import TextureResult
 
 
 class TextureWork:
-    paints = True
+    kind = "texture"
 
     def __init__(self, objects: targets.Objects, options: TextureOptions, previews: bool, draft: str = "") -> None:
         with modes.object_mode():

@@ -14,7 +14,6 @@ from gesso.scene.meshes import Triangles
 from gesso.scene.tracing import Source
 from gesso.scene.uv_check import tile_numbers
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.requests import REGION, Coat, Floats, Picture
 
 _LARGEST_GUIDE = 2048  # pixels; a view shows no more of a picture that only guides it
@@ -26,13 +25,16 @@ class Pictures:
 
     def __init__(self) -> None:
         self.listed: list[Picture] = []
-        self._known: dict[int, dict[int, int]] = {}
+        self._known: dict[tuple[int, int | None], dict[int, int]] = {}
 
-    def of(self, image: Image, whole: bool = False) -> dict[int, int]:
+    def of(self, image: Image, whole: bool = False, channel: int | None = None) -> dict[int, int]:
         """Each tile's place in the list. Ask for those that must be `whole` first."""
-        if image.session_uid not in self._known:
-            self._known[image.session_uid] = self.add(pixels.read_tiles(image), whole)
-        return self._known[image.session_uid]
+        if (key := (image.session_uid, channel)) not in self._known:
+            tiles = pixels.read_tiles(image)
+            if channel is not None:
+                tiles = {number: Picture(tile.pixels[..., channel, None], False) for number, tile in tiles.items()}
+            self._known[key] = self.add(tiles, whole)
+        return self._known[key]
 
     def add(self, tiles: dict[int, Picture], whole: bool = False) -> dict[int, int]:
         first = len(self.listed)
@@ -52,6 +54,7 @@ class Look:
     mapping: Matrix = field(default_factory=Matrix)
     attribute: str | None = None
     exact: bool = True
+    channel: int | None = None  # the only one of the image that counts
 
 
 def look_of(material: Material | None, obj: Object, attribute: str = "") -> Look | None:
@@ -74,7 +77,7 @@ def look_of(material: Material | None, obj: Object, attribute: str = "") -> Look
 
 
 def present_colours(
-    obj: Object, surface: Triangles, pictures: Pictures, baked: Collection[int], options: TextureOptions
+    obj: Object, surface: Triangles, pictures: Pictures, baked: Collection[int], mask: str = "", regional: bool = False
 ) -> tuple[Coat, list[str]]:
     """And the materials whose nodes do more than it shows. `baked` are the slots whose new texture starts from it.
 
@@ -83,7 +86,7 @@ def present_colours(
     default, simplified = obj.data.color_attributes.default_color_name, []
 
     def look(index: int, material: Material | None) -> Look:
-        wanted = default != options.mask and not (material and options.regional)
+        wanted = default != mask and not (material and regional)
         found = look_of(material, obj, default if wanted else "")
         if not material or (found and index in baked):
             assert found
@@ -97,6 +100,19 @@ def present_colours(
         return replace(found, colour=(1, 1, 1)) if found.image else found  # a repaint in place is of the image itself
 
     return _coat(obj, surface, pictures, look, 3), simplified
+
+
+def cut_outs(obj: Object, surface: Triangles, pictures: Pictures) -> Coat:
+    """The alpha of the materials that take it from a picture, and 1 for the others."""
+
+    def look(_: int, material: Material | None) -> Look:
+        alphas = [shader.inputs["Alpha"] for shader in materials.shaders(material) if "Alpha" in shader.inputs]
+        source = tracing.trace(alphas[0]) if alphas else Source()
+        if not ((node := source.texture) and node.image and (mapping := tracing.mapping(node))):
+            return Look()
+        return Look((1,), node.image, materials.named_uv_map(node), mapping, channel=source.component or 0)
+
+    return _coat(obj, surface, pictures, look, 1)
 
 
 def drafted_region(obj: Object, surface: Triangles, pictures: Pictures, draft: str) -> Coat:
@@ -142,5 +158,7 @@ def _coat(
             uvs = surface.uvs(look.uv_map, which)
             uvs = np.zeros((which.sum(), 3, 2), np.float32) if uvs is None else np.nan_to_num(uvs)
             mapping = np.array(look.mapping, np.float32)
-            lay_picture(coat, which, uvs @ mapping[:2, :2].T + mapping[:2, 3], pictures.of(look.image))
+            lay_picture(
+                coat, which, uvs @ mapping[:2, :2].T + mapping[:2, 3], pictures.of(look.image, channel=look.channel)
+            )
     return coat

@@ -13,6 +13,7 @@ import numpy as np
 from gesso.scene import exporting, meshes, targets
 from gesso.scene.texture_sets import listing
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.splats.files import FORMATS
 
 _USD = (".usd", ".usda", ".usdc", ".usdz")
 
@@ -108,15 +109,15 @@ def read_as_one(path: Path) -> bpy.types.Object:
     return obj
 
 
-def discard(obj: bpy.types.Object) -> None:
-    bpy.data.meshes.remove(obj.data)
+def keep_only(objects: list[bpy.types.Object]) -> None:
+    bpy.data.batch_remove(set(bpy.data.objects) - set(objects))
+    bpy.data.orphans_purge(do_recursive=True)
 
 
-def check_writable(path: Path) -> None:
-    if path.suffix.lower() not in _WRITERS:
-        raise GessoError(
-            Code.FILE, f"{path.name} is not a kind of file that holds textures.", f"Use {', '.join(_WRITERS)}."
-        )
+def check_writable(path: Path, splats: bool = False) -> None:
+    if path.suffix.lower() not in (known := [*FORMATS, ".blend"] if splats else [*_WRITERS]):
+        cause = f"{path.name} is not a kind of file that holds {'splats' if splats else 'textures'}."
+        raise GessoError(Code.FILE, cause, f"Use {', '.join(known)}.")
     if path.is_dir():
         raise GessoError(Code.FILE, f"{path} is a folder.", "Name a file to write.")
     with _scratch_beside(path):

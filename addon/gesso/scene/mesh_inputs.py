@@ -10,7 +10,7 @@ from mathutils import Matrix
 from gesso.scene import direction, meshes, pixels
 from gesso.scene.images import PLAIN
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.mesh_options import MeshOptions
+from gesso_backend.core.mesh_options import MeshOptions, SculptOptions
 from gesso_backend.core.mesh_requests import SculptRequest, Shown, Solid
 
 
@@ -27,13 +27,13 @@ def stored_file(name: str) -> Path | None:
     return file if file.is_file() and not (image.is_dirty or image.packed_file) else None
 
 
-def require(options: MeshOptions) -> None:
+def require(options: SculptOptions) -> None:
     require_pictures(options)
     if options.like:
         _blockout(options.like)
 
 
-def require_pictures(options: MeshOptions) -> None:
+def require_pictures(options: SculptOptions) -> None:
     for name in filter(None, (*options.image, options.blend_image)):
         if picture_file(name):
             direction.require_picture(name, "picture")
@@ -74,6 +74,6 @@ def _solid(obj: Object) -> tuple[Solid, Matrix]:
         raise GessoError(Code.INPUT, f'The blockout "{obj.name}" has no faces with any area.')
     used, triangles = np.unique(surface.vertices, return_inverse=True)
     positions = surface.positions[used] @ np.array(turn)[:3, :3]
-    base = np.append((positions.min(0) + positions.max(0))[:2] / 2, positions[:, 2].min())
+    base = meshes.base_of(positions)
     solid = Solid((positions - base).astype(np.float32), triangles.reshape(-1, 3).astype(np.int32))
     return solid, turn @ Matrix.Translation(base)

@@ -51,6 +51,11 @@ def positions(mesh: Mesh) -> Floats:
     return values(mesh.attributes["position"].data, "vector", np.float32, 3) if mesh.vertices else np.empty((0, 3), "f")
 
 
+def base_of(points: NDArray[Any]) -> NDArray[Any]:
+    """The middle of the bottom of their box."""
+    return np.append((points.min(0) + points.max(0))[:2] / 2, points[:, 2].min())
+
+
 def corner_vertices(mesh: Mesh) -> Ints:
     return values(mesh.attributes[".corner_vert"].data, "value", np.int32) if mesh.loops else np.empty(0, np.int32)
 

@@ -30,6 +30,7 @@ def why_not_now() -> str | None:
 @contextmanager
 def object_mode() -> Iterator[None]:
     """Edit Mode works on its own copy of a mesh, so it is left for the moment, with nothing drawn in between."""
+    bpy.context.view_layer.update()  # a script may just have moved something
     if bpy.context.mode != "EDIT_MESH":
         yield
         return

@@ -1,4 +1,4 @@
-"""Generated objects, and their takes. Each take is a set of meshes, which the object keeps and switches between."""
+"""Generated objects, and their takes. Each is splats or a set of meshes, which the object keeps."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,14 +6,16 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 import bpy
-from bpy.types import Image, Material, Mesh, Object
+from bpy.types import Image, Material, Object
 from mathutils import Matrix
 
-from gesso.scene import images, materials
+from gesso.scene import images, materials, targets
 from gesso.scene.polygons import COLLIDER, MAIN, Polygons
+from gesso.scene.splats import data as splat_data
 from gesso.scene.takes import Take
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import COLOUR, TextureResult
+from gesso_backend.core.splat_requests import SplatResult
 
 FORMAT = 1
 _RECORD, _PART, _PICTURE = "gesso_shapes", "gesso_part", "gesso_picture"
@@ -24,7 +26,8 @@ Made = tuple[Mapping[str, Polygons], TextureResult]
 
 def add(made: Sequence[Made], place: Matrix, picture: Image | None) -> list[Object]:
     """The main object, showing the first take, and then its children. It keeps the `picture` in the file."""
-    name, entries = _free_name(made[0][1].recipe["options"]), {}
+    options = made[0][1].recipe["options"]
+    name, entries = _free_name(options, "_mesh" if options["source"] else ""), {}
     for number, (parts, result) in enumerate(made):
         material, own = _material(name, result), {}
         for part, polygons in parts.items():
@@ -33,17 +36,28 @@ def add(made: Sequence[Made], place: Matrix, picture: Image | None) -> list[Obje
                 own[part].materials.append(material)
         take = Take.new(result.recipe, result.thumbnail, number)
         entries[take.key] = take.stored() | {"meshes": own}
+    return _add_objects(name, entries, place, picture)
 
-    collection, first = bpy.context.collection, min(entries)
-    if collection.library or collection.override_library:
-        collection = bpy.context.scene.collection
+
+def add_splats(results: Sequence[SplatResult], place: Matrix, picture: Image | None) -> Object:
+    name, entries = _free_name(results[0].recipe["options"], "_splats"), {}
+    for number, result in enumerate(results):
+        take = Take.new(result.recipe, result.thumbnail, number)
+        entries[take.key] = take.stored() | {"meshes": {MAIN: splat_data.new(name, result.splats)}}
+    (obj,) = _add_objects(name, entries, place, picture)
+    splat_data.show(obj)
+    return obj
+
+
+def _add_objects(name: str, entries: dict[str, Any], place: Matrix, picture: Image | None) -> list[Object]:
+    first = min(entries)
     objects = [bpy.data.objects.new(_part_name(name, part), mesh) for part, mesh in entries[first]["meshes"].items()]
     main = objects[0]
     main.matrix_world, main[_RECORD] = place, {"format": FORMAT, "shown": first, "takes": entries}
     if picture:
         main[_PICTURE] = picture
     for part, obj in zip(entries[first]["meshes"], objects, strict=True):
-        collection.objects.link(obj)
+        targets.link(obj)
         if part != MAIN:
             obj.parent, obj[_PART], obj.hide_render = main, part, True
             obj.display_type = "WIRE" if part == COLLIDER else obj.display_type
@@ -57,7 +71,13 @@ def is_generated(obj: Object) -> bool:
     return _RECORD in obj
 
 
-def latest_key(obj: Object) -> str:
+def latest(objects: Iterable[Object], kind: str) -> Object | None:
+    """The generated object of that kind that is selected, or else the newest, since a new one is not selected."""
+    made = [obj for obj in objects if _latest_key(obj) and splat_data.holds(obj) == (kind == "splats")]
+    return max(made, key=lambda obj: (obj.select_get(), _latest_key(obj)), default=None)
+
+
+def _latest_key(obj: Object) -> str:
     return max(_record(obj)["takes"].keys(), default="") if is_generated(obj) else ""
 
 
@@ -100,8 +120,8 @@ def _switch(main: Object, key: str) -> None:
     for part, obj in parts.items():
         if record["shown"] in record["takes"]:  # a duplicate has a mesh of its own, with the artist's edits
             record["takes"][record["shown"]]["meshes"][part] = obj.data
-        if isinstance(mesh := record["takes"][key]["meshes"].get(part), Mesh):
-            obj.data = mesh
+        if isinstance(data := record["takes"][key]["meshes"].get(part), type(obj.data)):
+            obj.data = data
     record["shown"] = key
 
 
@@ -111,11 +131,11 @@ def _record(obj: Object) -> Any:
     return record
 
 
-def _free_name(options: Mapping[str, Any]) -> str:
+def _free_name(options: Mapping[str, Any], suffix: str = "") -> str:
     """With no .001, since engines find the levels and the collider by their names."""
-    text = options["prompt"].strip() or PureWindowsPath(options["image"][0]).stem
+    text = options["prompt"].strip() or PureWindowsPath([*options["image"], *options["source"]][0]).stem
     words = re.findall(r"[^\W_]+", re.sub(r"(?i)^(an?|the) ", "", text))[:4]
-    stem = "_".join(words).encode()[:_NAME_BYTES].decode(errors="ignore") or "mesh"
+    stem = ("_".join(words).encode()[:_NAME_BYTES].decode(errors="ignore") or "object") + suffix
     names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(bpy.data.objects) + 2))
     return next(name for name in names if name not in bpy.data.objects)
 

@@ -142,7 +142,9 @@ class Snapshot:
         found, simplified = [], []
         for uid, obj in painted.items():
             baked = {index for each in anew for index in each.slots.get(uid, ())}
-            coat, names = coats.present_colours(obj, self.surfaces[uid], self.pictures, baked, self.options)
+            coat, names = coats.present_colours(
+                obj, self.surfaces[uid], self.pictures, baked, self.options.mask, self.options.regional
+            )
             found.append(coat)
             simplified += names
         if simplified:

@@ -38,8 +38,13 @@ class Take:
 
     @property
     def kind(self) -> str:
-        """Either "texture" or "mesh"."""
+        """One of "texture", "mesh" and "splats"."""
         return self.recipe["kind"]
+
+    @property
+    def is_object(self) -> bool:
+        """Else it is paint, which a material holds."""
+        return self.kind != "texture"
 
     @property
     def draft(self) -> bool:

@@ -17,7 +17,7 @@ def listed(objects: Objects | None) -> list[Object]:
         objects = objects.all_objects
     entries: list[Any] = list(objects) if isinstance(objects, Iterable) and not isinstance(objects, str) else [objects]
     if strangers := [entry for entry in entries if entry is not None and not isinstance(entry, Object)]:
-        cause = f"Gesso paints objects, not a {type(strangers[0]).__name__}."
+        cause = f"Gesso works on objects, not a {type(strangers[0]).__name__}."
         raise GessoError(Code.INPUT, cause, "Pass an object, a list of objects or a collection.")
     try:
         return sorted({obj for obj in entries if obj}, key=lambda obj: obj.name_full)
@@ -25,9 +25,36 @@ def listed(objects: Objects | None) -> list[Object]:
         raise GessoError(Code.INPUT, "One of the objects has been deleted.") from None
 
 
+def occurrences(objects: Objects | None, place: Matrix | None = None) -> Iterator[tuple[Object, Matrix]]:
+    """Each with its place in the world, and those of an instanced collection once for each time that they show."""
+    for obj in listed(objects):
+        matrix = obj.matrix_world.copy() if place is None else place @ obj.matrix_world
+        yield obj, matrix
+        if obj.instance_type == "COLLECTION" and (collection := obj.instance_collection):
+            yield from occurrences(collection, matrix @ Matrix.Translation(-collection.instance_offset))
+
+
+def with_instanced(objects: Objects | None) -> list[Object]:
+    """By name, so that the order of selecting changes no result."""
+    return listed(obj for obj, _ in occurrences(objects))
+
+
 def meshes_among(objects: Objects | None) -> list[Object]:
-    """With those of any collection that is instanced. By name, so that the order of selecting changes no result."""
-    return listed(_with_instanced(listed(objects)))
+    return [obj for obj in with_instanced(objects) if obj.type == "MESH"]
+
+
+def by_name(names: Iterable[str]) -> list[Object]:
+    if missing := [name for name in names if name not in bpy.data.objects]:
+        raise GessoError(Code.INPUT, f'There is no object named "{missing[0]}".')
+    return [bpy.data.objects[name] for name in names]
+
+
+def link(obj: Object) -> None:
+    """Into the active collection, unless that is a library's."""
+    collection = bpy.context.collection
+    (bpy.context.scene.collection if collection.library or collection.override_library else collection).objects.link(
+        obj
+    )
 
 
 def mesh_objects(objects: Objects | None) -> list[Object]:
@@ -73,11 +100,3 @@ def placed(objects: Objects) -> tuple[dict[Object, Matrix | None], list[str]]:
 def by_uid() -> dict[int, Object]:
     """A session_uid outlives renaming and undo, which names and Python references do not."""
     return {obj.session_uid: obj for obj in bpy.data.objects}
-
-
-def _with_instanced(objects: Iterable[Object]) -> Iterator[Object]:
-    for obj in objects:
-        if obj.type == "MESH":
-            yield obj
-        elif obj.instance_type == "COLLECTION" and obj.instance_collection:
-            yield from _with_instanced(obj.instance_collection.all_objects)

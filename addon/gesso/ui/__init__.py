@@ -15,7 +15,10 @@ from gesso.ui import (
     model_choice,
     preferences,
     preview,
+    sculpting,
     settings,
+    splat_files,
+    splats_panel,
     stored,
     takes_panel,
     texture_panel,
@@ -24,8 +27,18 @@ from gesso.ui import (
 )
 
 _SETTINGS = (settings, mesh_settings)
-_MODULES = (job_status, chore_status, backend_box, library_box, preferences, model_choice, words)
-_PANELS = (texture_panel, direction_panel, takes_panel, mesh_panel, files_panel)
+_MODULES = (
+    job_status,
+    chore_status,
+    backend_box,
+    library_box,
+    preferences,
+    model_choice,
+    words,
+    sculpting,
+    splat_files,
+)
+_PANELS = (texture_panel, direction_panel, takes_panel, mesh_panel, splats_panel, files_panel)
 _CLASSES = [cls for module in (*_SETTINGS, *_MODULES, *_PANELS) for cls in module.CLASSES]
 
 
@@ -37,6 +50,8 @@ def register(extension: str = "gesso") -> None:
         bpy.utils.register_class(cls)
     bpy.types.Scene.gesso = bpy.props.PointerProperty(type=settings.GessoSettings)
     bpy.types.Scene.gesso_mesh = bpy.props.PointerProperty(type=mesh_settings.GessoMeshSettings)
+    bpy.types.Scene.gesso_splats = bpy.props.PointerProperty(type=mesh_settings.GessoSplatSettings)
+    splat_files.register()
     scheduler.observers.append(viewports.update)
     preview.register()
     preferences.apply()
@@ -47,6 +62,7 @@ def unregister() -> None:
     scheduler.observers.remove(viewports.update)
     preview.unregister()
     takes_panel.unregister()
-    del bpy.types.Scene.gesso, bpy.types.Scene.gesso_mesh
+    splat_files.unregister()
+    del bpy.types.Scene.gesso, bpy.types.Scene.gesso_mesh, bpy.types.Scene.gesso_splats
     for cls in reversed(_CLASSES):
         bpy.utils.unregister_class(cls)

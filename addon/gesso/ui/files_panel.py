@@ -6,7 +6,8 @@ from bpy.types import Context, Event, Operator, Panel
 
 from gesso import api
 from gesso.api.calls import local_path
-from gesso.ui.reporting import Action
+from gesso.ui.mesh_settings import settings_for
+from gesso.ui.reporting import Browsing
 from gesso.ui.sidebar import Sidebar
 from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError
@@ -24,7 +25,7 @@ def _engines(_operator: object, _context: Context) -> list[tuple[str, str, str]]
 
 class GESSO_PT_files(Sidebar, Panel):
     bl_label = "Files"
-    bl_order = 3
+    bl_order = 5
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Context) -> None:
@@ -34,12 +35,6 @@ class GESSO_PT_files(Sidebar, Panel):
         row.operator(GESSO_OT_save_recipe.bl_idname)
 
 
-class _Browsing(Action):
-    def invoke(self, context: Context, event: Event) -> set[str]:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
-
-
 def _recipe_file() -> dict[str, object]:
     return {
         "filepath": StringProperty(subtype="FILE_PATH", default="recipe.json", options={"HIDDEN"}),
@@ -47,7 +42,7 @@ def _recipe_file() -> dict[str, object]:
     }
 
 
-class GESSO_OT_export_textures(_Browsing, Operator):
+class GESSO_OT_export_textures(Browsing, Operator):
     bl_idname = "gesso.export_textures"
     bl_label = "Export Textures"
     bl_description = "Write the selected objects' maps as files, packed and named for an engine"
@@ -61,11 +56,10 @@ class GESSO_OT_export_textures(_Browsing, Operator):
 
     def act(self, context: Context) -> None:
         exported = api.export_textures(context.selected_objects, self.directory, self.preset, self.template or None)
-        said = " ".join([f"Wrote {len(exported.files)} textures.", *exported.notes])
-        self.report({"WARNING" if exported.notes else "INFO"}, said)
+        self.tell(f"Wrote {len(exported.files)} textures.", exported.notes)
 
 
-class GESSO_OT_open_recipe(_Browsing, Operator):
+class GESSO_OT_open_recipe(Browsing, Operator):
     bl_idname = "gesso.open_recipe"
     bl_label = "Open Recipe"
     bl_description = "Fill the panel from a saved recipe"
@@ -74,11 +68,10 @@ class GESSO_OT_open_recipe(_Browsing, Operator):
 
     def act(self, context: Context) -> None:
         kind = recipes.kind_of(records.read_json(local_path(self.filepath)))
-        settings = context.scene.gesso if kind is context.scene.gesso.options else context.scene.gesso_mesh
-        settings.refill(api.recipe_options(self.filepath, kind))
+        settings_for(context.scene, kind.kind).refill(api.recipe_options(self.filepath, kind))
 
 
-class GESSO_OT_save_recipe(_Browsing, Operator):
+class GESSO_OT_save_recipe(Browsing, Operator):
     bl_idname = "gesso.save_recipe"
     bl_label = "Save Recipe"
     bl_description = "Save the settings of the take that is shown, to make other things alike"
@@ -97,7 +90,7 @@ class GESSO_OT_save_recipe(_Browsing, Operator):
 
     def _shown(self, context: Context) -> list[api.Take]:
         takes = api.takes(context.scene.objects.get(self.owner) if self.owner else context.selected_objects)
-        return [take for take in takes if take.shown and (take.kind == "mesh" or not self.owner)]
+        return [take for take in takes if take.shown and (take.is_object or not self.owner)]
 
 
 CLASSES = (GESSO_PT_files, GESSO_OT_export_textures, GESSO_OT_open_recipe, GESSO_OT_save_recipe)

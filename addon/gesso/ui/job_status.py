@@ -10,9 +10,9 @@ from gesso.ui.reporting import Action
 from gesso.ui.text import paragraph
 
 
-def draw(layout: UILayout, painting: bool = True) -> None:
+def draw(layout: UILayout, *kinds: str) -> None:
     for index, job in enumerate(scheduler.jobs):
-        if job.paints != painting:
+        if job.kind not in kinds:
             continue
         if job.active:
             column = layout.column()
@@ -34,7 +34,7 @@ def _draw_ending(layout: UILayout, job: Job, index: int) -> None:
         # Folded after drafts, whose thumbnails the notes would push off the screen.
         drafts = any(take.draft for take in job.outcome.takes)
         header, body = layout.panel("gesso_draft_notes" if drafts else "gesso_notes", default_closed=drafts)
-        ending = f"{'Painted' if job.paints else 'Made'} with seed {job.outcome.seed}"
+        ending = f"{'Painted' if job.kind == 'texture' else 'Made'} with seed {job.outcome.seed}"
         header.label(text="Choose a draft below" if drafts else ending, icon="CHECKMARK")
         for note in job.outcome.notes if body else ():
             paragraph(body, note, "DOT")

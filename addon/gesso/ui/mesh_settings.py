@@ -1,15 +1,19 @@
-"""The Mesh panel's settings, which are saved with the scene."""
+"""The settings of the Mesh and Splats panels, which are saved with the scene. The two share their inputs."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import bpy
-from bpy.props import CollectionProperty, PointerProperty, StringProperty
-from bpy.types import Context, Image, PropertyGroup
+from bpy.props import CollectionProperty, IntProperty, PointerProperty, StringProperty
+from bpy.types import Context, Image, Object, PropertyGroup, Scene
 
+from gesso.api.splatting import BUDGET
 from gesso.scene import mesh_inputs
 from gesso.ui.properties import OptionSettings, about, plain_properties
-from gesso_backend.core.mesh_options import MeshOptions
+from gesso_backend.core.mesh_options import MeshOptions, SculptOptions, SplatOptions
+from gesso_backend.core.splats.cloud import MAX_SPLATS
+
+_SHARED = tuple(SculptOptions.definitions())
 
 
 def _mesh_names(_settings: object, context: Context, _typed: str) -> list[str]:
@@ -44,6 +48,7 @@ class GessoMeshSettings(OptionSettings, PropertyGroup):
                 "blend": "" if self.blend_image else self.blend,
                 "blend_image": self.blend_image.name if self.blend_image else "",
                 "takes": None,
+                "source": None,
             }
         )
 
@@ -51,7 +56,7 @@ class GessoMeshSettings(OptionSettings, PropertyGroup):
         """From a recipe's options."""
         options = MeshOptions.from_keywords(**keywords)
         mesh_inputs.require_pictures(options)
-        self.set_plain_values(options, {}, but="blend_image")
+        self.set_plain_values(options, {}, but=["blend_image"])
         self.image, *others = [*map(_loaded, options.image)] or [None]
         self.blend_image = _loaded(options.blend_image) if options.blend_image else None
         self.more_images.clear()
@@ -59,4 +64,26 @@ class GessoMeshSettings(OptionSettings, PropertyGroup):
             self.more_images.add().image = image
 
 
-CLASSES = (GessoPicture, GessoMeshSettings)
+class GessoSplatSettings(OptionSettings, PropertyGroup):
+    options = SplatOptions
+    __annotations__ = plain_properties(SplatOptions, but=_SHARED) | {
+        "box": PointerProperty(type=Object, name="Box", description="The object whose bounds to crop to"),
+        "budget": IntProperty(default=BUDGET.default, min=1, max=MAX_SPLATS, **about(BUDGET)),
+    }
+
+    def keywords(self) -> dict[str, Any]:
+        """For `SplatOptions`."""
+        inputs = self.id_data.gesso_mesh.keywords()
+        return self.with_plain_values({name: inputs.get(name) for name in _SHARED})
+
+    def refill(self, keywords: Mapping[str, Any]) -> None:
+        options, inputs = SplatOptions.from_keywords(**keywords), self.id_data.gesso_mesh
+        inputs.refill(inputs.keywords() | options.shared() | ({"splats": False} if options.source else {}))
+        self.set_plain_values(options, {}, but=_SHARED)
+
+
+def settings_for(scene: Scene, kind: str) -> Any:
+    return {"texture": scene.gesso, "mesh": scene.gesso_mesh, "splats": scene.gesso_splats}[kind]
+
+
+CLASSES = (GessoPicture, GessoMeshSettings, GessoSplatSettings)

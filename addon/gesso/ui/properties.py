@@ -4,7 +4,7 @@ Blender stores a menu's choice as its number, so an item's number must never cha
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
@@ -17,7 +17,7 @@ TEXT_BYTES = 4 * MAX_PROMPT_LENGTH + 4
 _SIZES = (512, 1024, 2048, 4096, 8192)
 # Shown once the user takes over from the automatic choice.
 _FIRST_VALUES = {"seed": 0, "negative_prompt": "", "views": 8, "steps": 30, "guidance": 6.0}
-_FIRST_VALUES |= {"strength": 0.5, "takes": 4, "density": 512.0, "height": 1.0}
+_FIRST_VALUES |= {"strength": 0.5, "takes": 4, "density": 512.0, "height": 1.0, "count": 50_000, "light": 0.6}
 _SELF_EXPLAINING = ("strength", "density", "height")
 
 
@@ -34,10 +34,12 @@ def about(option: Option) -> dict[str, Any]:
     return {"name": option.label, "description": option.help, "options": set()}
 
 
-def plain_properties(kind: type[Options]) -> dict[str, Any]:
+def plain_properties(kind: type[Options], but: Collection[str] = ()) -> dict[str, Any]:
     """For all but the lists, which a kind of settings defines for itself."""
     found = {}
     for name, option in kind.definitions().items():
+        if name in but:
+            continue
         if option.kind is not tuple:
             found[name] = _property(name, option)
         if option.default is None:
@@ -78,13 +80,15 @@ class OptionSettings:
                 found[name] = round(value, 4) if option.kind is float else value  # Blender keeps them in 32 bits
         return found
 
-    def set_plain_values(self, options: Options, automatic: Mapping[str, Any], but: str) -> None:
+    def set_plain_values(self, options: Options, automatic: Mapping[str, Any], but: Collection[str]) -> None:
         """A value that is `automatic` anyway is left to Gesso again."""
         for name, option in self.options.definitions().items():
+            if name in but:
+                continue
             value = getattr(options, name)
             if option.default is None:
                 setattr(self, switch_for(name), value not in (None, automatic.get(name)))
             if name == "size":
                 value = str(min((abs(size - value), size) for size in _SIZES)[1])
-            if value is not None and option.kind is not tuple and name != but:
+            if value is not None and option.kind is not tuple:
                 setattr(self, name, value)

@@ -1,6 +1,6 @@
 """Operators that are one call of the API."""
 
-from bpy.types import Context, Operator
+from bpy.types import Context, Event, Operator
 
 from gesso.ui import viewports
 from gesso_backend.core.errors import GessoError
@@ -14,6 +14,9 @@ class Action:
     def act(self, context: Context) -> None:
         raise NotImplementedError
 
+    def tell(self: Operator, summary: str, notes: list[str]) -> None:
+        self.report({"WARNING" if notes else "INFO"}, " ".join([summary, *notes]))
+
     def execute(self: Operator, context: Context) -> set[str]:
         try:
             self.act(context)
@@ -23,6 +26,14 @@ class Action:
         finally:
             viewports.update(everything=True)
         return {"FINISHED"}
+
+
+class Browsing(Action):
+    """It asks for a file first."""
+
+    def invoke(self, context: Context, event: Event) -> set[str]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
 
 
 class Guarded(Action):

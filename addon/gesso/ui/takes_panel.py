@@ -12,6 +12,7 @@ from gesso import api
 from gesso.api import Take
 from gesso.jobs import scheduler
 from gesso.ui import files_panel, viewports
+from gesso.ui.mesh_settings import settings_for
 from gesso.ui.reporting import Action
 from gesso.ui.sidebar import Sidebar
 from gesso.ui.text import paragraph
@@ -98,7 +99,8 @@ def draw_takes(layout: UILayout, takes: list[Take], owner: str = "") -> None:
 def _caption(take: Take) -> str:
     options = take.recipe["options"]
     prompts = "; ".join(filter(None, [options["prompt"], *(text for _, text in options.get("prompts", ()))]))
-    return f"{prompts[:120] or 'From a picture'} (seed {options['seed']})"
+    origin = f"From {options['source'][0]}" if options.get("source") else "From a picture"
+    return f"{prompts[:120] or origin} (seed {options['seed']})"
 
 
 class GESSO_OT_show_take(Action, Operator):
@@ -137,7 +139,7 @@ class GESSO_OT_reuse(Action, Operator):
 
     def act(self, context: Context) -> None:
         take = _found(context, self)[1]
-        settings = context.scene.gesso_mesh if take.kind == "mesh" else context.scene.gesso
+        settings = settings_for(context.scene, take.kind)
         settings.refill(api.recipe_options(take, settings.options))
 
 

@@ -70,7 +70,7 @@ class GESSO_PT_texture(Sidebar, Panel):
         buttons.operator(GESSO_OT_generate.bl_idname, text=f"{settings.takes} Drafts").drafts = True
         if buttons.enabled and (reason := GESSO_OT_generate.why_disabled(context)):
             paragraph(layout, reason, "INFO")
-        job_status.draw(layout)
+        job_status.draw(layout, "texture")
         if scheduler.backend.running and not scheduler.backend.busy:
             layout.operator(backend_box.GESSO_OT_free_gpu.bl_idname, icon="MEMORY")
 

@@ -1,6 +1,6 @@
 """Keeping the 3D views and the preferences in step with the jobs and chores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import bpy
 from bpy.types import Area
@@ -34,16 +34,14 @@ def update(everything: bool = False) -> None:
 
     for job in [job for job in _awaited if not job.work]:
         address = _awaited.pop(job)
-        for shading in [area.spaces.active.shading for area in _areas() if _is_view(area, address)]:
-            hides_textures = shading.type == "WIREFRAME" or (
-                shading.type == "SOLID" and shading.color_type != "TEXTURE"
-            )
-            if job.state == State.DONE and hides_textures:
-                shading.type = "MATERIAL"
+        if job.state == State.DONE:
+            show_materials(area for area in _areas() if area.as_pointer() == address)
 
 
-def _is_view(area: Area, address: int) -> bool:
-    return area.as_pointer() == address and area.type == "VIEW_3D"
+def show_materials(areas: Iterable[Area]) -> None:
+    for shading in (area.spaces.active.shading for area in areas if area.type == "VIEW_3D"):
+        if shading.type == "WIREFRAME" or (shading.type == "SOLID" and shading.color_type != "TEXTURE"):
+            shading.type = "MATERIAL"
 
 
 def _areas() -> Iterator[Area]:

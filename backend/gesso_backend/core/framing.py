@@ -11,8 +11,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from gesso_backend.core import device, mesh_options, mesh_requests, messages, options, requests
+from gesso_backend.core import device, mesh_options, mesh_requests, messages, options, requests, splat_requests
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.splats.cloud import Splats
 
 MAX_JSON_BYTES = 2**20
 MAX_FRAME_BYTES = 2**31
@@ -30,6 +31,7 @@ _CLASSES = {
         *(options.TextureOptions, requests.Mesh, device.Device),
         *(requests.Pose, requests.Picture, requests.Coat, requests.Sheet),
         *(mesh_options.MeshOptions, mesh_requests.Solid, mesh_requests.Shown),
+        *(mesh_options.SplatOptions, splat_requests.Coated, Splats),
     )
 }
 

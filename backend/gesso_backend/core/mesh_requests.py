@@ -6,6 +6,7 @@ from typing import Any
 from gesso_backend.core.mesh_options import MeshOptions
 from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.requests import Floats, Ints, Mesh, Picture
+from gesso_backend.core.splats.cloud import Splats
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,25 @@ class SculptRequest:
     pictures: list[Shown] = field(default_factory=list)
     blend: Shown | None = None
     blockout: Solid | None = None
+    splats_suffice: bool = False  # so a model that makes splats need make no mesh
+
+
+@dataclass(frozen=True)
+class FuseRequest:
+    """Makes the one solid of a `SculptResult` from splats."""
+
+    options: MeshOptions
+    splats: Splats
 
 
 @dataclass(frozen=True)
 class SculptResult:
-    solids: list[Solid]  # closed and in full detail, one for each take
+    solids: list[Solid]  # closed and in full detail, one for each take, unless splats sufficed
     recipes: list[dict[str, Any]]
     notes: list[str]
     cutout: Picture | None  # RGBA: the first picture's object, unless that is a sketch
+    splats: list[Splats] = field(default_factory=list)  # likewise, if the model makes any. They lie as the solids do
+    origin: list[float] | None = None  # of a fused solid, among the splats that it was made from
 
 
 @dataclass(frozen=True)
@@ -63,3 +75,4 @@ class DressRequest:
     detail: Solid
     recipe: dict[str, Any]
     cutout: Picture | None = None
+    splats: Splats | None = None  # whose colours it takes

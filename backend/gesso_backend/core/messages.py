@@ -5,15 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gesso_backend.core.mesh_requests import DressRequest, PictureRequest, PictureResult, SculptRequest, SculptResult
+from gesso_backend.core.mesh_requests import (
+    DressRequest,
+    FuseRequest,
+    PictureRequest,
+    PictureResult,
+    SculptRequest,
+    SculptResult,
+)
 from gesso_backend.core.requests import DownloadRequest, ProbeRequest, ProbeResult, TextureRequest, TextureResult
+from gesso_backend.core.splat_requests import SplatRequest, SplatResult
 
 PROTOCOL_VERSION = 1
 LOOPBACK = "127.0.0.1"
 QUEUED = "Queued"  # the stage of a job that has not begun
 
-Request = TextureRequest | SculptRequest | DressRequest | PictureRequest | DownloadRequest | ProbeRequest
-Outcome = TextureResult | SculptResult | PictureResult | ProbeResult | None
+Generating = TextureRequest | SculptRequest | FuseRequest | DressRequest | SplatRequest | PictureRequest
+Request = Generating | DownloadRequest | ProbeRequest
+Outcome = TextureResult | SculptResult | SplatResult | PictureResult | ProbeResult | None
 
 
 @dataclass(frozen=True)

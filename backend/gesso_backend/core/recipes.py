@@ -4,18 +4,25 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from gesso_backend.core import records
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.mesh_options import MeshOptions
+from gesso_backend.core.mesh_options import MeshOptions, SculptOptions, SplatOptions
 from gesso_backend.core.options import Options, TextureOptions
 from gesso_backend.core.requests import RECIPE_FORMAT
 
+KINDS: dict[str, type[Options]] = {kind.kind: kind for kind in (TextureOptions, MeshOptions, SplatOptions)}
+
+
+def new(used: Options, models: list[Any]) -> dict[str, Any]:
+    return {"format": RECIPE_FORMAT, "kind": used.kind, "options": asdict(used), "models": models}
+
 
 def kind_of(recipe: object) -> type[Options]:
-    return MeshOptions if isinstance(recipe, Mapping) and recipe.get("kind") == MeshOptions.kind else TextureOptions
+    return KINDS.get(str(recipe.get("kind")) if isinstance(recipe, Mapping) else "", TextureOptions)
 
 
 def options_of(recipe: object, kind: type[Options] = TextureOptions, name: str = "The recipe") -> dict[str, Any]:
@@ -26,7 +33,8 @@ def options_of(recipe: object, kind: type[Options] = TextureOptions, name: str =
         cause = f"{name} is of format {recipe['format']!r:.20} and kind {recipe.get('kind')!r:.20}."
         remedy = f"This job reads {kind.kind} recipes of format {RECIPE_FORMAT}; for a later one, update Gesso."
         raise GessoError(Code.OPTION, cause, remedy)
-    checked = kind.from_keywords(**{"prompt": "-", **recipe["options"], "takes": None})
+    prompt = "" if recipe["options"].get("source") else "-"  # which the job may supply
+    checked = kind.from_keywords(**{"prompt": prompt, **recipe["options"], "takes": None})
     return {option: getattr(checked, option) for option in recipe["options"]}
 
 
@@ -36,7 +44,7 @@ def read(path: Path, kind: type[Options] = TextureOptions) -> dict[str, Any]:
     def located(name: str) -> str:
         beside = os.path.normpath(path.absolute().parent / name)
         # A mesh's picture may be one of Blender's images instead, whose name is no path.
-        return name if kind is MeshOptions and not Path(beside).is_file() else beside
+        return name if issubclass(kind, SculptOptions) and not Path(beside).is_file() else beside
 
     return _with_files(options_of(records.read_json(path), kind, path.name), kind, located)
 

@@ -22,6 +22,10 @@ class Shape:
         colours = None if solid.colours is None else torch.tensor(solid.colours)
         return cls(torch.tensor(solid.positions), torch.tensor(solid.triangles).long(), colours)
 
+    def plain(self) -> Solid:
+        colours = None if self.colours is None else self.colours.numpy()
+        return Solid(self.positions.numpy(), self.triangles.int().numpy(), colours)
+
     def moved(self, scale: Tensor | float, shift: Tensor | float) -> Self:
         return replace(self, positions=self.positions * scale + shift)
 
@@ -37,6 +41,11 @@ class Shape:
     def bounds(self) -> tuple[Tensor, Tensor]:
         low, high = self.positions.aminmax(dim=0)
         return low, high
+
+    def base(self) -> Tensor:
+        """The middle of the bottom of its box."""
+        low, high = self.bounds()
+        return torch.cat([(low + high)[:2] / 2, low[2:]])
 
     def centred(self) -> Self:
         """With the longest side of its box spanning -1..1, as a `Surface` has it."""

@@ -5,11 +5,19 @@ from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import Mesh
+
+
+def frame_of(mesh: Mesh) -> tuple[NDArray[np.float64], float]:
+    """The centre of its box and half the longest side, which a `Surface` takes for its origin and its unit."""
+    positions = mesh.positions[np.bincount(mesh.triangles.ravel(), minlength=len(mesh.positions)) > 0]  # none loose
+    low, high = positions.min(0).astype(np.float64), positions.max(0).astype(np.float64)
+    return (low + high) / 2, float((high - low).max() or 1) / 2
 
 
 @dataclass(frozen=True)
@@ -40,11 +48,9 @@ class Surface:
 
     @classmethod
     def from_mesh(cls, mesh: Mesh, device: torch.device) -> Self:
-        # Loose vertices must not widen the frame.
         used, triangles = np.unique(mesh.triangles, return_inverse=True)
-        positions = mesh.positions[used].astype(np.float64)
-        low, high = positions.min(0), positions.max(0)
-        positions = (2 * positions - low - high) / ((high - low).max() or 1)
+        centre, radius = frame_of(mesh)
+        positions = (mesh.positions[used] - centre) / radius
         arrays = positions.astype(np.float32), triangles.reshape(-1, 3), mesh.normals, mesh.uvs, mesh.textures
         tensors = [torch.tensor(array, device=device) for array in arrays]
         a, b, c = tensors[0][tensors[1]].unbind(1)

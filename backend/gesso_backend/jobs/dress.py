@@ -1,4 +1,4 @@
-"""The dress job: a reduced mesh gets a normal map, and colour from the sculptor, the picture or the painter."""
+"""The dress job: a reduced mesh gets a normal map, and colour from splats, the picture or the painter."""
 
 import io
 from dataclasses import replace
@@ -15,13 +15,15 @@ from gesso_backend.core.requests import COLOUR, Coat, Picture, TextureRequest, T
 from gesso_backend.geometry.atlas import Atlas
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.shape import Shape
-from gesso_backend.geometry.surface import Points, Surface
+from gesso_backend.geometry.surface import Points, Surface, frame_of
 from gesso_backend.geometry.view import View
 from gesso_backend.jobs import texture
 from gesso_backend.models.library import Library
+from gesso_backend.splats.gaussians import Gaussians
 from gesso_backend.texturing.baking import bake_values
 from gesso_backend.texturing.projection import Projection
 from gesso_backend.texturing.sheets import Bytes, as_png
+from gesso_backend.texturing.splat_views import SplatViews
 from gesso_backend.texturing.thumbnails import reduced, thumbnail
 from gesso_backend.texturing.transfer import Detail, in_tangent_space
 
@@ -58,10 +60,16 @@ def _bake_detail(request: DressRequest, atlas: Atlas, reporter: Reporter) -> Byt
     """The normal map, then the colours if the sculptor gave any."""
     detail = Detail(Shape.of(request.detail).centred())  # as the surface is, since the two share one box
     tangents = torch.tensor(request.tangents, device=atlas.surface.device)
+    views = None
+    if request.splats and request.detail.colours is not None:
+        centre, radius = frame_of(request.mesh)
+        gaussians = Gaussians.of(request.splats.moved(1 / radius, -centre / radius), atlas.surface.device)
+        views = SplatViews(gaussians, atlas.surface, len(atlas.mask), reporter)
 
     def values(points: Points) -> torch.Tensor:
-        found = detail.at(points)
-        return torch.cat([in_tangent_space(found[:, :3], points, tangents), found[:, 3:]], 1)
+        normals, colours = detail.at(points).tensor_split([3], 1)
+        colours = views.colours(points, colours) if views else colours
+        return torch.cat([in_tangent_space(normals, points, tangents), colours], 1)
 
     return bake_values(atlas, values, 3 if request.detail.colours is None else 6, lambda _: reporter.checkpoint())
 

@@ -1,19 +1,19 @@
 """The sculpt job: read the input, sample a shape for each take, close it, and stand it on the origin."""
 
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import torch
 
+from gesso_backend.core import recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import sculptors
-from gesso_backend.core.library.model import Model
 from gesso_backend.core.mesh_options import MeshOptions
-from gesso_backend.core.mesh_requests import SculptRequest, SculptResult, Shown, Solid
+from gesso_backend.core.mesh_requests import SculptRequest, SculptResult, Shown
 from gesso_backend.core.options import MAX_SEED, seed_or_random
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import RECIPE_FORMAT, Picture
+from gesso_backend.core.requests import Picture
+from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.geometry.shape import Shape
 from gesso_backend.geometry.solid import cells_for, solidified
 from gesso_backend.models import birefnet
@@ -21,7 +21,7 @@ from gesso_backend.models.library import Library
 from gesso_backend.models.pictures import read_shown
 from gesso_backend.models.subjects import Subject, find_subject
 from gesso_backend.models.trellis.sampler import Condition
-from gesso_backend.models.trellis.sculptor import Sculptor
+from gesso_backend.models.trellis.sculptor import Sculptor, Sculpture
 
 _BLOCKOUT_CELLS = 112
 _FEWEST_TRIANGLES = 50
@@ -39,25 +39,28 @@ def run(request: SculptRequest, models: Library, reporter: Reporter) -> SculptRe
     blockout = Shape.of(request.blockout) if request.blockout else None
     skin = solidified(blockout, _BLOCKOUT_CELLS).centred() if blockout else None
 
-    def sculpt() -> list[Shape]:
+    def sculpt() -> list[Sculpture]:
         sculptor = models.sculptor(model, reporter)
         sculptor.tune(options.steps, options.guidance)
-        return sculptor.sculpt(_condition(sculptor, options, subjects, second), seeds, skin)
+        return sculptor.sculpt(_condition(sculptor, options, subjects, second), seeds, skin, request.splats_suffice)
 
-    shapes = dict(zip(seeds, models.within_memory(sculpt), strict=True))
-    if not (made := {seed: shape for seed, shape in shapes.items() if len(shape.triangles) >= _FEWEST_TRIANGLES}):
+    sculptures = zip(seeds, models.within_memory(sculpt), strict=True)
+    if not (made := {seed: each for seed, each in sculptures if not _is_empty(each)}):
         raise GessoError(Code.MODEL, f"{model.label} made only empty space.", "Try another seed, prompt or picture.")
-    solids = []
-    for shape in made.values():
-        reporter.stage("Closing the mesh")
-        closed = solidified(shape, cells_for(shape))
-        solids.append(_as_solid(_stood_up(closed, blockout, options.height)))
+    reporter.stage("Closing the mesh")
+    finished = [_stood_up(_closed(each, reporter), blockout, options.height) for each in made.values()]
 
-    notes = [f"Seed {seed} made only empty space, and is left out." for seed in shapes if seed not in made]
+    notes = [f"Seed {seed} made only empty space, and is left out." for seed in seeds if seed not in made]
     notes += [f"{allowed[0].label} does not fit this device, so {model.label} sculpted."] * (model != allowed[0])
     named = zip(request.pictures, subjects, strict=True)
     notes += [f"{shown.name} was read as a sketch." for shown, subject in named if subject.sketch]
-    return SculptResult(solids, [_recipe(options, model, seed) for seed in made], notes, _cutout(subjects))
+    return SculptResult(
+        [each.shape.plain() for each in finished if each.shape],
+        [recipes.new(replace(options, model=model.name, seed=seed, takes=None), model.credits()) for seed in made],
+        notes,
+        _cutout(subjects),
+        [each.splats for each in finished if each.splats],
+    )
 
 
 def _subject(shown: Shown, options: MeshOptions) -> Subject:
@@ -72,8 +75,19 @@ def _condition(sculptor: Sculptor, options: MeshOptions, subjects: list[Subject]
     return condition.towards(other.views[0], options.blend_weight)
 
 
-def _stood_up(shape: Shape, blockout: Shape | None, height: float | None) -> Shape:
-    low, high = shape.bounds()
+def _is_empty(sculpture: Sculpture) -> bool:
+    return len(sculpture.shape.triangles) < _FEWEST_TRIANGLES if sculpture.shape else not sculpture.splats
+
+
+def _closed(sculpture: Sculpture, reporter: Reporter) -> Sculpture:
+    reporter.checkpoint()
+    return replace(sculpture, shape=sculpture.shape and solidified(sculpture.shape, cells_for(sculpture.shape)))
+
+
+def _stood_up(sculpture: Sculpture, blockout: Shape | None, height: float | None) -> Sculpture:
+    shape, splats = sculpture.shape, sculpture.splats
+    outline = shape or _outline(splats)
+    low, high = outline.bounds()
     sides = high - low
     wanted = sides / sides.max()
     if blockout:  # a flat one has no thickness to give
@@ -82,13 +96,15 @@ def _stood_up(shape: Shape, blockout: Shape | None, height: float | None) -> Sha
         wanted = box.where(box > 0.01 * box.max(), wanted * box.max())
     if height:
         wanted = wanted * height / wanted[2]
-    base = torch.cat([(low + high)[:2] / 2, low[2:]])
-    return shape.moved(1, -base).moved(wanted / sides, 0)
+    scale, shift = wanted / sides, -outline.base() * wanted / sides
+    return Sculpture(shape and shape.moved(scale, shift), splats and splats.moved(scale.numpy(), shift.numpy()))
 
 
-def _as_solid(shape: Shape) -> Solid:
-    colours = None if shape.colours is None else shape.colours.numpy()
-    return Solid(shape.positions.numpy(), shape.triangles.int().numpy(), colours)
+def _outline(splats: Splats | None) -> Shape:
+    """The centres of those that can be seen, as vertices."""
+    assert splats
+    seen = splats.means[splats.opacities >= 0.2 * splats.opacities.max()]
+    return Shape(torch.tensor(seen), torch.zeros(0, 3, dtype=torch.long))
 
 
 def _cutout(subjects: list[Subject]) -> Picture | None:
@@ -97,8 +113,3 @@ def _cutout(subjects: list[Subject]) -> Picture | None:
     picture = picture.crop(picture.getchannel("A").point(lambda alpha: 255 * (alpha > 128)).getbbox())
     picture.thumbnail((2048, 2048))
     return Picture(np.asarray(picture)[::-1].copy(), srgb=True)
-
-
-def _recipe(options: MeshOptions, model: Model, seed: int) -> dict[str, Any]:
-    used = asdict(replace(options, model=model.name, seed=seed, takes=None))
-    return {"format": RECIPE_FORMAT, "kind": options.kind, "options": used, "models": model.credits()}

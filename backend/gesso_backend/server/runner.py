@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gesso_backend.core.errors import Code, GessoError, summary
-from gesso_backend.core.mesh_requests import DressRequest, PictureRequest, SculptRequest
+from gesso_backend.core.mesh_requests import DressRequest, FuseRequest, PictureRequest, SculptRequest
 from gesso_backend.core.messages import Outcome, Request
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.requests import DownloadRequest, TextureRequest
+from gesso_backend.core.splat_requests import SplatRequest
 
 if TYPE_CHECKING:
     from gesso_backend.models.library import Library
@@ -57,7 +58,7 @@ class JobRunner:
             from gesso_backend.models import devices, kernels
 
             kernels.hide_broken_xformers()
-            from gesso_backend.jobs import dress, picture, probe, sculpt, texture
+            from gesso_backend.jobs import dress, fuse, picture, probe, sculpt, splat, texture
         except (OSError, RuntimeError, AttributeError) as error:  # a missing DLL, or packages that do not match
             raise ImportError(str(error.__cause__ or error)) from error
         with devices.explaining_failures():
@@ -66,6 +67,10 @@ class JobRunner:
                     return texture.run(request, self.models, reporter)
                 case SculptRequest():
                     return sculpt.run(request, self.models, reporter)
+                case FuseRequest():
+                    return fuse.run(request, self.models, reporter)
+                case SplatRequest():
+                    return splat.run(request, self.models, reporter)
                 case DressRequest():
                     return dress.run(request, self.models, reporter)
                 case PictureRequest():

@@ -100,7 +100,7 @@ class _Learner:
         for group, first in zip(self._optimiser.param_groups, _RATES, strict=True):
             group["lr"] = first * rate
         self._optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         self._optimiser.step()
         with torch.no_grad():
             means, scales, _, _, colours = self._weights

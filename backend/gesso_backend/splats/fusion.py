@@ -47,7 +47,7 @@ def fuse(splats: Splats, device: torch.device, reporter: Reporter) -> Shape:
     totals = points.new_zeros(len(points), 2)
     reporter.expect(_VIEWS)
     reporter.stage("Fusing depth")
-    for camera in (each.framing(corners, 0) for each in directions(_VIEWS)):
+    for camera in (each.framing(corners, 0.005) for each in directions(_VIEWS)):
         pixels = int(camera.width * _PIXELS_PER_CELL)
         seen = _depths(gaussians, camera, pixels).view(-1, 3)
         for some, sums in zip(points.split(_BATCH), totals.split(_BATCH), strict=True):
@@ -84,4 +84,6 @@ def _votes(seen: Tensor, depths: Tensor) -> Tensor:
 
 
 def _too_faint() -> GessoError:
-    return GessoError(Code.INPUT, "The splats are too faint or too sparse to make a surface.", "Crop them to one object.")
+    return GessoError(
+        Code.INPUT, "The splats are too faint or too sparse to make a surface.", "Crop them to one object."
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.model import Model
-from gesso_backend.core.mesh_options import MeshOptions
+from gesso_backend.core.mesh_options import SculptOptions
 from gesso_backend.core.options import TextureOptions
 
 CUTTER = "birefnet"
@@ -17,7 +17,7 @@ def sculptors() -> dict[str, Model]:
     return {name: model for name, model in catalogue.models().items() if model.family == "trellis"}
 
 
-def candidates(options: MeshOptions) -> list[Model]:
+def candidates(options: SculptOptions) -> list[Model]:
     """The installed sculptors that can read the input, the best first. Raises GessoError if there is none."""
     if not (found := _installed(options)):
         if encoder := lacking_encoder(options):
@@ -27,7 +27,7 @@ def candidates(options: MeshOptions) -> list[Model]:
     return found
 
 
-def lacking_encoder(options: MeshOptions) -> Model | None:
+def lacking_encoder(options: SculptOptions) -> Model | None:
     """The small download that would let a job run which now cannot."""
     encoders = [] if _installed(options) else _encoders(_able(options)[-1], options).values()
     return next((encoder for encoder in encoders if not encoder.installed), None)
@@ -41,7 +41,7 @@ def illustrators(options: TextureOptions) -> list[Model]:
     return able
 
 
-def _installed(options: MeshOptions) -> list[Model]:
+def _installed(options: SculptOptions) -> list[Model]:
     """Each with the encoders for this job among its parts."""
     equipped = [
         replace(
@@ -52,11 +52,11 @@ def _installed(options: MeshOptions) -> list[Model]:
     return [model for model in equipped if model.installed]
 
 
-def _encoders(model: Model, options: MeshOptions) -> dict[str, Model]:
+def _encoders(model: Model, options: SculptOptions) -> dict[str, Model]:
     return {kind: catalogue.model(model.encoders[kind]) for kind in options.inputs if kind in model.encoders}
 
 
-def _able(options: MeshOptions) -> list[Model]:
+def _able(options: SculptOptions) -> list[Model]:
     known, name = sculptors(), STARTER if options.model == "starter" else options.model
     if name == catalogue.AUTO:
         return [model for model in known.values() if not _unread(model, options)]
@@ -68,5 +68,5 @@ def _able(options: MeshOptions) -> list[Model]:
     return [known[name]]
 
 
-def _unread(model: Model, options: MeshOptions) -> str | None:
+def _unread(model: Model, options: SculptOptions) -> str | None:
     return next((kind for kind in options.inputs if kind not in model.parts and kind not in model.encoders), None)

@@ -6,25 +6,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gesso_backend.core.splats import quaternions
 from gesso_backend.core.splats.cloud import Splats
 
 _MOST_CELLS = 128  # across the grid
+_MOST_POINTS = 2**21
 _FLOATER = 0.01  # the share of the splats that a piece needs in order to stay
 
 
 def floaters(splats: Splats) -> NDArray[np.bool_]:
-    """(splats,). Splats are of one piece if they lie in neighbouring cells of a grid."""
-    offsets = splats.means - np.median(splats.means, axis=0)
-    distances = np.abs(offsets).max(1, keepdims=True)
+    """(splats,). Splats are of one piece if they reach neighbouring cells of a grid."""
+    centre = np.median(splats.means, axis=0)
+    distances = np.abs(splats.means - centre).max(1)
     radius = max(float(np.quantile(distances, 0.9)), 1e-20)
-    # Beyond that radius, space is squeezed, as in Mip-NeRF 360: a capture's background is sparse, and no floater.
-    outwards = (distances / radius).clip(1)
-    places = offsets / radius * (2 - 1 / outwards) / outwards  # within -2..2
     gap = 4 * float(np.median(splats.scales.max(1))) / radius  # wider than any between the splats of one surface
     side = int(np.clip(4 / max(gap, 1e-9), 4, _MOST_CELLS))
-    pieces = _pieces(((places + 2) * (side / 4)).astype(np.int64).clip(0, side - 1), side)
+    cell_sizes = 4 / side * distances.clip(radius) / 2
+    offsets = (np.concatenate([splats.means, _outskirts(splats, cell_sizes)]) - centre) / radius
+    # Beyond the radius, space is squeezed, as in Mip-NeRF 360, so that the grid holds a capture's background too.
+    outwards = np.abs(offsets).max(1, keepdims=True).clip(1)
+    cells = (offsets * (2 - 1 / outwards) / outwards + 2) * (side / 4)
+    pieces = _pieces(cells.astype(np.int64).clip(0, side - 1), side)[: len(splats)]
     sizes = np.bincount(pieces)
     return sizes[pieces] < min(_FLOATER * len(splats), sizes.max())
+
+
+def _outskirts(splats: Splats, cell_sizes: NDArray[Any]) -> NDArray[Any]:
+    """Points on those that span many cells, as the splats of a wall or a sky do. A haze joins nothing."""
+    middle, longest = np.sort(splats.scales, 1)[:, 1:].T / cell_sizes.astype(np.float64)
+    counts = (splats.opacities > 0.3) * (4 * longest * (1 + 2 * middle)).clip(0, _MOST_CELLS**2)
+    rows = np.repeat(np.arange(len(splats)), (counts / max(counts.sum() / _MOST_POINTS, 1) / 2).astype(np.int64))
+    offsets = 2 * quaternions.normalised(np.random.default_rng(0).normal(size=(len(rows), 3))) * splats.scales[rows]
+    return splats.means[rows] + np.einsum("nij,nj->ni", quaternions.as_matrices(splats.rotations[rows]), offsets)
 
 
 def _pieces(cells: NDArray[Any], side: int) -> NDArray[Any]:

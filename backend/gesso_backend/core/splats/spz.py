@@ -89,6 +89,9 @@ def read(file: BinaryIO, notes: list[str]) -> Splats:
 
 def write(splats: Splats, file: BinaryIO, notes: list[str]) -> None:
     bits = _fraction_bits(splats.means)
+    beyond = (splats.scales.max(1) > math.exp(6)) | (np.abs(splats.harmonics[:, 1:]).max((1, 2), initial=0) > 1)
+    if beyond.any():
+        notes.append(f"The size or the sheen of {beyond.sum():,} splats is more than an .spz holds. A .ply holds any.")
     fixed = (splats.means.astype(np.float64) * 2**bits).round().astype("<i4", order="C").view(np.uint8)
     blocks = [
         fixed.reshape(-1, 4)[:, :3],

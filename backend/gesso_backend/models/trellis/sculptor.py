@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
@@ -16,6 +16,7 @@ from gesso_backend.core import records
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library.model import Model
 from gesso_backend.core.progress import Reporter
+from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.geometry.shape import Shape
 from gesso_backend.geometry.solid import coverage, surface_voxels
@@ -31,6 +32,14 @@ from gesso_backend.models.trellis.sparse import SparseConv, Voxels
 _MOST_VOXELS = 65_536  # twice what the second stage was trained on
 _FILLED = 0.95  # the share of the starter's grid that its shapes span
 _BLOCKOUT_NOISE = 0.72  # the time from which the starter redraws a blockout
+
+
+@dataclass(frozen=True)
+class Sculpture:
+    """On the CPU and at any scale. An empty generation has neither."""
+
+    shape: Shape | None = None
+    splats: Splats | None = None
 
 
 class Sculptor:
@@ -76,18 +85,20 @@ class Sculptor:
             tokens = encoders.sentence_token(encoder, tokenizer, prompts).split(1)
         return Condition(tokens, torch.zeros_like(tokens[0]))
 
-    def sculpt(self, condition: Condition, seeds: Sequence[int], blockout: Shape | None = None) -> list[Shape]:
-        """One for each seed, on the CPU, at any scale, and perhaps empty. `blockout` is closed, and spans -1..1."""
+    def sculpt(
+        self, condition: Condition, seeds: Sequence[int], blockout: Shape | None = None, splats_suffice: bool = False
+    ) -> list[Sculpture]:
+        """One for each seed. `blockout` is closed, and spans -1..1."""
         generators = [torch.Generator().manual_seed(seed) for seed in seeds]
         skips_first = blockout is not None and self.has_second_stage
         self._reporter.expect(len(seeds) * sum(sampling.steps for sampling in self.samplings[skips_first:]))
         if blockout and self.has_second_stage:
             side = checkpoints.describe(self._stem("slat_decoder_mesh"))["args"]["resolution"]
-            return self._detailed([surface_voxels(blockout, side)] * len(seeds), condition, generators)
+            return self._detailed([surface_voxels(blockout, side)] * len(seeds), condition, generators, splats_suffice)
         logits = self.structures(condition, generators, blockout)
         if self.has_second_stage:
-            return self._detailed([each > 0 for each in logits], condition, generators)
-        return [smooth_contour(each) for each in logits]
+            return self._detailed([each > 0 for each in logits], condition, generators, splats_suffice)
+        return [Sculpture(smooth_contour(each)) for each in logits]
 
     def structures(
         self, condition: Condition, generators: Sequence[torch.Generator], blockout: Shape | None = None
@@ -109,7 +120,9 @@ class Sculptor:
             solid = coverage(blockout.moved(_FILLED, 0), cells * encoder.config.stride)
             return encoder(solid[None, None].to(self._device))
 
-    def _detailed(self, grids: list[Tensor], condition: Condition, generators: list[torch.Generator]) -> list[Shape]:
+    def _detailed(
+        self, grids: list[Tensor], condition: Condition, generators: list[torch.Generator], splats_suffice: bool
+    ) -> list[Sculpture]:
         """The second stage."""
         if (most := max(int(grid.sum()) for grid in grids)) > _MOST_VOXELS:
             cause = f"The shape fills {most:,} voxels, and the limit is {_MOST_VOXELS:,}."
@@ -122,16 +135,20 @@ class Sculptor:
                 noise = torch.randn(len(own), flow.config.in_channels, generator=generators[take]).to(self._device)
                 latents[take] = sample(partial(flow, voxels=own), noise, condition, self.samplings[1], 1, self._step)
 
-        self._reporter.stage("Meshing")
         mean, deviation = (
             torch.tensor(self._pipeline["slat_normalization"][name], device=self._device) for name in ("mean", "std")
         )
-        shapes = [Shape(torch.zeros(0, 3), torch.zeros(0, 3, dtype=torch.long))] * len(grids)
-        with self._network("slat_decoder_mesh") as decoder:
+        latents, splats, shapes = {take: each * deviation + mean for take, each in latents.items()}, {}, {}
+        self._reporter.stage("Decoding")
+        with self._network("slat_decoder_gs") as decoder:
             for take, own in voxels.items():
-                outputs, cubes = decoder(latents[take] * deviation + mean, own)
-                shapes[take] = shape_from_cubes(_finite(outputs), cubes, decoder.cubes_across).to("cpu")
-        return shapes
+                splats[take] = decoder.gaussians(_finite(decoder(latents[take], own)), own).plain()
+        if not splats_suffice:
+            with self._network("slat_decoder_mesh") as decoder:
+                for take, own in voxels.items():
+                    outputs, cubes = decoder(latents[take], own)
+                    shapes[take] = shape_from_cubes(_finite(outputs), cubes, decoder.cubes_across).to("cpu")
+        return [Sculpture(shapes.get(take), splats.get(take)) for take in range(len(grids))]
 
     def _step(self, _latents: Tensor) -> None:
         self._reporter.advance(1)

@@ -1,7 +1,6 @@
 """From structured latents to Gaussian splats or to a mesh. Both lie in -0.5..0.5, with Z up."""
 
 import math
-from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -21,6 +20,7 @@ from gesso_backend.models.trellis.layers import (
     position_embedding,
 )
 from gesso_backend.models.trellis.sparse import PointwiseConv, SparseConv, Voxels
+from gesso_backend.splats.gaussians import Gaussians
 
 _SPLAT_FIELDS = {"_xyz": 3, "_features_dc": 3, "_scaling": 3, "_rotation": 4, "_opacity": 1}
 _CUBE_FIELDS = [8, 8 * 3, 12, 8, 1, 8 * 6]  # distances, deformations, three kinds of weight, colours and normals
@@ -54,15 +54,6 @@ class _Decoder(nn.Module):
         return features
 
 
-@dataclass(frozen=True)
-class Gaussians:
-    means: Tensor  # (splats, 3)
-    harmonics: Tensor  # (splats, 3), of degree 0
-    scales: Tensor  # (splats, 3), standard deviations
-    rotations: Tensor  # (splats, 4), unit quaternions as w, x, y, z
-    opacities: Tensor  # (splats, 1)
-
-
 class GaussianDecoder(_Decoder):
     offset_perturbation: Tensor
 
@@ -87,10 +78,10 @@ class GaussianDecoder(_Decoder):
         scales = F.softplus(scales + math.log(math.expm1(constants["scaling_bias"])))
         fields = (
             (voxels.coordinates[:, None] + 0.5 + offsets) / self.config.resolution - 0.5,
-            harmonics,
             (scales**2 + constants["3d_filter_kernel_size"] ** 2).sqrt(),
             F.normalize(rotations + rotations.new_tensor([1, 0, 0, 0]), dim=2),
-            (opacities + math.log(constants["opacity_bias"] / (1 - constants["opacity_bias"]))).sigmoid(),
+            (opacities + math.log(constants["opacity_bias"] / (1 - constants["opacity_bias"]))).sigmoid()[..., 0],
+            harmonics[:, :, None],
         )
         return Gaussians(*(field.flatten(0, 1) for field in fields))
 

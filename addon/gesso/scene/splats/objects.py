@@ -1,0 +1,87 @@
+"""Objects that hold splats: adding them, gathering them, and putting an edited copy in one's place."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import bpy
+import numpy as np
+from bpy.types import Object
+from mathutils import Matrix
+from numpy.typing import NDArray
+
+from gesso.scene import targets
+from gesso.scene.splats import data
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.splats import cloud, files
+from gesso_backend.core.splats.cloud import Splats
+
+AUTO = "auto"
+_AXES = "gesso_axes"  # of an import: the axis that was taken for up, and the one that its format usually has
+
+Placed = Sequence[tuple[Object, Matrix]]
+
+
+def among(objects: targets.Objects | None) -> Placed:
+    if not (found := [(obj, place) for obj, place in targets.occurrences(objects) if data.holds(obj)]):
+        raise GessoError(Code.INPUT, "None of the objects holds Gaussian splats.", "Select some that do.")
+    return found
+
+
+def gathered(placed: Placed, into: NDArray[np.float64]) -> Splats:
+    """All as one. `into` is the (4, 4) matrix from the world to the space that is wanted."""
+    cloud.check_count(sum(data.count(obj) for obj, _ in placed), "The objects have")
+    parts = []
+    for obj, place in placed:
+        if not np.isfinite(matrix := into @ np.array(place, np.float64)).all():
+            raise GessoError(Code.INPUT, f'The transform of "{obj.name}" is NaN or infinite.')
+        # Blender keeps angles in 32 bits, so a quarter turn and its inverse do not quite cancel.
+        matrix = np.eye(4) if np.allclose(matrix, np.eye(4), rtol=0, atol=3e-7) else matrix
+        parts.append(data.read(obj).transformed(matrix))
+    if not len(splats := cloud.joined(parts)):
+        raise GessoError(Code.INPUT, "The objects have no splats left.")
+    return splats
+
+
+def add_import(splats: Splats, path: Path, up: str) -> Object:
+    """The object is turned upright, and its data keeps the file's coordinates."""
+    obj = _new(path.stem.encode(errors="replace").decode(), splats)
+    obj.matrix_world, obj[_AXES] = Matrix(files.upright(up)), {"up": up, "usual": files.format_of(path).up}
+    targets.link(obj)
+    bpy.context.view_layer.update()
+    return obj
+
+
+def up_for_export(placed: Placed, path: Path) -> str:
+    """The axis that they were all imported with, from a format like this one. Else this one's usual axis."""
+    usual = files.format_of(path).up
+    axes = {obj[_AXES]["up"] if _AXES in obj and obj[_AXES]["usual"] == usual else usual for obj, _ in placed}
+    return axes.pop() if len(axes) == 1 else usual
+
+
+def supersede(original: Object, splats: Splats) -> Object:
+    """A new object takes its place and its selection. The original stays, hidden."""
+    obj, layer = _new(original.name, splats), bpy.context.view_layer
+    for name in ("parent", "parent_type", "parent_bone", "matrix_parent_inverse", "rotation_mode", "matrix_basis"):
+        setattr(obj, name, getattr(original, name))
+    if original.constraints or original.animation_data:
+        obj.matrix_world = original.matrix_world
+    if _AXES in original:
+        obj[_AXES] = original[_AXES].to_dict()
+    for collection in original.users_collection:
+        if not (collection.library or collection.override_library):
+            collection.objects.link(obj)
+    if not obj.users_collection:
+        targets.link(obj)
+    layer.update()
+    if obj.name in layer.objects and original.name in layer.objects:
+        obj.select_set(original.select_get())
+        layer.objects.active = obj if layer.objects.active == original else layer.objects.active
+        original.hide_set(True)
+    original.hide_render = True
+    return obj
+
+
+def _new(name: str, splats: Splats) -> Object:
+    obj = bpy.data.objects.new(name, data.new(name, splats))
+    data.show(obj)
+    return obj

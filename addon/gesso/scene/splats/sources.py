@@ -1,0 +1,65 @@
+"""What a conversion takes from the scene. Each comes near the origin, with the matrix that puts it back."""
+
+import bpy
+import numpy as np
+from bpy.types import Object
+from mathutils import Matrix
+
+from gesso.scene import coats, meshes, targets
+from gesso.scene.splats import data, objects
+from gesso.scene.texture_sets import listing
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.requests import Mesh, check_job_size
+from gesso_backend.core.splat_requests import Coated
+from gesso_backend.core.splats.cloud import Splats
+
+
+def splats(given: list[Object]) -> tuple[Splats, Matrix]:
+    """Without view-dependent colour, which a texture cannot hold."""
+    placed = objects.among(given)
+    place = Matrix.Translation(placed[0][1].translation)
+    return objects.gathered(placed, np.array(place.inverted(), np.float64)).of_degree(0), place
+
+
+def meshes_among(given: targets.Objects) -> objects.Placed:
+    found = [(obj, place) for obj, place in targets.occurrences(given) if obj.type == "MESH" and not data.holds(obj)]
+    if not found:
+        raise GessoError(Code.INPUT, "None of the objects is a mesh to turn into splats.", "Select some that are.")
+    return found
+
+
+def coated(given: list[Object]) -> tuple[Coated, Matrix, list[str]]:
+    """And notes."""
+    pictures, surfaces, colours, alphas, simplified, triangles = coats.Pictures(), [], [], [], [], 0
+    for obj, place in (placed := meshes_among(given)):
+        surface = meshes.read_evaluated(obj, place=place)
+        check_job_size(triangles := triangles + len(surface.slots))
+        if len(surface.slots):
+            colour, names = coats.present_colours(obj, surface, pictures, range(len(obj.material_slots) + 1))
+            surfaces.append(surface)
+            colours.append(colour)
+            alphas.append(coats.cut_outs(obj, surface, pictures))
+            simplified += names
+    if not surfaces:
+        raise GessoError(Code.INPUT, f"There are no faces in {listing([obj.name for obj, _ in placed])}.")
+
+    starts = np.cumsum([0, *(len(surface.positions) for surface in surfaces[:-1])]).tolist()
+    positions = np.concatenate([surface.positions for surface in surfaces])
+    vertices = np.concatenate([each.vertices + start for each, start in zip(surfaces, starts, strict=True)])
+    normals = np.concatenate([surface.normals[surface.corners] for surface in surfaces])
+    base, colour, alpha = meshes.base_of(positions[np.unique(vertices)]), coats.joined(colours), coats.joined(alphas)
+    mesh = Mesh((positions - base).astype(np.float32), vertices, normals, colour.uvs, np.zeros_like(colour.pictures))
+    notes = (
+        [f"The splats show the main picture of {listing(simplified)}, without the nodes after it."]
+        if simplified
+        else []
+    )
+    subject = Coated(mesh, [*pictures.listed], colour, alpha if alpha.pictures.max() >= 0 else None)
+    return subject, Matrix.Translation(base), notes + _on_instances({obj for obj, _ in placed})
+
+
+def _on_instances(sources: set[Object]) -> list[str]:
+    instances = bpy.context.evaluated_depsgraph_get().object_instances
+    owners = sources.intersection(each.parent.original for each in instances if each.is_instance)
+    names = sorted(obj.name for obj in owners)
+    return [f"The instances on {listing(names)} were left out. Realize them first."] if names else []

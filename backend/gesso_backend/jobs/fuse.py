@@ -1,0 +1,25 @@
+"""The fuse job: from splats to a closed solid, which stands on the origin."""
+
+from dataclasses import replace
+
+import torch
+
+from gesso_backend.core import recipes
+from gesso_backend.core.mesh_requests import FuseRequest, SculptResult
+from gesso_backend.core.options import seed_or_random
+from gesso_backend.core.progress import Reporter
+from gesso_backend.geometry.solid import cells_for, solidified
+from gesso_backend.models.library import Library
+from gesso_backend.splats.fusion import fuse
+
+
+@torch.inference_mode()
+def run(request: FuseRequest, models: Library, reporter: Reporter) -> SculptResult:
+    shape, options = fuse(request.splats, models.device, reporter), request.options
+    reporter.stage("Closing the mesh")
+    shape = solidified(shape, cells_for(shape))
+    base, top = shape.base(), shape.bounds()[1][2]
+    scale = options.height / float(top - base[2]) if options.height else 1.0
+    splats = request.splats.moved(scale, -scale * base.numpy())
+    recipe = recipes.new(replace(options, seed=seed_or_random(options.seed)), [])
+    return SculptResult([shape.moved(scale, -scale * base).plain()], [recipe], [], None, [splats], base.tolist())

@@ -1,0 +1,77 @@
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gesso
+from benchmarks import splats as measured
+from gesso.scene.splats import data
+from gesso_backend.core.splats import files
+from tests.support import scenes
+from tests.support.splats import assert_alike
+
+COUNTS = {
+    "playbot_sh.ply": (8406, 2),
+    "playbot_sh_v3.spz": (31_000, 2),
+    "spot_10k.splat": (10_000, 0),
+    "train_1000.ply": (1000, 3),
+}
+# A step of the rotations, which have 10 bits in one and 8 in the other. Readers divide those by 255 or 256.
+TOLERANCES = {".ply": 1e-5, ".spz": 5e-4, ".splat": 4e-3}
+
+
+@pytest.fixture(autouse=True)
+def empty_scene():
+    scenes.reset()
+
+
+@pytest.mark.parametrize("name", COUNTS)
+def test_each_file_survives_a_round_trip(name, tmp_path):
+    result = gesso.import_splats(measured.FOLDER / name)
+    gesso.export_splats(result.objects, tmp_path / name)
+    before, after = files.read(measured.FOLDER / name)[0], files.read(tmp_path / name)[0]
+    assert (len(after), after.degree) == COUNTS[name]
+    assert np.array_equal(after.means, before.means)
+    assert_alike(after, before, TOLERANCES[Path(name).suffix])
+
+
+@pytest.mark.skipif("SPLAT_TRANSFORM" not in os.environ, reason="needs PlayCanvas's splat-transform in SPLAT_TRANSFORM")
+@pytest.mark.parametrize("suffix", files.FORMATS)
+@pytest.mark.parametrize("name", COUNTS)
+def test_an_independent_reader_agrees(name, suffix, tmp_path):
+    def converted(source, target, *actions):
+        subprocess.run([os.environ["SPLAT_TRANSFORM"], "-qw", source, *actions, tmp_path / target], check=True)
+        return tmp_path / target
+
+    def seen(file):
+        scenes.reset()
+        return measured.in_world(gesso.import_splats(file).objects)
+
+    (obj,) = gesso.import_splats(measured.FOLDER / name).objects
+    obj.rotation_euler.z, obj.scale = np.radians(40), (2, 2, 2)
+    (ours,) = gesso.export_splats(obj, tmp_path / f"ours{suffix}").files
+    assert_alike(seen(converted(ours, "read.ply")), seen(ours), max(TOLERANCES[suffix], 1e-4))
+    if suffix == ".ply":  # and it turns them as we do, harmonics too
+        theirs = converted(measured.FOLDER / name, "turned.ply", "-r", "0,40,0", "-s", "2")
+        assert_alike(seen(theirs), seen(ours), max(TOLERANCES[Path(name).suffix], 1e-4))
+    if suffix == ".spz":  # which it writes as version 4
+        assert_alike(seen(converted(ours, "4.spz")).of_degree(0), seen(ours).of_degree(0), 5e-3)
+
+
+@pytest.mark.skipif(not data.is_native(), reason="needs Blender 5.3")
+def test_our_renderer_matches_blenders_own():
+    assert measured.against_cycles()[0] >= 25
+
+
+def test_spots_splats_become_spot():
+    obj, chamfer = measured.spot_chamfer(triangles=3000, size=128)
+    scenes.assert_game_ready(obj, 3000)
+    assert chamfer < 0.01
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["spot", "barrel"])
+def test_a_fit_reaches_30_db_on_new_views(name):
+    assert measured.fit_scores(name)[1][0] >= 30
