@@ -3,7 +3,7 @@
     python build.py zip && .venv/bin/python -m tests.window BLENDER [SCRIPT] [LANGUAGE]
 
 Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, then runs first_run,
-hero_prop or new_mesh. The first sets up the backend from the default index, which takes gigabytes, unless
+hero_prop, new_mesh or splats. The first sets up the backend from the default index, which takes gigabytes, unless
 GESSO_PYTHON is set.
 """
 
@@ -46,7 +46,7 @@ def main(blender, script="first_run", language="en_US"):
         try:
             os.environ["DISPLAY"] = f":{xvfb.stdout.readline().strip()}"
             os.environ.update(BLENDER_USER_RESOURCES=profile, GESSO_HOME=f"{profile}/Gesso")
-            if script == "new_mesh":
+            if script not in ("first_run", "hero_prop"):
                 os.environ["GESSO_PYTHON"], os.environ["HF_HUB_CACHE"] = sys.executable, f"{profile}/hub"
             archive = next(Path("dist").resolve().glob("*linux-x64.zip"))
             subprocess.run(
