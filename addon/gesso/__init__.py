@@ -14,9 +14,12 @@ from gesso_backend.core.errors import GessoError
 if TYPE_CHECKING:
     from gesso import backend, models
     from gesso.api import (
+        Batch,
         Job,
+        Report,
         Result,
         Take,
+        batch,
         crop_splats,
         delete_take,
         export_splats,
@@ -35,11 +38,14 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Batch",
     "GessoError",
     "Job",
+    "Report",
     "Result",
     "Take",
     "backend",
+    "batch",
     "crop_splats",
     "delete_take",
     "export_splats",

@@ -36,10 +36,12 @@ def remove(*, wait: bool = True) -> Chore:
 
 
 def free_gpu() -> None:
-    """End the backend, and any job that it is running. The next job starts it again."""
+    """End the backend, and any job or batch that it is running. The next job starts it again."""
     for job in scheduler.jobs:
         if not job.done:
             job.cancel()
+    if batch := scheduler.chores.get(scheduler.BATCH):
+        batch.cancel()
     scheduler.backend.stop()
 
 

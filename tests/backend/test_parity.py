@@ -161,7 +161,7 @@ def test_marigold(monkeypatch, size):
     )
     generators = [torch.Generator().manual_seed(1) for _ in range(2)]
     theirs = pipeline(image, 4, 1, 64, generator=generators[0], output_type="pt").prediction.flatten(0, 1)[:5]
-    ours = marigold.Marigold(model, torch.device("cpu"), torch.float32, lambda: None).estimate(image, generators[1])
+    ours = marigold.Marigold(model, torch.device("cpu"), torch.float32).estimate(image, generators[1])
     print(f"difference {(ours - theirs).abs().max():.1e}")
     assert (ours - theirs).abs().max() < 1e-4
     assert theirs.std((1, 2)).min() > 0.01

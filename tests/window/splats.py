@@ -22,16 +22,16 @@ def import_and_crop():
     yield from click(PAINT)
     yield from click(SPLATS)
     yield from operate("import_splats", filepath=str(ROBOT))
-    bpy.data.objects["playbot_sh"].select_set(True)
     yield 20
     yield from shot("1-imported")
+    bpy.data.objects["playbot_sh"].select_set(True)
     yield from operate("add_crop_box")
     box = bpy.context.scene.gesso_splats.box
     box.location, box.scale = (0, 0, 0.7), (0.6, 0.6, 0.55)
     bpy.ops.ed.undo_push()
     yield from operate("crop_splats")
     assert counts()[0] < 4000
-    for down in (382, 356):
+    for down in (437, 412):
         yield from click(down)
     yield from shot("2-cropped")
     yield from press("ctrl+z")

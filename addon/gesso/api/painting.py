@@ -72,8 +72,8 @@ def texture(
     objects = targets.listed(objects)
     given = {"prompt": prompt, "model": model, "seed": seed, "size": size}
     unset = {"prompt": prompt == "", "model": model is _MODEL, "seed": seed is None, "size": size is _SIZE}
-    keywords = {name: value for name, value in given.items() if not unset[name]} | _by_name(options)
-    settings = _options(objects, recipe, keywords)
+    keywords = {name: value for name, value in given.items() if not unset[name]} | options
+    settings = options_for(objects, {} if recipe is None else recipe_options(recipe), keywords)
     check_texture(objects, settings)
     return run(TextureWork(objects, settings, _previews(wait)), wait)
 
@@ -86,7 +86,7 @@ def finish(objects: Objects, take: Take | None = None, *, wait: bool = True, **o
         raise GessoError(Code.INPUT, "There is no draft to finish on these objects.", "Paint drafts, and choose one.")
     draft = drafts[-1]
     chosen = [obj for obj in targets.listed(objects) if draft in stored_takes.of(targets.meshes_among(obj))]
-    settings = _options(chosen, draft, _by_name(options))
+    settings = options_for(chosen, recipe_options(draft), options)
     check_texture(chosen, settings)
     if not draft.shown:
         show_take(chosen, draft)
@@ -100,13 +100,17 @@ def export_textures(objects: Objects, folder: File, preset: str = "gltf", templa
 
 def check_texture(objects: Objects, options: TextureOptions) -> None:
     """Raises what can be told without reading the meshes, so a panel may call it."""
+    check_inputs(objects, options)
+    interpreter()
+    catalogue.candidates(options)
+
+
+def check_inputs(objects: Objects, options: TextureOptions) -> None:
     meshes = targets.mesh_objects(objects)
     modes.require_mode()
     direction.require_parts(meshes, options)
     if options.reference:
         direction.require_picture(options.reference, "reference picture")
-    interpreter()
-    catalogue.candidates(options)
 
 
 def for_these(objects: Objects, options: dict[str, Any]) -> dict[str, Any]:
@@ -117,11 +121,10 @@ def for_these(objects: Objects, options: dict[str, Any]) -> dict[str, Any]:
     return options | {"prompts": {name: text for name, text in dict(options["prompts"]).items() if name in known}}
 
 
-def _options(objects: Objects, recipe: Recipe | None, given: dict[str, Any]) -> TextureOptions:
-    inherited = for_these(objects, recipe_options(recipe)) if recipe is not None else {}
-    if "size" in given:
-        inherited.pop("density", None)
-    return TextureOptions.from_keywords(**inherited | given)
+def options_for(objects: Objects, inherited: dict[str, Any], given: dict[str, Any]) -> TextureOptions:
+    """`inherited` are a recipe's."""
+    inherited = for_these(objects, inherited) | ({"density": None} if "size" in given else {})
+    return TextureOptions.from_keywords(**inherited | _by_name(given))
 
 
 def _previews(wait: bool) -> bool:

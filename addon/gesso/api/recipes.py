@@ -20,7 +20,7 @@ Recipe: TypeAlias = File | Mapping[str, Any] | Result | Take | Image
 
 def save_recipe(source: Result | Take | Image | Mapping[str, Any], path: File) -> None:
     """As JSON, for `recipe=`."""
-    kind = recipes.kind_of(recipe := _recipe_of(source))
+    kind = recipes.kind_of(recipe := recipe_of(source))
     recipes.options_of(recipe, kind)  # which checks it
     recipes.write(
         recipe, local_path(path), direction.picture_path if kind is TextureOptions else mesh_inputs.stored_file
@@ -30,10 +30,10 @@ def save_recipe(source: Result | Take | Image | Mapping[str, Any], path: File) -
 def recipe_options(recipe: Recipe, kind: type[Options] = TextureOptions) -> dict[str, Any]:
     if isinstance(recipe, str | os.PathLike):
         return recipes.read(local_path(recipe), kind)
-    return recipes.options_of(_recipe_of(recipe), kind)
+    return recipes.options_of(recipe_of(recipe), kind)
 
 
-def _recipe_of(source: object) -> Any:
+def recipe_of(source: object) -> Any:
     if isinstance(source, Image):
         if images.RECIPE not in source:
             raise GessoError(Code.INPUT, f'The image "{source.name}" was not made by Gesso.')

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import bpy
 from bpy.types import Image
@@ -23,7 +23,6 @@ from gesso_backend.core.mesh_options import MeshOptions, SculptOptions, SplatOpt
 from gesso_backend.core.options import TextureOptions
 
 Pictures: TypeAlias = File | Image | Sequence[File | Image] | None
-_Kind = TypeVar("_Kind", bound=SculptOptions)
 
 _TRIANGLES = UsualNumber(MeshOptions.triangles)
 
@@ -56,7 +55,7 @@ def mesh(
     once a Job if `wait` is False. Raises GessoError, and then the scene is as it was.
     """
     budget = {} if triangles is _TRIANGLES else {"triangles": triangles}
-    return run(work_for(options_for(MeshOptions, prompt, image, recipe, budget | options)), wait)
+    return _generate(MeshOptions, recipe, {"prompt": prompt or None, "image": image} | budget | options, wait)
 
 
 if TYPE_CHECKING:
@@ -90,18 +89,28 @@ def splats(
 
     The further options are in docs/splats.md. Otherwise it is like `mesh`.
     """
-    return run(work_for(options_for(SplatOptions, prompt, image, recipe, {"source": source} | options)), wait)
+    return _generate(SplatOptions, recipe, {"prompt": prompt or None, "image": image, "source": source} | options, wait)
 
 
-def options_for(kind: type[_Kind], prompt: str, image: Pictures, recipe: Recipe | None, given: dict[str, Any]) -> _Kind:
-    inputs = {"prompt": prompt or None, "image": image, "source": given.get("source")}
-    others = {name: value for name, value in given.items() if name not in inputs}
-    keywords = _by_name({name: value for name, value in inputs.items() if value is not None} | others)
-    return kind.from_keywords(**(recipe_options(recipe, kind) if recipe is not None else {}) | keywords)
+def _generate(
+    kind: type[MeshOptions | SplatOptions], recipe: Recipe | None, given: dict[str, Any], wait: bool
+) -> Result | Job:
+    options = options_for(kind, {} if recipe is None else recipe_options(recipe, kind), given)
+    check_sculpture(options)
+    return run(work_for(options), wait)
+
+
+def options_for(
+    kind: type[MeshOptions | SplatOptions], inherited: dict[str, Any], given: dict[str, Any]
+) -> MeshOptions | SplatOptions:
+    """`inherited` are a recipe's. An input that is None is not given."""
+    given = {
+        name: value for name, value in given.items() if value is not None or name not in ("prompt", "image", "source")
+    }
+    return kind.from_keywords(**inherited | _by_name(given))
 
 
 def work_for(options: MeshOptions | SplatOptions) -> Work:
-    check_sculpture(options)
     return FitWork(options) if isinstance(options, SplatOptions) and options.source else SculptWork(options)
 
 
@@ -113,12 +122,20 @@ def picture(prompt: str, model: str = "auto", seed: int | None = None, *, wait: 
 
 def check_sculpture(options: SculptOptions) -> None:
     """Raises what can be told without reading the pictures, so a panel may call it."""
+    check_inputs(options)
+    interpreter()
+    if not options.source:
+        check_models(options)
+
+
+def check_inputs(options: SculptOptions) -> None:
     modes.require_mode()
     mesh_inputs.require(options)
-    interpreter()
     if options.source:
         (objects.among if options.kind == "mesh" else sources.meshes_among)(targets.by_name(options.source))
-        return
+
+
+def check_models(options: SculptOptions) -> None:
     sculptors.candidates(options)
     painting = TextureOptions("any", options.painter)
     (sculptors.illustrators if options.via_picture and not options.image else catalogue.candidates)(painting)

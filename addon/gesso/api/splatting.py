@@ -1,6 +1,7 @@
 """Importing, editing and exporting splats. None of it needs the backend."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 import bpy
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from gesso.api.calls import File, local_path
 from gesso.jobs.job import Result
+from gesso.scene import files as scene_files
 from gesso.scene import modes, targets
 from gesso.scene.map_files import Exported
 from gesso.scene.splats import data, fallback
@@ -47,6 +49,15 @@ def export_splats(objects: Objects, path: File, *, up: str = AUTO) -> Exported:
         placed = splat_objects.among(objects)
         upright = files.upright(splat_objects.up_for_export(placed, path) if up == AUTO else up)
         return Exported([path], files.write(splat_objects.gathered(placed, upright.T), path))
+
+
+def write_result(result: Result, path: Path, up: str = AUTO) -> list[str]:
+    """Its splats, or else the whole scene, which that may alter. Returns notes."""
+    if path.suffix.lower() in files.FORMATS:
+        return export_splats(result.objects, path, up=up).notes
+    notes = scene_files.losses(path)
+    scene_files.write(path)
+    return notes
 
 
 def crop_splats(objects: Objects, box: Box, *, outside: bool = False) -> Result:

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from gesso.cli import sculpting, texture, upkeep
+from gesso.cli import batch, sculpting, texture, upkeep
 from gesso_backend.core.errors import GessoError
 
 
@@ -16,6 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     texture.define(commands)
     sculpting.define(commands)
+    batch.define(commands)
     upkeep.define(commands)
     parsed = vars(parser.parse_args(arguments))
     try:

@@ -13,7 +13,6 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.option_kinds import Option
 from gesso_backend.core.options import Options
 from gesso_backend.core.presets import presets
-from gesso_backend.core.splats.files import FORMATS
 
 if TYPE_CHECKING:
     from gesso.api import Result
@@ -74,9 +73,9 @@ class Outputs:
     def write(self, result: "Result", up: str = "auto") -> None:
         """`up` is for a file of splats."""
         from gesso import api
-        from gesso.scene import files
+        from gesso.api.splatting import write_result
 
-        notes = result.notes + files.losses(self.output)
+        notes = list(result.notes)
         try:
             if self.save_recipe:
                 api.save_recipe(result, self.save_recipe)
@@ -84,10 +83,7 @@ class Outputs:
                 exported = api.export_textures(result.objects, self.textures, self.preset, self.template)
                 notes += [*exported.notes, f"Wrote {len(exported.files)} textures to {self.textures}."]
         finally:
-            if self.output.suffix.lower() in FORMATS:
-                notes += api.export_splats(result.objects, self.output, up=up).notes
-            else:
-                files.write(self.output)
+            notes += write_result(result, self.output, up)
         made = (
             f" (model {result.recipe['options']['model']}, seed {result.seed})" if result.recipe.get("models") else ""
         )

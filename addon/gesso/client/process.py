@@ -18,6 +18,7 @@ from gesso.client.setup import uv
 from gesso.client.setup.environment import Environment
 from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.option_kinds import Option
 
 IDLE_MINUTES = 10
 
@@ -41,6 +42,15 @@ class Launch:
     python: str | None = None  # None: see `interpreter`
     online: bool = False
     idle_minutes: float = IDLE_MINUTES  # 0: it stays until Blender quits
+    ray: str = ""  # a cluster's address, or "local"
+    workers: int = 0  # on Ray. 0: one for each GPU
+
+    @classmethod
+    def on_ray(cls, address: str | None, workers: int | None) -> "Launch":
+        workers = Option("Workers", int, None, "", (1, 1024)).checked(workers)
+        if workers and not address:
+            raise GessoError(Code.OPTION, "Several workers need Ray.", 'Give its address too, or "local".')
+        return cls(ray=Option("Ray's address", str, "", "").checked(address or ""), workers=workers or 0)
 
 
 def outside_interpreter() -> str | None:
@@ -69,7 +79,8 @@ class BackendProcess:
         self.secret = secrets.token_hex(32)
         self._folder = tempfile.TemporaryDirectory(prefix="gesso-")
         self._port_file = Path(self._folder.name, "port")
-        arguments = map(str, (paths.PACKAGE / "__init__.py", self._port_file, 60 * launch.idle_minutes))
+        on_ray = (launch.ray, launch.workers) if launch.ray else ()
+        arguments = map(str, (paths.PACKAGE / "__init__.py", self._port_file, 60 * launch.idle_minutes, *on_ray))
         try:
             self.log = logs.new("backend")
             with self.log.open("ab") as log:

@@ -11,6 +11,8 @@ from gesso.jobs.job import Job, State, Work
 from gesso.jobs.terminal import ProgressBar
 from gesso_backend.core.errors import Code, GessoError
 
+BATCH = "the batch"  # as a chore's subject
+
 backend = Backend()
 jobs: list[Job] = []  # those that are active or held, and those that have ended since the last one started
 chores: dict[str, Chore] = {}  # the latest on each subject
@@ -26,10 +28,14 @@ def start(work: Work) -> Job:
 
 
 def start_chore(subject: str, steps: Steps, wait: bool) -> Chore:
+    return adopt(subject, Chore(steps), wait)
+
+
+def adopt(subject: str, chore: Chore, wait: bool) -> Chore:
     if busy_with(subject):
         raise GessoError(Code.INPUT, f"Gesso is still at work on {subject}.", "Wait for it, or cancel it.")
     _wake()
-    chores[subject] = chore = Chore(steps)
+    chores[subject] = chore
     if wait:
         with ProgressBar() as bar:
             chore.result(bar.show)

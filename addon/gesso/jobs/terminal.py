@@ -39,6 +39,11 @@ class ProgressBar:
             self._write(f"\r{line}" if self._redraws else f"{line}\n")
             self._line = line
 
+    def tell(self, line: str) -> None:
+        """Above the bar."""
+        self.__exit__()
+        self._write(f"{line}\n")
+
     def _write(self, text: str) -> None:
         self._stream.write(text)
         self._stream.flush()

@@ -29,7 +29,7 @@ def read(
     for uid, obj in objects.items():
         coat = found[uid] = coats.uniform(surface := surfaces[uid], 1)
         if options.faces == "selected" or options.group or on_vertices:
-            corners = _on_corners(obj, options, options.mask if on_vertices else "")
+            corners = on_corners(obj, options, options.mask if on_vertices else "")
             coat.corners[:] = meshes.through_modifiers(obj, corners[:, None])[surface.corners]
         if mask:
             every, layer = np.ones(len(surface.slots), bool), obj.data.uv_layers.active  # which Texture Paint uses
@@ -58,7 +58,7 @@ def empty_error(options: TextureOptions) -> GessoError:
     return GessoError(Code.INPUT, f"The region to repaint is empty: {reason}.")
 
 
-def _on_corners(obj: Object, options: TextureOptions, attribute: str) -> Floats:
+def on_corners(obj: Object, options: TextureOptions, attribute: str) -> Floats:
     mesh = obj.data
     weights = np.ones(len(mesh.loops), np.float32)
     if options.faces == "selected":

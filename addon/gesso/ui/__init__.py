@@ -5,6 +5,7 @@ import bpy
 from gesso.jobs import scheduler
 from gesso.ui import (
     backend_box,
+    batch_panel,
     chore_status,
     direction_panel,
     files_panel,
@@ -38,7 +39,7 @@ _MODULES = (
     sculpting,
     splat_files,
 )
-_PANELS = (texture_panel, direction_panel, takes_panel, mesh_panel, splats_panel, files_panel)
+_PANELS = (texture_panel, direction_panel, takes_panel, mesh_panel, splats_panel, batch_panel, files_panel)
 _CLASSES = [cls for module in (*_SETTINGS, *_MODULES, *_PANELS) for cls in module.CLASSES]
 
 
@@ -51,6 +52,7 @@ def register(extension: str = "gesso") -> None:
     bpy.types.Scene.gesso = bpy.props.PointerProperty(type=settings.GessoSettings)
     bpy.types.Scene.gesso_mesh = bpy.props.PointerProperty(type=mesh_settings.GessoMeshSettings)
     bpy.types.Scene.gesso_splats = bpy.props.PointerProperty(type=mesh_settings.GessoSplatSettings)
+    bpy.types.Scene.gesso_batch = bpy.props.PointerProperty(type=batch_panel.GessoBatchSettings)
     splat_files.register()
     scheduler.observers.append(viewports.update)
     preview.register()
@@ -63,6 +65,6 @@ def unregister() -> None:
     preview.unregister()
     takes_panel.unregister()
     splat_files.unregister()
-    del bpy.types.Scene.gesso, bpy.types.Scene.gesso_mesh, bpy.types.Scene.gesso_splats
+    del bpy.types.Scene.gesso, bpy.types.Scene.gesso_mesh, bpy.types.Scene.gesso_splats, bpy.types.Scene.gesso_batch
     for cls in reversed(_CLASSES):
         bpy.utils.unregister_class(cls)

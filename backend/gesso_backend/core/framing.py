@@ -27,7 +27,7 @@ _CLASSES = {
     for cls in (
         *(messages.Hello, messages.Welcome, messages.Refused),
         *(messages.Submit, messages.Cancel, messages.Report, *get_args(messages.Event)),
-        *{*get_args(messages.Request | messages.Outcome)} - {NoneType},
+        *{*get_args(messages.Request | messages.Outcome)} - {NoneType, int},
         *(options.TextureOptions, requests.Mesh, device.Device),
         *(requests.Pose, requests.Picture, requests.Coat, requests.Sheet),
         *(mesh_options.MeshOptions, mesh_requests.Solid, mesh_requests.Shown),
@@ -59,6 +59,12 @@ def encode(message: object) -> list[memoryview]:
     text = json.dumps(message, default=describe).encode()
     _check_lengths(len(text), length, MAX_FRAME_BYTES)
     return [memoryview(_PREFIX.pack(_MAGIC, len(text), length) + text), *filter(len, payload)]
+
+
+def decode(frame: bytes) -> Any:
+    decoder = Decoder()
+    decoder.feed(frame)
+    return decoder.take()
 
 
 class Decoder:

@@ -13,7 +13,14 @@ from gesso_backend.core.mesh_requests import (
     SculptRequest,
     SculptResult,
 )
-from gesso_backend.core.requests import DownloadRequest, ProbeRequest, ProbeResult, TextureRequest, TextureResult
+from gesso_backend.core.requests import (
+    CountRequest,
+    DownloadRequest,
+    ProbeRequest,
+    ProbeResult,
+    TextureRequest,
+    TextureResult,
+)
 from gesso_backend.core.splat_requests import SplatRequest, SplatResult
 
 PROTOCOL_VERSION = 1
@@ -21,8 +28,8 @@ LOOPBACK = "127.0.0.1"
 QUEUED = "Queued"  # the stage of a job that has not begun
 
 Generating = TextureRequest | SculptRequest | FuseRequest | DressRequest | SplatRequest | PictureRequest
-Request = Generating | DownloadRequest | ProbeRequest
-Outcome = TextureResult | SculptResult | SplatResult | PictureResult | ProbeResult | None
+Request = Generating | DownloadRequest | ProbeRequest | CountRequest
+Outcome = TextureResult | SculptResult | SplatResult | PictureResult | ProbeResult | int | None
 
 
 @dataclass(frozen=True)

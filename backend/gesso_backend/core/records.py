@@ -44,6 +44,8 @@ def write_text(text: str, path: Path) -> None:
 
 def build(kind: Any, value: Any, place: str) -> Any:
     """`value`, from JSON, as a `kind`. Raises a ValueError that names the `place` where it differs."""
+    if kind is Any:
+        return value
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is UnionType:
         (present,) = set(arguments) - {NoneType}

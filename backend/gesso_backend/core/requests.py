@@ -138,6 +138,11 @@ class DownloadRequest:
 
 
 @dataclass(frozen=True)
+class CountRequest:
+    """Asks a backend on Ray how many workers it has."""
+
+
+@dataclass(frozen=True)
 class ProbeRequest:
     """Asks for real tensor operations on the device."""
 

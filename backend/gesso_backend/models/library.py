@@ -1,4 +1,4 @@
-"""The models of one backend process. The last painter used stays loaded."""
+"""The models of one backend process. The last painter used stays loaded, and the others while there is room."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -16,6 +16,7 @@ from gesso_backend.models import devices, kernels, memory
 from gesso_backend.models.loading import load_painter
 from gesso_backend.models.loras import Lora
 from gesso_backend.models.marigold import Marigold
+from gesso_backend.models.shelf import Shelf
 from gesso_backend.models.stable_diffusion import StableDiffusion
 from gesso_backend.models.trellis.sculptor import Sculptor
 
@@ -33,6 +34,7 @@ class Library:
         self.thrift = 0  # how often the running job has run out of memory
         self._loaded: StableDiffusion | None = None
         self._loaded_from: object = None
+        self._shelf = Shelf(self.device)
 
     def choose(self, options: TextureOptions) -> Model:
         return self.best(catalogue.candidates(options))
@@ -58,16 +60,17 @@ class Library:
 
     @torch.inference_mode()
     def estimator(self, reporter: Reporter) -> Marigold:
-        """It is not kept: it loads in a moment, and the painter needs the room."""
         model = catalogue.model(catalogue.ESTIMATOR)
-        estimator = Marigold(model, self.device, self._precision(model), reporter.checkpoint)
+        estimator = self._shelf.get(model.paths()["base"], lambda: Marigold(model, self.device, self._precision(model)))
         self._make_room(model)
-        estimator.adopt(memory.plan(model, self.description, devices.memory_gb(self.device)[0], self.thrift))
+        estimator.adopt(
+            memory.plan(model, self.description, devices.memory_gb(self.device)[0], self.thrift), reporter.checkpoint
+        )
         return estimator
 
     def sculptor(self, model: Model, reporter: Reporter) -> Sculptor:
         self._make_room(model)
-        return Sculptor(model, self.device, devices.precision(self.device), reporter)
+        return Sculptor(model, self.device, devices.precision(self.device), reporter, self._shelf)
 
     def within_memory(self, work: Callable[[], T]) -> T:
         """Does the work, and does it again with less at a time whenever the memory runs out."""
@@ -80,11 +83,13 @@ class Library:
                     raise
                 log.info("Out of memory at thrift %d: %s", self.thrift, str(error))
             self.thrift += 1
+            self._shelf.clear()
             self.release_memory()  # outside the handler, whose traceback holds the tensors
             if self._loaded:
                 self._arrange(self._loaded, grow=False)
 
     def release_memory(self) -> None:
+        self._shelf.tidy()
         devices.release_memory(self.device)
 
     def _make_room(self, model: Model) -> None:

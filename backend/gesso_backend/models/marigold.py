@@ -16,17 +16,23 @@ STEPS, SIZE = 4, 768  # as it was published
 
 
 class Marigold:
-    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype, checkpoint: Callable[[], None]) -> None:
-        folder, self._device, self._checkpoint = model.paths()["base"], device, checkpoint
+    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype) -> None:
+        folder, self._device = model.paths()["base"], device
         self._unet, self._vae = (load_network(part, model.family, folder / part, dtype) for part in ("unet", "vae"))
         with reading(folder):
             self._scheduler = DDIMScheduler.from_pretrained(folder / "scheduler", local_files_only=True)
             tokenizer = CLIPTokenizer.from_pretrained(folder / "tokenizer", local_files_only=True)
         encoder = load_network("text_encoder", model.family, folder / "text_encoder", torch.float32)
         self._no_prompt = encoder(tokenizer("", return_tensors="pt").input_ids).last_hidden_state.to(device, dtype)
+        self._checkpoint: Callable[[], None] = lambda: None
         self._placement = Placement([self._unet, self._vae], device)
 
-    def adopt(self, plan: Plan) -> None:
+    def to(self, _: torch.device) -> None:
+        """Off the device, for the shelf."""
+        self._placement.keep(0)
+
+    def adopt(self, plan: Plan, checkpoint: Callable[[], None]) -> None:
+        self._checkpoint = checkpoint
         tile(self._vae, plan.tiled)
         self._placement.keep(plan.weights_gb, self._checkpoint)
 

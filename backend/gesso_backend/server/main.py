@@ -1,4 +1,7 @@
-"""The backend process. Its arguments are the file in which to publish its port, and how long it may idle (0: for ever).
+"""The backend process.
+
+Its arguments are the file in which to publish its port, how long it may idle (0: for ever), and for Ray, the address
+and the number of workers.
 
 Its parent writes the secret to its standard input, and keeps that pipe open. However the parent ends, the system closes
 the pipe, and the backend exits.
@@ -13,6 +16,7 @@ from pathlib import Path
 from typing import TextIO
 
 from gesso_backend.core.messages import LOOPBACK
+from gesso_backend.server.cluster import Cluster
 from gesso_backend.server.runner import JobRunner
 from gesso_backend.server.session import Session
 from gesso_backend.server.worker import Worker
@@ -27,7 +31,8 @@ def main() -> None:
         sys.exit("The backend needs a secret on its standard input.")
     threading.Thread(target=_exit_when_closed, args=(lifeline,), name="lifeline", daemon=True).start()
     port_file, idle_seconds = Path(sys.argv[1]), float(sys.argv[2])
-    asyncio.run(_listen(Worker(JobRunner(), idle_seconds or None), secret, port_file))
+    worker = Cluster(sys.argv[3], int(sys.argv[4])) if sys.argv[3:] else Worker(JobRunner(), idle_seconds or None)
+    asyncio.run(_listen(worker, secret, port_file))
 
 
 def _take_standard_input() -> TextIO:
@@ -42,7 +47,7 @@ def _exit_when_closed(lifeline: TextIO) -> None:
     os._exit(0)  # at once, even in the middle of a step
 
 
-async def _listen(worker: Worker, secret: str, port_file: Path) -> None:
+async def _listen(worker: Worker | Cluster, secret: str, port_file: Path) -> None:
     server = await asyncio.start_server(lambda *streams: Session(worker, *streams).serve(secret), LOOPBACK, 0)
     partial = port_file.with_suffix(".part")
     partial.write_text(str(server.sockets[0].getsockname()[1]))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gesso_backend.core.errors import Code, GessoError, summary
 from gesso_backend.core.mesh_requests import DressRequest, FuseRequest, PictureRequest, SculptRequest
-from gesso_backend.core.messages import Outcome, Request
+from gesso_backend.core.messages import Cancelled, Done, Event, Failed, Outcome, Request
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.requests import DownloadRequest, TextureRequest
 from gesso_backend.core.splat_requests import SplatRequest
@@ -24,6 +24,23 @@ class JobRunner:
     After an error with the code BACKEND, the client starts a new process.
     """
 
+    @property
+    def has_worked(self) -> bool:
+        return "models" in vars(self)
+
+    def ending(self, request: Request, reporter: Reporter) -> Event:
+        try:
+            ending: Event = Done(self.run(request, reporter))
+        except GessoError as error:
+            log.info("A job ended early", exc_info=True)
+            ending = Cancelled() if error.code == Code.CANCELLED else Failed(error.code, error.cause, error.remedy)
+        except Exception as error:
+            log.exception("A job failed")
+            cause = f"The backend hit an error ({summary(error)})."
+            ending = Failed(Code.INTERNAL, cause, "Please report it, with the log.")
+        self._tidy()  # only now, when no traceback holds the job's tensors
+        return ending
+
     def run(self, request: Request, reporter: Reporter) -> Outcome:
         reporter.stage("Starting the backend")
         try:
@@ -39,9 +56,9 @@ class JobRunner:
             remedy = "Click Repair in Gesso's preferences, or install Gesso's `backend` extra there."
             raise GessoError(Code.BACKEND, f"The backend's Python, {sys.executable}, {problem}.", remedy) from error
 
-    def tidy(self) -> None:
+    def _tidy(self) -> None:
         """Give back the memory that a job has worked in."""
-        if "models" in vars(self):
+        if self.has_worked:
             try:
                 self.models.release_memory()
             except RuntimeError:

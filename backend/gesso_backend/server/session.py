@@ -20,6 +20,7 @@ from gesso_backend.core.messages import (
     Submit,
     Welcome,
 )
+from gesso_backend.server.cluster import Cluster
 from gesso_backend.server.worker import Task, Worker
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ _BACKLOG_BYTES = 2**20
 
 
 class Session:
-    def __init__(self, worker: Worker, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(self, worker: Worker | Cluster, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._worker, self._reader, self._writer = worker, reader, writer
         self._decoder = framing.Decoder(_HANDSHAKE_BYTES)
         self._loop = asyncio.get_running_loop()

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
-from gesso_backend.core.errors import Code, GessoError, summary
-from gesso_backend.core.messages import QUEUED, Cancelled, Done, Event, Failed, Progress, Request
+from gesso_backend.core.messages import QUEUED, Cancelled, Event, Progress, Request
 from gesso_backend.core.progress import Reporter
 from gesso_backend.server.runner import JobRunner
 
@@ -49,18 +48,4 @@ class Worker:
 
     def _perform(self, task: Task) -> None:
         if task.claim.acquire(blocking=False):
-            ending = self._ending(task)
-            self._runner.tidy()  # only now, when no traceback holds the job's tensors
-            task.emit(ending)
-
-    def _ending(self, task: Task) -> Event:
-        try:
-            return Done(self._runner.run(task.request, Reporter(task.emit, task.cancelled.is_set)))
-        except GessoError as error:
-            log.info("A job ended early", exc_info=True)
-            return Cancelled() if error.code == Code.CANCELLED else Failed(error.code, error.cause, error.remedy)
-        except Exception as error:
-            log.exception("A job failed")
-            return Failed(
-                Code.INTERNAL, f"The backend hit an error ({summary(error)}).", "Please report it, with the log."
-            )
+            task.emit(self._runner.ending(task.request, Reporter(task.emit, task.cancelled.is_set)))

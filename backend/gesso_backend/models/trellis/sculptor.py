@@ -1,10 +1,10 @@
-"""TRELLIS and the starter sculptor, stage by stage. Only one network is in memory at a time."""
+"""TRELLIS and the starter sculptor, stage by stage. Unless there is room to spare, one network is loaded at a time."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import torch
@@ -20,8 +20,8 @@ from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.geometry.shape import Shape
 from gesso_backend.geometry.solid import coverage, surface_voxels
-from gesso_backend.models import devices
 from gesso_backend.models.networks import reading, require_match
+from gesso_backend.models.shelf import Shelf
 from gesso_backend.models.subjects import Subject, framed
 from gesso_backend.models.trellis import checkpoints, encoders
 from gesso_backend.models.trellis.layers import FlowBlock
@@ -45,7 +45,10 @@ class Sculpture:
 class Sculptor:
     """The reporter's unit of work is one step of one sample."""
 
-    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype, reporter: Reporter) -> None:
+    def __init__(
+        self, model: Model, device: torch.device, dtype: torch.dtype, reporter: Reporter, shelf: Shelf | None = None
+    ) -> None:
+        self._shelf = shelf or Shelf(device)
         self._folders, self._device, self._dtype, self._reporter = model.paths(), device, dtype, reporter
         with reading(self._folders["base"]):
             self._pipeline = records.read_json(self._folders["base"] / "pipeline.json")["args"]
@@ -159,29 +162,31 @@ class Sculptor:
             name = PurePosixPath(self._pipeline["models"][role]).name
         return self._folders["decoders" if "decoder" in role and self.has_second_stage else "base"] / "ckpts" / name
 
-    @contextmanager
-    def _network(self, role: str) -> Iterator[Any]:
-        with reading(stem := self._stem(role)):
-            network = checkpoints.load(stem, self._dtype)
-        yield from self._on_device(network)
+    def _network(self, role: str) -> AbstractContextManager[Any]:
+        return self._on_device(self._stem(role), partial(checkpoints.load, dtype=self._dtype))
+
+    def _encoder(self, role: str) -> AbstractContextManager[Any]:
+        return self._on_device(self._folders[role], _load_encoder)
 
     @contextmanager
-    def _encoder(self, role: str) -> Iterator[Any]:
-        with reading(folder := self._folders[role]):
-            is_clip = AutoConfig.from_pretrained(folder, local_files_only=True).model_type.startswith("clip")
-            network, report = (CLIPTextModel if is_clip else AutoModel).from_pretrained(
-                folder, dtype=torch.float32, use_safetensors=True, local_files_only=True, output_loading_info=True
-            )
-        require_match(folder, report["missing_keys"], ())  # CLIP's file holds its picture half too
-        yield from self._on_device(network)
+    def _on_device(self, path: Path, load: Callable[[Path], Any]) -> Iterator[Any]:
+        with reading(path):
+            network = self._shelf.get(path, partial(load, path))
+        with ExitStack() as hooks:
+            for layer in network.modules():  # one step can take minutes on a processor
+                if isinstance(layer, FlowBlock | WindowBlock | SparseConv | torch.nn.Conv3d):
+                    hooks.enter_context(layer.register_forward_pre_hook(lambda *_: self._reporter.checkpoint()))
+            yield network.to(self._device)
+        self._shelf.tidy()
 
-    def _on_device(self, network: Any) -> Iterator[Any]:
-        for layer in network.modules():  # one step can take minutes on a processor
-            if isinstance(layer, FlowBlock | WindowBlock | SparseConv | torch.nn.Conv3d):
-                layer.register_forward_pre_hook(lambda *_: self._reporter.checkpoint())
-        yield network.to(self._device)
-        network.to("meta")  # frees the weights, whoever still names the network
-        devices.release_memory(self._device)
+
+def _load_encoder(folder: Path) -> Any:
+    is_clip = AutoConfig.from_pretrained(folder, local_files_only=True).model_type.startswith("clip")
+    network, report = (CLIPTextModel if is_clip else AutoModel).from_pretrained(
+        folder, dtype=torch.float32, use_safetensors=True, local_files_only=True, output_loading_info=True
+    )
+    require_match(folder, report["missing_keys"], ())  # CLIP's file holds its picture half too
+    return network
 
 
 def smooth_contour(logits: Tensor) -> Shape:

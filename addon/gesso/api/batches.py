@@ -1,0 +1,150 @@
+"""`gesso.batch`: from Blender's data and Python's values to a batch's rows."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import bpy
+from bpy.types import ID, Collection, Image, Object
+
+from gesso.api.calls import File, local_path, named
+from gesso.api.recipes import recipe_of
+from gesso.batching import cells, rows, sheets
+from gesso.batching.batch import Batch, Report, Setting
+from gesso.batching.orders import Snapshot
+from gesso.batching.sheets import Entry, Selection
+from gesso.client.backend import Backend
+from gesso.client.process import Launch
+from gesso.jobs import scheduler
+from gesso.scene import modes, targets
+from gesso_backend.core.errors import Code, GessoError
+
+Jobs: TypeAlias = File | Iterable[Mapping[str, Any] | Entry]
+
+
+def batch(
+    jobs: Jobs,
+    output: File,
+    *,
+    wait: bool = True,
+    check: bool = False,
+    redo: str | Iterable[str] = (),
+    ray: str | None = None,
+    workers: int | None = None,
+    **options: Any,
+) -> Report | Batch:
+    """Make one file in the folder `output` for each job, skipping those that are up to date. The scene is not changed.
+
+    `jobs` is a CSV sheet, or dictionaries with its columns as keys; `options` hold for every job that lacks them. See
+    docs/batches.md. Returns a Report, or at once a Batch if `wait` is False. A row that fails raises nothing.
+    """
+    launch = Launch.on_ray(ray, workers)
+    if launch.ray not in ("", "local") and bpy.app.binary_path:
+        scheduler.require_online_access()
+    needed = _Needed()
+    entries = needed.entries(jobs)
+    found = rows.from_entries(entries, needed.resolved(Entry("", needed.plain(options), Path.cwd())))
+    temporary = tempfile.TemporaryDirectory(prefix="gesso-")
+    backend, tell = Backend(launch) if launch.ray else scheduler.backend, partial(print, file=sys.stderr)
+    setting = Setting(backend, bpy.app.binary_path, needed.snapshot(Path(temporary.name)), tell)
+    started = Batch(found, local_path(output), setting, check, [redo] if isinstance(redo, str) else list(redo))
+    started.leaving.enter_context(temporary)
+    started.again = partial(
+        batch,
+        jobs if isinstance(jobs, str | os.PathLike) else needed.given,
+        output,
+        wait=False,
+        ray=ray,
+        workers=workers,
+        **options,
+    )
+    scheduler.adopt(scheduler.BATCH, started, wait)
+    return started.result() if wait else started
+
+
+class _Needed:
+    """What the jobs name in the open file."""
+
+    def __init__(self) -> None:
+        self.given: list[Entry] = []  # a list's jobs by name, which outlives an undo
+        self._inputs: set[Object] = set()
+        self._others: set[ID] = set()
+
+    def entries(self, jobs: Jobs) -> list[Entry]:
+        if isinstance(jobs, str | os.PathLike):
+            return [*map(self.resolved, sheets.read(local_path(jobs)))]
+        listed = list(jobs) if isinstance(jobs, Iterable) and not isinstance(jobs, Mapping) else [jobs]
+        if not listed or not all(isinstance(job, Mapping | Entry) for job in listed):
+            remedy = 'Pass a sheet, or a list such as [{"input": obj, "prompt": "mossy stone"}].'
+            raise GessoError(Code.INPUT, "Each job must be a dictionary." if listed else "There are no jobs.", remedy)
+        self.given = [
+            job if isinstance(job, Entry) else self._entry(number, job) for number, job in enumerate(listed, 1)
+        ]
+        return [*map(self.resolved, self.given)]
+
+    def plain(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        plain = {"input" if name == "source" else name: value for name, value in values.items() if value is not None}
+        return {name: self._plain(name, value) for name, value in plain.items()}
+
+    def snapshot(self, folder: Path) -> Snapshot | None:
+        if not (self._inputs or self._others):
+            return None
+        with modes.object_mode():
+            bpy.data.libraries.write(
+                file := str(folder / "scene.blend"), self._inputs | self._others, path_remap="ABSOLUTE", fake_user=True
+            )
+        objects, images = ([each.name for each in self._others if isinstance(each, kind)] for kind in (Object, Image))
+        unsaved = [image.name for image in bpy.data.images if image.is_dirty]
+        return Snapshot(file, bpy.context.scene.frame_current, objects, images, unsaved)
+
+    def _entry(self, number: int, job: Mapping[str, Any]) -> Entry:
+        try:
+            return Entry(f"Job {number}", self.plain(job), Path.cwd())
+        except GessoError as error:
+            return Entry(f"Job {number}", {"name": str(job.get("name", ""))}, Path.cwd(), [str(error)])
+
+    def _plain(self, name: str, value: Any) -> Any:
+        if name == "input" and not isinstance(value, str | os.PathLike):
+            objects = targets.listed(value)
+            return Selection(
+                value.name if isinstance(value, Collection) else objects[0].name if objects else "",
+                [obj.name_full for obj in objects],
+            )
+        if name == "recipe" and not isinstance(value, str | os.PathLike):
+            return recipe_of(value)
+        if name == "prompts" and isinstance(value, Mapping):
+            return {named(part): text for part, text in value.items()}
+        if name == "image" and isinstance(value, list | tuple):
+            return [self._plain(name, each) for each in value]
+        if name == "blend" and isinstance(value, Image):
+            raise GessoError(Code.OPTION, "In a batch, one of Blender's images goes in blend_image, not in blend.")
+        value = (value.filepath or value.name) if name == "reference" and isinstance(value, Image) else named(value)
+        is_path = name in ("input", "recipe", "reference", "image", "blend_image", "mask", "like")
+        return bpy.path.abspath(value) if is_path and isinstance(value, str) and value.startswith("//") else value
+
+    def resolved(self, entry: Entry) -> Entry:
+        """An input that is no file may be the name of a collection or an object."""
+        values, problems = dict(entry.values), list(entry.problems)
+        given = values.get("input")
+        data = isinstance(given, str) and (bpy.data.collections.get(given) or bpy.data.objects.get(given))
+        if data and not os.path.isfile(cells.path_of(str(given), entry.folder)):  # noqa: PTH113 - it never raises
+            values["input"] = given = self._plain("input", data)
+        if isinstance(given, Selection):
+            objects = [bpy.data.objects.get((name, None)) for name in given.objects]
+            if missing := [name for name, obj in zip(given.objects, objects, strict=True) if not obj]:
+                problems.append(f'"{missing[0]}" has been deleted, or is linked from a library.')
+            problems += ["The input has no objects."] * (not objects)
+            self._inputs.update(filter(None, objects))
+        for name, store in (
+            ("like", bpy.data.objects),
+            *((each, bpy.data.images) for each in ("image", "blend_image", "mask")),
+        ):
+            given = values.get(name, [])
+            texts = given if isinstance(given, list) else [given]
+            self._others.update(store[text] for text in texts if isinstance(text, str) and text in store)
+        return replace(entry, values=values, problems=problems, in_scene={each.name for each in self._others})

@@ -1,0 +1,1 @@
+"""Batches, as their coordinator sees them. It needs no bpy: background Blenders open and write the files."""

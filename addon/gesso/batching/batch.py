@@ -1,0 +1,229 @@
+"""The coordinator: it checks all rows, then keeps the backend supplied until they are made."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from gesso.batching import page
+from gesso.batching.folder import FORMAT, PAGE, Folder, Record
+from gesso.batching.lanes import Work, in_lanes
+from gesso.batching.orders import Checked, Order, Snapshot
+from gesso.batching.rows import Row, State, file_name
+from gesso.batching.workshops import Workshops
+from gesso.client.backend import Backend
+from gesso.client.chore import Chore, Steps, Summary
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.messages import QUEUED, Outcome, Progress, Request
+from gesso_backend.core.options import seed_or_random
+from gesso_backend.core.requests import CountRequest
+
+_CHECKERS = 2  # Blenders
+_CHECKED_AT = 0.02  # of the progress bar
+_PAGE_SHARE = 0.01  # of the time, at the most, for rewriting the page on the way
+
+
+@dataclass(frozen=True)
+class Report(Summary):
+    """How a batch has ended. As text, it is the counts and then each error."""
+
+    rows: tuple[Row, ...] = ()
+    page: Path | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        return [row.file for row in self.rows if row.file]
+
+    @property
+    def errors(self) -> dict[str, GessoError]:
+        return {row.name: row.error for row in self.rows if row.error}
+
+    @property
+    def exit_status(self) -> int:
+        return int(bool(self.errors))
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where a batch runs."""
+
+    backend: Backend  # one that is on Ray is the batch's own, and ends with it
+    program: str = ""  # see `background.start`
+    snapshot: Snapshot | None = None
+    tell: Callable[[str], None] = print  # gets the problems, before any model loads
+
+
+class Batch(Chore):
+    """What `gesso.batch(wait=False)` returns."""
+
+    def __init__(self, rows: list[Row], output: Path, setting: Setting, check: bool, redo: Sequence[str]) -> None:
+        self.rows, self.leaving = rows, ExitStack()
+        self.again: Callable[..., object]  # starts the same jobs anew, and takes `redo`
+        self._folder, self._setting, self._workshops = Folder(output), setting, Workshops(setting.program)
+        self._checks: dict[Row, Checked] = {}
+        self._inputs: set[Path] = set()
+        self._waits: dict[Row, float] = {}  # seconds behind other rows
+        self._redone = {self._named(name) for name in redo}
+        self._side_by_side = 1
+        self._compared, self._page_due = False, 0.0
+        super().__init__(self._run(check))
+
+    @property
+    def page(self) -> Path:
+        return self._folder.path / PAGE
+
+    @property
+    def counts(self) -> str:
+        counts = Counter(row.state for row in self.rows)
+        words = {State.DONE: "made", State.WAITING: "to make", State.KEPT: "up to date"}
+        return ", ".join(f"{counts[state]} {words.get(state, state)}" for state in State if counts[state]) + "."
+
+    def result(self, on_progress: Callable[[Progress], Any] = lambda _: None) -> Report:
+        """Wait for the end. Rows that fail are in the report; only a failure of the whole raises GessoError."""
+        return cast(Report, super().result(on_progress))
+
+    def _named(self, name: str) -> Row:
+        wanted = {name.casefold(), file_name(name).casefold()}
+        if not (row := next((row for row in self.rows if row.name.casefold() in wanted), None)):
+            names = ", ".join(row.name for row in self.rows[:12]) + ", and more" * (len(self.rows) > 12)
+            raise GessoError(Code.OPTION, f'There is no row named "{name}" to redo.', f"There are {names}.")
+        return row
+
+    def _run(self, check: bool) -> Steps:
+        with self.leaving:
+            self.leaving.callback(self._workshops.stop)
+            if self._setting.backend.launch.ray:
+                self.leaving.callback(self._setting.backend.stop)
+            if not check:
+                self._folder.claim()
+                self.leaving.callback(self._folder.release)
+                self.leaving.callback(self._end)
+            yield from self._check_all()
+            if not check and (rows := [row for row in self.rows if row.open]):
+                for row in self.rows:
+                    if row.error:
+                        self._setting.tell(row.complaint)
+                yield from self._make_all(sorted(rows, key=lambda row: self._checks[row].models))
+        text, problems = self.counts, tuple(row.complaint for row in self.rows if row.error)
+        return Report(
+            text if check else f"{text} See {self.page}", problems, tuple(self.rows), None if check else self.page
+        )
+
+    def _check_all(self) -> Generator[Progress | None, None, None]:
+        def progress() -> Progress:
+            ended = sum(row in self._checks or not row.open for row in self.rows)
+            return Progress("Checking", _CHECKED_AT * ended / len(self.rows))
+
+        yield from in_lanes([row for row in self.rows if row.open], self._check, _CHECKERS, progress)
+        given = [row.task.file for row in self.rows if row.task and row.task.file]  # of those that failed too
+        self._inputs = {Path(file) for file in given}.union(*(map(Path, each.files) for each in self._checks.values()))
+        yield from in_lanes([row for row in self.rows if row.open], self._compare, 1, progress)
+        self._compared = True
+
+    def _check(self, row: Row) -> Work:
+        reply = yield from self._workshops.ask(self._order(row), partial(self._serve, row))
+        assert reply.checked
+        self._checks[row] = reply.checked
+
+    def _compare(self, row: Row) -> Work:
+        assert row.task
+        self._spare_inputs([row.name + row.task.suffix])
+        if row not in self._redone and (record := self._folder.record(row.name)):
+            same = (record.asked, record.input_hash) == (self._asked(row), self._checks[row].input_hash)
+            if same and self._folder.holds(record):
+                self._settle(row, State.KEPT, record)
+        yield from ()
+
+    def _make_all(self, rows: list[Row]) -> Generator[Progress | None, None, None]:
+        if self._setting.backend.launch.ray:
+            yield Progress("Starting the workers", _CHECKED_AT)
+            self._side_by_side = yield from self._setting.backend.run(CountRequest(), quietly=True)
+        started, shown = time.monotonic(), 0.0
+
+        def progress() -> Progress:
+            nonlocal shown
+            ended = sum(not row.open for row in rows)
+            shown = max(shown, (ended + sum(0.9 * row.status.fraction for row in rows if row.open)) / len(rows))
+            left = (time.monotonic() - started) * (1 - shown) / shown if shown * len(rows) > 0.2 else None
+            return Progress(f"{ended} of {len(rows)} done", _CHECKED_AT + (1 - _CHECKED_AT) * shown, left)
+
+        # With one Blender more than there are workers, reading and writing never keep a worker waiting for long.
+        yield from in_lanes(rows, self._make, self._side_by_side + 1, progress)
+
+    def _make(self, row: Row) -> Work:
+        assert row.task
+        row.state, row.status, checked = State.RUNNING, Progress("Opening"), self._checks[row]
+        before, started = self._folder.record(row.name), time.monotonic()
+        earlier = before.recipe["options"]["seed"] if before else None
+        # A row that has changed keeps its luck, and one that is re-rolled does not.
+        seed = seed_or_random(None if row in self._redone else checked.options.get("seed", earlier))
+        staging = self._folder.new_staging(row.name)
+        try:
+            order = replace(self._order(row), output=str(staging / (row.name + row.task.suffix)), seed=seed)
+            made = (yield from self._workshops.ask(order, partial(self._serve, row))).made
+            assert made
+            self._spare_inputs(list(made.files))
+            notes = made.notes + self._folder.set_aside(made.files, before)
+            notes += [f"It was re-rolled, and had the seed {earlier}."] * (row in self._redone and before is not None)
+            seconds = round(time.monotonic() - started - self._waits.pop(row, 0), 1)
+            source = row.task.file or ", ".join(row.task.objects)
+            facts = self._asked(row), source, checked.input_hash, made.recipe, made.files, seconds, notes
+            self._folder.commit(row.name, record := Record(FORMAT, *facts, staging.name, made.pictures))
+        finally:
+            self._folder.finish(staging)
+        self._settle(row, State.DONE, record)
+        if (now := time.monotonic()) > self._page_due:
+            page.write(self.rows, self.page)
+            self._page_due = now + (time.monotonic() - now) / _PAGE_SHARE
+
+    def _serve(self, row: Row, request: Request) -> Generator[None, None, Outcome]:
+        models, ticked = self._checks[row].models, time.monotonic()
+        row.status = replace(row.status, stage=QUEUED)
+        while self._side_by_side == 1 and any(
+            other.open and own.models < models for other, own in self._checks.items()
+        ):
+            yield  # or one backend would swap models back and forth
+        with closing(self._setting.backend.run(request)) as stream:
+            while True:
+                try:
+                    news = next(stream)
+                except StopIteration as end:
+                    row.status = replace(row.status, stage="Writing")
+                    return end.value
+                waited, ticked = time.monotonic() - ticked, time.monotonic()
+                self._waits[row] = self._waits.get(row, 0) + waited * (row.status.stage == QUEUED)
+                if isinstance(news, Progress):
+                    row.status = news
+                elif news is None:
+                    yield
+
+    def _order(self, row: Row) -> Order:
+        assert row.task
+        return Order(row.task, self._setting.snapshot, self._setting.backend.launch.ray in ("", "local"))
+
+    def _asked(self, row: Row) -> dict[str, Any]:
+        assert row.task
+        outputs = {"kind": row.task.kind, "format": row.task.suffix, "preset": row.task.preset}
+        return outputs | {"template": row.task.template, "options": self._checks[row].options}
+
+    def _spare_inputs(self, files: list[str]) -> None:
+        for path in (path for file in files if (path := self._folder.path / file).exists()):
+            if any(
+                each.name.casefold() == path.name.casefold() and each.exists() and each.samefile(path)
+                for each in self._inputs
+            ):
+                cause = f"Its result would overwrite {path}, which is an input."
+                raise GessoError(Code.FILE, cause, "Give the row another name, or choose another folder.")
+
+    def _settle(self, row: Row, state: State, record: Record) -> None:
+        row.state, row.record, row.file = state, record, self._folder.path / next(iter(record.files))
+
+    def _end(self) -> None:
+        for row in self.rows:
+            row.cancel()
+        if self._compared:  # else the page that is there knows more
+            page.write(self.rows, self.page)

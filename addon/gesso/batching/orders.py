@@ -1,0 +1,76 @@
+"""What the coordinator and a workshop say to each other, as files in the workshop's folder."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gesso_backend.core import disk, framing
+
+ORDER, REPLY = "order.json", "reply.json"
+REQUEST, OUTCOME = "request", "outcome"  # frames, for and from the backend
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A .blend with all that a batch's jobs name in the open file, as it was at the start."""
+
+    file: str
+    frame: int
+    objects: list[str]  # that options name
+    images: list[str]
+    unsaved: list[str]  # images whose strokes the file lacks
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str
+    suffix: str
+    options: dict[str, Any]
+    inherited: dict[str, Any]  # a recipe's options
+    file: str  # the input, or else
+    objects: list[str]  # those of the snapshot
+    preset: str  # for the maps as files, or empty for none
+    template: str
+
+
+@dataclass(frozen=True)
+class Order:
+    task: Task
+    snapshot: Snapshot | None
+    local_models: bool  # else they are on other machines, and cannot be checked
+    output: str = ""  # the file to make. Without one, the task is only checked
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    options: dict[str, Any]  # those that are not the defaults
+    input_hash: str
+    files: list[str]  # all that it reads
+    models: list[str]  # by which rows are grouped
+
+
+@dataclass(frozen=True)
+class Made:
+    recipe: dict[str, Any]
+    notes: list[str]
+    files: dict[str, str]  # the SHA-256 of each, by its path from the output's folder
+    pictures: list[str]  # JPEG, in Base64
+
+
+@dataclass(frozen=True)
+class Reply:
+    checked: Checked | None = None
+    made: Made | None = None
+    error: list[str] = field(default_factory=list)  # its code, cause and remedy
+
+
+def send_frame(message: object, path: Path) -> None:
+    with disk.replacing(path) as partial, partial.open("wb") as file:
+        file.writelines(framing.encode(message))
+
+
+def take_frame(path: Path) -> Any:
+    frame = path.read_bytes()
+    disk.patiently(path.unlink)
+    return framing.decode(frame)

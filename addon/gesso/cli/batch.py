@@ -1,0 +1,56 @@
+"""`gesso batch`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from gesso.batching import rows, sheets
+from gesso.batching.batch import Batch, Setting
+from gesso.batching.sheets import Entry
+from gesso.cli.generating import load_blender
+from gesso.client.backend import Backend
+from gesso.client.process import Launch
+from gesso.jobs.terminal import ProgressBar
+
+_FOR_ALL = {
+    "model": "the painter, or for meshes and splats the sculptor",
+    "recipe": "a recipe file",
+    "seed": "a number",
+    "size": "of the textures",
+    "views": "that paint",
+    "steps": "of sampling",
+    "format": "glb, blend, fbx or usdz; for splats ply, spz, splat or blend",
+    "preset": "also write the maps as files: gltf, unreal or unity",
+}
+
+
+def define(commands: Any) -> None:
+    described = "Make one file for each row of a sheet. Run it again to resume: only what failed or changed is made."
+    batch = commands.add_parser("batch", help="run a sheet of jobs", description=described)
+    batch.set_defaults(run=_batch)
+    batch.add_argument("sheet", metavar="JOBS.csv", type=Path, help="with the columns input and prompt, and any option")
+    batch.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True)
+    batch.add_argument("--check", action="store_true", help="only list the problems, and write nothing")
+    batch.add_argument("--redo", metavar="NAME", nargs="+", action="extend", default=[], help="re-roll these rows")
+    batch.add_argument("--ray", metavar="ADDRESS", help='of a Ray cluster, or "local" for the GPUs of this machine')
+    batch.add_argument("--workers", metavar="N", type=int, help="on Ray (default: one for each GPU)")
+    for_all = batch.add_argument_group("for the rows that do not say")
+    for name, meaning in _FOR_ALL.items():
+        for_all.add_argument(f"--{name}", help=meaning)
+
+
+def _batch(
+    sheet: Path, output: Path, check: bool, redo: list[str], ray: str | None, workers: int | None, **options: str | None
+) -> int:
+    given = {name: value for name, value in options.items() if value}
+    found = rows.from_entries(sheets.read(sheet), Entry("", given, Path.cwd()))
+    load_blender()
+    backend = Backend(Launch.on_ray(ray, workers))
+    try:
+        with ProgressBar() as bar:
+            report = Batch(found, output, Setting(backend, tell=bar.tell), check, redo).result(bar.show)
+    finally:
+        backend.stop()
+    print(*report.notes, sep="\n", end="\n" * bool(report.notes), file=sys.stderr)
+    print(report.text)
+    return report.exit_status

@@ -1,0 +1,240 @@
+"""The Batch panel: a queue of jobs, or a sheet, and how each row is doing."""
+
+import json
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, CollectionProperty, IntProperty, PointerProperty, StringProperty
+from bpy.types import Context, Object, Operator, Panel, PropertyGroup, UILayout
+
+from gesso import api
+from gesso.batching.batch import Batch
+from gesso.batching.rows import Row, State
+from gesso.jobs import scheduler
+from gesso.scene import targets
+from gesso.ui import backend_box, chore_status
+from gesso.ui.mesh_settings import settings_for
+from gesso.ui.reporting import Action, Guarded
+from gesso.ui.sidebar import Sidebar, labelled_column
+from gesso.ui.text import paragraph
+from gesso_backend.core.errors import Code, GessoError
+
+_KINDS = {
+    "texture": ("Paint", "BRUSH_DATA"),
+    "mesh": ("Mesh", "MESH_MONKEY"),
+    "splats": ("Splats", "OUTLINER_OB_POINTCLOUD"),
+}
+_ICONS = dict(zip(State, ("TIME", "PLAY", "CHECKMARK", "CHECKMARK", "ERROR", "CANCEL"), strict=True))
+_MOST_ROWS = 60  # to draw
+_RELATIVE = {"options": {"PATH_SUPPORTS_BLEND_RELATIVE"}} if bpy.app.version >= (4, 5) else {}
+
+
+class GessoQueuedJob(PropertyGroup):
+    __annotations__ = {"kind": StringProperty(), "settings": StringProperty(), "object": PointerProperty(type=Object)}
+
+    def job(self) -> dict[str, Any]:
+        """For `gesso.batch`."""
+        given = {"input": [self.object]} if self.kind == "texture" else {}
+        return json.loads(self.settings) | {"kind": self.kind} | given
+
+
+class GessoBatchSettings(PropertyGroup):
+    __annotations__ = {
+        "queue": CollectionProperty(type=GessoQueuedJob),
+        "sheet": StringProperty(
+            name="Sheet",
+            description="A CSV file of jobs, to run instead of the queue",
+            subtype="FILE_PATH",
+            **_RELATIVE,
+        ),
+        "output": StringProperty(name="Folder", description="For the results", subtype="DIR_PATH", **_RELATIVE),
+    }
+
+
+def _batch() -> Batch | None:
+    chore = scheduler.chores.get(scheduler.BATCH)
+    return chore if isinstance(chore, Batch) else None
+
+
+class GESSO_OT_enqueue(Action, Operator):
+    bl_idname = "gesso.enqueue"
+    bl_label = "Add to the Queue"
+    bl_options = {"INTERNAL", "UNDO"}
+    __annotations__ = {"kind": StringProperty()}
+
+    @classmethod
+    def description(cls, context: Context, properties: Any) -> str:
+        subject = "a job for each selected mesh" if properties.kind == "texture" else "a job"
+        return f"Queue {subject}, with the settings that the {_KINDS[properties.kind][0]} panel has now"
+
+    def act(self, context: Context) -> None:
+        settings = settings_for(context.scene, self.kind)
+        keywords = {name: value for name, value in settings.keywords().items() if name not in ("takes", "source")}
+        settings.options(**keywords)  # which checks them
+        for obj in targets.mesh_objects(context.selected_objects) if self.kind == "texture" else [None]:
+            queued = context.scene.gesso_batch.queue.add()
+            queued.kind, queued.object, queued.settings = self.kind, obj, json.dumps(api.for_these(obj, keywords))
+        _forget_the_last()
+
+
+class GESSO_OT_dequeue(Action, Operator):
+    bl_idname = "gesso.dequeue"
+    bl_label = "Remove from the Queue"
+    bl_description = "Its file stays, if it has one"
+    bl_options = {"INTERNAL", "UNDO"}
+    __annotations__ = {"index": IntProperty()}
+
+    def act(self, context: Context) -> None:
+        context.scene.gesso_batch.queue.remove(self.index)
+
+
+def _forget_the_last() -> None:
+    if not scheduler.busy_with(scheduler.BATCH):
+        scheduler.chores.pop(scheduler.BATCH, None)
+
+
+class GESSO_OT_run_batch(Guarded, Operator):
+    bl_idname = "gesso.run_batch"
+    bl_label = "Run"
+    __annotations__ = {"only_check": BoolProperty(options={"HIDDEN", "SKIP_SAVE"})}
+
+    @classmethod
+    def description(cls, context: Context, properties: Any) -> str:
+        return "List each job's problems" if properties.only_check else "Make each job's file, unless it is up to date"
+
+    @classmethod
+    def require(cls, context: Context) -> None:
+        settings = context.scene.gesso_batch
+        if not (settings.queue or settings.sheet):
+            raise GessoError(Code.INPUT, "There are no jobs.", "Add some, or choose a sheet.")
+        if not settings.output or (settings.output.startswith("//") and not bpy.data.filepath):
+            raise GessoError(Code.INPUT, "Choose a folder for the results.")
+
+    def act(self, context: Context) -> None:
+        settings = context.scene.gesso_batch
+        api.batch(
+            settings.sheet or [queued.job() for queued in settings.queue],
+            settings.output,
+            wait=False,
+            check=self.only_check,
+        )
+
+
+class GESSO_OT_cancel_row(Action, Operator):
+    bl_idname = "gesso.cancel_row"
+    bl_label = "Cancel This Job"
+    bl_description = "The others go on"
+    __annotations__ = {"index": IntProperty()}
+
+    def act(self, context: Context) -> None:
+        if batch := _batch():
+            batch.rows[self.index].cancel()
+
+
+class GESSO_OT_retry(Action, Operator):
+    bl_idname = "gesso.retry"
+    bl_label = "Retry"
+    __annotations__ = {"redo": StringProperty(options={"SKIP_SAVE"})}
+
+    @classmethod
+    def description(cls, context: Context, properties: Any) -> str:
+        return "Make this one again, with another seed" if properties.redo else "Run what failed or was cancelled"
+
+    def act(self, context: Context) -> None:
+        if batch := _batch():
+            batch.again(redo=[self.redo] if self.redo else [])
+
+
+class GESSO_PT_batch(Sidebar, Panel):
+    bl_label = "Batch"
+    bl_order = 4
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return backend_box.ready()
+
+    def draw(self, context: Context) -> None:
+        if batch := _batch():
+            _draw_batch(self.layout, batch)
+        else:
+            _draw_queue(self.layout, context)
+
+
+def _draw_queue(layout: UILayout, context: Context) -> None:
+    settings, queue = context.scene.gesso_batch, layout.column()
+    queue.active = not settings.sheet
+    buttons = queue.row(align=True)
+    for kind, (label, _) in _KINDS.items():
+        buttons.operator(GESSO_OT_enqueue.bl_idname, text=f"+ {label}").kind = kind
+    lines = queue.box().column(align=True) if settings.queue else queue
+    for index, queued in enumerate(settings.queue[:_MOST_ROWS]):
+        line, words = lines.row(), [queued.object and queued.object.name, json.loads(queued.settings)["prompt"]]
+        line.label(
+            text=": ".join(filter(None, words)) or "From a picture", icon=_KINDS[queued.kind][1], translate=False
+        )
+        line.operator(GESSO_OT_dequeue.bl_idname, text="", icon="X", emboss=False).index = index
+    _draw_remainder(lines, len(settings.queue))
+    column = labelled_column(layout)
+    column.prop(settings, "sheet", text="Or a Sheet")
+    column.prop(settings, "output")
+    buttons = layout.split(factor=0.6, align=True)
+    buttons.scale_y = 1.6
+    buttons.operator(GESSO_OT_run_batch.bl_idname, icon="PLAY")
+    buttons.operator(GESSO_OT_run_batch.bl_idname, text="Check").only_check = True
+    if reason := GESSO_OT_run_batch.why_disabled(context):
+        paragraph(layout, reason, "INFO")
+
+
+def _draw_batch(layout: UILayout, batch: Batch) -> None:
+    top = layout.row(align=True)
+    top.scale_y = 1.3
+    if batch.active:
+        chore_status.progress_bar(top, batch.status)
+        top.operator(GESSO_OT_stop_batch.bl_idname, text="", icon="CANCEL")
+    else:
+        if batch.page.is_file():
+            top.operator("wm.path_open", text="Review", icon="URL").filepath = str(batch.page)
+        if any(row.file is None for row in batch.rows):
+            top.operator(GESSO_OT_retry.bl_idname, text="Retry" if any(row.error for row in batch.rows) else "Run")
+        top.operator(chore_status.GESSO_OT_end_chore.bl_idname, text="Close").subject = scheduler.BATCH
+        paragraph(layout, str(batch.error or batch.counts), "ERROR" if batch.error else "INFO")
+    lines = layout.box().column(align=True)
+    # Of a long batch, those that need attention.
+    shown = sorted(enumerate(batch.rows), key=lambda pair: (pair[1].file is not None, pair[0]))[:_MOST_ROWS]
+    for index, row in sorted(shown, key=lambda pair: pair[0]):
+        _draw_row(lines, batch, index, row)
+    _draw_remainder(lines, len(batch.rows))
+
+
+def _draw_row(layout: UILayout, batch: Batch, index: int, row: Row) -> None:
+    line = layout.row()
+    text = f"{row.name}: {row.status.stage.lower()}" if row.state == State.RUNNING else row.name
+    line.label(text=text, icon=_ICONS[row.state], translate=False)
+    if batch.active and row.open:
+        line.operator(GESSO_OT_cancel_row.bl_idname, text="", icon="X", emboss=False).index = index
+    elif row.file and not batch.active:
+        line.operator(GESSO_OT_retry.bl_idname, text="", icon="FILE_REFRESH", emboss=False).redo = row.name
+    if row.state == State.FAILED:
+        paragraph(layout, str(row.error))
+
+
+def _draw_remainder(layout: UILayout, count: int) -> None:
+    if count > _MOST_ROWS:
+        layout.label(text=f"And {count - _MOST_ROWS:,} more")
+
+
+class GESSO_OT_stop_batch(Action, Operator):
+    bl_idname = "gesso.stop_batch"
+    bl_label = "Cancel the Batch"
+    bl_description = "What has been made is kept, and Retry goes on from there"
+
+    def act(self, context: Context) -> None:
+        if batch := _batch():
+            batch.cancel()
+
+
+CLASSES = (
+    *(GessoQueuedJob, GessoBatchSettings, GESSO_OT_enqueue, GESSO_OT_dequeue, GESSO_OT_run_batch),
+    *(GESSO_OT_cancel_row, GESSO_OT_stop_batch, GESSO_OT_retry, GESSO_PT_batch),
+)

@@ -1,0 +1,99 @@
+"""Finding a row's problems without a model, and what tells whether it has changed."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from gesso.api import painting, sculpting
+from gesso.batching.folder import file_hash
+from gesso.batching.orders import Checked, Order, Task
+from gesso.scene import direction, map_files
+from gesso.workshop import opening
+from gesso.workshop.digests import scene_digest
+from gesso.workshop.opening import Opened
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.library import catalogue, sculptors
+from gesso_backend.core.options import Options, TextureOptions
+
+_SIDECARS = {".obj": ".mtl", ".gltf": ".bin"}
+
+
+def check(order: Order) -> Checked:
+    task, opened = order.task, opening.open_task(order)
+    options = opened.options
+    if isinstance(options, TextureOptions):
+        painting.check_inputs(opened.objects, options)
+    else:
+        sculpting.check_inputs(options)
+    if task.suffix != ".blend" and ((options.takes or 1) > 1 or getattr(options, "splats", False)):
+        raise GessoError(Code.OPTION, "Only a .blend holds several takes, or both a mesh and its splats.")
+    if task.preset:
+        map_files.check(task.preset, task.template or None)
+    models = _models(opened, order.local_models)
+    opened.work()
+
+    # Files count by their contents, so that a project can move.
+    asked, files = _changed(options), _input_files(task)
+    for name in (*options.files, "mask", "like"):
+        given = task.options.get(name) if name == "like" and name in task.options else asked.get(name)
+        if paths := [
+            Path(text) for text in ([given] if isinstance(given, str) else given or ()) if Path(text).is_absolute()
+        ]:
+            for path in paths if name != "like" else ():
+                _require_readable(path)
+            asked[name], files = [path.name for path in paths], files + paths
+    hashes = [str(file_hash(file)) for file in files]
+    if not (task.file or Path(task.options.get("like", "")).is_absolute()) and (in_scene := scene_digest(options)):
+        hashes.append(in_scene)
+    whole = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+    return Checked(asked, whole, [*map(str, files)], models)
+
+
+def _changed(options: Options) -> dict[str, Any]:
+    """So that a later Gesso's new options do not make every row look changed."""
+    known = options.definitions()
+    return json.loads(
+        json.dumps({name: value for name, value in asdict(options).items() if value != known[name].default})
+    )
+
+
+def _models(opened: Opened, local: bool) -> list[str]:
+    """The painter first, since it takes longest to load."""
+    options = opened.options
+    if isinstance(options, TextureOptions):
+        painter = catalogue.candidates(options)[0].name if local else options.model
+        return [painter, json.dumps(sorted(options.loras)), ""]
+    if options.source:
+        return []
+    if not local:
+        return [options.painter, "[]", options.model]
+    sculpting.check_models(options)
+    return [
+        catalogue.candidates(TextureOptions("any", options.painter))[0].name,
+        "[]",
+        sculptors.candidates(options)[0].name,
+    ]
+
+
+def _input_files(task: Task) -> list[Path]:
+    """With the pictures and the libraries that the input refers to."""
+    if not task.file:
+        return []
+    main = Path(task.file)
+    beside = [main.with_suffix(suffix)] if (suffix := _SIDECARS.get(main.suffix.lower())) else []
+    linked = [each.filepath for each in (*bpy.data.images, *bpy.data.libraries) if not each.packed_file]
+    found = {direction.picture_path(name) for name in linked if name}.union(beside)
+    return [main, *sorted(path for path in found if path.is_file())]
+
+
+def _require_readable(picture: Path) -> None:
+    if picture.suffix.lower() in (".png", ".jpg", ".jpeg", ".webp"):  # which Blender reads as well as the backend does
+        image = bpy.data.images.load(str(picture))
+        whole = image.size[0]
+        bpy.data.images.remove(image)
+        if not whole:
+            raise GessoError(Code.FILE, f"The picture {picture.name} is damaged.")

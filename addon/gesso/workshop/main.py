@@ -1,0 +1,74 @@
+"""The workshop's loop. It ends with its standard input, and so with the coordinator."""
+
+import os
+import sys
+from collections.abc import Generator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gesso.api.calls import run
+from gesso.api.splatting import write_result
+from gesso.batching import orders
+from gesso.batching.folder import file_hash
+from gesso.batching.orders import Made, Order, Reply
+from gesso.client.backend import Backend
+from gesso.client.chore import explained
+from gesso.jobs import scheduler
+from gesso.jobs.job import Result
+from gesso.scene import files, map_files, targets
+from gesso.workshop import checking, opening, turntable
+from gesso_backend.core import records
+from gesso_backend.core.errors import GessoError
+from gesso_backend.core.messages import Failed, Request
+
+
+class _Relay(Backend):
+    """The coordinator has the real one."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+
+    def run(self, request: Request, quietly: bool = False) -> Generator[Any, None, Any]:
+        orders.send_frame(request, self._folder / orders.REQUEST)
+        _wait()
+        if isinstance(ending := orders.take_frame(self._folder / orders.OUTCOME), Failed):
+            raise GessoError(ending.code, ending.cause, ending.remedy)
+        yield from ()
+        return ending.result
+
+
+def main(folder: Path) -> None:
+    scheduler.backend = _Relay(folder)
+    while True:
+        _wait()
+        try:
+            order = records.read(Order, folder / orders.ORDER)
+            reply = Reply(made=_make(order)) if order.output else Reply(checked=checking.check(order))
+        except Exception as error:  # noqa: BLE001
+            failure = explained(error)
+            reply = Reply(error=[failure.code, failure.cause, failure.remedy])
+        records.write(reply, folder / orders.REPLY)
+
+
+def _wait() -> None:
+    if not sys.stdin.readline():
+        os._exit(0)
+
+
+def _make(order: Order) -> Made:
+    task, output, opened = order.task, Path(order.output), opening.open_task(order)
+    result = run(replace(opened, options=replace(opened.options, seed=order.seed)).work(), wait=True)
+    assert isinstance(result, Result)
+    if task.kind != "texture":
+        files.keep_only(result.objects)
+    notes, written = opened.notes + result.notes, [output]
+    pictures = turntable.pictures()
+    if task.preset:
+        folder = output.with_name(f"{output.stem}_textures")
+        exported = map_files.export(targets.meshes_among(result.objects), folder, task.preset, task.template or None)
+        notes, written = notes + exported.notes, written + exported.files
+    notes += write_result(result, output)
+    hashes = {file.relative_to(output.parent).as_posix(): str(file_hash(file)) for file in written}
+    return Made(result.recipe, notes, hashes, pictures)

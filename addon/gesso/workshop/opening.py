@@ -1,0 +1,91 @@
+"""Replacing the workshop's scene with a row's input."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Object
+
+from gesso import api
+from gesso.api import painting, sculpting
+from gesso.batching.orders import Order, Snapshot
+from gesso.jobs.job import Work
+from gesso.jobs.texture import TextureWork
+from gesso.scene import files
+from gesso.scene.texture_sets import listing
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.mesh_options import MeshOptions, SplatOptions
+from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.splats import files as splat_files
+
+
+@dataclass(frozen=True)
+class Opened:
+    objects: list[Object]
+    options: TextureOptions | MeshOptions | SplatOptions
+    notes: list[str]
+
+    def work(self) -> Work:
+        """Making it reads the scene, and so finds what is wrong there."""
+        if isinstance(self.options, TextureOptions):
+            return TextureWork(self.objects, self.options, previews=False)
+        return sculpting.work_for(self.options)
+
+
+def open_task(order: Order) -> Opened:
+    task, given, notes = order.task, dict(order.task.options), list[str]()
+    blockout = str(given.get("like", ""))
+    files.clear()
+    if task.file and task.kind == "mesh":
+        objects, notes = (imported := api.import_splats(task.file)).objects, imported.notes
+    elif task.file:
+        if task.kind == "texture" and splat_files.holds_splats(Path(task.file)):
+            raise GessoError(Code.INPUT, f"{Path(task.file).name} holds splats, which cannot be painted.")
+        objects = files.read(Path(task.file))
+    elif Path(blockout).is_absolute():
+        objects, given["like"] = [], files.read_as_one(Path(blockout)).name
+    else:
+        objects = []
+    if order.snapshot:
+        objects += _append(order.snapshot, task.objects, task.inherited | given)
+
+    options: TextureOptions | MeshOptions | SplatOptions
+    if task.kind == "texture":
+        options = painting.options_for(objects, task.inherited, given)
+    else:
+        kind = MeshOptions if task.kind == "mesh" else SplatOptions
+        options = sculpting.options_for(kind, task.inherited, given | {"source": objects or None})
+    return Opened(objects, options, notes)
+
+
+def _append(snapshot: Snapshot, names: list[str], options: dict[str, Any]) -> list[Object]:
+    """The named objects, with the first on the origin, and whatever the options name."""
+    texts = {text for name in ("like", "mask", "image", "blend_image") for text in _texts(options.get(name))}
+    others = sorted(texts.intersection(snapshot.objects).difference(names))
+    with bpy.data.libraries.load(snapshot.file) as (_, wanted):
+        wanted.objects, wanted.images = names + others, sorted(texts.intersection(snapshot.images))
+    if unsaved := [image.name for image in bpy.data.images if image.name in snapshot.unsaved]:
+        raise GessoError(Code.INPUT, f"{listing(unsaved)} has unsaved changes.", "Save or pack the image first.")
+    objects, scene = wanted.objects[: len(names)], bpy.context.scene
+    arrived = [obj for obj in bpy.data.objects if not obj.users_collection] if wanted.objects else []
+    for obj in arrived:
+        scene.collection.objects.link(obj)
+        obj.hide_viewport = obj.hide_render = obj.use_fake_user = False
+    scene.frame_set(snapshot.frame)
+    if objects:
+        shift = objects[0].matrix_world.translation.copy()
+        rigs = {obj.find_armature() for obj in objects}
+        for obj in arrived:
+            if obj.parent and obj in {*objects, *rigs} and obj.parent not in {*objects, *rigs}:
+                obj.parent, obj.matrix_world = None, obj.matrix_world.copy()
+        for obj in (obj for obj in arrived if not obj.parent):
+            obj.location -= shift
+        for obj in set(arrived) - rigs - set(wanted.objects):  # such as a modifier's cutter, which still works
+            scene.collection.objects.unlink(obj)
+    bpy.context.view_layer.update()
+    return objects
+
+
+def _texts(value: object) -> list[str]:
+    return [value] if isinstance(value, str) else list(value) if isinstance(value, list | tuple) else []
