@@ -104,7 +104,7 @@ def test_a_check_lists_every_problem_and_touches_nothing(tmp_path):
         "would overwrite": {"name": "a"},
         'no painter named "nope"': {"model": "nope"},
         'Did you mean "seed"': {"sead": 1},
-        "broken.png is damaged": {"reference": tmp_path / "broken.png"},
+        "broken.png is damaged": {"mask": tmp_path / "broken.png"},
         'a prompt for "Lid"': {"prompts": {"Lid": "blue"}},
         "Only a .blend holds": {"takes": 2},
         "needs the encoder": {"input": None, "kind": "mesh"},

@@ -34,7 +34,6 @@ def check(order: Order) -> Checked:
     if task.preset:
         map_files.check(task.preset, task.template or None)
     models = _models(opened, order.local_models)
-    opened.work()
 
     # Files count by their contents, so that a project can move.
     asked, files = _changed(options), _input_files(task)
@@ -46,6 +45,7 @@ def check(order: Order) -> Checked:
             for path in paths if name != "like" else ():
                 _require_readable(path)
             asked[name], files = [path.name for path in paths], files + paths
+    opened.work()
     hashes = [str(file_hash(file)) for file in files]
     if not (task.file or Path(task.options.get("like", "")).is_absolute()) and (in_scene := scene_digest(options)):
         hashes.append(in_scene)

@@ -13,7 +13,7 @@ from mathutils import Matrix, Vector
 from gesso.scene import meshes, targets
 from gesso.scene.splats import data as splat_data
 
-SIZE = 224
+SIZE = 192
 _AZIMUTHS, _ELEVATION = (30, 120, 210, 300), 20  # degrees
 
 
@@ -71,5 +71,5 @@ def _studio(objects: list[Object]) -> Scene:
     render, cycles = scene.render, scene.cycles
     render.engine, render.resolution_x, render.resolution_y, render.use_persistent_data = "CYCLES", SIZE, SIZE, True
     render.image_settings.file_format, scene.view_settings.view_transform = "JPEG", "Standard"
-    cycles.samples, cycles.max_bounces, cycles.transparent_max_bounces, cycles.use_denoising = 6, 2, 256, False
+    cycles.samples, cycles.max_bounces, cycles.transparent_max_bounces, cycles.use_denoising = 4, 1, 256, False
     return scene
