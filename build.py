@@ -3,7 +3,7 @@
 python build.py demo            paint a mesh with the starter painter, into out/demo
 python build.py test [ARGS]     lint, types, import rules and tests; with ARGS, only pytest
 python build.py zip             one extension zip for each platform, in dist
-python build.py bench [NAMES]   the figures in the docs
+python build.py bench [NAMES]   the figures in the docs; by default those of speed, which --json FILE writes
 python build.py lock            lock what Set Up installs anew, within requirements-dev.txt
 """
 

@@ -1,14 +1,20 @@
+import argparse
 import importlib
 import sys
+from pathlib import Path
 
 from benchmarks.assets import SHARED
 
-BENCHMARKS = ("baking", "coverage", "methods", "memory", "gallery", "sculptures", "splats")
+OTHERS = ("trellis", "batches", "splats", "baking", "coverage", "methods", "memory", "gallery", "sculptures")
 
-if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
-    sys.exit(f"There is no benchmark named {unknown.pop()}. Choose from {', '.join(BENCHMARKS)}.")
+parser = argparse.ArgumentParser(prog="python build.py bench")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"speed, which is the default, or {', '.join(OTHERS)}")
+parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures of speed")
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - {"speed", *OTHERS}:
+    parser.error(f"there is no benchmark named {unknown.pop()}")
 if not SHARED.is_dir():
     sys.exit(f"The benchmarks need the test meshes, in {SHARED / 'assets/meshes'}.")
-for name in sys.argv[1:] or BENCHMARKS:
+for name in arguments.names or ["speed"]:
     print(f"\n== {name}", flush=True)
-    importlib.import_module(f"benchmarks.{name}").main()
+    importlib.import_module(f"benchmarks.{name}").main(*[arguments.json] * (name == "speed"))

@@ -27,9 +27,9 @@ def load(name: str) -> list[bpy.types.Object]:
     return files.read(SHARED / "assets/meshes" / f"{name}.glb")
 
 
-def mesh_of(objects: list[bpy.types.Object]) -> Mesh:
+def mesh_of(objects: list[bpy.types.Object], uv: str = "auto") -> Mesh:
     """What a job on the objects would send."""
-    snapshot = Snapshot(dict.fromkeys(objects), TextureOptions("any", size=1024))
+    snapshot = Snapshot(dict.fromkeys(objects), TextureOptions("any", size=1024, uv=uv))
     if snapshot.needs_new_map:
         for _ in snapshot.unwrap():
             pass

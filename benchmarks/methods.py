@@ -19,6 +19,7 @@ from gesso_backend.texturing.planning import Planner
 
 CASES = {"spot": "red brick", "barrel": "mossy stone"}
 SEEDS = (1, 2, 3)
+_SURVEYS: dict[bytes, torch.Tensor] = {}
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Score:
     difference: float
     detail: float
     seconds: float
+    images: torch.Tensor  # (pixels on the surface, 3), sRGB
 
 
 def difference(layers: list[Layer]) -> float:
@@ -50,18 +52,27 @@ def detail(layers: list[Layer]) -> float:
 
 
 @torch.inference_mode()
-def score(surface: Surface, prompt: str, seed: int, method: str = "synced", sync: str = "auto") -> Score:
+def score(
+    surface: Surface, prompt: str, seed: int, method: str = "synced", sync: str = "auto", fast: bool = False
+) -> Score:
     """Of eight views at the starter's own settings."""
     models = Library(surface.device)
     starter = catalogue.model("starter")
     assert starter.settings
-    views = Planner(surface, starter.settings.view_size).whole_views(8)
+    views = Planner(surface, starter.settings.view_size, surveys=_SURVEYS).whole_views(8)
     brief = Brief(
-        models.painter(starter), starter.settings, prompt, sync, torch.Generator().manual_seed(seed), Reporter()
+        models.painter(starter),
+        starter.settings,
+        prompt,
+        sync,
+        torch.Generator().manual_seed(seed),
+        Reporter(),
+        fast=fast,
     )
     start = time.perf_counter()
     layers = METHODS[method](brief, views)
-    return Score(difference(layers), detail(layers), time.perf_counter() - start)
+    seconds, images = time.perf_counter() - start, torch.cat([layer.image[:, layer.view.mask].T for layer in layers])
+    return Score(difference(layers), detail(layers), seconds, to_srgb(images))
 
 
 def main() -> None:
@@ -69,8 +80,15 @@ def main() -> None:
     for name, prompt in CASES.items():
         surface = assets.surface_of(assets.load(name))
         alone = [score(surface, prompt, seed, sync="off") for seed in SEEDS]
-        for method in METHODS:
-            pairs = [(score(surface, prompt, seed, method), off) for seed, off in zip(SEEDS, alone, strict=True)]
+        scores = {method: [score(surface, prompt, seed, method) for seed in SEEDS] for method in METHODS}
+        scores["fast"] = [score(surface, prompt, seed, fast=True) for seed in SEEDS]
+        errors = [
+            (own.images - full.images).square().mean()
+            for own, full in zip(scores["fast"], scores["synced"], strict=True)
+        ]
+        print(f"{name:7} fast against synced:", *(f"{-10 * error.log10():.1f} dB" for error in errors))
+        for method, own_scores in scores.items():
+            pairs = list(zip(own_scores, alone, strict=True))
             differences = " ".join(f"{own.difference / off.difference:.2f}" for own, off in pairs)
             details = " ".join(f"{own.detail / off.detail:.0%}" for own, off in pairs)
             times = " ".join(f"{own.seconds / off.seconds:.2f}" for own, off in pairs)

@@ -37,7 +37,8 @@ def test_two_workers_paint_what_one_backend_does_though_one_is_killed(tmp_path, 
     jobs = [{"input": tmp_path / "prop.glb", "prompt": "mossy stone", "seed": seed} for seed in range(3)]
     batch = gesso.batch(jobs, tmp_path / "ray", wait=False, ray="local", workers=2, steps=2, **QUICK)
     until(
-        lambda: batch.done or sum(row.status.stage not in ("Waiting", "Opening", "Queued") for row in batch.rows) == 2)
+        lambda: batch.done or sum(row.status.stage not in ("Waiting", "Opening", "Queued") for row in batch.rows) == 2
+    )
     workers, cluster = ray_workers(), descendants()
     assert len(workers) == 2, batch.error
     listening = [each.laddr.ip for process in cluster for each in process.net_connections() if each.status == "LISTEN"]

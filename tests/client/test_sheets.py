@@ -39,8 +39,13 @@ def test_a_clean_sheet(folder):
     first, second = parse(folder, as_text([HEADER, *ROWS]), size="512", views="3")
     assert (first.label, first.name, first.task.file) == ("Row 2", "café", str(folder.resolve() / "props/café.glb"))
     assert first.task.options == {
-        "prompt": ROWS[0][1], "guidance": 7.5, "negative_prompt": "text\nlogo", "refine": False,
-        "loras": (("ink", 0.8), ("chalk", 1.0)), "size": 512, "views": 3,
+        "prompt": ROWS[0][1],
+        "guidance": 7.5,
+        "negative_prompt": "text\nlogo",
+        "refine": False,
+        "loras": (("ink", 0.8), ("chalk", 1.0)),
+        "size": 512,
+        "views": 3,
     }
     assert (second.name, second.task.kind, second.task.suffix) == ("Stuhl", "mesh", ".fbx")
     assert second.task.options == {"prompt": "a chair", "triangles": 12_000, "size": 512}

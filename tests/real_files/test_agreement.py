@@ -7,6 +7,8 @@ from benchmarks.methods import CASES, score
 @pytest.mark.parametrize(("name", "prompt"), CASES.items())
 def test_the_starters_views_agree_and_keep_their_detail(name, prompt):
     surface = assets.surface_of(assets.load(name))
-    synced, alone = score(surface, prompt, seed=1), score(surface, prompt, seed=1, sync="off")
-    assert synced.difference <= 0.3 * alone.difference
-    assert synced.detail >= 0.8 * alone.detail
+    alone = score(surface, prompt, seed=1, sync="off")
+    for fast in (False, True):
+        synced = score(surface, prompt, seed=1, fast=fast)
+        assert synced.difference <= 0.3 * alone.difference
+        assert synced.detail >= 0.8 * alone.detail

@@ -52,7 +52,7 @@ class Oracle:
         self.prompts = prompts
         return [self._latents(self.picture(view)[None])[0] for view in views]
 
-    def predict(self, latents, level, conditions, guidance, reference=None):
+    def predict(self, latents, level, conditions, guidance, reference=None, effort=None):
         self.calls.append((len(latents), reference is not None))
         mean, variance = torch.stack(list(conditions)), self.spread**2
         gain = level.alpha * variance / (level.alpha**2 * variance + level.sigma**2)
@@ -77,7 +77,7 @@ class Forgetful(Oracle):
     def conditions(self, *args):
         return [{"target": target} for target in super().conditions(*args)]
 
-    def predict(self, latents, level, conditions, guidance, reference=None):
+    def predict(self, latents, level, conditions, guidance, reference=None, effort=None):
         for latent, own in zip(latents, conditions, strict=True):
             own.setdefault("noise", (latent - level.alpha * own["target"]) / level.sigma)
         noise = torch.stack([own["noise"] for own in conditions])

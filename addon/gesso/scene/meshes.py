@@ -33,12 +33,14 @@ class Triangles:
 
     def uvs(self, uv_map: str | None, which: NDArray[np.bool_]) -> Floats | None:
         """(chosen triangles, 3, 2)."""
-        return self.uv_maps[uv_map][self.corners[which]] if uv_map in self.uv_maps else None
+        return self.uv_maps[uv_map].take(self.corners.compress(which, 0), 0) if uv_map in self.uv_maps else None
 
     @cached_property
     def areas(self) -> NDArray[np.float64]:
-        a, b, c = (self.positions[column] for column in self.vertices.T)
-        return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+        # By coordinate, which takes a third of the time that np.cross does.
+        corners, coordinates = np.ascontiguousarray(self.vertices.T), np.ascontiguousarray(self.positions.T)
+        (ux, vx), (uy, vy), (uz, vz) = (own[1:] - own[0] for own in (each.take(corners) for each in coordinates))
+        return np.sqrt((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2) / 2
 
 
 def values(collection: Any, key: str, dtype: type, width: int = 1) -> NDArray[Any]:
@@ -195,7 +197,7 @@ def _read(name: str, mesh: Mesh, matrix: Any, slot_count: int) -> Triangles:
     normals /= np.sqrt(np.einsum("ij,ij->i", normals, normals)).clip(1e-20)[:, None]
     return Triangles(
         positions=local @ linear.T + transform[:3, 3],
-        vertices=corner_vertices(mesh)[corners],
+        vertices=corner_vertices(mesh).take(corners),
         corners=corners,
         normals=normals,
         slots=face_slots(mesh, slot_count)[values(mesh.loop_triangle_polygons, "value", np.int32)],

@@ -47,7 +47,7 @@ def _pose(shapes: list[Triangles], layouts: list[Triangles]) -> Pose:
     """Near the origin, and on the triangles of `layouts`, since another pose may split its quads otherwise."""
     origin = shapes[0].positions[shapes[0].vertices[0, 0]]
     positions = np.concatenate([(shape.positions - origin).astype(np.float32) for shape in shapes])
-    return Pose(positions, np.concatenate([a.normals[b.corners] for a, b in zip(shapes, layouts, strict=True)]))
+    return Pose(positions, np.concatenate([a.normals.take(b.corners, 0) for a, b in zip(shapes, layouts, strict=True)]))
 
 
 def _sheets(snapshot: Snapshot, mesh: Mesh, areas: NDArray[np.float64]) -> list[Sheet]:

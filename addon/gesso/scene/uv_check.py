@@ -76,9 +76,11 @@ def clashing_share(uvs: Floats, areas: NDArray[np.float64]) -> float:
 
 def overlap_share(uvs: Floats) -> float:
     """The share of the UV area on texels that are covered twice, once wrapped. No triangle may span more than 1."""
-    corners = (uvs - np.floor(_extremes(uvs)[0])[:, None]) * np.float32(_GRID) - np.float32(0.5)
-    low, high = map(np.ceil, _extremes(corners))
-    corners = corners[(high > low).all(1)]
+    low, high = _extremes(uvs)
+    tiles = np.floor(low)
+    first, end = (np.ceil((each - tiles) * np.float32(_GRID) - np.float32(0.5)) for each in (low, high))
+    own = (end > first).all(1)  # most triangles of a dense mesh hold no point of the grid
+    corners = (uvs.compress(own, 0) - tiles.compress(own, 0)[:, None]) * np.float32(_GRID) - np.float32(0.5)
     # Each row of each triangle adds 1 where it starts and takes it away where it ends, on three tiles side by side.
     steps = np.zeros(_GRID * 3 * _GRID, np.int64)
     for batch in np.split(corners, range(_BATCH, len(corners), _BATCH)):
@@ -106,8 +108,8 @@ def _spans(corners: Floats) -> tuple[NDArray[np.int64], ...]:
 
 
 def _extremes(uvs: Floats) -> tuple[Floats, Floats]:
-    a, b, c = uvs.transpose(1, 0, 2)  # several times faster than reducing so short an axis
-    return np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    corners = np.ascontiguousarray(uvs.transpose(1, 2, 0))  # several times faster than reducing so short an axis
+    return corners.min(0).T, corners.max(0).T
 
 
 def uv_areas_of(uvs: Floats) -> Floats:

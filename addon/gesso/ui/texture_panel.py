@@ -91,7 +91,7 @@ class GESSO_PT_texture_advanced(Section, Panel):
 
     def draw(self, context: Context) -> None:
         settings, column = context.scene.gesso, labelled_column(self.layout)
-        for name in ("negative_prompt", "views", "steps", "guidance", "method", "sync", "pose", "refine"):
+        for name in ("negative_prompt", "views", "steps", "guidance", "quality", "method", "sync", "pose", "refine"):
             if name != "sync" or settings.method == "synced":
                 draw_option(column, settings, name)
         column.prop(settings, "takes")

@@ -1,6 +1,7 @@
 """The one fact about a noise schedule that samplers and models share."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 
 @dataclass(frozen=True)
@@ -13,3 +14,11 @@ class NoiseLevel:
 
 
 CLEAN = NoiseLevel(0, 1.0, 0.0)
+
+
+class Effort(Enum):
+    """How much of a denoiser a step runs."""
+
+    WHOLE = auto()
+    KEEP = auto()  # the whole, and its deep features are kept with each view's condition
+    REUSE = auto()  # only what is shallow

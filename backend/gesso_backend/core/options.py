@@ -33,6 +33,10 @@ SYNC_MODES = {
     "colour": "Decode the views and share their colours, which is slower",
     "off": "Leave each view to itself",
 }
+QUALITIES = {
+    "full": "Run the whole model at every step",
+    "fast": "Guide only the middle steps, and reuse the model's deep features between steps",
+}
 UV_MODES = {
     "auto": "The meshes' own, unless they tile or have no area. Mirrored and stacked islands share their paint",
     "new": "A new map, on which every face has paint of its own",
@@ -82,6 +86,7 @@ class TextureOptions(Options):
     views: int | None = option("Views", int, None, "How many cameras paint the whole surface", limits=(1, 32))
     steps: int | None = option("Steps", int, None, "Denoising steps for each view", limits=(1, 150))
     guidance: float | None = option("Guidance", float, None, "How strongly to follow the prompt", limits=(1, 30))
+    quality: str = option("Quality", str, "full", "Whether to trade some detail for speed", menu=QUALITIES)
     method: str = option("Method", str, "synced", "How the views come to agree", menu=METHODS)
     sync: str = option("Sync", str, "auto", "Where the synced method makes the views agree", menu=SYNC_MODES)
     refine: bool = option("Refine", bool, True, "Repaint poorly seen places with closer cameras")

@@ -11,7 +11,7 @@ from gesso_backend.core.messages import Event, Preview, Progress
 
 _REPORT_INTERVAL = 1.0  # seconds of silence, after which a checkpoint reports too
 _PREVIEW_INTERVAL = 0.4  # seconds, at the least
-_PREVIEW_SHARE = 0.1  # of the job's time, at the most
+_PREVIEW_SHARE = 0.04  # of the job's time, at the most
 
 
 class Reporter:

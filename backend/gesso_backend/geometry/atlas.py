@@ -41,9 +41,9 @@ class Atlas:
         for start in range(0, len(self._owners), BATCH):
             texels = (self._owners[start : start + BATCH] >= 0).nonzero()[:, 0] + start
             if len(texels):
-                owners = self._owners[texels]
-                weights = barycentrics(self._corners[owners], pixel_centres(texels, self.width))
-                yield texels, self.surface.points(self._triangles[owners], weights)
+                owners = self._owners.index_select(0, texels)
+                weights = barycentrics(self._corners.index_select(0, owners), pixel_centres(texels, self.width))
+                yield texels, self.surface.points(self._triangles.index_select(0, owners), weights)
 
     def _claim_stray_texels(self) -> None:
         """Give each triangle the texel under its centre if that is free, or islands smaller than one would get none."""

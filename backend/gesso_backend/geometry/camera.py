@@ -28,11 +28,12 @@ class Camera:
         scale = size / self.width
         flip = positions.new_tensor([scale, -scale, scale])
         origin = positions.new_tensor([size / 2 - self.centre[0] * scale, size / 2 + self.centre[1] * scale, 0])
-        return torch.addmm(origin, positions, self.axes(positions.device).T * flip)
+        return torch.addmm(origin[:, None], self.axes(positions.device) * flip[:, None], positions.T).T
 
     def framing(self, positions: Tensor, margin: float = 0.05) -> Self:
         """This direction, with the smallest frame that leaves a margin around the positions."""
-        low, high = (positions @ self.axes(positions.device)[:2].T).aminmax(dim=0)
+        plane = self.axes(positions.device)[:2] @ positions.T
+        low, high = plane.amin(1), plane.amax(1)
         x, y = ((low + high) / 2).tolist()
         return replace(self, width=max(float((high - low).max()), 1e-3) / (1 - 2 * margin), centre=(x, y))
 

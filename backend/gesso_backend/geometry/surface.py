@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import Mesh
+from gesso_backend.geometry.raster import pick
 
 
 def frame_of(mesh: Mesh) -> tuple[NDArray[np.float64], float]:
@@ -66,9 +67,10 @@ class Surface:
 
     def points(self, triangles: Tensor, weights: Tensor) -> Points:
         """The points with barycentric weights (n, 3) in triangles (n,)."""
-        positions = (self.positions[self.triangles[triangles]] * weights[..., None]).sum(1)
-        normals = normalize((self.normals[triangles] * weights[..., None]).sum(1), dim=1)
-        return Points(positions, normals, triangles, weights)
+        corners, shares = pick(self.triangles.T, triangles.long()), weights.T.contiguous()
+        positions = (pick(self.positions.T, corners) * shares).sum(1)
+        normals = (pick(self.normals.flatten(1).T, triangles.long()).view(3, 3, -1) * shares[:, None]).sum(0)
+        return Points(positions.T, (normals / normals.square().sum(0).sqrt().clamp_min(1e-12)).T, triangles, weights)
 
     def scatter(self, count: int, among: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The triangles and barycentric weights of points spread evenly by area, the same on every call.

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample, pad
 
 from gesso_backend.geometry.camera import Camera
-from gesso_backend.geometry.raster import barycentrics, pixel_centres, rasterise
+from gesso_backend.geometry.raster import barycentrics, pick, pixel_centres, rasterise
 from gesso_backend.geometry.surface import Points, Surface
 
 MIN_FACING = 0.1  # the cosine below which a view says nothing about a point
@@ -26,19 +26,19 @@ class Sighting:
     grid: Tensor  # (seen, 2), x and y in -1..1 across the frame
     facing: Tensor  # (seen,), the cosine to the camera, negative for the back of a face
     support: Tensor  # (seen,), the share of the pixels around it that show its surface
-    taps: Tensor  # (seen, 4), the flat indices of the pixels around each
-    tap_weights: Tensor  # (seen, 4), bilinear, but 0 for pixels that show another surface
+    taps: Tensor  # (4, seen), the flat indices of the pixels around each
+    tap_weights: Tensor  # (4, seen), bilinear, but 0 for pixels that show another surface
 
     def bilinear(self, image: Tensor) -> Tensor:
         """(seen, channels) from (channels, size, size), never mixing across an outline."""
-        return (image.flatten(1)[:, self.taps] * self.tap_weights).sum(2).T
+        return (pick(image.flatten(1), self.taps) * self.tap_weights).sum(1).T
 
     def bicubic(self, image: Tensor) -> Tensor:
         """Sharper than `bilinear`. It stays within the colours of the taps, so it neither rings nor leaks."""
-        taps = image.flatten(1)[:, self.taps]
-        cubic = self.sample(image, "bicubic").clamp(taps.amin(2).T, taps.amax(2).T)
-        whole = (self.tap_weights > 0).all(1) & (self.support > 0.9)
-        return cubic.where(whole[:, None], (taps * self.tap_weights).sum(2).T)
+        taps = pick(image.flatten(1), self.taps)
+        cubic = self.sample(image, "bicubic").T.clamp(taps.amin(1), taps.amax(1))
+        whole = (self.tap_weights.amin(0) > 0) & (self.support > 0.9)
+        return cubic.where(whole, (taps * self.tap_weights).sum(1)).T
 
     def sample(self, image: Tensor, mode: str) -> Tensor:
         """(seen, channels) from (channels, any, any), by one of `grid_sample`'s modes."""
@@ -69,8 +69,8 @@ class View:
         return mask, self._points_at(self.raster.triangles.view(-1)[pixels], pixels)
 
     def _points_at(self, triangles: Tensor, pixels: Tensor) -> Points:
-        corners = self.surface.positions[self.surface.triangles[triangles]]
-        projected = self.camera.project(corners.view(-1, 3), self.size).view(-1, 3, 3)
+        corners = pick(self.surface.positions.T, pick(self.surface.triangles.T, triangles.long()))  # (3 axes, 3, n)
+        projected = self.camera.project(corners.flatten(1).T, self.size).T.view(3, 3, -1).permute(2, 1, 0)
         return self.surface.points(triangles, barycentrics(projected[..., :2], pixel_centres(pixels, self.size)))
 
     def depth_map(self) -> Tensor:
@@ -95,34 +95,34 @@ class View:
         return total / reach
 
     def sight(self, points: Points) -> Sighting:
-        projected = self.camera.project(points.positions, self.size)
+        projected = self.camera.project(points.positions, self.size).T
         # One look-up rejects most hidden points before the four that decide.
-        cells = projected[:, :2].clamp(0, self.size - 1).long()
-        in_frame = ((projected[:, :2] - self.size / 2).abs() < self.size / 2).all(1)
-        near_enough = projected[:, 2] - 1 < self._farthest_around[cells[:, 1], cells[:, 0]]
+        column, row = projected[:2].clamp(0, self.size - 1).int()
+        in_frame = (projected[:2] - self.size / 2).abs().amax(0) < self.size / 2
+        near_enough = projected[2] - 1 < self._farthest_around.view(-1).index_select(0, row * self.size + column)
         index = (in_frame & near_enough).nonzero()[:, 0]
-        projected, points = projected[index], points[index]
+        projected, (x, y, z) = pick(projected, index), pick(points.positions.T, index)
 
         # A pixel shows a point's surface if the point lies in the plane of its triangle. Depth alone could not tell a
         # slope from a layer just beneath, as under a label.
-        taps, weights = _bilinear_taps(projected[:, :2], self.size)
-        planes = self.surface.planes[self.raster.triangles.view(-1)[taps]]  # (points, 4 taps, 4)
-        off_plane = (
-            (planes * pad(points.positions, (0, 1), value=1)[:, None]).sum(2).abs() * self.size / self.camera.width
-        )
-        off_depth = (self.raster.depth.view(-1)[taps] - projected[:, 2:]).abs()
-        weights = weights * ((off_plane < _CURVATURE) & (off_depth < _CLIFF))
-        weights = weights / (1 + (4 * off_plane / _CURVATURE) ** 2)
-        support = weights.sum(1)
-        weights = weights / support[:, None].clamp_min(1e-9)
+        taps, weights = _bilinear_taps(projected[:2], self.size)
+        shown, depths = (pick(image.view(1, -1), taps)[0] for image in (self.raster.triangles, self.raster.depth))
+        planes = pick(self.surface.planes.T, shown.clamp_min(0).long())  # (4, 4 taps, points)
+        off_plane = planes[3].addcmul(planes[0], x).addcmul_(planes[1], y).addcmul_(planes[2], z).abs_()
+        off_plane *= self.size / self.camera.width / _CURVATURE
+        doubt = off_plane.maximum(depths.sub_(projected[2]).abs_().div_(_CLIFF))
+        weights = weights.mul_(doubt.lt_(1)).div_(off_plane.square_().mul_(16).add_(1))
+        support = weights.sum(0)
+        weights /= support.clamp_min(1e-9)
 
         # Smooth normals keep a low-poly mesh's facets out of the blend, but may not overrule a face that is edge-on.
         toward = -self.camera.axes(projected.device)[2]
-        most = 1.25 * ((planes[..., :3] @ toward).abs() * weights).sum(1)
-        facing = (points.normals @ toward).clamp(-most, most)
+        most = 1.25 * (toward @ planes[:3].flatten(1)).view_as(weights).abs_().mul_(weights).sum(0)
+        facing = (toward @ pick(points.normals.T, index)).clamp(-most, most)
         seen = ((support > 0.05) & (facing.abs() > MIN_FACING)).nonzero()[:, 0]
-        grid = projected[seen, :2] * (2 / self.size) - 1
-        return Sighting(index[seen], grid, facing[seen], support[seen], taps[seen], weights[seen])
+        grid = pick(projected[:2], seen).T * (2 / self.size) - 1
+        index, facing, support = (each.index_select(0, seen) for each in (index, facing, support))
+        return Sighting(index, grid, facing, support, pick(taps, seen), pick(weights, seen))
 
     @cached_property
     def _farthest_around(self) -> Tensor:
@@ -133,10 +133,9 @@ class View:
 
 
 def _bilinear_taps(xy: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """Flat pixel indices and weights, both (n, 4)."""
+    """Flat pixel indices and weights, both (4, n), for places (2, n)."""
     xy = (xy - 0.5).clamp(0, size - 1)
     first = xy.floor().clamp_max(size - 2)
-    x, y = (xy - first).unbind(1)
-    column, row = first.long().unbind(1)
-    taps = (row * size + column)[:, None] + row.new_tensor([0, 1, size, size + 1])
-    return taps, torch.stack([(1 - x) * (1 - y), x * (1 - y), (1 - x) * y, x * y], 1)
+    (x, y), (column, row) = xy - first, first.long()
+    taps = row * size + column + row.new_tensor([[0], [1], [size], [size + 1]])
+    return taps, (torch.stack([1 - y, y])[:, None] * torch.stack([1 - x, x])).flatten(0, 1)

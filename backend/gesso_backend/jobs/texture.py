@@ -79,7 +79,9 @@ def _paint(request: TextureRequest, order: Order, models: Library, reporter: Rep
     surface, notes = _posed(request, models.device, reporter)
     under = _underpainting(request, order, surface)
     region = under.region if under else None
-    planner = Planner(surface, settings.view_size, reporter.checkpoint, region.probes if region else None)
+    planner = Planner(
+        surface, settings.view_size, reporter.checkpoint, region.probes if region else None, models.surveys
+    )
     if region and planner.enclosed_share == 1:
         raise GessoError(
             Code.INPUT, "The region to repaint cannot be seen from outside.", "Open or hide what covers it."
@@ -95,7 +97,16 @@ def _paint(request: TextureRequest, order: Order, models: Library, reporter: Rep
         painter.adapter.follow(reference, options.reference_weight, models.device)
 
     generator = torch.Generator().manual_seed(order.noise_seed)
-    brief = Brief(painter, settings, options.prompt, options.sync, generator, reporter, under=under)
+    brief = Brief(
+        painter,
+        settings,
+        options.prompt,
+        options.sync,
+        generator,
+        reporter,
+        under=under,
+        fast=options.quality == "fast",
+    )
     if request.prompt_of is not None:
         brief = replace(brief, parts=Parts(request.prompts, torch.tensor(request.prompt_of, device=models.device)))
     if request.previews:

@@ -32,6 +32,7 @@ class Library:
         self.description = devices.describe(self.device)
         self.description.remember()
         self.thrift = 0  # how often the running job has run out of memory
+        self.surveys: dict[bytes, torch.Tensor] = {}  # see `Planner`
         self._loaded: StableDiffusion | None = None
         self._loaded_from: object = None
         self._shelf = Shelf(self.device)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +13,9 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from gesso_backend.core.library.model import Model
-from gesso_backend.core.noise_levels import NoiseLevel
+from gesso_backend.core.noise_levels import Effort, NoiseLevel
 from gesso_backend.geometry.view import View
+from gesso_backend.models import shortcut
 from gesso_backend.models.attention import attending_to
 from gesso_backend.models.memory import Placement, Plan, tile
 from gesso_backend.models.reference import Adapter
@@ -26,6 +27,7 @@ class Condition:
     depth: Tensor | None  # (size, size), near 1, background 0. Without it, the ControlNet is left out
     negative: Embedding
     positive: Embedding
+    kept: dict[str, Tensor] = field(default_factory=dict)  # what one step leaves for the next
 
 
 class StableDiffusion:
@@ -48,6 +50,8 @@ class StableDiffusion:
         self.placement = Placement(
             [unet, control, vae, *text.networks, *([adapter.encoder] if adapter else [])], device
         )
+        # A depth map is embedded once, and not at each step for each branch.
+        self._embed_depth, control.controlnet_cond_embedding = control.controlnet_cond_embedding, torch.nn.Identity()
         self._strength, self._chunk = model.settings.control, 1
         # Called between layers, since one step can take minutes on a processor.
         self.checkpoint: Callable[[], None] = lambda: None
@@ -84,9 +88,10 @@ class StableDiffusion:
         conditions: Sequence[Condition],
         guidance: float,
         reference: dict[Any, Tensor] | None = None,
+        effort: Effort = Effort.WHOLE,
     ) -> tuple[Tensor, Tensor]:
         with nullcontext() if reference is None else attending_to(reference, self.unet, len(latents)):
-            output = self._guided(latents, level.timestep, conditions, guidance)
+            output = self._guided(latents, level.timestep, conditions, guidance, effort)
         if self.scheduler.config.prediction_type == "v_prediction":
             return level.alpha * latents - level.sigma * output, level.sigma * latents + level.alpha * output
         return (latents - level.sigma * output) / level.alpha, output
@@ -104,36 +109,58 @@ class StableDiffusion:
         colours = torch.einsum("vlhw,lc->vchw", pad(latents, (0, 0, 0, 0, 0, 1), value=1), self._latent_colours)
         return interpolate(colours, scale_factor=self.stride, mode="bilinear")
 
-    def _guided(self, latents: Tensor, timestep: int, conditions: Sequence[Condition], guidance: float) -> Tensor:
-        texts = [condition.positive for condition in conditions]
-        if guidance > 1:
-            texts = [condition.negative for condition in conditions] + texts
-        branches = len(texts) // len(conditions)
-        latents = latents.to(self.unet.dtype).repeat(branches, 1, 1, 1)
-        inputs: dict[str, Any] = {"encoder_hidden_states": torch.stack([text.tokens for text in texts])}
-        if pooled := [text.pooled for text in texts if text.pooled is not None]:
-            size = (
-                latents.shape[-1] * self.stride
-            )  # SDXL is told the original size, the crop's corner and the target size
-            frame = latents.new_tensor([size, size, 0, 0, size, size]).repeat(len(texts), 1)
-            inputs["added_cond_kwargs"] = {"text_embeds": torch.stack(pooled), "time_ids": frame}
-
-        down = middle = None
-        if depths := [condition.depth for condition in conditions if condition.depth is not None]:
-            depth = torch.stack(depths)[:, None].repeat(branches, 3, 1, 1)
-            down, middle = self.control(
-                latents, timestep, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
-            )
+    def _guided(
+        self, latents: Tensor, timestep: int, conditions: Sequence[Condition], guidance: float, effort: Effort
+    ) -> Tensor:
+        """The batch is (branches of guidance, views). Nothing here waits for the device."""
+        branches = 2 if guidance > 1 else 1
+        latents, time = (
+            latents.to(self.unet.dtype).repeat(branches, 1, 1, 1),
+            torch.full((), timestep, device=self.device),
+        )
+        inputs = self._text_inputs(conditions, branches, latents.shape[-1] * self.stride)
+        own = inputs
         if self.adapter:
             embeds = self.adapter.embeds(branches, len(conditions))
-            inputs["added_cond_kwargs"] = inputs.get("added_cond_kwargs", {}) | {"image_embeds": embeds}
-        output = self.unet(
-            latents, timestep, down_block_additional_residuals=down, mid_block_additional_residual=middle, **inputs
-        ).sample.float()
+            own = inputs | {"added_cond_kwargs": inputs.get("added_cond_kwargs", {}) | {"image_embeds": embeds}}
+
+        if effort == Effort.REUSE:
+            deep = torch.stack([condition.kept["deep"][-branches:] for condition in conditions], 1).flatten(0, 1)
+            output = shortcut.shallow_pass(self.unet, deep, latents, time, own)
+        else:
+            residuals = self._residuals(latents, time, conditions, inputs)
+            with shortcut.recording(self.unet) if effort == Effort.KEEP else nullcontext(list[Tensor]()) as recorded:
+                output = self.unet(latents, time, **residuals, **own).sample
+            for view, condition in enumerate(conditions if recorded else ()):
+                condition.kept["deep"] = recorded[0][view :: len(conditions)]
         if branches == 1:
-            return output
-        negative, positive = output.chunk(2)
+            return output.float()
+        negative, positive = output.float().chunk(2)
         return negative + guidance * (positive - negative)
+
+    def _text_inputs(self, conditions: Sequence[Condition], branches: int, size: int) -> dict[str, Any]:
+        texts = [each.negative for each in conditions] * (branches - 1) + [each.positive for each in conditions]
+        inputs: dict[str, Any] = {"encoder_hidden_states": torch.stack([text.tokens for text in texts])}
+        if pooled := [text.pooled for text in texts if text.pooled is not None]:
+            frame = pooled[0].new_full((len(texts), 6), size)  # SDXL's original size, crop corner and target size
+            frame[:, 2:4] = 0
+            inputs["added_cond_kwargs"] = {"text_embeds": torch.stack(pooled), "time_ids": frame}
+        return inputs
+
+    def _residuals(
+        self, latents: Tensor, time: Tensor, conditions: Sequence[Condition], inputs: dict[str, Any]
+    ) -> dict[str, Any]:
+        """The ControlNet's, as the UNet takes them."""
+        for condition in conditions:
+            if condition.depth is None:
+                return {}
+            if "depth" not in condition.kept:
+                condition.kept["depth"] = self._embed_depth(condition.depth.expand(1, 3, -1, -1))
+        depth = torch.cat([condition.kept["depth"] for condition in conditions] * (len(latents) // len(conditions)))
+        down, middle = self.control(
+            latents, time, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
+        )
+        return {"down_block_additional_residuals": down, "mid_block_additional_residual": middle}
 
     @cached_property
     def _latent_colours(self) -> Tensor:

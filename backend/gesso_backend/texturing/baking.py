@@ -1,6 +1,7 @@
 """From paint on the surface to texels."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -81,13 +82,19 @@ class PreviewBaker:
         count = int(surface.textures.max()) + 1
         size = max(int((_PREVIEW_TEXELS / count) ** 0.5), 32)
         self._atlases = [Atlas(surface, texture, size, ranks) for texture in range(count)]
+        self._sightings: dict[tuple[View, int], Sighting] = {}
 
     def bake(self, layers: Sequence[Layer]) -> NDArray[np.uint8]:
-        def paint(points: Points) -> Tensor:
-            colours, quality = blend(layers, points, SHARP, Sighting.bilinear)
+        def paint(texture: int, points: Points) -> Tensor:
+            def sight(view: View, points: Points) -> Sighting:
+                if (view, texture) not in self._sightings:  # so small an atlas is one batch, the same each time
+                    self._sightings[view, texture] = view.sight(points)
+                return self._sightings[view, texture]
+
+            colours, quality = blend(layers, points, SHARP, Sighting.bilinear, sight)
             if not (under := self._under):
                 return colours.where(quality[:, None] > 0, _BARE)
             painted = (quality > 0) & (under.region.holds(points) if under.region else True)
             return colours.where(painted[:, None], under.colours(points))
 
-        return np.stack([bake(atlas, paint) for atlas in self._atlases])
+        return np.stack([bake(atlas, partial(paint, texture)) for texture, atlas in enumerate(self._atlases)])

@@ -57,24 +57,27 @@ def nearest(sighting: Sighting, image: Tensor) -> Tensor:
 
 
 def blend(
-    layers: Sequence[Layer], points: Points, power: float, read: Reader = Sighting.bicubic
+    layers: Sequence[Layer],
+    points: Points,
+    power: float,
+    read: Reader = Sighting.bicubic,
+    sight: Callable[[View, Points], Sighting] = View.sight,
 ) -> tuple[Tensor, Tensor]:
     """The layers' mean at each point, (points, channels), weighted by quality to a power, and the best quality.
 
     Both are 0 where no layer sees the point.
     """
-    sums = points.positions.new_zeros(len(points), len(layers[0].image))
-    totals, best = points.positions.new_zeros(2, len(points))
+    sums = points.positions.new_zeros(len(layers[0].image) + 1, len(points))  # and last, of the weights
+    best = torch.zeros_like(sums[0])
     for layer in layers:
-        sighting = layer.view.sight(points)
-        if not len(index := sighting.index):
+        if not len(index := (sighting := sight(layer.view, points)).index):
             continue
         quality = layer.quality(sighting)
-        weights = quality**power
-        sums[index] += read(sighting, layer.image) * weights[:, None]
-        totals[index] += weights
-        best[index] = best[index].maximum(quality)
-    return sums / totals.clamp_min(torch.finfo(torch.float32).tiny)[:, None], best
+        weights = (power * quality.log()).exp()
+        for total, values in zip(sums, [*(read(sighting, layer.image).T * weights), weights], strict=True):
+            total.index_add_(0, index, values)
+        best.scatter_reduce_(0, index, quality, "amax")
+    return (sums[:-1] / sums[-1].clamp_min(torch.finfo(torch.float32).tiny)).T, best
 
 
 def reproject(layers: Sequence[Layer], onto: Layer, power: float, read: Reader = Sighting.bicubic) -> Tensor:

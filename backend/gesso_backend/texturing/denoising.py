@@ -1,6 +1,6 @@
 """The parts that every method is made of: a job's brief, and views under way."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from torch.nn.functional import avg_pool2d, max_pool2d
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library.manifest import PainterSettings
-from gesso_backend.core.noise_levels import CLEAN, NoiseLevel
+from gesso_backend.core.noise_levels import CLEAN, Effort, NoiseLevel
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.colour import to_linear, to_srgb
@@ -24,6 +24,10 @@ from gesso_backend.texturing.painter import Painter
 from gesso_backend.texturing.region import Region
 
 BACKGROUND = 0.5  # sRGB grey
+# For fast quality. Guidance does its good in the middle of the schedule (Kynkäänniemi et al., 2024).
+_GUIDED_FROM, _GUIDED_UNTIL = 0.25, 0.85
+_WHOLE_EVERY = 3  # steps, and the second too, since the picture changes most at the start
+_FEWEST_TO_SHORTEN = 10  # with fewer steps, each changes too much to reuse any
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,16 @@ class Brief:
     show: Callable[[Callable[[], Sequence[Layer]]], None] = lambda _: None  # calls its argument if a preview is due
     parts: Parts | None = None  # instead of the prompt
     under: Underpainting | None = None
+    fast: bool = False
+
+    def economy(self, step: int, first_step: int) -> tuple[float, Effort]:
+        """A step's guidance and effort."""
+        steps, guidance = self.settings.steps, self.settings.guidance
+        if not self.fast or steps < _FEWEST_TO_SHORTEN:
+            return guidance, Effort.WHOLE
+        stale = (step - first_step) % _WHOLE_EVERY
+        guided = _GUIDED_FROM <= (step - stale) / steps < _GUIDED_UNTIL  # as the step was whose features it reuses
+        return guidance if guided else 1.0, Effort.REUSE if stale and step != first_step + 1 else Effort.KEEP
 
     @cached_property
     def levels(self) -> list[NoiseLevel]:
@@ -148,13 +162,11 @@ class Easel:
             else noised(self.known, self.noise, self.brief.levels[self.first_step])
         )
 
-    def steps(self) -> Iterator[tuple[int, NoiseLevel, NoiseLevel]]:
-        """Each one's number, its level and the next."""
-        for step in range(self.first_step, self.brief.settings.steps):
-            yield step, self.brief.levels[step], self.brief.levels[step + 1]
+    def steps(self) -> range:
+        return range(self.first_step, self.brief.settings.steps)
 
     def predict(
-        self, latents: Tensor, level: NoiseLevel, reference: dict[int, Any] | None = None, first: int = 0
+        self, latents: Tensor, step: int, reference: dict[int, Any] | None = None, first: int = 0
     ) -> tuple[Tensor, Tensor]:
         """x0 and epsilon for the latents of the views from `first` on.
 
@@ -162,16 +174,22 @@ class Easel:
         MultiDiffusion. So each sees what the others have made so far.
         """
         cleans, noises, size = torch.zeros_like(latents), torch.zeros_like(latents), self._painter.chunk_size()
+        level, (guidance, effort) = self.brief.levels[step], self.brief.economy(step, self.first_step)
         for part, conditions in enumerate(self._conditions):
             shown = [view for view in conditions if first <= view < first + len(latents)]
             for views in (shown[start : start + size] for start in range(0, len(shown), size)):
-                rows, shares = [view - first for view in views], self._shares[views, part, None]
+                chunk = torch.stack(
+                    [latents[view - first] for view in views]
+                )  # a list as an index would wait for a GPU
                 own = None if reference is None else reference.setdefault(part, {})
-                clean, noise = self._painter.predict(
-                    latents[rows], level, [conditions[view] for view in views], self.brief.settings.guidance, own
+                predicted = self._painter.predict(
+                    chunk, level, [conditions[view] for view in views], guidance, own, effort
                 )
-                cleans[rows] += shares * finite(clean)
-                noises[rows] += shares * noise
+                if step == self.first_step:  # a later NaN shows when the views are decoded
+                    finite(predicted[0])
+                for view, clean, noise in zip(views, *predicted, strict=True):
+                    cleans[view - first] += self._shares[view, part] * clean
+                    noises[view - first] += self._shares[view, part] * noise
                 self.brief.reporter.advance(sum(1 / sum(view in each for each in self._conditions) for view in views))
         return cleans, noises
 

@@ -8,7 +8,7 @@ from gesso_backend.texturing.blending import Layer, nearest, reproject
 from gesso_backend.texturing.canvas import SHARP
 from gesso_backend.texturing.denoising import Brief, Easel, noised
 from gesso_backend.texturing.repainting import Zones, repaint
-from gesso_backend.texturing.sync import SYNC_UNTIL, sync_colours, sync_latents, sync_steps
+from gesso_backend.texturing.sync import SYNC_UNTIL, LatentSync, sync_colours, sync_steps
 
 _SHARED_ATTENTION_UNTIL = 0.3  # the steps that settle palette and style
 _TEXT2TEX = Zones(generate=1.0, update=0.3, update_below=1.0)
@@ -18,14 +18,14 @@ def synced(brief: Brief, views: Sequence[View]) -> list[Layer]:
     """All views step together. They share x0, and each keeps its own epsilon, which preserves detail."""
     easel = Easel(brief, views)
     in_latents, in_colour = sync_steps(brief)
-    latents = easel.start
-    for step, level, next_level in easel.steps():
-        clean, noise = easel.predict(easel.constrained(latents, step), level, _reference(brief, step))
+    latents, sync_latents = easel.start, LatentSync(easel)
+    for step in easel.steps():
+        clean, noise = easel.predict(easel.constrained(latents, step), step, _reference(brief, step))
         if step in in_latents:
-            clean = sync_latents(easel, clean)
+            clean = sync_latents(clean)
         elif step in in_colour:
             clean = sync_colours(easel, clean)
-        latents = noised(clean, noise, next_level)
+        latents = noised(clean, noise, brief.levels[step + 1])
         easel.show(clean)
     return easel.layers(easel.kept(latents))
 
@@ -37,15 +37,15 @@ def interlaced(brief: Brief, views: Sequence[View]) -> list[Layer]:
     """
     easel = Easel(brief, views)
     clean, noise = easel.known.clone(), easel.noise.clone()
-    for step, level, _ in easel.steps():
+    for step in easel.steps():
         reference = _reference(brief, step)
         for turn, view in enumerate(views):
             owners = list(map(Layer.of, views if step > easel.first_step else views[:turn], clean))
             if owners and step <= SYNC_UNTIL * brief.settings.steps:
                 clean[turn] = reproject(owners, Layer.of(view, clean[turn]), SHARP, nearest)
             own = slice(turn, turn + 1)
-            latents = easel.constrained(noised(clean, noise, level), step)[own]
-            clean[own], noise[own] = easel.predict(latents, level, reference, first=turn)
+            latents = easel.constrained(noised(clean, noise, brief.levels[step]), step)[own]
+            clean[own], noise[own] = easel.predict(latents, step, reference, first=turn)
         easel.show(clean)
     return easel.layers(easel.kept(clean))
 

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from torch import Tensor
 
-from gesso_backend.core.noise_levels import NoiseLevel
+from gesso_backend.core.noise_levels import Effort, NoiseLevel
 from gesso_backend.geometry.view import View
 
 
@@ -34,6 +34,7 @@ class Painter(Protocol):
         conditions: Sequence[Any],
         guidance: float,
         reference: dict[Any, Tensor] | None = None,
+        effort: Effort = Effort.WHOLE,
     ) -> tuple[Tensor, Tensor]:
         """The clean latents (x0) and the noise (epsilon) that add up to `latents`.
 

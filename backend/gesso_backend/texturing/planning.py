@@ -1,5 +1,6 @@
 """Choosing cameras: six around the surface, then whichever adds most to what is covered, as Text2Tex does."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -32,8 +33,12 @@ class Planner:
         view_size: int,
         checkpoint: Callable[[], None] = lambda: None,
         focus: Points | None = None,
+        surveys: dict[bytes, Tensor] | None = None,
     ) -> None:
-        """With a `focus`, only those points count, and the cameras frame them with some of their surroundings."""
+        """With a `focus`, only those points count, and the cameras frame them with some of their surroundings.
+
+        `surveys` keeps the slow part of the last plan, for the next take of the same mesh.
+        """
         self._surface, self._size, self._checkpoint, self._focused = surface, view_size, checkpoint, bool(focus)
         self._probes = focus or surface.points(*surface.scatter(_PROBES))
         self._subject = focus.positions if focus else surface.positions
@@ -43,7 +48,7 @@ class Planner:
         self._width = min(max(_SURROUNDINGS * own, whole / _MOST_ZOOM), whole)
         self._candidates = [self._framed(camera) for camera in directions(_CANDIDATES)]
         # (candidates, probes). An orthographic camera sees the same points however it pans or zooms.
-        self._offers = torch.stack([self._quality(self._view(camera, _CANDIDATE_SIZE)) for camera in self._candidates])
+        self._offers = self._survey({} if surveys is None else surveys).to(surface.device, copy=True)
         self._visible = self._offers.any(0)
         self._best = torch.zeros_like(self._offers[0])
 
@@ -85,6 +90,16 @@ class Planner:
             views.append(self._add(camera))
             self._offers[index, framed] = 0  # or an offer that the finer view did not bear out would be taken again
         return views
+
+    def _survey(self, surveys: dict[bytes, Tensor]) -> Tensor:
+        digest = hashlib.sha256(repr(self._candidates).encode())
+        for array in (self._surface.positions, self._surface.triangles, self._probes.positions, self._probes.normals):
+            digest.update(array.contiguous().cpu().numpy().data)
+        if (key := digest.digest()) not in surveys:
+            offers = [self._quality(self._view(camera, _CANDIDATE_SIZE)) for camera in self._candidates]
+            surveys.clear()
+            surveys[key] = torch.stack(offers).cpu()
+        return surveys[key]
 
     def _gains(self) -> Tensor:
         """(candidates, probes). Most of a probe's worth is in being seen at all, and the rest in being seen well."""

@@ -41,9 +41,9 @@ def repaint(brief: Brief, canvas: Canvas, view: View, zones: Zones) -> None:
     painter, ground = brief.painter, _ground(brief, canvas, view, zones)
     easel, strength = Easel(brief, [view], ground), ground.strengths[0]
     latents = easel.start
-    for step, level, next_level in easel.steps():
-        clean, noise = easel.predict(easel.constrained(latents, step), level)
-        latents = noised(clean, noise, next_level)
+    for step in easel.steps():
+        clean, noise = easel.predict(easel.constrained(latents, step), step)
+        latents = noised(clean, noise, brief.levels[step + 1])
         if zones.generate == 1:  # a sketch would only blur paint that is merely being refined
             easel.show(clean, beneath=canvas.layers)
 

@@ -3,13 +3,13 @@
 They are plain nodes, so the file renders without Gesso, and in later Blenders.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import bpy
-from bpy.types import Material, Node, NodeSocket, NodeTree, Object
+from bpy.types import Material, Node, NodeTree, Object
 
 from gesso.scene import materials
+from gesso.scene.node_building import builder
 from gesso_backend.core.splats import harmonics
 
 BASE = "radiance:base"  # the attribute with the first harmonics, and the opacity
@@ -33,32 +33,12 @@ def let_cycles_through() -> list[str]:
     return [f"Cycles' transparent bounces were raised from {before} to {_BOUNCES}, or the splats would render black."]
 
 
-def _builder(tree: NodeTree, prefix: str) -> Callable[..., Node]:
-    """Adds a node with these properties, and with inputs by name or number. A node stands for its first output."""
-    tree.nodes.clear()
-
-    def add(kind: str, inputs: dict[str | int, Any] | None = None, **properties: Any) -> Node:
-        node = tree.nodes.new(kind if kind.startswith("Node") else prefix + kind)
-        for name, value in properties.items():
-            setattr(node, name, value)
-        for key, value in (inputs or {}).items():
-            if isinstance(value, Node | NodeSocket):
-                tree.links.new(value.outputs[0] if isinstance(value, Node) else value, node.inputs[key])
-            else:
-                node.inputs[key].default_value = value
-        x = max((link.from_node.location.x + 200 for each in node.inputs for link in each.links), default=0)
-        node.location = x, -220 * sum(other.location.x == x for other in tree.nodes if other != node)
-        return node
-
-    return add
-
-
 def _new_group() -> NodeTree:
     group = bpy.data.node_groups.new("Gesso Splats", "GeometryNodeTree")
     group[_MARK], group.is_modifier = True, True
     for side in ("INPUT", "OUTPUT"):
         group.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
-    add = _builder(group, "GeometryNode")
+    add = builder(group, "GeometryNode")
     ball = add("MeshIcoSphere", {"Radius": _RADIUS, "Subdivisions": 2})
     inputs: dict[str | int, Any] = {
         "Points": add("NodeGroupInput"),
@@ -75,7 +55,7 @@ def _new_material() -> Material:
     material.surface_render_method = "DITHERED"
     if hasattr(material, "cycles"):
         material.cycles.emission_sampling = "NONE"  # or each ball would be a lamp
-    add = _builder(material.node_tree, "ShaderNode")
+    add = builder(material.node_tree, "ShaderNode")
 
     def scalar(operation: str, *values: Any) -> Node:
         return add("Math", dict(enumerate(values)), operation=operation)

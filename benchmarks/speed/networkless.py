@@ -1,0 +1,53 @@
+"""A whole texture job with the networks taken out, which leaves all that Gesso adds to them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate
+
+from gesso_backend.core.library import catalogue
+from gesso_backend.core.library.model import Model
+from gesso_backend.core.noise_levels import NoiseLevel
+from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.progress import Reporter
+from gesso_backend.core.requests import Mesh, TextureRequest
+from gesso_backend.geometry.view import View
+from gesso_backend.jobs import texture
+from gesso_backend.models.library import Library
+
+
+class _Instant:
+    channels, stride, adapter = 4, 8, None
+
+    def levels(self, steps: int) -> list[NoiseLevel]:
+        return [NoiseLevel(1, 0.6, 0.8)] * steps
+
+    def chunk_size(self) -> int:
+        return 12
+
+    def conditions(self, views: Sequence[View], *_: object) -> list[Tensor]:
+        return [view.depth_map() for view in views]
+
+    def predict(self, latents: Tensor, *_: object) -> tuple[Tensor, Tensor]:
+        return latents / 2, latents
+
+    def encode(self, images: Tensor) -> Tensor:
+        return avg_pool2d(images, self.stride)[:, [0, 1, 2, 0]]
+
+    def decode(self, latents: Tensor) -> Tensor:
+        return interpolate(latents[:, :3].sigmoid(), scale_factor=self.stride, mode="bilinear")
+
+
+class _Models(Library):
+    def choose(self, options: TextureOptions) -> Model:
+        return catalogue.model(options.model)
+
+    def painter(self, *_: Any, **__: Any) -> Any:
+        return _Instant()
+
+
+@torch.inference_mode()
+def run(mesh: Mesh, options: TextureOptions) -> None:
+    texture.run(TextureRequest(mesh, options), _Models(), Reporter())

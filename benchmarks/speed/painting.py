@@ -1,0 +1,111 @@
+"""A whole job against the stock pipeline, on full-size networks with random weights."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from diffusers import (
+    DDIMScheduler,
+    StableDiffusionControlNetPipeline,
+    StableDiffusionXLControlNetPipeline,
+)
+
+from benchmarks import assets
+from benchmarks.speed import networkless
+from benchmarks.speed.timing import alternating, ratio, seconds
+from gesso_backend.core.library import catalogue
+from gesso_backend.core.library.manifest import manifest
+from gesso_backend.core.library.model import Model
+from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.progress import Reporter
+from gesso_backend.core.requests import TextureRequest
+from gesso_backend.jobs import texture
+from gesso_backend.models import devices
+from gesso_backend.models.library import Library
+from gesso_backend.models.networks import load_network
+from tests.support.random_models import install_full_size
+
+_PROMPT = "mossy stone"
+_CPU_VIEW = 192  # pixels. At SD1.5's own 768, two cores need most of a minute for one step of one view
+
+
+def measure() -> dict[str, Any]:
+    models, mesh = Library(), assets.mesh_of(assets.load("spot"))
+    on_cpu = models.device.type == "cpu"
+    options = TextureOptions(_PROMPT, "sdxl", seed=1, views=8, refine=False)
+    if on_cpu:
+        options, listing = replace(options, model="sd15", size=512, views=2, steps=12), manifest().models["sd15"]
+        assert listing.settings
+        manifest().models["sd15"] = replace(listing, settings=replace(listing.settings, view_size=_CPU_VIEW))
+    install_full_size(options.model)
+
+    def job(**changes: Any) -> None:
+        models.surveys.clear()  # as for a mesh that is new to it
+        texture.run(TextureRequest(mesh, replace(options, **changes)), models, Reporter())
+
+    stock = _Stock(catalogue.model(options.model), options, models.device)
+    job(steps=1)
+    works: dict[str, Callable[[], object]] = {"full": job, "fast": partial(job, quality="fast"), "stock": stock.run}
+    times = alternating(
+        works | ({} if on_cpu else {"geometry": partial(networkless.run, mesh, options)}), warm_up=not on_cpu
+    )
+    settings = {name: getattr(options, name) for name in ("model", "views", "size")} | stock.settings
+    share = {"geometry_share": None} if on_cpu else ratio("geometry_share", times, "geometry", "full")
+    both = ratio("texture_vs_stock", times, "full", "stock") | ratio("fast_vs_stock", times, "fast", "stock")
+    return {"painting": settings} | both | share
+
+
+class _Stock:
+    def __init__(self, model: Model, options: TextureOptions, device: torch.device) -> None:
+        assert model.settings
+        assert options.views
+        paths, dtype, own = model.paths(), devices.precision(device), model.settings
+        # Only the loading is Gesso's, which knows the published files' names. The networks are diffusers' own.
+        parts = ["unet", "vae", "text_encoder", *["text_encoder_2"] * (model.family == "sdxl")]
+        networks = {
+            part: load_network(part, model.family, paths.get(part) or paths["base"] / part, dtype) for part in parts
+        }
+        networks["controlnet"] = load_network("depth", model.family, paths["depth"], dtype)
+        networks["scheduler"] = DDIMScheduler.from_pretrained(paths["base"] / "scheduler")
+        kind = StableDiffusionXLControlNetPipeline if model.family == "sdxl" else StableDiffusionControlNetPipeline
+        unused = (
+            {}
+            if model.family == "sdxl"
+            else {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
+        )
+        self._pipeline = kind.from_pretrained(paths["base"], **networks, **unused).to(device)
+        self._pipeline.set_progress_bar_config(disable=True)
+        self._count, self._steps = options.views, options.steps or own.steps
+        self._inputs = {
+            "image": torch.rand(1, 3, own.view_size, own.view_size),
+            "negative_prompt": own.negative_prompt,
+            "guidance_scale": own.guidance,
+            "controlnet_conditioning_scale": own.control,
+        }
+        self._batch = min((size for size in (1, 2, 4, 8) if size <= self._count), key=self._trial)
+        self.settings = {
+            "view_size": own.view_size,
+            "steps": self._steps,
+            "stock_batch": self._batch,
+            "dtype": str(dtype),
+        }
+
+    def run(self) -> None:
+        for _ in range(self._count // self._batch):
+            self._pipeline(_PROMPT, num_images_per_prompt=self._batch, num_inference_steps=self._steps, **self._inputs)
+
+    def _trial(self, batch: int) -> float:
+        step = partial(
+            self._pipeline,
+            _PROMPT,
+            num_images_per_prompt=batch,
+            num_inference_steps=1,
+            output_type="latent",
+            **self._inputs,
+        )
+        try:
+            return min(seconds(step) for _ in range(2)) / batch
+        except torch.OutOfMemoryError:
+            return torch.inf

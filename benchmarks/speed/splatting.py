@@ -1,0 +1,33 @@
+"""The splat renderer, alone and as a step of a fit."""
+
+from typing import Any
+
+import torch
+
+from benchmarks import assets
+from benchmarks.speed.timing import alternating, spread
+from gesso_backend.core.requests import Coat
+from gesso_backend.geometry.surface import Surface
+from gesso_backend.models.devices import best_device
+from gesso_backend.splats import fitting
+from gesso_backend.splats.appearance import Appearance
+from gesso_backend.splats.gaussians import Gaussians
+from gesso_backend.splats.renderer import render
+
+
+def measure() -> dict[str, Any]:
+    mesh = assets.mesh_of(assets.load("spot"))
+    appearance = Appearance(
+        Surface.from_mesh(mesh, best_device()), [], Coat(abs(mesh.normals), mesh.uvs, mesh.textures - 1)
+    )
+    camera, few, many = (
+        fitting.cameras_around(appearance)[20],
+        *(fitting.seeded(appearance, n) for n in (50_000, 500_000)),
+    )
+    learning = Gaussians(*(tensor.clone().requires_grad_() for tensor in vars(few).values()))
+    works = {
+        "50,000 at 512 px": lambda: render(few, camera, 512),
+        "with gradients": lambda: torch.autograd.backward(render(learning, camera, 512).square().mean()),
+        "500,000 at 1024 px": lambda: render(many, camera, 1024),
+    }
+    return {"splat_seconds": {name: spread(own) for name, own in alternating(works).items()}}
