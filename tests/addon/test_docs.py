@@ -1,0 +1,73 @@
+"""The manual's examples, as they stand there."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import bpy
+import pytest
+
+import gesso
+from gesso_backend.core import recipes
+from tests.support import scenes
+from tests.support.batches import stamps
+
+ROOT = Path(__file__).parents[2]
+
+
+def text_of(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def examples(name):
+    return re.findall(r"(?s)```python\n(.*?)```", text_of(name))
+
+
+def save_props(path, names):
+    props = bpy.data.collections.new("Props")
+    bpy.context.scene.collection.children.link(props)
+    for name in names:
+        props.objects.link(scenes.add("plane", name))
+    if "Empty" in names:
+        bpy.data.objects["Empty"].data.clear_geometry()
+    bpy.ops.wm.save_as_mainfile(filepath=str(path))
+
+
+@pytest.mark.usefixtures("encoders")
+def test_the_guide_runs(tmp_path, capsys):
+    scenes.add("plane", "Barrel")
+    save_props(tmp_path / "props.blend", ["Crate"])
+    names = {}
+    for example in examples("docs/guide.md"):
+        exec(example, names)
+    assert [str(row.state) for row in names["batch"].rows] == ["kept", "done"]
+    assert {"cup.spz", "maps/T_Crate_BC.png", "props/Crate_worn.glb"} <= stamps(tmp_path).keys()
+    assert "2 to make." in capsys.readouterr().out
+
+
+def test_the_readmes_script_paints_four_of_five_props_and_resumes(tmp_path):
+    """Fault J. The bpy module stands in for `blender -b`."""
+    save_props(tmp_path / "props.blend", ["A", "B", "Empty", "C", "D"])
+    (script,) = (example for example in examples("README.md") if "gesso.batch" in example)
+    opening = "import bpy; bpy.ops.wm.open_mainfile(filepath='props.blend')\n"
+    runs, results = [], []
+    for _ in range(2):
+        runs.append(
+            subprocess.run([sys.executable, "-c", opening + script], cwd=tmp_path, capture_output=True, text=True)
+        )
+        results.append({name: stamp for name, stamp in stamps(tmp_path / "painted").items() if name.endswith(".glb")})
+    assert [run.returncode for run in runs] == [1, 1]
+    assert 'Job 3 (Empty): There are no faces to paint in "Empty".' in runs[0].stdout
+    assert ("4 made, 1 failed." in runs[0].stdout, "4 up to date, 1 failed." in runs[1].stdout) == (True, True)
+    assert (len(results[0]), results[1]) == (4, results[0])
+
+
+def test_the_reference_has_every_public_name_and_option():
+    reference = text_of("docs/scripting.md")
+    for module in (gesso, gesso.backend, gesso.models):
+        for name in module.__all__:
+            assert inspect.ismodule(getattr(module, name)) or f"{module.__name__}.{name}" in reference
+    pages = "".join(text_of(f"docs/{name}.md") for name in ("painting", "directing", "maps", "meshes", "splats"))
+    assert [name for kind in recipes.KINDS.values() for name in kind.definitions() if f"`{name}" not in pages] == []
