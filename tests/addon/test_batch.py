@@ -51,7 +51,7 @@ def test_a_rerun_redoes_only_what_failed_changed_or_is_asked_for(tmp_path):
         ["same.glb", "records/same.json"], key=list(before).index
     )
     assert (second.rows[1].seed, second.rows[3].seed != 5) == (first.rows[1].seed, True)
-    assert [file.read_bytes() for file in (out / "replaced").iterdir()] == [b"an artist's work"]
+    assert {file.read_bytes() for file in (out / "replaced").iterdir()} == {b"an artist's work", before["words.glb"][1]}
     assert colour_of(out / "words.glb") == near(BLUE)
 
     # As if it had died between writing a record and moving the file, and in the middle of another row.
@@ -62,6 +62,19 @@ def test_a_rerun_redoes_only_what_failed_changed_or_is_asked_for(tmp_path):
     (out / ".gesso/0badcafe-same/same.glb").write_bytes(b"half")
     assert set(states(gesso.batch(sheet, out)).values()) == {"kept"}
     assert (stamps(out), [file.name for file in (out / ".gesso").iterdir()]) == (before, ["lock"])
+
+    write_prop(tmp_path / "a.glb", "cone")
+    assert gesso.batch(write_sheet(sheet, lines[3]), out).rows[0].seed == second.rows[3].seed
+
+
+def test_a_change_in_a_file_that_the_input_refers_to_counts(tmp_path):
+    scenes.add(material=scenes.textured("Wood", scenes.noise_image(tmp_path / "wood.png")))
+    files.write(tmp_path / "a.gltf")
+    jobs = [{"input": tmp_path / "a.gltf", "prompt": "red"}]
+    gesso.batch(jobs, tmp_path / "out", **QUICK)
+    assert states(gesso.batch(jobs, tmp_path / "out", check=True, **QUICK)) == {"a": "kept"}
+    two_tone_disc().save(next(tmp_path.glob("a_textures/*.png")))
+    assert states(gesso.batch(jobs, tmp_path / "out", check=True, **QUICK)) == {"a": "waiting"}
 
 
 def test_objects_are_painted_as_copies_and_only_real_changes_count(tmp_path):

@@ -147,7 +147,7 @@ def test_takes_switch_keep_edits_and_survive_a_reload(tmp_path):
     gesso.save_recipe(gesso.takes(obj)[1], tmp_path / "recipe.json")
     again = gesso.mesh(recipe=tmp_path / "recipe.json").objects[0]
     assert (again.name, meshes.positions(again.data).tolist()) == (f"{obj.name}_2", meshes.positions(obj.data).tolist())
-    with pytest.raises(GessoError, match="kind 'mesh'"):
+    with pytest.raises(GessoError, match="of the kind mesh"):
         gesso.texture(obj, recipe=tmp_path / "recipe.json")
 
     gesso.delete_take(obj, second)

@@ -120,6 +120,18 @@ def test_each_edit_is_a_new_object_and_one_undo_step(add):
         assert (state(), bpy.data.objects["in"].visible_get()) == (before, True)
 
 
+def test_an_edited_copy_stands_for_its_original(add, tmp_path):
+    original = add(random_splats(50))
+    for frame in (1, 9):
+        original.location.x = frame
+        original.keyframe_insert("location", frame=frame)
+    (obj,) = gesso.thin_splats(original, 10).objects
+    bpy.context.scene.frame_set(5)
+    assert obj.matrix_world.translation.x == pytest.approx(5)
+    gesso.export_splats(bpy.context.scene.collection, tmp_path / "a.ply")
+    assert len(files.read(tmp_path / "a.ply")[0]) == 10
+
+
 def test_bad_input_changes_nothing(add, tmp_path):
     obj, cube = add(random_splats(5)), scenes.add()
     bpy.ops.wm.ply_export(filepath=str(tmp_path / "cube.ply"), export_selected_objects=True)

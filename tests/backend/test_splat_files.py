@@ -73,7 +73,7 @@ def test_each_format_keeps_what_it_can(folder, degree, seed, size):
 
 
 def test_a_format_says_what_it_drops(folder):
-    assert "more than an .spz holds" in files.write(SOME.moved(1e4, 0), folder / "a.spz")[0]
+    assert "beyond what an .spz holds" in files.write(SOME.moved(1e4, 0), folder / "a.spz")[0]
     assert "no view-dependent colour" in files.write(SOME, folder / "a.splat")[0]
     assert not files.write(SOME.of_degree(0), folder / "a.splat")
 

@@ -107,7 +107,7 @@ def test_alpha_cuts_the_surface_out():
 
 def test_fusion_keeps_a_ball_and_a_sheet():
     ball, sheet = ball_of_splats(1000).moved(0.5, (0, 0, 0.6)), ball_of_splats(1000).moved((1, 1, 0.001), 0)
-    shape = fuse(joined([ball, sheet]).moved(100, 7), torch.device("cpu"), Reporter()).moved(0.01, -0.07)
+    shape = fuse(joined([ball, sheet]).moved(100, 7), torch.device("cpu"), Reporter(), []).moved(0.01, -0.07)
     points = shape.positions.numpy()
     on_ball, on_sheet = np.abs(np.linalg.norm(points - (0, 0, 0.6), axis=1) - 0.5) < 0.05, np.abs(points[:, 2]) < 0.05
     assert is_closed(shape.triangles)
@@ -119,4 +119,4 @@ def test_fusion_keeps_a_ball_and_a_sheet():
 def test_a_haze_has_no_surface():
     splats = random_splats(30, size=0.05)
     with pytest.raises(GessoError, match="too faint"):
-        fuse(replace(splats, opacities=splats.opacities / 10), torch.device("cpu"), Reporter())
+        fuse(replace(splats, opacities=splats.opacities / 10), torch.device("cpu"), Reporter(), [])

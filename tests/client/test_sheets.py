@@ -1,15 +1,18 @@
 import csv
 import io
 import unicodedata
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gesso.batching import rows, sheets
+from gesso.batching import naming, rows, sheets
 from gesso.batching.sheets import Entry
+from gesso_backend.core import recipes
 from gesso_backend.core.errors import GessoError
+from gesso_backend.core.options import TextureOptions
 
 HEADER = ["input", "prompt", "kind", "name", "guidance", "negative_prompt", "refine", "triangles", "loras"]
 ROWS = [
@@ -58,7 +61,7 @@ def test_a_sheet_as_people_save_it_gives_the_same_jobs(folder, delimiter, newlin
     first, second = map(list, ROWS)
     first[0] = unicodedata.normalize(pick(["NFC", "NFD"]), first[0]).replace("/", pick("/\\"))
     first[4], first[6], first[8] = (
-        pick(["7,5", " 7.50"]),
+        pick(["7,5", " 7.50", "7,5E+00"]),
         pick(["FALSE", "No", "0"]),
         pick(["ink:0,8 | chalk", first[8]]),
     )
@@ -112,6 +115,24 @@ def test_all_that_is_wrong_with_a_row_is_named_and_the_others_stand(folder):
     assert errors[2].startswith("There is no input to paint.")
     assert errors[3].startswith('"old" is under no heading.')
     assert errors[4] == "None"
+
+
+def test_a_default_holds_only_where_it_fits(folder):
+    recipe = recipes.new(TextureOptions("moss", steps=9), [])
+    text = "input,kind,prompt,size\na.glb,,,256\na.glb\nb.png"
+    small, dense, mesh = (row.task for row in parse(folder, text, density=512, model="sdxl", recipe=recipe))
+    assert (small.options, dense.options) == ({"size": 256, "model": "sdxl"}, {"density": 512, "model": "sdxl"})
+    assert (small.inherited["steps"], mesh.kind, mesh.inherited, mesh.options["painter"]) == (9, "mesh", {}, "sdxl")
+
+
+@given(st.lists(st.sampled_from("pqrst"), max_size=5), st.lists(st.sampled_from("pqrstu"), min_size=1, max_size=5))
+def test_rows_of_one_name_find_their_results_however_the_sheet_is_edited(before, after):
+    numbered = ["a", "a_2", "a_3", "a_4", "a_5"]
+    made = dict(zip(numbered, before, strict=False))
+    names = naming.reunited(["a"] * len(after), numbered[: len(after)], after, made.get)
+    assert len(set(names)) == len(after)
+    reused = sum(made.get(name) == job for name, job in zip(names, after, strict=True))
+    assert reused == (Counter(before) & Counter(after)).total()
 
 
 NAMES = (

@@ -48,7 +48,8 @@ def export_splats(objects: Objects, path: File, *, up: str = AUTO) -> Exported:
     with modes.object_mode():
         placed = splat_objects.among(objects)
         upright = files.upright(splat_objects.up_for_export(placed, path) if up == AUTO else up)
-        return Exported([path], files.write(splat_objects.gathered(placed, upright.T), path))
+        notes = files.write(splat_objects.gathered(placed, upright.T), path)
+        return Exported([path], splat_objects.ignored_modifiers(placed) + notes)
 
 
 def write_result(result: Result, path: Path, up: str = AUTO) -> list[str]:
@@ -98,10 +99,12 @@ def _edit(name: str, objects: Objects, change: Callable[[Object, Splats], Splats
     """An object that would not change stays as it is."""
     modes.require_mode()
     with modes.object_mode():
-        originals = [obj for obj in targets.listed(objects) if data.holds(obj)]
-        splat_objects.among(originals)
-        edited, notes = {}, []
+        given, placed = targets.listed(objects), splat_objects.among(objects)
+        originals, edited = list(dict.fromkeys(obj for obj, _ in placed)), {}
+        notes = splat_objects.ignored_modifiers(placed)
         for obj in originals:
+            if obj not in given:
+                raise GessoError(Code.INPUT, f'"{obj.name}" is only instanced here.', "Edit it in its own collection.")
             if obj.library:
                 raise GessoError(Code.INPUT, f'"{obj.name}" is linked from a library.', "Make it local first.")
             if not len(before := data.read(obj)) or not len(after := change(obj, before)):

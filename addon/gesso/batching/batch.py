@@ -1,19 +1,20 @@
 """The coordinator: it checks all rows, then keeps the backend supplied until they are made."""
 
+import json
 import time
-from collections import Counter
-from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack, closing
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
-from gesso.batching import page
+from gesso.batching import naming, page
 from gesso.batching.folder import FORMAT, PAGE, Folder, Record
 from gesso.batching.lanes import Work, in_lanes
 from gesso.batching.orders import Checked, Order, Snapshot
-from gesso.batching.rows import Row, State, file_name
+from gesso.batching.rows import Row, State
 from gesso.batching.workshops import Workshops
 from gesso.client.backend import Backend
 from gesso.client.chore import Chore, Steps, Summary
@@ -65,12 +66,16 @@ class Batch(Chore):
         self.again: Callable[..., object]  # starts the same jobs anew, and takes `redo`
         self._folder, self._setting, self._workshops = Folder(output), setting, Workshops(setting.program)
         self._checks: dict[Row, Checked] = {}
-        self._inputs: set[Path] = set()
+        self._inputs: dict[str, set[Path]] = defaultdict(set)  # by their names, in lower case
         self._waits: dict[Row, float] = {}  # seconds behind other rows
-        self._redone = {self._named(name) for name in redo}
+        self._redone: set[Row] = set()
+        self._to_make: deque[Row] = deque()  # in order, from the first that is open
+        for name in redo:
+            if not self._folder.record(naming.file_name(name)):  # else its row may yet get that number
+                self._named(name)
         self._side_by_side = 1
         self._compared, self._page_due = False, 0.0
-        super().__init__(self._run(check))
+        super().__init__(self._run(check, redo))
 
     @property
     def page(self) -> Path:
@@ -87,22 +92,24 @@ class Batch(Chore):
         return cast(Report, super().result(on_progress))
 
     def _named(self, name: str) -> Row:
-        wanted = {name.casefold(), file_name(name).casefold()}
+        wanted = {name.casefold(), naming.file_name(name).casefold()}
         if not (row := next((row for row in self.rows if row.name.casefold() in wanted), None)):
             names = ", ".join(row.name for row in self.rows[:12]) + ", and more" * (len(self.rows) > 12)
             raise GessoError(Code.OPTION, f'There is no row named "{name}" to redo.', f"There are {names}.")
         return row
 
-    def _run(self, check: bool) -> Steps:
+    def _run(self, check: bool, redo: Sequence[str]) -> Steps:
         with self.leaving:
             self.leaving.callback(self._workshops.stop)
             if self._setting.backend.launch.ray:
                 self.leaving.callback(self._setting.backend.stop)
             if not check:
-                self._folder.claim()
                 self.leaving.callback(self._folder.release)
+                self._folder.claim()
                 self.leaving.callback(self._end)
-            yield from self._check_all()
+            yield from self._check_all(redo)
+            for row in () if check else self._redone:
+                self._folder.rejection(row.name).touch()
             if not check and (rows := [row for row in self.rows if row.open]):
                 for row in self.rows:
                     if row.error:
@@ -113,16 +120,39 @@ class Batch(Chore):
             text if check else f"{text} See {self.page}", problems, tuple(self.rows), None if check else self.page
         )
 
-    def _check_all(self) -> Generator[Progress | None, None, None]:
-        def progress() -> Progress:
-            ended = sum(row in self._checks or not row.open for row in self.rows)
-            return Progress("Checking", _CHECKED_AT * ended / len(self.rows))
+    def _check_all(self, redo: Sequence[str]) -> Generator[Progress | None, None, None]:
+        def progress(ended: int, _: Collection[Row]) -> Progress:
+            return Progress("Checking", _CHECKED_AT * len(self._checks) / len(self.rows))
 
         yield from in_lanes([row for row in self.rows if row.open], self._check, _CHECKERS, progress)
-        given = [row.task.file for row in self.rows if row.task and row.task.file]  # of those that failed too
-        self._inputs = {Path(file) for file in given}.union(*(map(Path, each.files) for each in self._checks.values()))
+        for row in self.rows:
+            for path in [*row.reads, *map(Path, self._checks[row].files if row in self._checks else ())]:
+                self._inputs[path.name.casefold()].add(path)
+        self._reunite()
+        self._redone = {
+            *map(self._named, redo),
+            *(row for row in self.rows if self._folder.rejection(row.name).exists()),
+        }
         yield from in_lanes([row for row in self.rows if row.open], self._compare, 1, progress)
         self._compared = True
+
+    def _reunite(self) -> None:
+        @cache
+        def recorded(name: str) -> str | None:
+            with suppress(GessoError):  # which its row will meet again
+                if record := self._folder.record(name):
+                    return json.dumps([record.asked, record.input_hash], sort_keys=True)
+            return None
+
+        jobs = [
+            json.dumps([self._asked(row), self._checks[row].input_hash], sort_keys=True)
+            if row in self._checks
+            else None
+            for row in self.rows
+        ]
+        names = naming.reunited([row.stem for row in self.rows], [row.name for row in self.rows], jobs, recorded)
+        for row, name in zip(self.rows, names, strict=True):
+            row.name = name
 
     def _check(self, row: Row) -> Work:
         reply = yield from self._workshops.ask(self._order(row), partial(self._serve, row))
@@ -142,12 +172,13 @@ class Batch(Chore):
         if self._setting.backend.launch.ray:
             yield Progress("Starting the workers", _CHECKED_AT)
             self._side_by_side = yield from self._setting.backend.run(CountRequest(), quietly=True)
-        started, shown = time.monotonic(), 0.0
+        started, shown, self._to_make = time.monotonic(), 0.0, deque(rows)
 
-        def progress() -> Progress:
+        def progress(ended: int, running: Collection[Row]) -> Progress:
             nonlocal shown
-            ended = sum(not row.open for row in rows)
-            shown = max(shown, (ended + sum(0.9 * row.status.fraction for row in rows if row.open)) / len(rows))
+            while self._to_make and not self._to_make[0].open:
+                self._to_make.popleft()
+            shown = max(shown, (ended + sum(0.9 * row.status.fraction for row in running)) / len(rows))
             left = (time.monotonic() - started) * (1 - shown) / shown if shown * len(rows) > 0.2 else None
             return Progress(f"{ended} of {len(rows)} done", _CHECKED_AT + (1 - _CHECKED_AT) * shown, left)
 
@@ -159,18 +190,22 @@ class Batch(Chore):
         row.state, row.status, checked = State.RUNNING, Progress("Opening"), self._checks[row]
         before, started = self._folder.record(row.name), time.monotonic()
         earlier = before.recipe["options"]["seed"] if before else None
-        # A row that has changed keeps its luck, and one that is re-rolled does not.
-        seed = seed_or_random(None if row in self._redone else checked.options.get("seed", earlier))
+        # A row that has changed keeps its luck, even from a re-roll, unless it asks for another seed than it did.
+        asked = checked.options.get("seed")
+        kept = earlier if before and before.asked["options"].get("seed") == asked else asked
+        seed = seed_or_random(None if row in self._redone else kept)
         staging = self._folder.new_staging(row.name)
         try:
             order = replace(self._order(row), output=str(staging / (row.name + row.task.suffix)), seed=seed)
             made = (yield from self._workshops.ask(order, partial(self._serve, row))).made
             assert made
             self._spare_inputs(list(made.files))
-            notes = made.notes + self._folder.set_aside(made.files, before)
+            source = row.task.file or ", ".join(row.task.objects)
+            subject = source, made.recipe["options"]["prompt"]
+            same_job = before and (before.input, before.recipe["options"]["prompt"]) == subject
+            notes = made.notes + self._folder.set_aside(made.files, before if same_job else None)
             notes += [f"It was re-rolled, and had the seed {earlier}."] * (row in self._redone and before is not None)
             seconds = round(time.monotonic() - started - self._waits.pop(row, 0), 1)
-            source = row.task.file or ", ".join(row.task.objects)
             facts = self._asked(row), source, checked.input_hash, made.recipe, made.files, seconds, notes
             self._folder.commit(row.name, record := Record(FORMAT, *facts, staging.name, made.pictures))
         finally:
@@ -183,9 +218,7 @@ class Batch(Chore):
     def _serve(self, row: Row, request: Request) -> Generator[None, None, Outcome]:
         models, ticked = self._checks[row].models, time.monotonic()
         row.status = replace(row.status, stage=QUEUED)
-        while self._side_by_side == 1 and any(
-            other.open and own.models < models for other, own in self._checks.items()
-        ):
+        while self._side_by_side == 1 and self._checks[self._to_make[0]].models != models:
             yield  # or one backend would swap models back and forth
         with closing(self._setting.backend.run(request)) as stream:
             while True:
@@ -212,10 +245,7 @@ class Batch(Chore):
 
     def _spare_inputs(self, files: list[str]) -> None:
         for path in (path for file in files if (path := self._folder.path / file).exists()):
-            if any(
-                each.name.casefold() == path.name.casefold() and each.exists() and each.samefile(path)
-                for each in self._inputs
-            ):
+            if any(each.exists() and each.samefile(path) for each in self._inputs[path.name.casefold()]):
                 cause = f"Its result would overwrite {path}, which is an input."
                 raise GessoError(Code.FILE, cause, "Give the row another name, or choose another folder.")
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,10 @@ def path_of(text: str, folder: Path) -> Path:
 
 def _number(text: str, option: Option) -> Any:
     assert option.limits
-    digits = re.sub(r"[\s'_]", "", text.replace("\N{MINUS SIGN}", "-"))
+    digits = re.sub(r"[\s'_]", "", unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-"))
+    if re.fullmatch(r"(?i)\d([.,]\d+)?e[+-]?\d\d?", digits):  # unless a spreadsheet has dropped digits to fit it in
+        exact = Decimal(digits.replace(",", "."))
+        digits = f"{exact:.10f}" if int(exact.as_tuple().exponent) <= 0 else digits
     readings = []
     for point, group in (".,", ",."):
         # In an option that takes fractions, a lone point is a point.

@@ -62,7 +62,8 @@ class Folder:
             cause = f"Another batch is writing to {self.path}, or it cannot be locked ({error})."
             raise GessoError(Code.FILE, cause, "Wait for that one, or choose another folder.") from error
         for staging in [each for each in (self.path / _WORK).iterdir() if each.is_dir()]:
-            self.finish(staging)
+            with suppress(GessoError):  # that row is then made again, and can fail by its name
+                self.finish(staging)
 
     def release(self) -> None:
         if self._lock:
@@ -90,20 +91,23 @@ class Folder:
         (staging := self.path / _WORK / f"{secrets.token_hex(4)}-{name}").mkdir()
         return staging
 
-    def set_aside(self, files: Collection[str], before: Record | None) -> list[str]:
-        """Keeps whatever has one of these names and is not as Gesso wrote it. Returns notes."""
+    def set_aside(self, files: Collection[str], outdated: Record | None) -> list[str]:
+        """Keeps whatever has one of these names unless it is as the `outdated` record has it. Returns notes."""
         notes = []
         for file in files:
-            if (digest := file_hash(self.path / file)) and digest != (before.files.get(file) if before else None):
+            if (digest := file_hash(self.path / file)) and digest != (outdated.files.get(file) if outdated else None):
                 kept = (self.path / SET_ASIDE / file).with_stem(f"{Path(file).stem}-{digest[:8]}")
                 self._move(self.path / file, kept)
-                notes.append(
-                    f"The {file} that was there was not Gesso's own, so it is now {kept.relative_to(self.path)}."
-                )
+                notes.append(f"The {file} that was there is kept as {kept.relative_to(self.path)}.")
         return notes
 
     def commit(self, name: str, record: Record) -> None:
         records.write(record, self._record_path(name))
+        self.rejection(name).unlink(missing_ok=True)
+
+    def rejection(self, name: str) -> Path:
+        """An empty file that asks for a re-roll, so that one which is interrupted is not forgotten."""
+        return self.path / _WORK / f"{name}.redo"
 
     def finish(self, staging: Path) -> None:
         """Moves its files into place if they were committed, and deletes it."""

@@ -1,7 +1,7 @@
 """Working on several rows at once, without threads."""
 
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
 
 from gesso.batching.rows import Row
 from gesso.client.chore import explained
@@ -12,9 +12,12 @@ Work = Generator[None, None, None]  # yields whenever it has to wait
 
 
 def in_lanes(
-    rows: list[Row], work: Callable[[Row], Work], lanes: int, progress: Callable[[], Progress]
+    rows: list[Row], work: Callable[[Row], Work], lanes: int, progress: Callable[[int, Collection[Row]], Progress]
 ) -> Generator[Progress | None, None, None]:
-    """Works on that many rows at a time. An error ends only its own row."""
+    """Works on that many rows at a time. An error ends only its own row.
+
+    `progress` is told how many have ended, and which are running.
+    """
     waiting, running = deque(rows), dict[Row, Work]()
     try:
         while waiting or running:
@@ -25,7 +28,7 @@ def in_lanes(
             for row, steps in list(running.items()):
                 if not _step(row, steps):
                     running.pop(row).close()
-            yield progress()
+            yield progress(len(rows) - len(waiting) - len(running), running)
             if len(running) == before:
                 yield None
     finally:

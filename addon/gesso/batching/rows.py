@@ -1,28 +1,25 @@
 """A batch's rows: what each is to make, under which name, and how far it has come."""
 
-import re
-import unicodedata
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from gesso.batching import cells, sheets
+from gesso.batching import cells, naming, sheets
 from gesso.batching.folder import Record
+from gesso.batching.naming import MESH_FORMATS
 from gesso.batching.orders import Task
 from gesso.batching.sheets import Entry, Selection
 from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.library import sculptors
 from gesso_backend.core.messages import Progress
 from gesso_backend.core.options import Options
 from gesso_backend.core.splats.files import FORMATS
 
-_MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")  # those that are one file. The first is the default
-_SUFFIXES = {"texture": _MESH_FORMATS, "mesh": _MESH_FORMATS, "splats": (*FORMATS, ".blend")}
+_SUFFIXES = {"texture": MESH_FORMATS, "mesh": MESH_FORMATS, "splats": (*FORMATS, ".blend")}
 _PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".tga", ".gif", ".avif", ".exr")
-_NAME_BYTES = 100
 
 
 class State(StrEnum):
@@ -39,6 +36,8 @@ class Row:
     label: str
     name: str
     prompt: str
+    stem: str = field(repr=False)  # the name that it asked for
+    reads: list[Path] = field(repr=False)  # what it may mean as files, even if it is faulty
     task: Task | None = field(default=None, repr=False)
     state: State = State.WAITING
     error: GessoError | None = None
@@ -78,8 +77,11 @@ def from_entries(entries: Sequence[Entry], defaults: Entry) -> list[Row]:
     if unknown := sorted(defaults.values.keys() - sheets.columns()):
         raise GessoError(Code.OPTION, f"There is no option named {unknown[0]}.", sheets.advice_on(unknown[0]))
     rows = []
-    for entry, name in zip(entries, _names(entries), strict=True):
-        rows.append(row := Row(entry.label, name, str(entry.values.get("prompt", defaults.values.get("prompt", "")))))
+    for entry, name in zip(entries, naming.distinct(entries), strict=True):
+        prompt = str(entry.values.get("prompt", defaults.values.get("prompt", "")))
+        texts = [text for column in ("input", "like") if isinstance(text := entry.values.get(column), str)]
+        reads = [cells.path_of(text, entry.folder) for text in texts]
+        rows.append(row := Row(entry.label, name, prompt, naming.wanted(entry), reads))
         try:
             row.task = _task(entry, defaults)
         except GessoError as error:
@@ -95,15 +97,18 @@ def _task(entry: Entry, defaults: Entry) -> Task:
     is_picture = bool(file and file.suffix.lower() in _PICTURES)
     recipe_file = cells.path_of(recipe, origins["recipe"].folder) if isinstance(recipe, str) else None
     recipe = records.read_json(recipe_file) if recipe_file else recipe
-    kind = _kind(
-        values.get("kind") or (recipes.kind_of(recipe).kind if recipe else "mesh" if is_picture else "texture")
-    )
+    own_recipe, recipes_kind = "recipe" in entry.values, recipes.kind_of(recipe)
+    usual = "mesh" if is_picture and not (own_recipe or recipes_kind.kind == "splats") else recipes_kind.kind
+    kind = _kind(values.get("kind") or usual)
+    if kind is not recipes_kind and not own_recipe:
+        recipe = recipe_file = None
+    values = _for_kind(kind, defaults.values, entry.values) | entry.values
+    origins.setdefault("painter", defaults)
 
     options = {}
     for name in values.keys() - sheets.OWN_COLUMNS:
         try:
-            if name in entry.values or name in kind.definitions():
-                options[name] = _option(kind, name, values[name], origins[name])
+            options[name] = _option(kind, name, values[name], origins[name])
         except GessoError as error:
             problems.append(str(error))
     if file and is_picture and kind.kind != "texture":
@@ -123,6 +128,19 @@ def _task(entry: Entry, defaults: Entry) -> Task:
         str(values.get("preset", "")).casefold() * (kind.kind != "splats"),
         str(values.get("template", "")),
     )
+
+
+def _for_kind(kind: type[Options], defaults: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """The defaults that apply to a row."""
+    found = {name: value for name, value in defaults.items() if name in (*kind.definitions(), *sheets.OWN_COLUMNS)}
+    if "size" in own:
+        found.pop("density", None)
+    model, sculpting = str(found.get("model", "auto")), "painter" in kind.definitions()
+    if not sculpting and model in sculptors.sculptors():
+        del found["model"]
+    elif sculpting and model not in (*sculptors.sculptors(), "auto", "starter"):
+        found.setdefault("painter", found.pop("model"))
+    return found
 
 
 def _kind(name: object) -> type[Options]:
@@ -151,46 +169,10 @@ def _option(kind: type[Options], name: str, value: Any, origin: Entry) -> Any:
 
 
 def _suffix(values: Mapping[str, Any], kind: str, own_format: bool) -> str:
-    known, named = _SUFFIXES[kind], _split(str(values.get("name", "")))[1]
+    known, named = _SUFFIXES[kind], naming.split(str(values.get("name", "")))[1]
     suffix = f".{str(values['format']).casefold().removeprefix('.')}" if "format" in values else known[0]
-    if not own_format and (named or (suffix not in known and suffix in (*_MESH_FORMATS, *FORMATS))):
+    if not own_format and (named or (suffix not in known and suffix in (*MESH_FORMATS, *FORMATS))):
         suffix = named or known[0]
     if suffix not in known:
         raise GessoError(Code.OPTION, f"The format of a {kind} job must be one of {', '.join(known)}, not {suffix}.")
     return suffix
-
-
-def _split(name: str) -> tuple[str, str]:
-    """Into a stem, and the suffix if it is that of an output."""
-    stem, dot, suffix = name.rpartition(".")
-    return (stem, f".{suffix.lower()}") if dot and f".{suffix.lower()}" in (*_MESH_FORMATS, *FORMATS) else (name, "")
-
-
-def file_name(text: str) -> str:
-    """Safe on every system, in a shell and in a spreadsheet."""
-    name = re.sub(r"[^\w .,()+-]+", "_", unicodedata.normalize("NFC", _split(text)[0]))
-    name = name.encode()[:_NAME_BYTES].decode(errors="ignore").strip("_ .,+-")
-    return f"_{name}" if re.fullmatch(r"(?i)(con|prn|aux|nul|(com|lpt)\d) *(\..*)?", name) else name
-
-
-def _names(entries: Sequence[Entry]) -> list[str]:
-    """All different, even where letter case does not count. A name that is given comes before one that is derived."""
-    wanted = [file_name(str(entry.values.get("name", ""))) or _derived(entry.values) for entry in entries]
-    names, taken, counts = list(wanted), set(map(str.casefold, wanted)), Counter[str]()
-    for index in sorted(range(len(entries)), key=lambda index: "name" not in entries[index].values):
-        key = wanted[index].casefold()
-        counts[key] += 1
-        if counts[key] > 1:
-            while f"{key}_{counts[key]}" in taken:
-                counts[key] += 1
-            names[index] = f"{wanted[index]}_{counts[key]}"
-            taken.add(names[index].casefold())
-    return names
-
-
-def _derived(values: Mapping[str, Any]) -> str:
-    given = values.get("input") or values.get("image") or ""
-    if isinstance(given, Selection):
-        return file_name(given.name) or "job"
-    stem = PureWindowsPath(str(given if isinstance(given, str) else given[0]).split("|")[0].strip(' "')).stem
-    return file_name(stem) or file_name("_".join(str(values.get("prompt", "")).split()[:5])) or "job"

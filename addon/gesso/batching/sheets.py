@@ -17,7 +17,7 @@ OWN_COLUMNS = ("input", "kind", "name", "recipe", "format", "preset", "template"
 _MAX_BYTES = 2**25
 _DELIMITERS = ",;\t"
 _ABOVE_THE_HEADER = 50  # rows, at the most
-_REMARKS = ("note", "notes", "comment", "comments")
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Done, Failed, Outcome, Request
 
 Serve = Callable[[Request], Generator[None, None, Outcome]]
+
+_PATIENCE_SECONDS = 1800  # for opening, unwrapping or writing one row
 
 
 class Workshops:
@@ -51,7 +54,12 @@ class _Workshop:
         reply.unlink(missing_ok=True)
         records.write(order, self._folder / orders.ORDER)
         self._ring()
+        waited, ticked = 0.0, time.monotonic()
         while not reply.exists():
+            waited, ticked = (
+                waited + min(time.monotonic() - ticked, 1),
+                time.monotonic(),
+            )  # not while the machine sleeps
             if request.exists():
                 try:
                     ending: Done | Failed = Done((yield from serve(orders.take_frame(request))))
@@ -59,6 +67,9 @@ class _Workshop:
                     ending = Failed(error.code, error.cause, error.remedy)
                 orders.send_frame(ending, self._folder / orders.OUTCOME)
                 self._ring()
+            elif waited > _PATIENCE_SECONDS:
+                cause = f"The background Blender did not finish in {_PATIENCE_SECONDS // 60} minutes, and was ended."
+                raise GessoError(Code.INTERNAL, cause, "See whether the input opens in Blender.")
             elif self._process.poll() is not None:
                 said = (self._folder / "log").read_text(errors="replace").strip().rpartition("\n")[2]
                 cause = f"The background Blender crashed, or ran out of memory ({said[-200:] or 'no reason given'})."

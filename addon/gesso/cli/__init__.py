@@ -1,6 +1,7 @@
 """The `gesso` command."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -18,6 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     sculpting.define(commands)
     batch.define(commands)
     upkeep.define(commands)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not end the command where the locale lacks its letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     parsed = vars(parser.parse_args(arguments))
     try:
         return parsed.pop("run")(**parsed) or 0

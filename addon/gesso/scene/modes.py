@@ -14,7 +14,9 @@ _EDITING = ("TRANSFORM_OT", "MESH_OT", "UV_OT", "VIEW3D_OT_select", "VIEW3D_OT_e
 
 def require_mode() -> None:
     if bpy.context.mode not in _MODES:
-        raise GessoError(Code.INPUT, "Gesso works in Object Mode and Edit Mode.", "Switch to one of them first.")
+        raise GessoError(
+            Code.INPUT, "Gesso works in Object Mode and a mesh's Edit Mode.", "Switch to Object Mode first."
+        )
 
 
 def why_not_now() -> str | None:

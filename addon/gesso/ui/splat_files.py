@@ -59,6 +59,7 @@ class GESSO_OT_export_splats(Browsing, Guarded, Operator):
 
     def invoke(self, context: Context, event: Event) -> set[str]:
         self.filepath: str = self.filepath or bpy.path.clean_name(context.selected_objects[0].name) + self.format
+        self._agreed = self.format
         return super().invoke(context, event)
 
     def check(self, context: Context) -> bool:

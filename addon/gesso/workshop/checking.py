@@ -19,7 +19,8 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import catalogue, sculptors
 from gesso_backend.core.options import Options, TextureOptions
 
-_SIDECARS = {".obj": ".mtl", ".gltf": ".bin"}
+# Other formats can refer to further files, so what Blender made of them counts too.
+_SELF_CONTAINED = (".glb", ".usdz", ".stl", ".ply", ".splat", ".spz")
 
 
 def check(order: Order) -> Checked:
@@ -47,7 +48,10 @@ def check(order: Order) -> Checked:
             asked[name], files = [path.name for path in paths], files + paths
     opened.work()
     hashes = [str(file_hash(file)) for file in files]
-    if not (task.file or Path(task.options.get("like", "")).is_absolute()) and (in_scene := scene_digest(options)):
+    in_one_file = (
+        Path(task.file).suffix.lower() in _SELF_CONTAINED and getattr(options, "mask", "") not in bpy.data.images
+    )
+    if not in_one_file and (in_scene := scene_digest(options)):
         hashes.append(in_scene)
     whole = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
     return Checked(asked, whole, [*map(str, files)], models)
@@ -83,11 +87,9 @@ def _input_files(task: Task) -> list[Path]:
     """With the pictures and the libraries that the input refers to."""
     if not task.file:
         return []
-    main = Path(task.file)
-    beside = [main.with_suffix(suffix)] if (suffix := _SIDECARS.get(main.suffix.lower())) else []
     linked = [each.filepath for each in (*bpy.data.images, *bpy.data.libraries) if not each.packed_file]
-    found = {direction.picture_path(name) for name in linked if name}.union(beside)
-    return [main, *sorted(path for path in found if path.is_file())]
+    found = {direction.picture_path(name) for name in linked if name}
+    return [Path(task.file), *sorted(path for path in found if path.is_file())]
 
 
 def _require_readable(picture: Path) -> None:

@@ -1,6 +1,7 @@
 """The workshop's loop. It ends with its standard input, and so with the coordinator."""
 
 import os
+import shutil
 import sys
 from collections.abc import Generator
 from dataclasses import replace
@@ -32,7 +33,7 @@ class _Relay(Backend):
 
     def run(self, request: Request, quietly: bool = False) -> Generator[Any, None, Any]:
         orders.send_frame(request, self._folder / orders.REQUEST)
-        _wait()
+        _wait(self._folder)
         if isinstance(ending := orders.take_frame(self._folder / orders.OUTCOME), Failed):
             raise GessoError(ending.code, ending.cause, ending.remedy)
         yield from ()
@@ -42,7 +43,7 @@ class _Relay(Backend):
 def main(folder: Path) -> None:
     scheduler.backend = _Relay(folder)
     while True:
-        _wait()
+        _wait(folder)
         try:
             order = records.read(Order, folder / orders.ORDER)
             reply = Reply(made=_make(order)) if order.output else Reply(checked=checking.check(order))
@@ -52,8 +53,9 @@ def main(folder: Path) -> None:
         records.write(reply, folder / orders.REPLY)
 
 
-def _wait() -> None:
+def _wait(folder: Path) -> None:
     if not sys.stdin.readline():
+        shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
 
 

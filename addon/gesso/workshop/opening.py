@@ -41,7 +41,7 @@ def open_task(order: Order) -> Opened:
         objects, notes = (imported := api.import_splats(task.file)).objects, imported.notes
     elif task.file:
         if task.kind == "texture" and splat_files.holds_splats(Path(task.file)):
-            raise GessoError(Code.INPUT, f"{Path(task.file).name} holds splats, which cannot be painted.")
+            raise GessoError(Code.INPUT, f"{Path(task.file).name} holds splats or points, which cannot be painted.")
         objects = files.read(Path(task.file))
     elif Path(blockout).is_absolute():
         objects, given["like"] = [], files.read_as_one(Path(blockout)).name
@@ -63,16 +63,20 @@ def _append(snapshot: Snapshot, names: list[str], options: dict[str, Any]) -> li
     """The named objects, with the first on the origin, and whatever the options name."""
     texts = {text for name in ("like", "mask", "image", "blend_image") for text in _texts(options.get(name))}
     others = sorted(texts.intersection(snapshot.objects).difference(names))
+    images, before = sorted(texts.intersection(snapshot.images)), set(bpy.data.images)
+    if not (names or others or images):
+        return []
     with bpy.data.libraries.load(snapshot.file) as (_, wanted):
-        wanted.objects, wanted.images = names + others, sorted(texts.intersection(snapshot.images))
-    if unsaved := [image.name for image in bpy.data.images if image.name in snapshot.unsaved]:
+        wanted.objects, wanted.images = names + others, images
+    if unsaved := [image.name for image in set(bpy.data.images) - before if image.name in snapshot.unsaved]:
         raise GessoError(Code.INPUT, f"{listing(unsaved)} has unsaved changes.", "Save or pack the image first.")
     objects, scene = wanted.objects[: len(names)], bpy.context.scene
     arrived = [obj for obj in bpy.data.objects if not obj.users_collection] if wanted.objects else []
     for obj in arrived:
         scene.collection.objects.link(obj)
         obj.hide_viewport = obj.hide_render = obj.use_fake_user = False
-    scene.frame_set(snapshot.frame)
+    if arrived:
+        scene.frame_set(snapshot.frame)
     if objects:
         shift = objects[0].matrix_world.translation.copy()
         rigs = {obj.find_armature() for obj in objects}

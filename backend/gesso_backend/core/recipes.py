@@ -29,6 +29,8 @@ def options_of(recipe: object, kind: type[Options] = TextureOptions, name: str =
     """Keywords for a job. A draft's are those of the full job that it stands for."""
     if not isinstance(recipe, Mapping) or not isinstance(recipe.get("options"), Mapping) or "format" not in recipe:
         raise GessoError(Code.OPTION, f"{name} is not one of Gesso's recipes.", "Save one from a result.")
+    if recipe.get("kind") != kind.kind and str(recipe.get("kind")) in KINDS:
+        raise GessoError(Code.OPTION, f"{name} is of the kind {recipe['kind']}, and this job's is {kind.kind}.")
     if recipe["format"] != RECIPE_FORMAT or recipe.get("kind") != kind.kind:
         cause = f"{name} is of format {recipe['format']!r:.20} and kind {recipe.get('kind')!r:.20}."
         remedy = f"This job reads {kind.kind} recipes of format {RECIPE_FORMAT}; for a later one, update Gesso."

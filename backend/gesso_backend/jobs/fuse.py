@@ -15,11 +15,12 @@ from gesso_backend.splats.fusion import fuse
 
 @torch.inference_mode()
 def run(request: FuseRequest, models: Library, reporter: Reporter) -> SculptResult:
-    shape, options = fuse(request.splats, models.device, reporter), request.options
+    options, notes = request.options, list[str]()
+    shape = fuse(request.splats, models.device, reporter, notes)
     reporter.stage("Closing the mesh")
     shape = solidified(shape, cells_for(shape))
     base, top = shape.base(), shape.bounds()[1][2]
     scale = options.height / float(top - base[2]) if options.height else 1.0
     splats = request.splats.moved(scale, -scale * base.numpy())
     recipe = recipes.new(replace(options, seed=seed_or_random(options.seed)), [])
-    return SculptResult([shape.moved(scale, -scale * base).plain()], [recipe], [], None, [splats], base.tolist())
+    return SculptResult([shape.moved(scale, -scale * base).plain()], [recipe], notes, None, [splats], base.tolist())

@@ -4,9 +4,9 @@ import logging
 import os
 import secrets
 import sys
-import tempfile
 import threading
 import time
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,11 +77,12 @@ class Cluster:
 
     def _connect(self) -> None:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-        os.chdir(empty := tempfile.mkdtemp(prefix="gesso-"))  # Ray puts this folder on its workers' sys.path
+        (empty := paths.home() / "ray" / f"{zlib.crc32(bytes(paths.PACKAGE)):x}").mkdir(parents=True, exist_ok=True)
+        os.chdir(empty)  # Ray puts this folder on its workers' sys.path
         options = {}
         if self._address == "local":
             # Ray runs any code that it is sent, and by default listens on every interface.
-            os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_MODE="token", PYTHONPATH=empty)
+            os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_MODE="token", PYTHONPATH=str(empty))
             os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
             Path(empty, "gesso_backend.py").write_text(_SIGNPOST.format(path=str(paths.PACKAGE / "__init__.py")))
             options = {"include_dashboard": False, "num_cpus": max(os.cpu_count() or 1, self._count)}
@@ -121,13 +122,14 @@ class Cluster:
         while not self._inbox.empty():
             if isinstance((task := self._inbox.get()).request, CountRequest):
                 task.emit(Done(self._count))
-            elif task.claim.acquire(blocking=False):
+            else:
                 self._pool.submit(self._send, _Job(task))
 
     def _send(self, actor: Any, job: _Job) -> Any:
         job.actor, job.news, job.reports = actor, None, 0
         ending = actor.run.remote(b"".join(framing.encode(job.task.request)), id(job), job.task.cancelled.is_set())
-        self._running[ending] = job
+        if job.task.claim.acquire(blocking=False):  # else it was cancelled while it waited, and ends at once
+            self._running[ending] = job
         return ending
 
     def _collect(self) -> None:
@@ -143,17 +145,23 @@ class Cluster:
 
     def _settle(self, ending: Any, job: _Job) -> None:
         try:
-            job.task.emit(framing.decode(self._ray.get(ending)))
+            event = framing.decode(self._ray.get(ending))
         except self._ray.exceptions.RayError as error:
             log.warning("A worker was lost: %s", error)
-            self._ray.kill(job.actor)
-            self._replace(job.actor)
-            job.lives -= 1
-            if job.lives and not job.task.cancelled.is_set():
-                self._pool.submit(self._send, job)
-            else:
-                lost = Failed(Code.INTERNAL, f"{_LIVES} workers were lost on this job.", "It may need too much memory.")
-                job.task.emit(Cancelled() if job.task.cancelled.is_set() else lost)
+            event = Failed(Code.BACKEND, "Its worker was lost.", "The job may need too much memory.")
+        if not (isinstance(event, Failed) and event.code == Code.BACKEND):  # which a new process may mend
+            job.task.emit(event)
+            return
+        self._ray.kill(job.actor)
+        self._replace(job.actor)
+        job.lives -= 1
+        if job.task.cancelled.is_set():
+            job.task.emit(Cancelled())
+        elif job.lives:
+            job.task.claim.release()
+            self._pool.submit(self._send, job)
+        else:  # under another code, or the client would end the whole cluster
+            job.task.emit(Failed(Code.INTERNAL, f"It failed on {_LIVES} workers. {event.cause}", event.remedy))
 
     def _replace(self, actor: Any) -> None:
         """The pool can hand a dead actor several jobs before it notices."""

@@ -5,8 +5,7 @@ import os
 from functools import cache
 
 from gesso_backend.core import framing, paths
-from gesso_backend.core.errors import Code
-from gesso_backend.core.messages import QUEUED, Event, Failed, Progress
+from gesso_backend.core.messages import QUEUED, Event, Progress
 from gesso_backend.core.progress import Reporter
 from gesso_backend.server.runner import JobRunner
 
@@ -32,8 +31,6 @@ class RemoteWorker:
     def run(self, frame: bytes, job: int, cancelled: bool) -> bytes:
         self._job, self._cancelled, self._reports = job, cancelled, 0
         ending = self._runner.ending(framing.decode(frame), Reporter(self._note, lambda: self._cancelled))
-        if isinstance(ending, Failed) and ending.code == Code.BACKEND and self._runner.has_worked:
-            os._exit(1)  # its GPU is lost to this process, so another worker should have the job
         return b"".join(framing.encode(ending))
 
     def news(self, job: int, cancelled: bool) -> tuple[int, bytes]:

@@ -24,10 +24,6 @@ class JobRunner:
     After an error with the code BACKEND, the client starts a new process.
     """
 
-    @property
-    def has_worked(self) -> bool:
-        return "models" in vars(self)
-
     def ending(self, request: Request, reporter: Reporter) -> Event:
         try:
             ending: Event = Done(self.run(request, reporter))
@@ -58,7 +54,7 @@ class JobRunner:
 
     def _tidy(self) -> None:
         """Give back the memory that a job has worked in."""
-        if self.has_worked:
+        if "models" in vars(self):
             try:
                 self.models.release_memory()
             except RuntimeError:

@@ -19,7 +19,7 @@ class Task:
     request: Request
     emit: Callable[[Event], None]  # callable from any thread
     cancelled: threading.Event = field(default_factory=threading.Event)
-    # Taken once and never released: by the worker to run the task, or by `cancel` to end it while it still waits.
+    # Taken by a worker to run the task, or by `cancel` to end it while it still waits.
     claim: threading.Lock = field(default_factory=threading.Lock)
 
     def cancel(self) -> None:

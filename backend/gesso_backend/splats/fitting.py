@@ -24,6 +24,7 @@ _DENSIFIED_AT = (0.12, 0.24, 0.36, 0.48)  # shares of the steps
 _PRUNED = 0.03  # the opacity below which a splat is dropped
 _RATES = (0.06, 0.04, 0.02, 0.08, 0.06)  # by the fields of `Gaussians`. That of the means is in the splats' spacing
 _LAST_RATE = 0.1  # as a share of the first
+_UNSEEN = 0.01  # a gradient of what merely shines through a wall, which Adam would scale up to a full step
 _VIEW_WORK = 2  # drawing one, against a step
 
 
@@ -74,7 +75,9 @@ def fit(appearance: Appearance, count: int, steps: int, seed: int, reporter: Rep
             pictures[view] = appearance.picture(cameras[view], size).half().cpu()
             reporter.advance(_VIEW_WORK)
         image = render(learner.gaussians(), cameras[view], size)
-        learner.descend(smooth_l1_loss(image, pictures[view].to(image), beta=0.05), _LAST_RATE ** (step / steps))
+        learner.descend(
+            smooth_l1_loss(image, pictures[view].to(image), reduction="sum", beta=0.05), _LAST_RATE ** (step / steps)
+        )
         if step in rounds:
             learner.densify((count - len(learner)) // sum(later >= step for later in set(rounds)))
         reporter.advance(1)
@@ -133,6 +136,8 @@ class _Learner:
         means, scales, rotations, opacities, colours = vars(gaussians).values()
         unbounded = means / self._spacing, scales.log(), rotations, opacities.logit(1e-6), colours
         self._weights = [tensor.clone().requires_grad_() for tensor in unbounded]
-        self._optimiser = torch.optim.Adam([{"params": [each]} for each in self._weights], betas=(0.8, 0.99), eps=1e-15)
+        self._optimiser = torch.optim.Adam(
+            [{"params": [each]} for each in self._weights], betas=(0.8, 0.99), eps=_UNSEEN
+        )
         self._optimiser.state.update(zip(self._weights, moments, strict=False))
         self._pull = torch.zeros_like(opacities)

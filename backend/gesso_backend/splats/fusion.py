@@ -28,11 +28,12 @@ _MARGIN = 4  # cells
 _BATCH = 2**18
 
 
-def fuse(splats: Splats, device: torch.device, reporter: Reporter) -> Shape:
+def fuse(splats: Splats, device: torch.device, reporter: Reporter, notes: list[str]) -> Shape:
     """Where the splats stand, on the CPU, with the colours of those that are nearest. It may have floaters."""
     splats = splats[splats.opacities > 0.02].of_degree(0)
-    if len(splats):
-        splats = splats[~floaters(splats)]
+    if len(splats) and (loose := floaters(splats)).any():
+        notes.append(f"{loose.sum():,} splats in small, detached clumps were left out.")
+        splats = splats[~loose]
     if not len(splats) or not (size := float(np.median(splats.scales.max(1)))):
         raise _too_faint()
     low, high = splats.means.min(0) - 2 * size, splats.means.max(0) + 2 * size

@@ -16,15 +16,24 @@ from gesso_backend.core.splats import cloud, files
 from gesso_backend.core.splats.cloud import Splats
 
 AUTO = "auto"
+_SUPERSEDED = "gesso_superseded"
 _AXES = "gesso_axes"  # of an import: the axis that was taken for up, and the one that its format usually has
 
 Placed = Sequence[tuple[Object, Matrix]]
 
 
 def among(objects: targets.Objects | None) -> Placed:
+    """Without the originals that edits have hidden, unless there are no others."""
     if not (found := [(obj, place) for obj, place in targets.occurrences(objects) if data.holds(obj)]):
-        raise GessoError(Code.INPUT, "None of the objects holds Gaussian splats.", "Select some that do.")
-    return found
+        remedy = "Select some that do. Before Blender 5.3, only Gesso's own importer makes them."
+        raise GessoError(Code.INPUT, "None of the objects holds Gaussian splats.", remedy)
+    return [(obj, place) for obj, place in found if not (obj.hide_render and _SUPERSEDED in obj)] or found
+
+
+def ignored_modifiers(placed: Placed) -> list[str]:
+    """Notes, since a mesh's splats are read as they are stored."""
+    names = [obj.name for obj, _ in placed if obj.type == "MESH" and sum(m.show_viewport for m in obj.modifiers) > 1]
+    return [f'The modifiers of "{name}" were left out.' for name in dict.fromkeys(names)]
 
 
 def gathered(placed: Placed, into: NDArray[np.float64]) -> Splats:
@@ -63,8 +72,12 @@ def supersede(original: Object, splats: Splats) -> Object:
     obj, layer = _new(original.name, splats), bpy.context.view_layer
     for name in ("parent", "parent_type", "parent_bone", "matrix_parent_inverse", "rotation_mode", "matrix_basis"):
         setattr(obj, name, getattr(original, name))
-    if original.constraints or original.animation_data:
-        obj.matrix_world = original.matrix_world
+    for constraint in original.constraints:
+        obj.constraints.copy(constraint)
+    if (animation := original.animation_data) and animation.action:
+        obj.animation_data_create().action = animation.action
+        if hasattr(animation, "action_slot"):  # from 4.4 on
+            obj.animation_data.action_slot = animation.action_slot
     if _AXES in original:
         obj[_AXES] = original[_AXES].to_dict()
     for collection in original.users_collection:
@@ -77,7 +90,7 @@ def supersede(original: Object, splats: Splats) -> Object:
         obj.select_set(original.select_get())
         layer.objects.active = obj if layer.objects.active == original else layer.objects.active
         original.hide_set(True)
-    original.hide_render = True
+    original.hide_render = original[_SUPERSEDED] = True
     return obj
 
 

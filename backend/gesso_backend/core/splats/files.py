@@ -97,3 +97,5 @@ def _reading(path: Path) -> Iterator[BinaryIO]:
         raise GessoError(Code.FILE, f"{path} could not be read ({error.strerror}).") from error
     except ValueError as error:
         raise GessoError(Code.FILE, f"{path.name} {error}.") from error
+    except MemoryError as error:
+        raise GessoError(Code.MEMORY, f"There is too little memory for the splats of {path.name}.") from error

@@ -37,9 +37,8 @@ class _Element:
 
 
 def holds_splats(file: BinaryIO) -> bool:
-    """By its header. A mesh or a point cloud does not."""
-    properties = {name for element in _header(file)[1] for name in element.properties}
-    return not properties.isdisjoint(("f_dc_0", "rot_0", "packed_rotation"))
+    """Or points that cannot be a mesh, for `read` to say what they lack."""
+    return not any(element.name == "face" and element.count for element in _header(file)[1])
 
 
 def read(file: BinaryIO, notes: list[str]) -> Splats:

@@ -81,7 +81,8 @@ def read(file: BinaryIO, notes: list[str]) -> Splats:
     coefficients = np.empty((header.count, harmonics.COUNTS[min(header.degree, 3)], 3), np.float32)
     coefficients[:, 0] = (colours - np.float32(127.5)) * _COLOUR_STEP
     further = coefficients[:, 1:]
-    further[:] = rest[:, : 3 * further.shape[1]].reshape(further.shape) / np.float32(128) - 1
+    np.divide(rest[:, : 3 * further.shape[1]].reshape(further.shape), np.float32(128), out=further)
+    further -= 1
     turns = _first_three(rotations) if header.version == 2 else _smallest_three(rotations)
     splats = Splats(means, np.exp(scales / 16 - 10), np.roll(turns, 1, 1), opacities[:, 0] / 255, coefficients)
     return splats.transformed(_usual_axes(extensions))
@@ -89,9 +90,16 @@ def read(file: BinaryIO, notes: list[str]) -> Splats:
 
 def write(splats: Splats, file: BinaryIO, notes: list[str]) -> None:
     bits = _fraction_bits(splats.means)
-    beyond = (splats.scales.max(1) > math.exp(6)) | (np.abs(splats.harmonics[:, 1:]).max((1, 2), initial=0) > 1)
+    longest = splats.scales.max(1)
+    beyond = (
+        (longest > math.exp(6))
+        | (longest < math.exp(-10.1))
+        | (np.abs(splats.harmonics[:, 1:]).max((1, 2), initial=0) > 1)
+    )
     if beyond.any():
-        notes.append(f"The size or the sheen of {beyond.sum():,} splats is more than an .spz holds. A .ply holds any.")
+        notes.append(
+            f"The size or the sheen of {beyond.sum():,} splats is beyond what an .spz holds. A .ply holds any."
+        )
     fixed = (splats.means.astype(np.float64) * 2**bits).round().astype("<i4", order="C").view(np.uint8)
     blocks = [
         fixed.reshape(-1, 4)[:, :3],

@@ -1,0 +1,78 @@
+"""The names of a batch's files."""
+
+import itertools
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import PureWindowsPath
+from typing import Any
+
+from gesso.batching.sheets import Entry, Selection
+from gesso_backend.core.splats.files import FORMATS
+
+MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")  # those that are one file. The first is the default
+_NAME_BYTES = 100
+
+
+def split(name: str) -> tuple[str, str]:
+    """Into a stem, and the suffix if it is that of an output."""
+    stem, dot, suffix = name.rpartition(".")
+    return (stem, f".{suffix.lower()}") if dot and f".{suffix.lower()}" in (*MESH_FORMATS, *FORMATS) else (name, "")
+
+
+def file_name(text: str) -> str:
+    """Safe on every system, in a shell and in a spreadsheet."""
+    name = re.sub(r"[^\w .,()+-]+", "_", unicodedata.normalize("NFC", split(text)[0]))
+    name = name.encode()[:_NAME_BYTES].decode(errors="ignore").strip("_ .,+-")
+    return f"_{name}" if re.fullmatch(r"(?i)(con|prn|aux|nul|(com|lpt)\d) *(\..*)?", name) else name
+
+
+def wanted(entry: Entry) -> str:
+    return file_name(str(entry.values.get("name", ""))) or _derived(entry.values)
+
+
+def distinct(entries: Sequence[Entry]) -> list[str]:
+    """Even where letter case does not count. A name that is given comes before one that is derived."""
+    names = [*map(wanted, entries)]
+    taken, numbers = set(map(str.casefold, names)), dict[str, Iterator[int]]()
+    for index in sorted(range(len(entries)), key=lambda index: "name" not in entries[index].values):
+        if (key := names[index].casefold()) in numbers:
+            names[index] += f"_{next(number for number in numbers[key] if f'{key}_{number}' not in taken)}"
+            taken.add(names[index].casefold())
+        numbers.setdefault(key, itertools.count(2))
+    return names
+
+
+def reunited(
+    stems: Sequence[str], names: Sequence[str], jobs: Sequence[str | None], recorded: Callable[[str], str | None]
+) -> list[str]:
+    """Rows that want one name are numbered by position. This gives each the number under which it was made before.
+
+    `jobs` say what each row asks for, and `recorded` what was made under a name.
+    """
+    groups, taken, found = defaultdict(list), set(map(str.casefold, names)), list(names)
+    for row, stem in enumerate(stems):
+        groups[stem.casefold()].append(row)
+    for rows in groups.values():
+        astray = [row for row in rows if jobs[row] and jobs[row] != recorded(names[row])]
+        numbered = (f"{stems[rows[0]]}_{number}" for number in itertools.count(2))
+        used = itertools.takewhile(lambda name: name.casefold() in taken or recorded(name), numbered if astray else ())
+        free = [names[row] for row in astray] + [name for name in used if name.casefold() not in taken]
+        homes = defaultdict(list)
+        for name in free:
+            homes[recorded(name)].append(name)
+        settled = {row: homes[jobs[row]].pop(0) for row in astray if homes[jobs[row]]}
+        claimed = set(settled.values())
+        left = (names[row] for row in settled if names[row] not in claimed)
+        for row in astray:
+            found[row] = settled.get(row) or (next(left) if names[row] in claimed else names[row])
+    return found
+
+
+def _derived(values: Mapping[str, Any]) -> str:
+    given = values.get("input") or values.get("image") or ""
+    if isinstance(given, Selection):
+        return file_name(given.name) or "job"
+    stem = PureWindowsPath(str(given if isinstance(given, str) else given[0]).split("|")[0].strip(' "')).stem
+    return file_name(stem) or file_name("_".join(str(values.get("prompt", "")).split()[:5])) or "job"
