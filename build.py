@@ -69,7 +69,8 @@ def test(python: Path, arguments: list[str]) -> None:
         run(python, "-m", "mypy")
         run(python.with_name("lint-imports"))
         os.environ["OMP_NUM_THREADS"] = "1"  # most tests wait on one thread, so a process for each core is quicker
-    run(python, "-m", "pytest", *(arguments or ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]))
+    shared = ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder"]
+    run(python, "-m", "pytest", *(arguments or shared))
 
 
 def lock(python: Path, arguments: list[str]) -> None:

@@ -25,6 +25,11 @@ def pytest_configure(config):
     os.environ.pop("GESSO_PYTHON", None)
 
 
+def pytest_collection_modifyitems(items):
+    """The many short files go last, so that the processes that share the work end together."""
+    items.sort(key=lambda item: item.path.parent.name == "backend")
+
+
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("GESSO_HOME", str(tmp_path / "home"))

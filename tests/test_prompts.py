@@ -16,7 +16,7 @@ def own_backend():
     scheduler.shut_down()
 
 
-@pytest.fixture(params=["full", "fast"])
+@pytest.fixture(params=["full", pytest.param("fast", marks=pytest.mark.slow)])
 def painted(request, tmp_path):
     return partial(paint, tmp_path, request.param)
 

@@ -42,7 +42,7 @@ def test_no_selection():
 
 def test_something_that_is_no_object():
     cube = add()
-    with refused("paints objects, not a str"):
+    with refused("works on objects, not a str"):
         paint("Cube")
     with refused("paints objects, not a Mesh"):
         paint(cube.data)
@@ -88,7 +88,7 @@ def test_bad_options(options, message):
 def test_sculpt_mode():
     cube = add()
     bpy.ops.object.mode_set(mode="SCULPT")
-    with pytest.raises(gesso.GessoError, match="works in Object Mode and Edit Mode"):
+    with pytest.raises(gesso.GessoError, match="works in Object Mode and a mesh"):
         paint(cube)
     assert cube.mode == "SCULPT"
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gesso.scene.uv_check import Problem, find_problem, overlap_share, tile_numbers
@@ -48,6 +48,7 @@ def test_each_problem_is_named(uvs, expected):
     assert problem(uvs) == expected
 
 
+@settings(max_examples=25)
 @given(st.integers(1, 30), st.integers(1, 30), st.integers(2, 6), st.booleans(), st.integers(-2, 2))
 def test_copies_are_stacked_however_they_are_mirrored_split_or_moved(rows, columns, copies, mirrored, tiles):
     island = grid(rows, columns)

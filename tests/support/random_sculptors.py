@@ -19,7 +19,7 @@ ROLES = {  # by how a file's name starts: its role, the case whose sizes it take
     "ss_flow": ("sparse_structure_flow_model", "small_ss_flow", {"resolution": 2, "cond_channels": 16}),
     "ss_dec": ("sparse_structure_decoder", "small_ss_dec", {}),
     "slat_flow": ("slat_flow_model", "small_slat_flow", {"cond_channels": 16}),
-    "slat_dec_gs": ("slat_decoder_gs", "small_gs_dec", {}),
+    "slat_dec_gs": ("slat_decoder_gs", "small_gs_dec", {"resolution": 8}),
     "slat_dec_mesh": ("slat_decoder_mesh", "small_mesh_dec", {"resolution": 8, "model_channels": 256}),
 }
 

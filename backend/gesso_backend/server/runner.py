@@ -1,8 +1,10 @@
 """From a request to the job that serves it."""
 
+import gc
+import importlib
 import logging
 import sys
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from gesso_backend.core.errors import Code, GessoError, summary
@@ -67,13 +69,10 @@ class JobRunner:
         return Library()
 
     def _run_on_device(self, request: Request, reporter: Reporter) -> Outcome:
-        try:
-            from gesso_backend.models import devices, kernels
+        _import_the_libraries()
+        from gesso_backend.jobs import dress, fuse, picture, probe, sculpt, splat, texture
+        from gesso_backend.models import devices
 
-            kernels.hide_broken_xformers()
-            from gesso_backend.jobs import dress, fuse, picture, probe, sculpt, splat, texture
-        except (OSError, RuntimeError, AttributeError) as error:  # a missing DLL, or packages that do not match
-            raise ImportError(str(error.__cause__ or error)) from error
         with devices.explaining_failures():
             match request:
                 case TextureRequest():
@@ -89,3 +88,17 @@ class JobRunner:
                 case PictureRequest():
                     return picture.run(request, self.models, reporter)
             return probe.run(self.models)
+
+
+@cache
+def _import_the_libraries() -> None:
+    """Their objects are never garbage. Looking through them would cost a second now, and a fifth after each job."""
+    gc.disable()
+    try:
+        importlib.import_module("gesso_backend.models.kernels").hide_broken_xformers()
+        importlib.import_module("gesso_backend.models.library")
+    except (OSError, RuntimeError, AttributeError) as error:  # a missing DLL, or packages that do not match
+        raise ImportError(str(error.__cause__ or error)) from error
+    finally:
+        gc.freeze()
+        gc.enable()
