@@ -32,7 +32,7 @@ class CyclesBaker:
         bpy.context.view_layer.objects.active = obj
         self._target, self._depth = bpy.data.images.new("Bake", size, size), _depth_material()
         mesh.materials.append(_projecting_material(cameras, pictures, self._target))
-        scene.render.engine, scene.render.use_persistent_data = "CYCLES", True
+        scene.render.engine = "CYCLES"
         scene.render.resolution_x = scene.render.resolution_y = pictures.shape[-1]
         scene.render.image_settings.file_format = "TARGA_RAW"  # the quickest way to get at a render's pixels
         scene.cycles.samples, scene.cycles.use_denoising, scene.cycles.max_bounces = 1, False, 0
@@ -42,16 +42,17 @@ class CyclesBaker:
             preferences.refresh_devices()
 
     def run(self) -> None:
-        layer = bpy.context.view_layer
-        layer.material_override = self._depth
+        layer, render = bpy.context.view_layer, bpy.context.scene.render
+        layer.material_override, render.use_persistent_data = self._depth, True
         with tempfile.TemporaryDirectory() as folder:
             for number, camera in enumerate(self._cameras):
                 place_camera(camera)
-                bpy.context.scene.render.filepath = str(Path(folder, f"{number}.tga"))
+                render.filepath = str(Path(folder, f"{number}.tga"))
                 bpy.ops.render.render(write_still=True)
-        layer.material_override = None
+        layer.material_override, render.use_persistent_data = None, False  # or the bake would see the override
         bpy.ops.object.bake(type="EMIT", margin=16, margin_type="EXTEND")
-        self._target.pixels.foreach_get(np.empty(len(self._target.pixels), np.float32))
+        self._target.pixels.foreach_get(texels := np.empty(len(self._target.pixels), np.float32))
+        assert texels[::400].any(), "the baseline has baked nothing"
 
 
 def _emitting(name: str) -> tuple[Any, Any]:
@@ -81,6 +82,6 @@ def _projecting_material(cameras: list[Camera], pictures: Tensor, target: Any) -
         weight = add("Math", {0: facing.outputs["Value"], 1: 7}, operation="POWER", use_clamp=True)
         colour = add("VectorMath", {0: seen, 1: weight, 2: colour}, operation="MULTIPLY_ADD")
         total = add("Math", {0: weight, 1: total})
-    add("OutputMaterial", {0: add("VectorMath", {0: colour, 1: total}, operation="DIVIDE")})
+    add("OutputMaterial", {0: add("Emission", {0: add("VectorMath", {0: colour, 1: total}, operation="DIVIDE")})})
     material.node_tree.nodes.active = add("TexImage", image=target)
     return material

@@ -11,6 +11,7 @@ from diffusers import (
     StableDiffusionControlNetPipeline,
     StableDiffusionXLControlNetPipeline,
 )
+from transformers import CLIPTokenizer
 
 from benchmarks import assets
 from benchmarks.speed import networkless
@@ -69,13 +70,15 @@ class _Stock:
         }
         networks["controlnet"] = load_network("depth", model.family, paths["depth"], dtype)
         networks["scheduler"] = DDIMScheduler.from_pretrained(paths["base"] / "scheduler")
+        for name in (part.replace("text_encoder", "tokenizer") for part in parts[2:]):
+            networks[name] = CLIPTokenizer.from_pretrained(paths["base"] / name)
         kind = StableDiffusionXLControlNetPipeline if model.family == "sdxl" else StableDiffusionControlNetPipeline
         unused = (
             {}
             if model.family == "sdxl"
             else {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
         )
-        self._pipeline = kind.from_pretrained(paths["base"], **networks, **unused).to(device)
+        self._pipeline = kind(**networks, **unused).to(device)
         self._pipeline.set_progress_bar_config(disable=True)
         self._count, self._steps = options.views, options.steps or own.steps
         self._inputs = {
