@@ -131,8 +131,11 @@ class BackendProcess:
         self._folder.cleanup()
 
     def stop(self) -> None:
-        self._lifeline.close()
+        if sys.platform != "win32" and self.running:
+            with suppress(OSError):  # with all that it started, since Ray's agents would stay for another minute
+                os.killpg(self.pid, signal.SIGKILL)
         self._process.kill()
+        self._lifeline.close()
         self.forget_port()
         with suppress(subprocess.TimeoutExpired):  # a GPU driver can hold a process for seconds
             self._process.wait(0.2)
