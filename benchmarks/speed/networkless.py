@@ -1,6 +1,7 @@
 """A whole texture job with the networks taken out, which leaves all that Gesso adds to them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -41,8 +42,14 @@ class _Instant:
 
 
 class _Models(Library):
+    """The starter, which is always installed, with the settings of another."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._settings = catalogue.model(name).settings
+
     def choose(self, options: TextureOptions) -> Model:
-        return catalogue.model(options.model)
+        return replace(catalogue.model("starter"), settings=self._settings)
 
     def painter(self, *_: Any, **__: Any) -> Any:
         return _Instant()
@@ -50,4 +57,4 @@ class _Models(Library):
 
 @torch.inference_mode()
 def run(mesh: Mesh, options: TextureOptions) -> None:
-    texture.run(TextureRequest(mesh, options), _Models(), Reporter())
+    texture.run(TextureRequest(mesh, replace(options, model="starter")), _Models(options.model), Reporter())
