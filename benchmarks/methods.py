@@ -13,7 +13,7 @@ from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.surface import Surface
 from gesso_backend.models.library import Library
 from gesso_backend.texturing.blending import Layer
-from gesso_backend.texturing.denoising import Brief
+from gesso_backend.texturing.brief import Brief
 from gesso_backend.texturing.methods import METHODS
 from gesso_backend.texturing.planning import Planner
 

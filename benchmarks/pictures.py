@@ -10,7 +10,7 @@ from mathutils import Matrix, Vector
 from PIL import Image
 from torch import Tensor
 
-from gesso.scene.meshes import read_evaluated
+from gesso.scene.evaluation import read_evaluated
 from gesso_backend.geometry.camera import Camera
 
 BACKDROP = (236, 234, 230)

@@ -109,9 +109,7 @@ def _imports() -> None:
                 splat_files.write(some[np.arange(count) % len(some)], path := Path(folder, f"many{suffix}"))
                 runs = [subprocess.check_output([sys.executable, "-c", IMPORT, path]).split()[-2:] for _ in range(3)]
                 seconds, gigabytes = np.median(np.array(runs, float), axis=0)
-                print(
-                    f"Import of {count:,} from {suffix}: {seconds:.2f} s, and at most {gigabytes:.2f} GB for all of Blender"
-                )
+                print(f"Import of {count:,} from {suffix}: {seconds:.2f} s, at most {gigabytes:.2f} GB for all Blender")
 
 
 def _thinning() -> None:

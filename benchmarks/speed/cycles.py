@@ -25,7 +25,7 @@ class CyclesBaker:
         files.clear()
         self._cameras, scene = cameras, bpy.context.scene
         triangles = surface.triangles.cpu().numpy()
-        mesh = meshes.new_mesh("Mesh", surface.positions.cpu().numpy(), triangles.ravel(), np.full(len(triangles), 3))
+        mesh = meshes.new_triangle_mesh("Mesh", surface.positions.cpu().numpy(), triangles)
         meshes.add_uv_map(mesh, "UV", surface.uvs.cpu().numpy())
         scene.collection.objects.link(obj := bpy.data.objects.new("Mesh", mesh))
         obj.select_set(True)

@@ -4,7 +4,6 @@ import time
 from typing import Any
 
 import bpy
-import numpy as np
 
 import gesso
 from benchmarks import assets
@@ -38,7 +37,7 @@ def _stalls() -> tuple[float, float, float]:
     """The longest calls on the main thread, for a million triangles and a 4096² texture."""
     files.clear()
     ring = rippled_ring(1_000_000)
-    mesh = meshes.new_mesh("Ring", ring.positions, ring.triangles.ravel(), np.full(len(ring.triangles), 3))
+    mesh = meshes.new_triangle_mesh("Ring", ring.positions, ring.triangles)
     meshes.add_uv_map(mesh, "UV", ring.uvs)
     mesh.shade_smooth()
     bpy.context.scene.collection.objects.link(obj := bpy.data.objects.new("Ring", mesh))

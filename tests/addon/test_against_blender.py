@@ -8,7 +8,7 @@ from mathutils import Matrix
 from scipy.ndimage import binary_dilation
 
 from benchmarks.assets import mesh_of
-from gesso.scene import materials, meshes
+from gesso.scene import evaluation, materials
 from gesso_backend.geometry.atlas import Atlas
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.surface import Surface
@@ -36,7 +36,7 @@ class Subject:
         scene.cycles.pixel_filter_type, scene.cycles.filter_width = "BLACKMAN_HARRIS", 0.01
 
         self.surface = Surface.from_mesh(mesh_of([obj]), torch.device("cpu"))
-        world = meshes.read_evaluated(obj).positions
+        world = evaluation.read_evaluated(obj).positions
         self.centre, self.scale = (world.min(0) + world.max(0)) / 2, np.ptp(world, axis=0).max() / 2
 
     def show(self, output):

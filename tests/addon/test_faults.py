@@ -9,7 +9,7 @@ from mathutils.bvhtree import BVHTree
 import gesso
 from gesso.jobs import scheduler
 from gesso.jobs.job import State
-from gesso.scene import files, materials, meshes
+from gesso.scene import evaluation, files, materials
 from tests.support import scenes, shapes
 from tests.support.oracle import colour_of
 from tests.support.scenes import BLUE, RED, add, colour, near, paint, state
@@ -42,7 +42,7 @@ class TestBlackShiftedOrHoledTexture:
     def test_position_arrives_as_colour(self, make):
         obj = make()
         result = gesso.texture(obj, "position", size=1024)
-        surface = meshes.read_evaluated(obj)
+        surface = evaluation.read_evaluated(obj)
         low, high = surface.positions.min(0), surface.positions.max(0)
         points, colours = scenes.surface_colours(obj)
         shown = visible(surface, points)

@@ -15,7 +15,7 @@ import gesso
 from gesso import GessoError, ui
 from gesso.cli import main
 from gesso.jobs import scheduler
-from gesso.scene import files, materials, meshes
+from gesso.scene import evaluation, files, materials, meshes
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.mesh_options import MeshOptions
 from gesso_backend.geometry.atlas import components
@@ -91,11 +91,11 @@ def test_quads_lods_and_a_collider_and_retexturing_keeps_them_in_step():
     surface = assert_game_ready(obj, 1000)
     assert {len(face.vertices) for face in obj.data.polygons} == {4}
     for lod, budget in ((first, 500), (second, 250)):
-        reduced = meshes.read_base(lod)
+        reduced = evaluation.read_base(lod)
         assert (is_closed(reduced.vertices), 0.7 * budget < len(reduced.vertices) <= budget) == (True, True)
         points, colours = scenes.surface_colours(lod)
         assert np.abs(colours / 255 - np.add(points, (0.5, 0.5, 0))).mean() < 0.03
-    hull = meshes.read_base(collider)
+    hull = evaluation.read_base(collider)
     assert (is_closed(hull.vertices), len(hull.positions) <= 64, collider.hide_render) == (True,) * 3
     assert volume(hull.positions, hull.vertices) == pytest.approx(ConvexHull(hull.positions).volume)
     assert volume(hull.positions, hull.vertices) > 0.88 * ConvexHull(surface.positions).volume

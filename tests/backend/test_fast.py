@@ -16,7 +16,8 @@ from gesso_backend.geometry.view import View
 from gesso_backend.models.loading import load_painter
 from gesso_backend.texturing import planning
 from gesso_backend.texturing.blending import Layer, nearest, reproject
-from gesso_backend.texturing.denoising import Brief, Easel
+from gesso_backend.texturing.brief import Brief
+from gesso_backend.texturing.denoising import Easel
 from gesso_backend.texturing.methods import METHODS
 from gesso_backend.texturing.sync import LatentSync
 from tests.support import random_models, shapes

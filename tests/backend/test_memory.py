@@ -17,7 +17,7 @@ from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.model import Fit
 from gesso_backend.core.progress import Reporter
 from gesso_backend.jobs import probe, texture
-from gesso_backend.models import devices, kernels, memory, networks
+from gesso_backend.models import devices, failures, kernels, memory, networks
 from gesso_backend.models.library import Library
 from gesso_backend.models.stable_diffusion import StableDiffusion
 from tests.support import random_models
@@ -138,7 +138,7 @@ def test_where_attention_is_not_fused_it_is_sliced_to_the_same_result(monkeypatc
 def test_a_system_without_memory_is_not_taken_for_a_damaged_file():
     with (
         pytest.raises(GessoError, match="system's memory ran out"),
-        devices.explaining_failures(),
+        failures.explaining_failures(),
         networks.reading("unet"),
     ):
         raise OSError("The paging file is too small for this operation to complete. (os error 1455)")

@@ -11,8 +11,9 @@ from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.colour import to_linear, to_srgb
 from gesso_backend.geometry.view import View
 from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.brief import Brief
 from gesso_backend.texturing.canvas import Canvas
-from gesso_backend.texturing.denoising import Brief, Easel
+from gesso_backend.texturing.denoising import Easel
 from gesso_backend.texturing.methods import METHODS, synced
 from gesso_backend.texturing.planning import Planner
 from gesso_backend.texturing.repainting import REFINEMENT, repaint

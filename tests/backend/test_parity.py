@@ -23,7 +23,7 @@ from gesso_backend.models import marigold
 from gesso_backend.models.library import Library
 from gesso_backend.models.loading import load_painter
 from gesso_backend.models.loras import Lora
-from gesso_backend.texturing.denoising import Brief, Underpainting
+from gesso_backend.texturing.brief import Brief, Underpainting
 from gesso_backend.texturing.methods import synced
 from tests.support import own_models, random_models, shapes
 from tests.support.oracle import colour_of

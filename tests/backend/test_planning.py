@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from gesso_backend.texturing.denoising import direction_words
+from gesso_backend.texturing.brief import direction_words
 from gesso_backend.texturing.planning import Planner
 from tests.support import shapes
 

@@ -6,7 +6,7 @@ import gesso
 from benchmarks import assets
 from benchmarks.baking import recovery
 from benchmarks.coverage import coverage
-from gesso.scene import files, meshes
+from gesso.scene import evaluation, files
 from tests.support import scenes
 
 ON_THEIR_OWN_UVS = {"avocado", "barrel", "bob", "boombox", "flight_helmet", "spaceship", "spot", "water_bottle"}
@@ -42,7 +42,7 @@ def test_the_knight_still_animates_and_exports_with_its_rig(monkeypatch, stand_i
     def poses():
         for frame in (1, 12):
             bpy.context.scene.frame_set(frame)
-            yield meshes.read_evaluated(bpy.data.objects["Knight_ArmLeft"]).positions.mean(0)
+            yield evaluation.read_evaluated(bpy.data.objects["Knight_ArmLeft"]).positions.mean(0)
 
     monkeypatch.setenv("GESSO_PYTHON", stand_in_python)
     objects = assets.load("knight")

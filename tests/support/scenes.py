@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import gesso
-from gesso.scene import materials, meshes
+from gesso.scene import evaluation, materials, meshes
 from gesso.scene.pixels import tile_file
 from tests.support.sculptures import is_closed, volume
 
@@ -77,7 +77,7 @@ def pixels(image, mode="RGB", tile=0):
 
 def surface_colours(obj, count=5000, mode="RGB"):
     """Random points on the evaluated object, and the texel that its material shows at each: (count, 3) both."""
-    surface, random = meshes.read_evaluated(obj), np.random.default_rng(0)
+    surface, random = evaluation.read_evaluated(obj), np.random.default_rng(0)
     areas = surface.areas
     triangles = random.choice(len(areas), count, p=areas / areas.sum())
     weights = random.dirichlet(np.ones(3), count)[..., None]
@@ -141,7 +141,7 @@ def near(expected):
 
 def assert_game_ready(obj, budget):
     """Returns its triangles."""
-    surface = meshes.read_base(obj)
+    surface = evaluation.read_base(obj)
     assert len(surface.vertices) <= budget
     assert is_closed(surface.vertices)
     assert volume(surface.positions, surface.vertices) > 0

@@ -14,7 +14,7 @@ from gesso.api.switching import show_take
 from gesso.client.process import interpreter
 from gesso.jobs.job import Job, Result
 from gesso.jobs.texture import TextureWork
-from gesso.scene import direction, map_files, modes, targets
+from gesso.scene import direction, map_files, modes, picture_files, targets
 from gesso.scene import takes as stored_takes
 from gesso.scene.map_files import Exported
 from gesso.scene.takes import Take
@@ -110,7 +110,7 @@ def check_inputs(objects: Objects, options: TextureOptions) -> None:
     modes.require_mode()
     direction.require_parts(meshes, options)
     if options.reference:
-        direction.require_picture(options.reference, "reference picture")
+        picture_files.require_picture(options.reference, "reference picture")
 
 
 def for_these(objects: Objects, options: dict[str, Any]) -> dict[str, Any]:
@@ -143,5 +143,5 @@ def _by_name(options: dict[str, Any]) -> dict[str, Any]:
             (reference.filepath or reference.name) if isinstance(reference, Image) else named(reference) or ""
         )
         if reference and isinstance(reference, str) and not reference.startswith("//"):
-            plain["reference"] = str(direction.picture_path(reference))
+            plain["reference"] = str(picture_files.picture_path(reference))
     return plain

@@ -9,7 +9,7 @@ from bpy.types import Image
 
 from gesso.api.calls import File, local_path
 from gesso.jobs.job import Result
-from gesso.scene import direction, images, mesh_inputs
+from gesso.scene import images, mesh_inputs, picture_files
 from gesso.scene.takes import Take
 from gesso_backend.core import recipes
 from gesso_backend.core.errors import Code, GessoError
@@ -23,7 +23,7 @@ def save_recipe(source: Result | Take | Image | Mapping[str, Any], path: File) -
     kind = recipes.kind_of(recipe := recipe_of(source))
     recipes.options_of(recipe, kind)  # which checks it
     recipes.write(
-        recipe, local_path(path), direction.picture_path if kind is TextureOptions else mesh_inputs.stored_file
+        recipe, local_path(path), picture_files.picture_path if kind is TextureOptions else mesh_inputs.stored_file
     )
 
 

@@ -14,7 +14,7 @@ from gesso.client.process import interpreter
 from gesso.jobs.fitting import FitWork
 from gesso.jobs.job import Job, Result, Work
 from gesso.jobs.sculpting import PictureWork, SculptWork
-from gesso.scene import direction, mesh_inputs, modes, targets
+from gesso.scene import mesh_inputs, modes, picture_files, targets
 from gesso.scene.splats import objects, sources
 from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
@@ -178,5 +178,5 @@ def _picture_name(picture: Any) -> Any:
     """A file by its full path, for the recipe. A file wins over an image of the same name."""
     if isinstance(picture, Image) or not isinstance(name := named(picture), str) or not name:
         return named(picture)
-    file = direction.picture_path(name)
+    file = picture_files.picture_path(name)
     return name if name in bpy.data.images and not file.is_file() else str(file)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Generator
 
 from gesso.batching.rows import Row
 from gesso.client.chore import explained
-from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Progress
 
 Work = Generator[None, None, None]  # yields whenever it has to wait
@@ -40,8 +39,6 @@ def _step(row: Row, steps: Work) -> bool:
     """Whether there is more to do."""
     try:
         return row.open and next(steps, False) is None
-    except OSError as error:
-        row.fail(GessoError(Code.FILE, f"{error.filename or 'A file'} cannot be used ({error.strerror})."))
     except Exception as error:  # noqa: BLE001
         row.fail(explained(error))
     return False

@@ -1,10 +1,11 @@
 """What the coordinator and a workshop say to each other, as files in the workshop's folder."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gesso_backend.core import disk, framing
+from gesso_backend.core.messages import Failed
 
 ORDER, REPLY = "order.json", "reply.json"
 REQUEST, OUTCOME = "request", "outcome"  # frames, for and from the backend
@@ -62,7 +63,7 @@ class Made:
 class Reply:
     checked: Checked | None = None
     made: Made | None = None
-    error: list[str] = field(default_factory=list)  # its code, cause and remedy
+    failure: Failed | None = None
 
 
 def send_frame(message: object, path: Path) -> None:

@@ -34,8 +34,8 @@ class Workshops:
             workshop.stop()
             raise
         self._idle.append(workshop)
-        if reply.error:
-            raise GessoError(*reply.error)
+        if reply.failure:
+            raise reply.failure.error()
         return reply
 
     def stop(self) -> None:
@@ -56,15 +56,13 @@ class _Workshop:
         self._ring()
         waited, ticked = 0.0, time.monotonic()
         while not reply.exists():
-            waited, ticked = (
-                waited + min(time.monotonic() - ticked, 1),
-                time.monotonic(),
-            )  # not while the machine sleeps
+            waited += min(time.monotonic() - ticked, 1)  # not while the machine sleeps
+            ticked = time.monotonic()
             if request.exists():
                 try:
                     ending: Done | Failed = Done((yield from serve(orders.take_frame(request))))
                 except GessoError as error:
-                    ending = Failed(error.code, error.cause, error.remedy)
+                    ending = Failed.of(error)
                 orders.send_frame(ending, self._folder / orders.OUTCOME)
                 self._ring()
             elif waited > _PATIENCE_SECONDS:

@@ -56,8 +56,8 @@ class Backend:
                 match events.popleft() if events else None:
                     case Done(result):
                         return result
-                    case Failed(code, cause, remedy):
-                        raise GessoError(code, cause, remedy)
+                    case Failed() as failure:
+                        raise failure.error()
                     case Progress() | Preview() | None as news if not (news and quietly):
                         yield news
         finally:
@@ -121,7 +121,7 @@ class Backend:
         if event != Progress(QUEUED):
             ticket.request = None
         if isinstance(event, Failed) and event.code == Code.BACKEND:  # a lost device or a half-done import
-            raise GessoError(event.code, event.cause, event.remedy)
+            raise event.error()
         ticket.events.append(event)
         if not isinstance(event, Progress | Preview):
             del self._tickets[report.job]
@@ -150,7 +150,7 @@ class Backend:
                 self.stop(error)
 
     def _fail(self, number: int, reason: GessoError) -> None:
-        self._tickets.pop(number).events.append(Failed(reason.code, reason.cause, reason.remedy))
+        self._tickets.pop(number).events.append(Failed.of(reason))
 
     def _end_process(self) -> None:
         if self._connection:

@@ -31,6 +31,8 @@ def explained(error: Exception) -> GessoError:
     """For errors caught inside a timer: Blender unregisters one that raises, and then all work would stick."""
     if isinstance(error, GessoError):
         return error
+    if isinstance(error, OSError):
+        return GessoError(Code.FILE, f"{error.filename or 'A file'} cannot be used ({error.strerror}).")
     traceback.print_exception(error)
     cause = f"Gesso hit an error ({summary(error)})."
     return GessoError(Code.INTERNAL, cause, "Please report it, with the console's output.")
@@ -87,7 +89,5 @@ class Chore:
                 self.status = news
         except StopIteration as end:
             self.outcome, self.status = end.value, Progress("Done", 1.0)
-        except OSError as error:
-            self.error = GessoError(Code.FILE, f"{error.filename or 'A file'} cannot be used ({error.strerror}).")
         except Exception as error:  # noqa: BLE001
             self.error = explained(error)

@@ -9,9 +9,10 @@ from bpy.types import Image, Material, Object
 
 from gesso.scene import images, materials, meshes, modes, shapes, takes, targets, tracing, wiring
 from gesso.scene.images import Encoding
+from gesso.scene.phrases import listing
 from gesso.scene.snapshot import Snapshot, require_room_for_map
 from gesso.scene.takes import Take
-from gesso.scene.texture_sets import TextureSet, listing
+from gesso.scene.texture_sets import TextureSet
 from gesso.scene.wiring import Paint
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import COLOUR, REGION, TextureResult

@@ -8,9 +8,9 @@ from bpy.types import Image, Material, Object
 from mathutils import Matrix
 from numpy.typing import NDArray
 
-from gesso.scene import materials, meshes, pixels, takes, tracing, wiring
+from gesso.scene import evaluation, materials, meshes, pixels, takes, tracing, wiring
+from gesso.scene.evaluation import Triangles
 from gesso.scene.images import PLAIN
-from gesso.scene.meshes import Triangles
 from gesso.scene.tracing import Source
 from gesso.scene.uv_check import tile_numbers
 from gesso_backend.core.errors import Code, GessoError
@@ -152,7 +152,7 @@ def _coat(
         which, look = surface.slots == index, look_at(index, materials.in_slots(obj)[index])
         coat.corners[which] = look.colour[:channels]
         if look.attribute:
-            colours = meshes.through_modifiers(obj, meshes.corner_colours(obj.data, look.attribute))
+            colours = evaluation.through_modifiers(obj, meshes.corner_colours(obj.data, look.attribute))
             coat.corners[which] *= colours[surface.corners[which]]
         elif look.image:
             uvs = surface.uvs(look.uv_map, which)

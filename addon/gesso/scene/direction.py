@@ -1,21 +1,17 @@
-"""What a job is told beside its prompt: which faces take which prompt, and the reference picture."""
+"""Which faces take which prompt."""
 
 import difflib
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
-import bpy
 import numpy as np
 from bpy.types import Material, Object
 
 from gesso.scene import materials, takes
-from gesso.scene.meshes import Triangles
+from gesso.scene.evaluation import Triangles
 from gesso.scene.texture_sets import TextureSet
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.requests import Ints
-
-MAX_PICTURE_BYTES = 300 * 10**6
 
 
 def part_names(objects: Iterable[Object]) -> list[str]:
@@ -51,25 +47,6 @@ def assign_prompts(
             table[index] = numbers.setdefault(prompt, len(numbers))
         assigned.append(table[surfaces[uid].slots])
     return list(numbers), np.concatenate(assigned)
-
-
-def picture_path(name: str) -> Path:
-    return Path(bpy.path.abspath(name.strip().strip('"'))).expanduser().absolute()
-
-
-def require_picture(name: str, what: str) -> None:
-    if not (path := picture_path(name)).is_file():
-        raise GessoError(Code.FILE, f"There is no {what} at {path}.")
-    if path.stat().st_size > MAX_PICTURE_BYTES:
-        cause = f"The {what} {path.name} is over the limit of {MAX_PICTURE_BYTES // 10**6} MB."
-        raise GessoError(Code.FILE, cause, "Scale it down.")
-
-
-def read_picture(name: str) -> bytes:
-    try:
-        return picture_path(name).read_bytes() if name else b""
-    except OSError as error:
-        raise GessoError(Code.FILE, f"{error.filename} cannot be read ({error.strerror}).") from error
 
 
 def _names(material: Material | None, obj: Object) -> list[str]:

@@ -34,7 +34,7 @@ def put_painted_uvs_first() -> None:
     """Materials in OBJ and FBX cannot name a UV map, and readers take the first."""
     for mesh, obj in {obj.data: obj for obj in bpy.data.objects if obj.type == "MESH" and obj.data.uv_layers}.items():
         maps = meshes.uv_maps(mesh)
-        sizes = meshes.values(mesh.polygons, "loop_total", np.int32)
+        sizes = meshes.face_sizes(mesh)
         slots = np.repeat(meshes.face_slots(mesh, len(obj.material_slots)), sizes)
         painted = maps.pop(None).copy()
         for index, slot in enumerate(obj.material_slots):

@@ -10,8 +10,8 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from gesso.scene import exporting, meshes, targets
-from gesso.scene.texture_sets import listing
+from gesso.scene import evaluation, exporting, meshes, targets
+from gesso.scene.phrases import listing
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats.files import FORMATS
 
@@ -99,12 +99,10 @@ def read(path: Path) -> list[bpy.types.Object]:
 
 def read_as_one(path: Path) -> bpy.types.Object:
     """Replace the scene with one bare mesh of all the file's visible faces."""
-    surfaces = [meshes.read_evaluated(obj, place=place) for obj, place in targets.placed(read(path))[0].items()]
-    starts = np.cumsum([0, *(len(surface.positions) for surface in surfaces)])
-    triangles = np.concatenate([each.vertices + start for each, start in zip(surfaces, starts, strict=False)])
+    surfaces = [evaluation.read_evaluated(obj, place=place) for obj, place in targets.placed(read(path))[0].items()]
     positions = np.concatenate([surface.positions for surface in surfaces])
     clear()
-    mesh = meshes.new_mesh(path.name, positions, triangles.ravel(), np.full(len(triangles), 3))
+    mesh = meshes.new_triangle_mesh(path.name, positions, evaluation.joined_vertices(surfaces))
     bpy.context.scene.collection.objects.link(obj := bpy.data.objects.new(path.name, mesh))
     return obj
 

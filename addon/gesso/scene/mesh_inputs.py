@@ -7,7 +7,7 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from gesso.scene import direction, meshes, pixels
+from gesso.scene import evaluation, meshes, picture_files, pixels
 from gesso.scene.images import PLAIN
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.mesh_options import MeshOptions, SculptOptions
@@ -16,14 +16,14 @@ from gesso_backend.core.mesh_requests import SculptRequest, Shown, Solid
 
 def picture_file(name: str) -> Path | None:
     """None for one of Blender's images."""
-    return None if name in bpy.data.images else direction.picture_path(name)
+    return None if name in bpy.data.images else picture_files.picture_path(name)
 
 
 def stored_file(name: str) -> Path | None:
     """For a saved recipe: also the file that one of Blender's images shows, unedited."""
     if not (image := bpy.data.images.get(name)):
         return picture_file(name)
-    file = direction.picture_path(image.filepath)
+    file = picture_files.picture_path(image.filepath)
     return file if file.is_file() and not (image.is_dirty or image.packed_file) else None
 
 
@@ -36,7 +36,7 @@ def require(options: SculptOptions) -> None:
 def require_pictures(options: SculptOptions) -> None:
     for name in filter(None, (*options.image, options.blend_image)):
         if picture_file(name):
-            direction.require_picture(name, "picture")
+            picture_files.require_picture(name, "picture")
         elif bpy.data.images[name].source in ("TILED", "VIEWER"):
             raise GessoError(Code.INPUT, f'"{name}" is a render or a set of tiles.', "Save it as one picture first.")
 
@@ -52,7 +52,7 @@ def request(options: MeshOptions) -> tuple[SculptRequest, Matrix]:
 
 def _shown(name: str) -> Shown:
     if file := picture_file(name):
-        return Shown(file.name, direction.read_picture(name))
+        return Shown(file.name, picture_files.read_picture(name))
     image = bpy.data.images[name]
     # Blender ignores a photograph's rotation and colour profile, so an unedited one goes as its file.
     as_stored = image.source == "FILE" and not (image.is_dirty or image.is_float)
@@ -69,7 +69,7 @@ def _blockout(name: str) -> Object:
 
 def _solid(obj: Object) -> tuple[Solid, Matrix]:
     """It keeps its turn about Z, so that its front is the result's, and its box is tight."""
-    surface, turn = meshes.read_evaluated(obj), Matrix.Rotation(obj.matrix_world.to_euler().z, 4, "Z")
+    surface, turn = evaluation.read_evaluated(obj), Matrix.Rotation(obj.matrix_world.to_euler().z, 4, "Z")
     if not surface.areas.any():
         raise GessoError(Code.INPUT, f'The blockout "{obj.name}" has no faces with any area.')
     used, triangles = np.unique(surface.vertices, return_inverse=True)

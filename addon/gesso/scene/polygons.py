@@ -28,7 +28,7 @@ class Polygons:
     @classmethod
     def of(cls, mesh: Mesh, scale: float) -> Self:
         uvs = meshes.uv_maps(mesh).get(None, np.empty((0, 2), np.float32))
-        sizes = meshes.values(mesh.polygons, "loop_total", np.int32)
+        sizes = meshes.face_sizes(mesh)
         return cls(meshes.positions(mesh) * np.float32(scale), meshes.corner_vertices(mesh), sizes, uvs)
 
     @classmethod

@@ -8,9 +8,9 @@ import numpy as np
 from bpy.types import Object
 from numpy.typing import NDArray
 
-from gesso.scene import coats, meshes, pixels
+from gesso.scene import coats, evaluation, meshes, pixels
 from gesso.scene.coats import Pictures
-from gesso.scene.meshes import Triangles
+from gesso.scene.evaluation import Triangles
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.requests import Coat, Floats, Picture
@@ -30,7 +30,7 @@ def read(
         coat = found[uid] = coats.uniform(surface := surfaces[uid], 1)
         if options.faces == "selected" or options.group or on_vertices:
             corners = on_corners(obj, options, options.mask if on_vertices else "")
-            coat.corners[:] = meshes.through_modifiers(obj, corners[:, None])[surface.corners]
+            coat.corners[:] = evaluation.through_modifiers(obj, corners[:, None])[surface.corners]
         if mask:
             every, layer = np.ones(len(surface.slots), bool), obj.data.uv_layers.active  # which Texture Paint uses
             if not layer or (uvs := surface.uvs(layer.name, every)) is None:
@@ -62,7 +62,7 @@ def on_corners(obj: Object, options: TextureOptions, attribute: str) -> Floats:
     mesh = obj.data
     weights = np.ones(len(mesh.loops), np.float32)
     if options.faces == "selected":
-        sizes = meshes.values(mesh.polygons, "loop_total", np.int32)
+        sizes = meshes.face_sizes(mesh)
         weights *= np.repeat(meshes.values(mesh.polygons, "select", bool), sizes)
     if options.group:
         index = obj.vertex_groups.find(options.group)

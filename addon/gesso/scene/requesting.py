@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gesso.scene import coats, sheets
-from gesso.scene.meshes import Triangles
+from gesso.scene import coats, evaluation, sheets
+from gesso.scene.evaluation import Triangles
+from gesso.scene.phrases import listing
 from gesso.scene.snapshot import Snapshot, discards_uvs
-from gesso.scene.texture_sets import listing
 from gesso_backend.core.options import MAX_SIZE
 from gesso_backend.core.requests import COLOUR, Floats, Ints, Mesh, Pose, Sheet, TextureRequest
 
@@ -16,13 +16,12 @@ _MOST_UNMAPPED = 0.02  # of an object's area
 def request(snapshot: Snapshot, previews: bool) -> TextureRequest:
     """All the objects as one mesh. It adds to the snapshot's notes."""
     surfaces = list(snapshot.surfaces.values())
-    starts = np.cumsum([0, *(len(surface.positions) for surface in surfaces[:-1])]).tolist()
     layouts, numbers = zip(*map(snapshot.painted_uvs, snapshot.surfaces), strict=True)
     for (uid, surface), uvs, own in zip(snapshot.surfaces.items(), layouts, numbers, strict=True):
         if uid in snapshot.modified and _unmapped_share(uvs, own, surface) > _MOST_UNMAPPED:
             raise discards_uvs(snapshot.names[uid])
     mesh = Mesh(
-        triangles=np.concatenate([each.vertices + start for each, start in zip(surfaces, starts, strict=True)]),
+        triangles=evaluation.joined_vertices(surfaces),
         uvs=np.concatenate(layouts),
         textures=np.concatenate(numbers),
         **vars(_pose(surfaces, surfaces)),

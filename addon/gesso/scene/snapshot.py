@@ -7,10 +7,24 @@ from bpy.types import Object
 from mathutils import Matrix
 from numpy.typing import NDArray
 
-from gesso.scene import coats, direction, materials, meshes, modes, poses, regions, repaints, takes, targets
+from gesso.scene import (
+    coats,
+    direction,
+    evaluation,
+    materials,
+    meshes,
+    modes,
+    picture_files,
+    poses,
+    regions,
+    repaints,
+    takes,
+    targets,
+)
 from gesso.scene.images import PLAIN
+from gesso.scene.phrases import listing
 from gesso.scene.sheets import Place
-from gesso.scene.texture_sets import listing, plan_sets, repetition_notes
+from gesso.scene.texture_sets import plan_sets, repetition_notes
 from gesso.scene.unwrapping import Faces, unwrap
 from gesso.scene.uv_check import Problem, find_problem, tile_numbers
 from gesso_backend.core.errors import Code, GessoError
@@ -25,7 +39,7 @@ class Snapshot:
         self.options, self.draft = options, draft
         self.notes: list[str] = []
         self._places = {obj.session_uid: place for obj, place in places.items()}
-        self.surfaces: dict[int, meshes.Triangles] = {}
+        self.surfaces: dict[int, evaluation.Triangles] = {}
         painted = self._read_surfaces(list(places))
         self.names = {uid: obj.name for uid, obj in painted.items()}
         self.modified = {uid for uid, obj in painted.items() if obj.modifiers}
@@ -46,7 +60,7 @@ class Snapshot:
         ]
         self.present = self._read_present(painted) if wanted or draft or (options.strength or 1) < 1 else None
         self.prompts, self.prompt_of = direction.assign_prompts(painted, self.surfaces, self.sets, options)
-        self.reference = direction.read_picture(options.reference)
+        self.reference = picture_files.read_picture(options.reference)
 
         self.sheets = [Place(index, tile) for index in range(len(self.sets)) for tile in self._tiles(index)]
         check_job_size(0, 0 if options.density or wanted else len(self.sheets) * options.size**2)
@@ -101,7 +115,7 @@ class Snapshot:
             obj.data.update_tag()  # scripts can edit a mesh without Blender noticing
         triangles, empty = 0, []
         for obj in objects:
-            surface = meshes.read_evaluated(obj, place=self._places[obj.session_uid])
+            surface = evaluation.read_evaluated(obj, place=self._places[obj.session_uid])
             check_job_size(triangles := triangles + len(surface.slots))
             if len(surface.slots):
                 self.surfaces[obj.session_uid] = surface
@@ -118,10 +132,10 @@ class Snapshot:
                 raise _linked(obj, "a material slot")
         return {obj.session_uid: obj for obj in objects if obj.session_uid in self.surfaces}
 
-    def _read_rest_pose(self, painted: dict[int, Object]) -> list[meshes.Triangles] | None:
+    def _read_rest_pose(self, painted: dict[int, Object]) -> list[evaluation.Triangles] | None:
         """None unless it is another shape of the very same faces."""
         with poses.at_rest(painted.values() if self.options.pose != "current" else ()) as posed:
-            rest = [meshes.read_evaluated(obj, place=self._places[uid]) for uid, obj in painted.items() if posed]
+            rest = [evaluation.read_evaluated(obj, place=self._places[uid]) for uid, obj in painted.items() if posed]
         pairs = list(zip(rest, self.surfaces.values(), strict=False))
         if not all((a.positions.shape, a.normals.shape) == (b.positions.shape, b.normals.shape) for a, b in pairs):
             return None
@@ -176,7 +190,7 @@ class Snapshot:
         repeated = []
         for uid, index in piece_of.items():
             obj, self.new_uvs[uid] = objects[uid], layouts[index]
-            surface = self.surfaces[uid] = meshes.read_evaluated(
+            surface = self.surfaces[uid] = evaluation.read_evaluated(
                 obj, (self._new_map, layouts[index]), self._places[uid]
             )
             self.matrices[uid] = self._matrix(obj)

@@ -52,9 +52,9 @@ def by_name(names: Iterable[str]) -> list[Object]:
 def link(obj: Object) -> None:
     """Into the active collection, unless that is a library's."""
     collection = bpy.context.collection
-    (bpy.context.scene.collection if collection.library or collection.override_library else collection).objects.link(
-        obj
-    )
+    if collection.library or collection.override_library:
+        collection = bpy.context.scene.collection
+    collection.objects.link(obj)
 
 
 def mesh_objects(objects: Objects | None) -> list[Object]:

@@ -12,8 +12,9 @@ import numpy as np
 from bpy.types import Material, Object
 from numpy.typing import NDArray
 
-from gesso.scene import materials, meshes
-from gesso.scene.meshes import Triangles
+from gesso.scene import evaluation, materials, meshes
+from gesso.scene.evaluation import Triangles
+from gesso.scene.phrases import listing
 from gesso.scene.uv_check import Problem, find_problem, tile_numbers
 
 _MOST_GUESSED_TILES = 20  # with no UDIM image to say so, more than this is a floor whose UVs tile
@@ -91,13 +92,6 @@ def repetition_notes(names: list[str]) -> list[str]:
     return [f"Modifiers repeat the UVs of {listing(names)}, so the copies share their paint."] if names else []
 
 
-def listing(names: list[str]) -> str:
-    *others, last = (f'"{name}"' for name in dict.fromkeys(names))
-    if len(others) > 2:
-        others, last = others[:2], f"{len(others) - 1} more"
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def _by_material(
     objects: Mapping[int, Object], surfaces: Mapping[int, Triangles], wanted: Mapping[int, NDArray[np.bool_]] | None
 ) -> Iterator[tuple[TextureSet, object]]:
@@ -127,7 +121,7 @@ def _on_own_map(unusable: list[TextureSet], objects: Mapping[int, Object]) -> Te
     layers = objects[next(iter(together.slots))].data.uv_layers
     for name in [layer.name for layer in layers if layer.name.startswith(meshes.NEW_MAP)]:
         earlier = replace(together, uv_map=name)
-        if not _problem(earlier, objects, {uid: meshes.read_base(objects[uid]) for uid in earlier.slots}):
+        if not _problem(earlier, objects, {uid: evaluation.read_base(objects[uid]) for uid in earlier.slots}):
             return earlier
     return replace(together, needs_new_map=True)
 
@@ -175,5 +169,5 @@ def _made_by_modifiers(texture_set: TextureSet, objects: Mapping[int, Object]) -
     """Mirror, Array and Solidify would stack a new map just as they stack a sound one."""
     if not any(objects[uid].modifiers for uid in texture_set.slots):
         return False
-    bases = {uid: meshes.read_base(objects[uid]) for uid in texture_set.slots}
+    bases = {uid: evaluation.read_base(objects[uid]) for uid in texture_set.slots}
     return _problem(texture_set, objects, bases) in (None, Problem.STACKED)

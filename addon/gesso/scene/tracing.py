@@ -77,12 +77,9 @@ def _of_output(output: NodeSocket, known: dict[NodeSocket, Source]) -> Source:
                 inner, component=index, scale=(inner.scale[index],) * 3, exact=inner.exact and node.mode == "RGB"
             )
     # A mask on a Factor, or a height, is not what comes out.
-    kinds = (
-        ("VALUE",)
-        if node.type in ("MATH", "CLAMP", "MAP_RANGE") or getattr(node, "data_type", "") == "FLOAT"
-        else ("RGBA",)
-    )
-    inputs = [each for each in node.inputs if each.enabled and each.type in kinds and not each.name.startswith("Fac")]
+    scalar = node.type in ("MATH", "CLAMP", "MAP_RANGE") or getattr(node, "data_type", "") == "FLOAT"
+    kind = "VALUE" if scalar else "RGBA"
+    inputs = [each for each in node.inputs if each.enabled and each.type == kind and not each.name.startswith("Fac")]
     sources = sorted((trace(each, known) for each in inputs), key=_likelihood, reverse=True)
     if _multiplies(node) and len(sources) == 2 and sources[1].constant:
         red, green, blue = (a * b for a, b in zip(sources[0].scale, sources[1].scale, strict=True))

@@ -27,7 +27,7 @@ class Faces:
     @classmethod
     def of(cls, obj: Object, faces: NDArray[np.bool_]) -> "Faces":
         mesh = obj.data
-        sizes = meshes.values(mesh.polygons, "loop_total", np.int32)
+        sizes = meshes.face_sizes(mesh)
         chosen = np.repeat(faces, sizes)
         # Scale alone: a rotation would change the islands with the way the object happens to stand.
         positions = meshes.positions(mesh) * np.abs(np.array(obj.matrix_world.to_scale(), np.float32))

@@ -153,10 +153,8 @@ class _Wiring:
 
     def _set_aside(self, whose: str, socket: NodeSocket) -> None:
         for link in socket.links:
-            self.links[f"{whose} {label(socket.node)} {socket.identifier}"] = [
-                label(link.from_node),
-                link.from_socket.identifier,
-            ]
+            source = [label(link.from_node), link.from_socket.identifier]
+            self.links[f"{whose} {label(socket.node)} {socket.identifier}"] = source
 
     def _take_back(self, whose: str, socket: NodeSocket) -> NodeSocket | None:
         name, identifier = self.links.pop(f"{whose} {socket.node.get(_LABEL)} {socket.identifier}", ("", ""))

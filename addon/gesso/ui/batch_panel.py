@@ -14,6 +14,7 @@ from gesso.jobs import scheduler
 from gesso.scene import targets
 from gesso.ui import backend_box, chore_status
 from gesso.ui.mesh_settings import settings_for
+from gesso.ui.properties import PATH_OPTIONS
 from gesso.ui.reporting import Action, Guarded
 from gesso.ui.sidebar import Sidebar, labelled_column
 from gesso.ui.text import paragraph
@@ -26,7 +27,6 @@ _KINDS = {
 }
 _ICONS = dict(zip(State, ("TIME", "PLAY", "CHECKMARK", "CHECKMARK", "ERROR", "CANCEL"), strict=True))
 _MOST_ROWS = 60  # to draw
-_RELATIVE = {"options": {"PATH_SUPPORTS_BLEND_RELATIVE"}} if bpy.app.version >= (4, 5) else {}
 
 
 class GessoQueuedJob(PropertyGroup):
@@ -45,9 +45,11 @@ class GessoBatchSettings(PropertyGroup):
             name="Sheet",
             description="A CSV file of jobs, to run instead of the queue",
             subtype="FILE_PATH",
-            **_RELATIVE,
+            options=PATH_OPTIONS,
         ),
-        "output": StringProperty(name="Folder", description="For the results", subtype="DIR_PATH", **_RELATIVE),
+        "output": StringProperty(
+            name="Folder", description="For the results", subtype="DIR_PATH", options=PATH_OPTIONS
+        ),
     }
 
 

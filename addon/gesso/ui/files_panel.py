@@ -1,7 +1,7 @@
 """The Files panel: exporting textures, and recipes."""
 
 import bpy
-from bpy.props import EnumProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy.types import Context, Event, Operator, Panel
 
 from gesso import api
@@ -76,7 +76,7 @@ class GESSO_OT_save_recipe(Browsing, Operator):
     bl_label = "Save Recipe"
     bl_description = "Save the settings of the take that is shown, to make other things alike"
     __annotations__ = _recipe_file() | {
-        "check_existing": bpy.props.BoolProperty(default=True, options={"HIDDEN"}),
+        "check_existing": BoolProperty(default=True, options={"HIDDEN"}),
         "owner": StringProperty(options={"HIDDEN", "SKIP_SAVE"}),  # a generated object, for the recipe of its mesh
     }
 

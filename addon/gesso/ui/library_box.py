@@ -9,7 +9,7 @@ from gesso.client import library
 from gesso.client.library import Entry
 from gesso.jobs import scheduler
 from gesso.ui import chore_status
-from gesso.ui.reporting import Action, Guarded
+from gesso.ui.reporting import Action, Browsing, Guarded
 from gesso.ui.text import DIALOG_WIDTH, paragraph
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.library.own_files import own_files
@@ -51,9 +51,8 @@ def _draw_entry(box: UILayout, entry: Entry) -> None:
         text = "Resume" if entry.status == "partly downloaded" and not downloading else "Download"
         buttons.operator(GESSO_OT_get_model.bl_idname, text=text, icon="IMPORT").name = entry.name
     if entry.removable:
-        buttons.operator(
-            GESSO_OT_remove_model.bl_idname, text="", icon="X" if entry.path else "TRASH"
-        ).name = entry.name
+        icon = "X" if entry.path else "TRASH"
+        buttons.operator(GESSO_OT_remove_model.bl_idname, text="", icon=icon).name = entry.name
     details = box.column()
     details.active = False
     paragraph(details, f"{entry.description}. {entry.needs} {entry.path or 'Licence: ' + ', '.join(entry.licences)}")
@@ -97,7 +96,7 @@ class GESSO_OT_remove_model(Action, Operator):
         self.report({"INFO"}, str(models.remove(self.name)))
 
 
-class GESSO_OT_add_models(Action, Operator):
+class GESSO_OT_add_models(Browsing, Operator):
     bl_idname = "gesso.add_models"
     bl_label = "Add File or Folder"
     bl_description = "Use a checkpoint, a LoRA, or a whole diffusers, ComfyUI or A1111 models folder, where it lies"
@@ -105,10 +104,6 @@ class GESSO_OT_add_models(Action, Operator):
         "filepath": StringProperty(subtype="FILE_PATH", options={"HIDDEN", "SKIP_SAVE"}),
         "filter_glob": StringProperty(default="*.safetensors", options={"HIDDEN"}),
     }
-
-    def invoke(self, context: Context, event: Event) -> set[str]:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
 
     def act(self, context: Context) -> None:
         models.add(bpy.path.abspath(self.filepath), wait=False)

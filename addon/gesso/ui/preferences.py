@@ -14,7 +14,7 @@ from gesso.client.setup import builds
 from gesso.jobs import scheduler
 from gesso.ui import backend_box, library_box, stored
 from gesso.ui.properties import menu_number
-from gesso.ui.reporting import Action
+from gesso.ui.reporting import Browsing
 from gesso_backend.core import paths
 
 
@@ -64,7 +64,7 @@ class GessoPreferences(AddonPreferences):
             library_box.draw(body, self)
 
 
-class GESSO_OT_choose_home(Action, Operator):
+class GESSO_OT_choose_home(Browsing, Operator):
     bl_idname = "gesso.choose_home"
     bl_label = "Use This Folder"
     bl_description = "Where the backend and the models are kept, unless GESSO_HOME is set. Nothing is moved or deleted"
@@ -72,8 +72,7 @@ class GESSO_OT_choose_home(Action, Operator):
 
     def invoke(self, context: Context, event: Event) -> set[str]:
         self.directory = str(paths.home())
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        return super().invoke(context, event)
 
     def act(self, context: Context) -> None:
         backend.set_data_folder(Path(bpy.path.abspath(self.directory)))

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
+import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from gesso_backend.core.option_kinds import MAX_PROMPT_LENGTH, Option
@@ -14,6 +15,8 @@ from gesso_backend.core.options import Options
 
 # Without a length, Blender's text field would stop at 1,024 bytes. A character takes up to four.
 TEXT_BYTES = 4 * MAX_PROMPT_LENGTH + 4
+# Blender 4.5 asks whether a path may be relative to the .blend, and earlier ones refuse the answer.
+PATH_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 _SIZES = (512, 1024, 2048, 4096, 8192)
 # Shown once the user takes over from the automatic choice.
 _FIRST_VALUES = {"seed": 0, "negative_prompt": "", "views": 8, "steps": 30, "guidance": 6.0}

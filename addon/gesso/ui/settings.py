@@ -8,7 +8,7 @@ from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringPro
 from bpy.types import Context, PropertyGroup
 
 from gesso.scene import direction, images, targets
-from gesso.ui.properties import TEXT_BYTES, OptionSettings, about, plain_properties
+from gesso.ui.properties import PATH_OPTIONS, TEXT_BYTES, OptionSettings, about, plain_properties
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.families import LABELS
 from gesso_backend.core.options import MAX_WEIGHT, TextureOptions
@@ -19,8 +19,6 @@ _REGIONS = [
     ("group", "Vertex Group", "Repaint where a vertex group has weight, and keep the rest", 2),
     ("mask", "Mask", "Repaint where an image or a colour attribute is white, and keep the rest", 3),
 ]
-# Blender 4.5 asks whether a path may be relative to the .blend, and earlier ones refuse the answer.
-_RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 
 
 def _lora_names(_lora: object, _context: Context, _typed: str) -> list[tuple[str, str]]:
@@ -68,7 +66,7 @@ def properties() -> dict[str, Any]:
         "region": EnumProperty(name="Paint", items=_REGIONS, options=set()),
         "loras": CollectionProperty(type=GessoLora, **about(known["loras"])),
         "prompts": CollectionProperty(type=GessoPart, **about(known["prompts"])),
-        "reference": StringProperty(subtype="FILE_PATH", **about(known["reference"]) | {"options": _RELATIVE}),
+        "reference": StringProperty(subtype="FILE_PATH", **about(known["reference"]) | {"options": PATH_OPTIONS}),
         "group": StringProperty(search=_group_names, **about(known["group"])),
         "mask": StringProperty(search=_mask_names, **about(known["mask"])),
     }

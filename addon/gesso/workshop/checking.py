@@ -11,7 +11,7 @@ import bpy
 from gesso.api import painting, sculpting
 from gesso.batching.folder import file_hash
 from gesso.batching.orders import Checked, Order, Task
-from gesso.scene import direction, map_files
+from gesso.scene import map_files, picture_files
 from gesso.workshop import opening
 from gesso.workshop.digests import scene_digest
 from gesso.workshop.opening import Opened
@@ -40,9 +40,7 @@ def check(order: Order) -> Checked:
     asked, files = _changed(options), _input_files(task)
     for name in (*options.files, "mask", "like"):
         given = task.options.get(name) if name == "like" and name in task.options else asked.get(name)
-        if paths := [
-            Path(text) for text in ([given] if isinstance(given, str) else given or ()) if Path(text).is_absolute()
-        ]:
+        if paths := [Path(text) for text in opening.texts_of(given) if Path(text).is_absolute()]:
             for path in paths if name != "like" else ():
                 _require_readable(path)
             asked[name], files = [path.name for path in paths], files + paths
@@ -88,7 +86,7 @@ def _input_files(task: Task) -> list[Path]:
     if not task.file:
         return []
     linked = [each.filepath for each in (*bpy.data.images, *bpy.data.libraries) if not each.packed_file]
-    found = {direction.picture_path(name) for name in linked if name}
+    found = {picture_files.picture_path(name) for name in linked if name}
     return [Path(task.file), *sorted(path for path in found if path.is_file())]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import Image, NodeTree, Object
 from mathutils import Matrix
 
-from gesso.scene import materials, meshes, pixels, regions, targets
+from gesso.scene import evaluation, materials, meshes, pixels, regions, targets
 from gesso.scene.images import PLAIN
 from gesso.scene.splats import data as splat_data
 from gesso_backend.core.options import Options, TextureOptions
@@ -35,7 +35,7 @@ def _scene(options: Options) -> Iterator[Any]:
 
 
 def _mesh(obj: Object, options: Options) -> Iterator[Any]:
-    surface = meshes.read_evaluated(obj, place=Matrix())
+    surface = evaluation.read_evaluated(obj, place=Matrix())
     yield from (
         surface.positions,
         surface.vertices,
@@ -73,13 +73,9 @@ def _plain(value: Any) -> Any:
         return [[point.location[:] for point in curve.points] for curve in value.curves]
     if isinstance(value, bpy.types.bpy_struct | bpy.types.bpy_prop_collection):
         return getattr(value, "name", None)
-    return (
-        value
-        if value is None or isinstance(value, str | int | float)
-        else sorted(value)
-        if isinstance(value, set)
-        else value[:]
-    )
+    if isinstance(value, set):
+        return sorted(value)
+    return value if value is None or isinstance(value, str | int | float) else value[:]
 
 
 def _image(image: Image) -> Iterator[Any]:

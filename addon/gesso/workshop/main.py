@@ -20,7 +20,6 @@ from gesso.jobs.job import Result
 from gesso.scene import files, map_files, targets
 from gesso.workshop import checking, opening, turntable
 from gesso_backend.core import records
-from gesso_backend.core.errors import GessoError
 from gesso_backend.core.messages import Failed, Request
 
 
@@ -35,7 +34,7 @@ class _Relay(Backend):
         orders.send_frame(request, self._folder / orders.REQUEST)
         _wait(self._folder)
         if isinstance(ending := orders.take_frame(self._folder / orders.OUTCOME), Failed):
-            raise GessoError(ending.code, ending.cause, ending.remedy)
+            raise ending.error()
         yield from ()
         return ending.result
 
@@ -48,8 +47,7 @@ def main(folder: Path) -> None:
             order = records.read(Order, folder / orders.ORDER)
             reply = Reply(made=_make(order)) if order.output else Reply(checked=checking.check(order))
         except Exception as error:  # noqa: BLE001
-            failure = explained(error)
-            reply = Reply(error=[failure.code, failure.cause, failure.remedy])
+            reply = Reply(failure=Failed.of(explained(error)))
         records.write(reply, folder / orders.REPLY)
 
 

@@ -13,7 +13,7 @@ from gesso.batching.orders import Order, Snapshot
 from gesso.jobs.job import Work
 from gesso.jobs.texture import TextureWork
 from gesso.scene import files
-from gesso.scene.texture_sets import listing
+from gesso.scene.phrases import listing
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.mesh_options import MeshOptions, SplatOptions
 from gesso_backend.core.options import TextureOptions
@@ -61,7 +61,7 @@ def open_task(order: Order) -> Opened:
 
 def _append(snapshot: Snapshot, names: list[str], options: dict[str, Any]) -> list[Object]:
     """The named objects, with the first on the origin, and whatever the options name."""
-    texts = {text for name in ("like", "mask", "image", "blend_image") for text in _texts(options.get(name))}
+    texts = {text for name in ("like", "mask", "image", "blend_image") for text in texts_of(options.get(name))}
     others = sorted(texts.intersection(snapshot.objects).difference(names))
     images, before = sorted(texts.intersection(snapshot.images)), set(bpy.data.images)
     if not (names or others or images):
@@ -91,5 +91,5 @@ def _append(snapshot: Snapshot, names: list[str], options: dict[str, Any]) -> li
     return objects
 
 
-def _texts(value: object) -> list[str]:
+def texts_of(value: object) -> list[str]:
     return [value] if isinstance(value, str) else list(value) if isinstance(value, list | tuple) else []

@@ -8,9 +8,9 @@ from pathlib import Path
 import bpy
 import numpy as np
 from bpy.types import Object, Scene
-from mathutils import Matrix, Vector
+from mathutils import Euler, Matrix, Vector
 
-from gesso.scene import meshes, targets
+from gesso.scene import evaluation, targets
 from gesso.scene.splats import data as splat_data
 
 SIZE = 192
@@ -32,9 +32,7 @@ def pictures() -> list[str]:
     scene.camera, found = camera, []
     with tempfile.TemporaryDirectory() as folder:
         for azimuth in _AZIMUTHS:
-            turn = Matrix.Rotation(math.radians(azimuth), 4, "Z") @ Matrix.Rotation(
-                math.radians(90 - _ELEVATION), 4, "X"
-            )
+            turn = Euler(np.radians([90 - _ELEVATION, 0, azimuth])).to_matrix().to_4x4()
             camera.matrix_world = Matrix.Translation(centre) @ turn @ Matrix.Translation((0, 0, 3 * radius))
             bpy.ops.render.render(scene=scene.name)
             result = next(image for image in bpy.data.images if image.type == "RENDER_RESULT")
@@ -51,7 +49,7 @@ def _bounds(objects: list[Object]) -> tuple[Vector, float]:
         if splat_data.holds(obj):
             parts.append(splat_data.read(obj).means @ np.array(place)[:3, :3].T + place.translation)
         elif obj.type == "MESH":
-            parts.append(meshes.read_evaluated(obj, place=place).positions)
+            parts.append(evaluation.read_evaluated(obj, place=place).positions)
     points = np.concatenate(parts)
     centre, tilt = (points.min(0) + points.max(0)) / 2, math.radians(_ELEVATION)
     across, up = np.hypot(*(points - centre)[:, :2].T), np.abs(points[:, 2] - centre[2])

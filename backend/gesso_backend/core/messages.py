@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gesso_backend.core.errors import GessoError
 from gesso_backend.core.mesh_requests import (
     DressRequest,
     FuseRequest,
@@ -86,6 +87,13 @@ class Failed:
     code: str
     cause: str
     remedy: str
+
+    @classmethod
+    def of(cls, error: GessoError) -> "Failed":
+        return cls(error.code.value, error.cause, error.remedy)
+
+    def error(self) -> GessoError:
+        return GessoError(self.code, self.cause, self.remedy)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ THUMBNAIL_SIZE = 128
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
+Bytes = NDArray[np.uint8]
 
 
 def check_job_size(triangles: int, texels: int = 0) -> None:

@@ -35,6 +35,5 @@ class Sky:
 
 def hidden_share(surface: Surface, like: Surface, checkpoint: Callable[[], None]) -> float:
     """The share that is all but enclosed, at points spread over `like`, so that two poses are judged at the same."""
-    return float(
-        (Sky(surface, 24, 256, checkpoint).openness(surface.points(*like.scatter(10_000))) < 0.1).float().mean()
-    )
+    openness = Sky(surface, 24, 256, checkpoint).openness(surface.points(*like.scatter(10_000)))
+    return float((openness < 0.1).float().mean())

@@ -92,10 +92,8 @@ def _fragments(
         long_is_left = long[0] < short[0]
         left, right = long.where(long_is_left, short), short.where(long_is_left, long)
         slopes = (right[1] - left[1]) / (right[0] - left[0]).clamp_min(1e-12)
-        lines_of_spans, places = (
-            torch.cat([left, slopes[None]]),
-            torch.stack([kept.index_select(0, owners), rows * size]),
-        )
+        lines_of_spans = torch.cat([left, slopes[None]])
+        places = torch.stack([kept.index_select(0, owners), rows * size])
         for spans, columns in ranges(_next_centre(left[0], size).long(), _next_centre(right[0], size).long(), BATCH):
             (x, depth, slope), (triangles, row_starts) = pick(lines_of_spans, spans), pick(places, spans)
             yield triangles, row_starts + columns, depth + (columns + 0.5 - x) * slope

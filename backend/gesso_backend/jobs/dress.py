@@ -11,7 +11,7 @@ from gesso_backend.core.mesh_options import MeshOptions
 from gesso_backend.core.mesh_requests import DressRequest
 from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import COLOUR, Coat, Picture, TextureRequest, TextureResult
+from gesso_backend.core.requests import COLOUR, Bytes, Coat, Picture, TextureRequest, TextureResult
 from gesso_backend.geometry.atlas import Atlas
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.shape import Shape
@@ -21,8 +21,8 @@ from gesso_backend.jobs import texture
 from gesso_backend.models.library import Library
 from gesso_backend.splats.gaussians import Gaussians
 from gesso_backend.texturing.baking import bake_values
+from gesso_backend.texturing.png import as_png
 from gesso_backend.texturing.projection import Projection
-from gesso_backend.texturing.sheets import Bytes, as_png
 from gesso_backend.texturing.splat_views import SplatViews
 from gesso_backend.texturing.thumbnails import reduced, thumbnail
 from gesso_backend.texturing.transfer import Detail, in_tangent_space

@@ -15,7 +15,7 @@ from gesso_backend.core.requests import RECIPE_FORMAT
 from gesso_backend.models.library import Library
 from gesso_backend.models.stable_diffusion import Condition
 from gesso_backend.texturing.denoising import finite, noised
-from gesso_backend.texturing.sheets import as_png
+from gesso_backend.texturing.png import as_png
 
 STAGING = "a single object, whole and centred, three-quarter view, soft even light, plain white background"
 UNWANTED = "cropped, several objects, scenery, floor, shadows, text, watermark"

@@ -22,14 +22,15 @@ from gesso_backend.models.loras import Lora
 from gesso_backend.models.reference import read_picture
 from gesso_backend.texturing.baking import PreviewBaker, island_ranks
 from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.brief import Brief, Parts, Underpainting
 from gesso_backend.texturing.canvas import match_tones
 from gesso_backend.texturing.delighting import delighted
-from gesso_backend.texturing.denoising import Brief, Parts, Underpainting
 from gesso_backend.texturing.methods import METHODS
 from gesso_backend.texturing.planning import Planner
+from gesso_backend.texturing.png import as_file
 from gesso_backend.texturing.region import Region
 from gesso_backend.texturing.repainting import refinement_after, repaint
-from gesso_backend.texturing.sheets import Extras, Painting, as_file, bake_sheet
+from gesso_backend.texturing.sheets import Extras, Painting, bake_sheet
 from gesso_backend.texturing.thumbnails import reduced, thumbnail
 
 # For the time left only, against one step of one view.

@@ -7,7 +7,7 @@ from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.model import Model
 from gesso_backend.core.requests import TextureRequest
 from gesso_backend.geometry.view import View
-from gesso_backend.texturing.denoising import Underpainting
+from gesso_backend.texturing.brief import Underpainting
 from gesso_backend.texturing.planning import Planner
 
 _FEW_PIXELS = 16**2

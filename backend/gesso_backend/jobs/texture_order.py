@@ -1,15 +1,16 @@
 """A texture request with every open choice made: by the model's defaults, the style, and whether it is a draft."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from gesso_backend.core import recipes
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.manifest import PainterSettings
 from gesso_backend.core.library.model import Model
 from gesso_backend.core.options import TextureOptions, seed_or_random
 from gesso_backend.core.presets import presets
-from gesso_backend.core.requests import RECIPE_FORMAT, TextureRequest
+from gesso_backend.core.requests import TextureRequest
 
 _DRAFT_STEPS, _FEWEST_DRAFT_STEPS = 0.4, 4  # a share of the full number, and a number
 _DRAFT_VIEWS, _DRAFT_SIZE = 6, 1024
@@ -75,8 +76,7 @@ class Order:
     def recipe(self) -> dict[str, Any]:
         models = self.model.credits() + [catalogue.lora(name).credit() for name, _ in self.options.loras]
         models += catalogue.model(catalogue.ESTIMATOR).credits() if self.pbr else []
-        recipe = {"format": RECIPE_FORMAT, "kind": "texture", "options": asdict(self.options), "models": models}
-        return recipe | {"from_draft": self.finishing}
+        return recipes.new(self.options, models) | {"from_draft": self.finishing}
 
 
 def _joined(*texts: str) -> str:

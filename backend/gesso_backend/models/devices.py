@@ -6,14 +6,13 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import psutil
 import torch
 
 from gesso_backend.core.device import Device
-from gesso_backend.core.errors import Code, GessoError, summary
+from gesso_backend.core.errors import Code, GessoError
 
 GB = 1e9
 _BAD_AT_HALF = r"GTX 16\d\d|\bT(4|5|6|10|12|20)[05]0\b|MX[45]50"  # Turing without tensor cores gives NaN
@@ -65,17 +64,6 @@ def enforce_cap(device: torch.device) -> None:
         torch.cuda.set_per_process_memory_fraction(share, device.index)
 
 
-def is_out_of_memory(error: Exception) -> bool:
-    """Metal, the CPU and NVIDIA's libraries raise a plain RuntimeError."""
-    phrases = ("out of memory", "Invalid buffer size", "can't allocate memory", "not enough memory", "ALLOC_FAILED")
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(phrase in str(error) for phrase in phrases)
-
-
-def is_out_of_system_memory(error: Exception) -> bool:
-    """As when weights cannot be mapped. 1455 is Windows's "the paging file is too small"."""
-    return bool(re.search(r"Cannot allocate memory|(os error |WinError )1455", str(error)))
-
-
 def fuses_attention(device: torch.device) -> bool:
     """Whether torch is sure to have a kernel that keeps no table of scores. On AMD's cards that varies."""
     return device.type == "cpu" or (device.type == "cuda" and not torch.version.hip)
@@ -88,25 +76,6 @@ def release_memory(device: torch.device) -> None:
     if sys.platform == "linux":
         with suppress(AttributeError):  # glibc keeps what was freed until it is asked
             ctypes.CDLL(None).malloc_trim(0)
-
-
-@contextmanager
-def explaining_failures() -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, MemoryError, OSError) as error:
-        if is_out_of_system_memory(error):
-            remedy = "Close other programs, enlarge the page file, or choose a smaller model."
-            raise GessoError(Code.MEMORY, "The system's memory ran out.", remedy) from error
-        if is_out_of_memory(error):
-            remedy = "Close other programs that use it, leave Rendered view, or choose a smaller model or size."
-            raise GessoError(
-                Code.MEMORY, "The device ran out of memory, even with the least at a time.", remedy
-            ) from error
-        if isinstance(error, torch.AcceleratorError):
-            remedy = "Try again. If it recurs, update the driver, or choose another build in Gesso's preferences."
-            raise GessoError(Code.BACKEND, f"The GPU failed ({summary(error)}).", remedy) from error
-        raise
 
 
 def _name(device: torch.device) -> str:

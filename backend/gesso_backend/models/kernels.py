@@ -24,10 +24,9 @@ class SlicedAttention(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        whole = (
-            kwargs.get("is_causal") or kwargs.get("attn_mask") is not None
-        )  # only the text encoders', which is small
-        if function is not scaled_dot_product_attention or len(args) != 3 or whole:
+        # Only the text encoders' is masked, and that is small.
+        masked = kwargs.get("is_causal") or kwargs.get("attn_mask") is not None
+        if function is not scaled_dot_product_attention or len(args) != 3 or masked:
             return function(*args, **kwargs)
         queries, keys, values = args
         count = max(_MOST_SCORES // keys.shape[:-1].numel(), 1)

@@ -12,7 +12,7 @@ from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.model import Fit, Model
 from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.progress import Reporter
-from gesso_backend.models import devices, kernels, memory
+from gesso_backend.models import devices, failures, kernels, memory
 from gesso_backend.models.loading import load_painter
 from gesso_backend.models.loras import Lora
 from gesso_backend.models.marigold import Marigold
@@ -80,7 +80,7 @@ class Library:
                 with nullcontext() if devices.fuses_attention(self.device) else kernels.SlicedAttention():
                     return work()
             except (RuntimeError, MemoryError) as error:
-                if not devices.is_out_of_memory(error) or self.thrift == memory.most_thrift(self.description):
+                if not failures.is_out_of_memory(error) or self.thrift == memory.most_thrift(self.description):
                     raise
                 log.info("Out of memory at thrift %d: %s", self.thrift, str(error))
             self.thrift += 1

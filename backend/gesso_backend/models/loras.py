@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from gesso_backend.core.errors import Code, GessoError, summary
-from gesso_backend.models.devices import is_out_of_memory, is_out_of_system_memory
+from gesso_backend.models.failures import is_out_of_memory, is_out_of_system_memory
 
 
 @dataclass(frozen=True)

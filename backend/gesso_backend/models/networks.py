@@ -17,7 +17,7 @@ from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPVisionM
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.models.architectures import ARCHITECTURES, Config
-from gesso_backend.models.devices import is_out_of_memory, is_out_of_system_memory
+from gesso_backend.models.failures import is_out_of_memory, is_out_of_system_memory
 
 CLASSES: dict[str, Any] = {
     "unet": UNet2DConditionModel,

@@ -114,10 +114,8 @@ class StableDiffusion:
     ) -> Tensor:
         """The batch is (branches of guidance, views). Nothing here waits for the device."""
         branches = 2 if guidance > 1 else 1
-        latents, time = (
-            latents.to(self.unet.dtype).repeat(branches, 1, 1, 1),
-            torch.full((), timestep, device=self.device),
-        )
+        latents = latents.to(self.unet.dtype).repeat(branches, 1, 1, 1)
+        time = torch.full((), timestep, device=self.device)
         inputs = self._text_inputs(conditions, branches, latents.shape[-1] * self.stride)
         own = inputs
         if self.adapter:

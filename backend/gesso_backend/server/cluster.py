@@ -191,7 +191,7 @@ def _require_same_code(digest: str) -> None:
 
 def _explained(error: Exception, address: str) -> Event:
     if isinstance(error, GessoError):
-        return Failed(error.code, error.cause, error.remedy)
+        return Failed.of(error)
     if isinstance(error, ModuleNotFoundError):
         cause = f"The backend's Python, {sys.executable}, lacks the package {error.name}."
         return Failed(Code.BACKEND, cause, "Install Gesso's `ray` extra there.")

@@ -31,7 +31,7 @@ class JobRunner:
             ending: Event = Done(self.run(request, reporter))
         except GessoError as error:
             log.info("A job ended early", exc_info=True)
-            ending = Cancelled() if error.code == Code.CANCELLED else Failed(error.code, error.cause, error.remedy)
+            ending = Cancelled() if error.code == Code.CANCELLED else Failed.of(error)
         except Exception as error:
             log.exception("A job failed")
             cause = f"The backend hit an error ({summary(error)})."
@@ -71,9 +71,9 @@ class JobRunner:
     def _run_on_device(self, request: Request, reporter: Reporter) -> Outcome:
         _import_the_libraries()
         from gesso_backend.jobs import dress, fuse, picture, probe, sculpt, splat, texture
-        from gesso_backend.models import devices
+        from gesso_backend.models import failures
 
-        with devices.explaining_failures():
+        with failures.explaining_failures():
             match request:
                 case TextureRequest():
                     return texture.run(request, self.models, reporter)

@@ -104,9 +104,8 @@ def _batches(forms: Tensor, values: Tensor, low: Tensor, high: Tensor, side: int
         au, cv, lean = a * u, c * v, a * slant
         exponents = [b - (au * u + cv * v) / 2, -au, -au * slant - cv, a / -2, -lean, (lean * slant + c) / -2]
         # Far below the faintest, exp would reach denormal numbers, which are very slow.
-        alphas = torch.threshold_((torch.cat(exponents, 2) @ powers).clamp_min_(-20).exp_(), FAINTEST, 0).clamp_max_(
-            DENSEST
-        )
+        alphas = (torch.cat(exponents, 2) @ powers).clamp_min_(-20).exp_()
+        alphas = torch.threshold_(alphas, FAINTEST, 0).clamp_max_(DENSEST)
         left = torch.cat([through.index_select(0, tiles)[:, None], 1 - alphas], 1).cumprod_(1)
         through[tiles] = torch.threshold_(left[:, -1], _HIDDEN**2, 0)
         own = values.index_select(0, splats).view(len(tiles), -1, values.shape[1])

@@ -14,8 +14,8 @@ from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.surface import Points, Surface
 from gesso_backend.geometry.view import Sighting, View
 from gesso_backend.texturing.blending import Layer, blend
+from gesso_backend.texturing.brief import Underpainting
 from gesso_backend.texturing.canvas import SHARP
-from gesso_backend.texturing.denoising import Underpainting
 from gesso_backend.texturing.region import Region
 
 _BARE, _BARE_BYTE = 0.216, 128  # one grey, linear and in sRGB

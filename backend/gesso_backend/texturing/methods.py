@@ -5,8 +5,9 @@ from typing import Any
 
 from gesso_backend.geometry.view import View
 from gesso_backend.texturing.blending import Layer, nearest, reproject
+from gesso_backend.texturing.brief import Brief
 from gesso_backend.texturing.canvas import SHARP
-from gesso_backend.texturing.denoising import Brief, Easel, noised
+from gesso_backend.texturing.denoising import Easel, noised
 from gesso_backend.texturing.repainting import Zones, repaint
 from gesso_backend.texturing.sync import SYNC_UNTIL, LatentSync, sync_colours, sync_steps
 

@@ -135,9 +135,8 @@ class Planner:
 
     def _quality(self, view: View) -> Tensor:
         sighting = view.sight(self._probes)
-        return torch.zeros(len(self._probes), device=self._surface.device).index_put_(
-            (sighting.index,), squareness(sighting)
-        )
+        quality = self._probes.positions.new_zeros(len(self._probes))
+        return quality.index_put_((sighting.index,), squareness(sighting))
 
     def _add(self, camera: Camera) -> View:
         view = self._view(camera, self._size)

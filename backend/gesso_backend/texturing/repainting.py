@@ -8,8 +8,9 @@ from torch.nn.functional import avg_pool2d, max_pool2d
 from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.view import View
 from gesso_backend.texturing.blending import Layer, resolution
+from gesso_backend.texturing.brief import BACKGROUND, Brief, Ground
 from gesso_backend.texturing.canvas import Canvas
-from gesso_backend.texturing.denoising import BACKGROUND, Brief, Easel, Ground, noised
+from gesso_backend.texturing.denoising import Easel, noised
 from gesso_backend.texturing.planning import WELL_SEEN
 
 _WORTH_UPDATING = 0.1  # how much better than the paint a view must be

@@ -1,29 +1,24 @@
 """From a finished painting to the maps of one sheet."""
 
-import io
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from PIL import Image
 from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
-from gesso_backend.core.requests import COLOUR, REGION, Picture, Texture
+from gesso_backend.core.requests import COLOUR, REGION, Bytes, Picture
 from gesso_backend.geometry.atlas import Atlas
 from gesso_backend.geometry.colour import to_linear, to_srgb
 from gesso_backend.geometry.exposure import Sky
 from gesso_backend.geometry.surface import Points
 from gesso_backend.texturing.baking import bake_values
+from gesso_backend.texturing.brief import Underpainting
 from gesso_backend.texturing.canvas import Canvas
-from gesso_backend.texturing.denoising import Underpainting
 
 _RELIEF = 0.01  # from black to white, where the surface spans 2
 _LARGEST_OCCLUSION = 1024  # pixels; it has no finer detail
-
-Bytes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -119,17 +114,3 @@ def _relief(colour: Picture, atlas: Atlas, texture: int) -> Bytes:
     )
     length = np.sqrt(along_u**2 + along_v**2 + 1)
     return np.stack([(127.5 * (1 + part / length)).round().astype(np.uint8) for part in (-along_u, -along_v, 1)], 2)
-
-
-def as_file(picture: Picture) -> Texture:
-    return as_png(picture.pixels) if picture.pixels.dtype == np.uint8 else picture.pixels
-
-
-def as_png(pixels: Bytes) -> bytes:
-    """From (height, width, channels), with row 0 at the bottom."""
-    if pixels.shape[2] == 4 and pixels[..., 3].min() == 255:
-        pixels = pixels[..., :3]
-    file = io.BytesIO()
-    image = Image.fromarray(pixels[::-1, :, 0] if pixels.shape[2] == 1 else pixels[::-1])  # PNG starts at the top
-    image.save(file, "PNG", compress_level=3)
-    return file.getvalue()

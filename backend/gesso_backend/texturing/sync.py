@@ -9,7 +9,8 @@ from torch import Tensor
 from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.raster import pick
 from gesso_backend.texturing.blending import Layer, nearest, reproject
-from gesso_backend.texturing.denoising import Brief, Easel
+from gesso_backend.texturing.brief import Brief
+from gesso_backend.texturing.denoising import Easel
 
 SYNC_UNTIL = 0.8  # the last steps are left free, to heal what resampling did
 

@@ -11,7 +11,7 @@ from gesso_backend.core.requests import THUMBNAIL_SIZE, Coat, Mesh, Picture
 from gesso_backend.geometry.coat import read_coat
 from gesso_backend.geometry.colour import to_srgb
 from gesso_backend.geometry.view import View
-from gesso_backend.texturing.denoising import Underpainting
+from gesso_backend.texturing.brief import Underpainting
 
 
 def reduced(picture: Picture) -> Picture:

@@ -90,8 +90,5 @@ class Environment:
             yield record.parent.name.partition("-")[0], files
 
     def _site_packages(self, state: State) -> Path:
-        return (
-            disk.unlimited(self.venv)
-            / ("Lib" if sys.platform == "win32" else f"lib/python{state.python_version}")
-            / "site-packages"
-        )
+        library = "Lib" if sys.platform == "win32" else f"lib/python{state.python_version}"
+        return disk.unlimited(self.venv) / library / "site-packages"

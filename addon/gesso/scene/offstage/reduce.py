@@ -27,7 +27,7 @@ def main(folder: Path) -> None:
     low, high = positions.min(0), positions.max(0)
     scale = _WORKING_SIZE / (high - low).max()
     bpy.data.batch_remove(bpy.data.objects)
-    obj = new_active_object(meshes.new_mesh(MAIN, positions * scale, triangles.ravel(), np.full(len(triangles), 3)))
+    obj = new_active_object(meshes.new_triangle_mesh(MAIN, positions * scale, triangles))
     if not (quads and _remeshed(obj, budget)):
         _decimate(obj, budget)
         if quads:
@@ -64,9 +64,8 @@ def _remeshed(obj: Object, budget: int) -> bool:
     source, wanted = obj.data, 0.95 * budget / 2
     for seed in range(_TRIES):
         obj.data = source.copy()
-        if bpy.ops.object.quadriflow_remesh(use_mesh_symmetry=False, target_faces=int(wanted), seed=seed) != {
-            "FINISHED"
-        }:
+        status = bpy.ops.object.quadriflow_remesh(use_mesh_symmetry=False, target_faces=int(wanted), seed=seed)
+        if status != {"FINISHED"}:
             break
         _edit(obj.data, lambda editable: bmesh.ops.holes_fill(editable, edges=editable.edges, sides=4))
         if _count(obj.data) > budget:

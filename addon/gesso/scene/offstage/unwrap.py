@@ -35,7 +35,7 @@ def new_active_object(mesh: Mesh) -> Object:
 
 def unwrap(mesh: Mesh) -> Floats:
     """Gives the active object's mesh a UV map, and returns that: (corners, 2)."""
-    sizes = meshes.values(mesh.polygons, "loop_total", np.int32)
+    sizes = meshes.face_sizes(mesh)
     # On thousands of small islands, wide margins leave no room for paint.
     for margin in _MARGINS:
         bpy.ops.object.mode_set(mode="EDIT")

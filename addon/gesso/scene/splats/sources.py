@@ -5,9 +5,9 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from gesso.scene import coats, meshes, targets
+from gesso.scene import coats, evaluation, meshes, targets
+from gesso.scene.phrases import listing
 from gesso.scene.splats import data, objects
-from gesso.scene.texture_sets import listing
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import Mesh, check_job_size
 from gesso_backend.core.splat_requests import Coated
@@ -32,7 +32,7 @@ def coated(given: list[Object]) -> tuple[Coated, Matrix, list[str]]:
     """And notes."""
     pictures, surfaces, colours, alphas, simplified, triangles = coats.Pictures(), [], [], [], [], 0
     for obj, place in (placed := meshes_among(given)):
-        surface = meshes.read_evaluated(obj, place=place)
+        surface = evaluation.read_evaluated(obj, place=place)
         check_job_size(triangles := triangles + len(surface.slots))
         if len(surface.slots):
             colour, names = coats.present_colours(obj, surface, pictures, range(len(obj.material_slots) + 1))
@@ -43,19 +43,16 @@ def coated(given: list[Object]) -> tuple[Coated, Matrix, list[str]]:
     if not surfaces:
         raise GessoError(Code.INPUT, f"There are no faces in {listing([obj.name for obj, _ in placed])}.")
 
-    starts = np.cumsum([0, *(len(surface.positions) for surface in surfaces[:-1])]).tolist()
     positions = np.concatenate([surface.positions for surface in surfaces])
-    vertices = np.concatenate([each.vertices + start for each, start in zip(surfaces, starts, strict=True)])
+    vertices = evaluation.joined_vertices(surfaces)
     normals = np.concatenate([surface.normals[surface.corners] for surface in surfaces])
     base, colour, alpha = meshes.base_of(positions[np.unique(vertices)]), coats.joined(colours), coats.joined(alphas)
     mesh = Mesh((positions - base).astype(np.float32), vertices, normals, colour.uvs, np.zeros_like(colour.pictures))
-    notes = (
-        [f"The splats show the main picture of {listing(simplified)}, without the nodes after it."]
-        if simplified
-        else []
-    )
+    notes = _on_instances({obj for obj, _ in placed})
+    if simplified:
+        notes.append(f"The splats show the main picture of {listing(simplified)}, without the nodes after it.")
     subject = Coated(mesh, [*pictures.listed], colour, alpha if alpha.pictures.max() >= 0 else None)
-    return subject, Matrix.Translation(base), notes + _on_instances({obj for obj, _ in placed})
+    return subject, Matrix.Translation(base), notes
 
 
 def _on_instances(sources: set[Object]) -> list[str]:

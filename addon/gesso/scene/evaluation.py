@@ -1,0 +1,131 @@
+"""An object's surface as triangles in the world, with or without its modifiers."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import Mesh, Object
+from numpy.typing import NDArray
+
+from gesso.scene.meshes import add_uv_map, corner_vertices, face_slots, positions, uv_maps, values
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.requests import Floats, Ints, check_job_size
+
+_CARRIER = "gesso_carrier"
+
+
+@dataclass(frozen=True)
+class Triangles:
+    """One object's surface, in world space."""
+
+    positions: NDArray[np.float64]  # (vertices, 3); float32 would lose the shape of things far from the origin
+    vertices: Ints  # (triangles, 3)
+    corners: Ints  # (triangles, 3), into the mesh's face corners
+    normals: Floats  # (face corners, 3)
+    slots: Ints  # (triangles,), material slots; 0 where the object has none
+    uv_maps: dict[str | None, Floats]  # (face corners, 2) by name; under None, the one that renders by default
+
+    def uvs(self, uv_map: str | None, which: NDArray[np.bool_]) -> Floats | None:
+        """(chosen triangles, 3, 2)."""
+        return self.uv_maps[uv_map].take(self.corners.compress(which, 0), 0) if uv_map in self.uv_maps else None
+
+    @cached_property
+    def areas(self) -> NDArray[np.float64]:
+        # By coordinate, which takes a third of the time that np.cross does.
+        corners, coordinates = np.ascontiguousarray(self.vertices.T), np.ascontiguousarray(self.positions.T)
+        (ux, vx), (uy, vy), (uz, vz) = (own[1:] - own[0] for own in (each.take(corners) for each in coordinates))
+        return np.sqrt((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2) / 2
+
+
+def joined_vertices(surfaces: Sequence[Triangles]) -> Ints:
+    """(triangles, 3), into all their positions, one surface after another."""
+    starts = itertools.accumulate((len(surface.positions) for surface in surfaces), initial=0)
+    return np.concatenate([surface.vertices + start for surface, start in zip(surfaces, starts, strict=False)])
+
+
+def read_base(obj: Object) -> Triangles:
+    """Without modifiers or shape keys."""
+    return _read(obj.name, obj.data, obj.matrix_world, len(obj.material_slots))
+
+
+def read_evaluated(obj: Object, new_map: tuple[str, Floats] | None = None, place: Any = None) -> Triangles:
+    """As the viewport shows it, and as it would with one more UV map. `place` is a matrix instead of its own."""
+    if new_map is None and (evaluated := obj.evaluated_get(bpy.context.evaluated_depsgraph_get())).is_evaluated:
+        return _read_evaluated(obj, evaluated, place)
+    with _visible_copy(obj) as copy:
+        if new_map:
+            add_uv_map(copy.data, *new_map)
+        return _read_evaluated(obj, copy.evaluated_get(bpy.context.evaluated_depsgraph_get()), place)
+
+
+def through_modifiers(obj: Object, corners: Floats) -> Floats:
+    """Up to three values for each of the mesh's face corners, carried over to those of `read_evaluated`."""
+    if not obj.modifiers:
+        return corners
+    with _visible_copy(obj) as copy:
+        (padded := np.zeros((len(corners), 3), np.float32))[:, : corners.shape[1]] = corners
+        copy.data.attributes.new(_CARRIER, "FLOAT_VECTOR", "CORNER").data.foreach_set("vector", padded.ravel())
+        mesh = copy.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+        if _CARRIER not in mesh.attributes:  # a modifier has made the mesh anew
+            return np.zeros((len(mesh.loops), corners.shape[1]), np.float32)
+        return values(mesh.attributes[_CARRIER].data, "vector", np.float32, 3)[:, : corners.shape[1]]
+
+
+@contextmanager
+def _visible_copy(obj: Object) -> Iterator[Object]:
+    """Blender evaluates only what is in the scene. The copy is gone before anything can draw, save or undo."""
+    copy, mesh = obj.copy(), obj.data.copy()
+    try:
+        copy.data, copy.hide_viewport = mesh, False
+        bpy.context.scene.collection.objects.link(copy)
+        yield copy
+    finally:
+        bpy.data.objects.remove(copy)
+        bpy.data.meshes.remove(mesh)
+
+
+def _read_evaluated(obj: Object, evaluated: Object, place: Any) -> Triangles:
+    try:
+        triangles = _read(obj.name, evaluated.to_mesh(), place or evaluated.matrix_world, len(evaluated.material_slots))
+    finally:
+        evaluated.to_mesh_clear()
+    # Geometry Nodes can reorder the materials and add their own.
+    own = [slot.material for slot in obj.material_slots] or [None]
+    shown = [slot.material and slot.material.original for slot in evaluated.material_slots] or [None]
+    slots = np.zeros(len(shown), np.int32)
+    for index in np.flatnonzero(np.bincount(triangles.slots)):
+        if shown[index] not in own:
+            cause = f'The modifiers of "{obj.name}" give faces a material that is in none of its slots.'
+            raise GessoError(Code.INPUT, cause, "Apply them, or add that material to a slot.")
+        slots[index] = index if own[index : index + 1] == [shown[index]] else own.index(shown[index])
+    triangles.slots[:] = slots[triangles.slots]
+    return triangles
+
+
+def _read(name: str, mesh: Mesh, matrix: Any, slot_count: int) -> Triangles:
+    check_job_size(len(mesh.loops) - 2 * len(mesh.polygons))
+    transform = np.array(matrix, np.float64)
+    local = positions(mesh)
+    if not (np.isfinite(local).all() and np.isfinite(transform).all()):
+        cause = f'"{name}" has coordinates that are NaN or infinite.'
+        raise GessoError(Code.INPUT, cause, "Repair its vertices or its transform.")
+    corners = values(mesh.loop_triangles, "loops", np.int32, 3)
+    # Normals transform by the inverse transpose. The cofactors are that up to scale, and exist for flattened objects.
+    linear = transform[:3, :3]
+    cofactors = np.cross(linear[[1, 2, 0]], linear[[2, 0, 1]]) * (-1 if np.linalg.det(linear) < 0 else 1)
+    cofactors = cofactors / (np.abs(cofactors).max() or 1)
+    normals = values(mesh.corner_normals, "vector", np.float32, 3) @ cofactors.T.astype(np.float32)
+    normals /= np.sqrt(np.einsum("ij,ij->i", normals, normals)).clip(1e-20)[:, None]
+    return Triangles(
+        positions=local @ linear.T + transform[:3, 3],
+        vertices=corner_vertices(mesh).take(corners),
+        corners=corners,
+        normals=normals,
+        slots=face_slots(mesh, slot_count)[values(mesh.loop_triangle_polygons, "value", np.int32)],
+        uv_maps=uv_maps(mesh),
+    )
