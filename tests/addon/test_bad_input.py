@@ -44,7 +44,7 @@ def test_something_that_is_no_object():
     cube = add()
     with refused("works on objects, not a str"):
         paint("Cube")
-    with refused("paints objects, not a Mesh"):
+    with refused("works on objects, not a Mesh"):
         paint(cube.data)
 
 
