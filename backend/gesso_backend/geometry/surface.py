@@ -14,9 +14,14 @@ from gesso_backend.core.requests import Mesh
 from gesso_backend.geometry.raster import pick
 
 
+def _used(mesh: Mesh) -> NDArray[np.bool_]:
+    """(vertices,), false for loose ones."""
+    return np.bincount(mesh.triangles.ravel(), minlength=len(mesh.positions)) > 0
+
+
 def frame_of(mesh: Mesh) -> tuple[NDArray[np.float64], float]:
     """The centre of its box and half the longest side, which a `Surface` takes for its origin and its unit."""
-    positions = mesh.positions[np.bincount(mesh.triangles.ravel(), minlength=len(mesh.positions)) > 0]  # none loose
+    positions = mesh.positions[_used(mesh)]
     low, high = positions.min(0).astype(np.float64), positions.max(0).astype(np.float64)
     return (low + high) / 2, float((high - low).max() or 1) / 2
 
@@ -49,10 +54,11 @@ class Surface:
 
     @classmethod
     def from_mesh(cls, mesh: Mesh, device: torch.device) -> Self:
-        used, triangles = np.unique(mesh.triangles, return_inverse=True)
+        used = _used(mesh)
+        triangles = (used.cumsum() - 1)[mesh.triangles]
         centre, radius = frame_of(mesh)
         positions = (mesh.positions[used] - centre) / radius
-        arrays = positions.astype(np.float32), triangles.reshape(-1, 3), mesh.normals, mesh.uvs, mesh.textures
+        arrays = positions.astype(np.float32), triangles, mesh.normals, mesh.uvs, mesh.textures
         tensors = [torch.tensor(array, device=device) for array in arrays]
         a, b, c = tensors[0][tensors[1]].unbind(1)
         crossed = torch.linalg.cross(b - a, c - a)

@@ -88,9 +88,9 @@ class View:
         across, down = depth[1:-1].diff(dim=1).abs() < _CLIFF, depth[:, 1:-1].diff(dim=0).abs() < _CLIFF
         inside = across[:, :-1] & across[:, 1:] & down[:-1] & down[1:]
         reach = max(self.size // 64, 2)
-        total = torch.zeros_like(self.raster.depth)
+        total = torch.zeros_like(inside, dtype=torch.uint8)
         for _ in range(reach):
-            total += inside
+            total += inside.view(torch.uint8)
             inside = inside & inside.roll(1, 0) & inside.roll(-1, 0) & inside.roll(1, 1) & inside.roll(-1, 1)
         return total / reach
 

@@ -1,6 +1,7 @@
 """From paint on the surface to texels."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -45,17 +46,24 @@ def bake_values(
     mask = atlas.mask.cpu().numpy()
     texture = np.full((*mask.shape, channels), 0 if padding else _BARE_BYTE, np.uint8)
     covered = int(mask.sum())
-    for texels, points in atlas.batches():
-        baked = (values(points).clamp(0, 1) * 255).round().byte()
-        texture.reshape(-1, channels)[texels.cpu().numpy()] = baked.cpu().numpy()
-        advance(len(texels) / covered)
     if not covered:
         return texture
-    rows, columns = distance_transform_edt(~mask, return_distances=False, return_indices=True)
-    texture = texture[rows, columns]
+    flat = texture.reshape(-1, channels)
+    nearest = (pool := ThreadPoolExecutor()).submit(_nearest_inside, mask)  # on one core, while the device bakes
+    pool.shutdown(wait=False)  # nor does a cancel wait for it
+    for texels, points in atlas.batches():
+        flat[texels.cpu().numpy()] = (values(points).clamp(0, 1) * 255).round().byte().cpu().numpy()
+        advance(len(texels) / covered)
+    texture = torch.from_numpy(flat).index_select(0, nearest.result()).view(texture.shape).numpy()
     if padding:
         texture[~maximum_filter(mask, 2 * padding + 1)] = 0
     return texture
+
+
+def _nearest_inside(mask: NDArray[np.bool_]) -> Tensor:
+    """For each texel, as flat indices."""
+    rows, columns = distance_transform_edt(~mask, return_distances=False, return_indices=True)
+    return torch.from_numpy(rows * mask.shape[1] + columns).flatten()
 
 
 def island_ranks(surface: Surface, views: Sequence[View], region: Region | None = None) -> Tensor:
