@@ -17,6 +17,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import Floats, Ints, check_job_size
 
 _CARRIER = "gesso_carrier"
+_BATCH = 2**13  # triangles
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,13 @@ class Triangles:
 
     @cached_property
     def areas(self) -> NDArray[np.float64]:
-        # By coordinate, which takes a third of the time that np.cross does.
-        corners, coordinates = np.ascontiguousarray(self.vertices.T), np.ascontiguousarray(self.positions.T)
-        (ux, vx), (uy, vy), (uz, vz) = (own[1:] - own[0] for own in (each.take(corners) for each in coordinates))
-        return np.sqrt((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2) / 2
+        # By coordinate, and in batches that stay in the cache, which is several times quicker than np.cross.
+        coordinates, areas = np.ascontiguousarray(self.positions.T), []
+        for batch in np.split(self.vertices, range(_BATCH, len(self.vertices), _BATCH)):
+            corners = coordinates.take(batch.T, 1)
+            (ux, vx), (uy, vy), (uz, vz) = corners[:, 1:] - corners[:, :1]
+            areas.append(np.sqrt((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2) / 2)
+        return np.concatenate(areas)
 
 
 def joined_vertices(surfaces: Sequence[Triangles]) -> Ints:

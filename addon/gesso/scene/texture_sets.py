@@ -128,6 +128,11 @@ def _on_own_map(unusable: list[TextureSet], objects: Mapping[int, Object]) -> Te
 
 def _is_udim(texture_set: TextureSet, objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]) -> bool:
     """Islands moved over by a whole square are UDIM tiles, unless the material's own images repeat there."""
+    images = [image for material in texture_set.materials(objects) for image in materials.images_in(material)]
+    maps = [surfaces[uid].uv_maps.get(texture_set.uv_map) for uid in texture_set.slots]
+    spread = any(uvs is not None and (uvs.min() < 0 or uvs.max() > 1) for uvs in maps)
+    if not (any(image.source == "TILED" for image in images) if images else spread):
+        return False
     tiles, others = set(), set()
     for uid in texture_set.slots:
         surface = surfaces[uid]
@@ -136,10 +141,7 @@ def _is_udim(texture_set: TextureSet, objects: Mapping[int, Object], surfaces: M
         numbers = tile_numbers(uvs)
         tiles |= set(np.unique(numbers[texture_set.chosen(uid, surface.slots)]).tolist())
         others |= set(np.unique(numbers).tolist())
-    images = [image for material in texture_set.materials(objects) for image in materials.images_in(material)]
-    if images:
-        return 0 not in tiles and any(image.source == "TILED" for image in images)
-    return 0 not in tiles and 1 < len(others - {0}) <= _MOST_GUESSED_TILES
+    return 0 not in tiles and (bool(images) or 1 < len(others - {0}) <= _MOST_GUESSED_TILES)
 
 
 def _problem(
