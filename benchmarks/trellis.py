@@ -33,7 +33,7 @@ def main() -> None:
     grid = torch.cartesian_prod(*[torch.arange(64, device=device)] * 3)
     voxels = Voxels(grid[((grid - 31.5).norm(dim=1) - 30).abs() < 0.88])
     tokens = torch.randn(1, 1374, 1024, device=device)
-    condition = Condition([tokens], torch.zeros_like(tokens))
+    condition = Condition([tokens], torch.zeros_like(tokens[:, :1]))
     dense, sparse = torch.randn(1, 8, 16, 16, 16, device=device), torch.randn(len(voxels), 8, device=device)
     stages: dict[str, Callable[[Any], object]] = {
         "encoder": lambda dino: encoders.picture_tokens(dino, torch.rand(1, 3, 518, 518, device=device), None),

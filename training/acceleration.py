@@ -5,10 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-
-def has_bfloat16(device: torch.device) -> bool:
-    """In hardware. A processor that emulates it is slower than in fp32."""
-    return device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+from gesso_backend.models.devices import has_bfloat16
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

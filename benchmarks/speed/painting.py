@@ -23,13 +23,12 @@ from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.requests import TextureRequest
 from gesso_backend.jobs import texture
-from gesso_backend.models import devices
 from gesso_backend.models.library import Library
 from gesso_backend.models.networks import load_network
 from tests.support.random_models import install_full_size
 
 _PROMPT = "mossy stone"
-_CPU_VIEW = 192  # pixels. At SD1.5's own 768, two cores need most of a minute for one step of one view
+_CPU_VIEW = 256  # pixels. At SD1.5's own 768, the benchmark would take hours on two cores
 
 
 def measure() -> dict[str, Any]:
@@ -46,7 +45,7 @@ def measure() -> dict[str, Any]:
         models.surveys.clear()  # as for a mesh that is new to it
         texture.run(TextureRequest(mesh, replace(options, **changes)), models, Reporter())
 
-    stock = _Stock(catalogue.model(options.model), options, models.device)
+    stock = _Stock(catalogue.model(options.model), options, models)
     job(steps=1)
     works: dict[str, Callable[[], object]] = {"full": job, "fast": partial(job, quality="fast"), "stock": stock.run}
     times = alternating(
@@ -59,10 +58,10 @@ def measure() -> dict[str, Any]:
 
 
 class _Stock:
-    def __init__(self, model: Model, options: TextureOptions, device: torch.device) -> None:
+    def __init__(self, model: Model, options: TextureOptions, models: Library) -> None:
         assert model.settings
         assert options.views
-        paths, dtype, own = model.paths(), devices.precision(device), model.settings
+        paths, dtype, own = model.paths(), models.precision(model), model.settings
         # Only the loading is Gesso's, which knows the published files' names. The networks are diffusers' own.
         parts = ["unet", "vae", "text_encoder", *["text_encoder_2"] * (model.family == "sdxl")]
         networks = {
@@ -78,7 +77,7 @@ class _Stock:
             if model.family == "sdxl"
             else {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
         )
-        self._pipeline = kind(**networks, **unused).to(device)
+        self._pipeline = kind(**networks, **unused).to(models.device)
         self._pipeline.set_progress_bar_config(disable=True)
         self._count, self._steps = options.views, options.steps or own.steps
         self._inputs = {

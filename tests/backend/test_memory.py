@@ -3,6 +3,7 @@
 import math
 import sys
 import types
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -160,6 +161,26 @@ def test_a_processor_that_cannot_hold_single_precision_uses_half(home, small_vie
     models = Library(torch.device("cpu"))
     assert texels(paint(models, model="sdxl")).std() > 1
     assert models.painter(catalogue.model("sdxl")).unet.dtype == torch.bfloat16
+
+
+@pytest.mark.parametrize(
+    ("native", "gigabytes", "dtype"), [(True, 2, torch.bfloat16), (True, 0, torch.float32), (False, 2, torch.float32)]
+)
+def test_a_processor_with_bfloat16_uses_it_for_large_weights(home, monkeypatch, native, gigabytes, dtype):
+    random_models.install_small("sd15")
+    monkeypatch.setattr(devices, "has_bfloat16", lambda _: native)
+    model = catalogue.model("sd15")
+    with (model.paths()["base"] / "unet/more.safetensors").open("wb") as sparse:
+        sparse.truncate(gigabytes * 10**9)
+    roomy = replace(model, memory=STARTER.memory)
+    assert Library(torch.device("cpu")).precision(roomy) == dtype
+
+
+@pytest.mark.skipif(not devices.has_bfloat16(torch.device("cpu")), reason="needs a processor with bfloat16")
+def test_bfloat16_paints_what_single_precision_does(monkeypatch):
+    expected = texels(paint(Library(torch.device("cpu")), seed=1))
+    monkeypatch.setattr(Library, "precision", lambda *_: torch.bfloat16)
+    assert 0 < np.abs(texels(paint(Library(torch.device("cpu")), seed=1)) - expected).mean() < 1
 
 
 def test_the_probe_computes_on_the_device():

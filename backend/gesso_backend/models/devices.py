@@ -39,8 +39,14 @@ def precision(device: torch.device) -> torch.dtype:
 
 def wide_precision(device: torch.device) -> torch.dtype:
     """For a network that overflows in fp16."""
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if has_bfloat16(device) else torch.float32
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Where it is emulated, it is slower than fp32."""
+    if device.type == "cpu":
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def memory_gb(device: torch.device) -> tuple[float, float]:

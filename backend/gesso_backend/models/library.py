@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 
 import torch
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_LARGE_GB = 1  # on disk. Smaller networks gain little time from bfloat16
+
 
 class Library:
     def __init__(self, device: torch.device | None = None) -> None:
@@ -43,6 +46,14 @@ class Library:
     def best(self, allowed: Sequence[Model]) -> Model:
         return next((model for model in allowed if model.fit(self.description) != Fit.NO), allowed[-1])
 
+    def precision(self, model: Model) -> torch.dtype:
+        """Of a painter or the estimator."""
+        if self.device.type == "cpu":
+            quicker = devices.has_bfloat16(self.device) and _gigabytes(model.paths()["base"]) > _LARGE_GB
+            if quicker or model.fit(self.description) == Fit.NO:  # emulating it is slow, but swapping is slower
+                return torch.bfloat16
+        return devices.precision(self.device)
+
     @torch.inference_mode()
     def painter(self, model: Model, loras: Sequence[Lora] = (), reporter: Reporter | None = None) -> StableDiffusion:
         """Loaded if need be, and arranged for the memory that is free now."""
@@ -53,7 +64,7 @@ class Library:
         if self._loaded is None or self._loaded_from != origin:
             self._loaded = None
             self.release_memory()
-            self._loaded = load_painter(model, self.device, self._precision(model), loras, checkpoint)
+            self._loaded = load_painter(model, self.device, self.precision(model), loras, checkpoint)
             self._loaded_from = origin
         self._loaded.checkpoint = checkpoint
         self._arrange(self._loaded)
@@ -62,7 +73,7 @@ class Library:
     @torch.inference_mode()
     def estimator(self, reporter: Reporter) -> Marigold:
         model = catalogue.model(catalogue.ESTIMATOR)
-        estimator = self._shelf.get(model.paths()["base"], lambda: Marigold(model, self.device, self._precision(model)))
+        estimator = self._shelf.get(model.paths()["base"], lambda: Marigold(model, self.device, self.precision(model)))
         self._make_room(model)
         estimator.adopt(
             memory.plan(model, self.description, devices.memory_gb(self.device)[0], self.thrift), reporter.checkpoint
@@ -99,14 +110,14 @@ class Library:
             spare = devices.memory_gb(self.device)[0] - model.memory.resident * self.description.bytes_per_weight / 2
             self._loaded.placement.keep(max(self._loaded.placement.resident_gb + min(spare, 0), 0))
 
-    def _precision(self, model: Model) -> torch.dtype:
-        if self.device.type == "cpu" and model.fit(self.description) == Fit.NO:
-            return torch.bfloat16  # slow on most processors, but swapping is slower
-        return devices.precision(self.device)
-
     def _arrange(self, painter: StableDiffusion, grow: bool = True) -> None:
         resident = painter.placement.resident_gb
         free = devices.memory_gb(self.device)[0] + resident
         plan = memory.plan(painter.model, self.description, free, self.thrift)
         log.info("%s in %.1f GB: %s", painter.model.name, free, plan)
         painter.adopt(plan if grow else replace(plan, weights_gb=min(plan.weights_gb, resident)))
+
+
+def _gigabytes(weights: Path) -> float:
+    files = weights.rglob("*.safetensors") if weights.is_dir() else [weights]
+    return sum(file.stat().st_size for file in files) / devices.GB

@@ -76,7 +76,7 @@ class Sculptor:
         ]
         with self._encoder("pictures") as dino:
             views = [encoders.picture_tokens(dino, picture[None].to(self._device), pooled) for picture in pictures]
-        return Condition(views, torch.zeros_like(views[0]))
+        return Condition(views, torch.zeros_like(views[0][:, :1]))  # attention to equal tokens is attention to one
 
     def read_prompts(self, prompts: list[str]) -> Condition:
         with self._encoder("prompts") as encoder:
