@@ -124,10 +124,6 @@ def new_scheduler() -> Any:
     )
 
 
-def load_vae(weights: Path) -> Any:
-    return diffusers.AutoencoderKL.from_pretrained(weights / PIPELINE_FOLDER / "vae").float()
-
-
 def load_pipeline(weights: Path) -> Any:
     """The stock diffusers pipeline, in fp32."""
     control = diffusers.ControlNetModel.from_pretrained(weights / CONTROL_FOLDER)
