@@ -15,7 +15,7 @@ from torch import Tensor
 
 import gesso
 from benchmarks import assets
-from benchmarks.pictures import as_cycles_sees
+from benchmarks.cameras import as_cycles_sees
 from gesso.scene import files
 from gesso.scene.splats import data, objects, sources
 from gesso_backend.core.requests import Picture

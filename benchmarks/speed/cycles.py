@@ -13,7 +13,7 @@ import torch
 from mathutils import Matrix
 from torch import Tensor
 
-from benchmarks.pictures import place_camera
+from benchmarks.cameras import place_camera
 from gesso.scene import files, materials, meshes
 from gesso.scene.node_building import builder
 from gesso_backend.geometry.camera import Camera

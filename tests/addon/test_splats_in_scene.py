@@ -9,7 +9,7 @@ import torch
 from mathutils import Euler, Matrix
 
 import gesso
-from benchmarks.pictures import as_cycles_sees
+from benchmarks.cameras import as_cycles_sees
 from gesso import GessoError, ui
 from gesso.cli import main
 from gesso.scene.splats import data

@@ -21,6 +21,8 @@ def attending_to(reference: dict[Any, Tensor], network: nn.Module, views: int) -
         (features,) = args  # (branches x views, tokens, width)
         if layer not in reference:
             reference[layer] = features[::views].clone()
+            if views == 1:  # attending to itself twice would change nothing
+                return None
         context = torch.cat([features, reference[layer].repeat_interleave(views, 0)], 1)
         return args, kwargs | {"encoder_hidden_states": context}
 
