@@ -37,6 +37,9 @@ class _Instant:
     def encode(self, images: Tensor) -> Tensor:
         return avg_pool2d(images, self.stride)[:, [0, 1, 2, 0]]
 
+    def plain(self, size: int, grey: float) -> Tensor:
+        return self.encode(torch.full((1, 3, size, size), grey))
+
     def decode(self, latents: Tensor) -> Tensor:
         return interpolate(latents[:, :3].sigmoid(), scale_factor=self.stride, mode="bilinear")
 

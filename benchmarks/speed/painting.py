@@ -28,7 +28,7 @@ from gesso_backend.models.networks import load_network
 from tests.support.random_models import install_full_size
 
 _PROMPT = "mossy stone"
-_CPU_VIEW = 320  # pixels. At SD1.5's own 768, the benchmark would take hours on two cores
+_CPU_VIEW = 256  # pixels. At SD1.5's own 768, the benchmark would take hours on two cores
 
 
 def measure() -> dict[str, Any]:

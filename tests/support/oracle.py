@@ -62,6 +62,9 @@ class Oracle:
     def encode(self, images):
         return self._latents(images) + self.drift  # a VAE whose round trip is not the identity
 
+    def plain(self, size, grey):
+        return self.encode(torch.full((1, 3, size, size), grey))
+
     def decode(self, latents):
         return interpolate(latents, scale_factor=self.stride) / 2 + 0.5
 

@@ -53,6 +53,7 @@ class StableDiffusion:
         # A depth map is embedded once, and not at each step for each branch.
         self._embed_depth, control.controlnet_cond_embedding = control.controlnet_cond_embedding, torch.nn.Identity()
         self._strength, self._chunk = model.settings.control, 1
+        self._plain: dict[tuple[int, float, bool], Tensor] = {}
         # Called between layers, since one step can take minutes on a processor.
         self.checkpoint: Callable[[], None] = lambda: None
         for layer in (*unet.modules(), *control.modules(), *vae.modules()):
@@ -99,6 +100,11 @@ class StableDiffusion:
     def encode(self, images: Tensor) -> Tensor:
         means = [self.vae.encode(image.to(self.vae.dtype) * 2 - 1).latent_dist.mean for image in images.split(1)]
         return torch.cat(means).float() * self.vae.config.scaling_factor
+
+    def plain(self, size: int, grey: float) -> Tensor:
+        if (key := (size, grey, self.vae.use_tiling)) not in self._plain:
+            self._plain[key] = self.encode(torch.full((1, 3, size, size), grey, device=self.device))
+        return self._plain[key]
 
     def decode(self, latents: Tensor) -> Tensor:
         latents = (latents / self.vae.config.scaling_factor).to(self.vae.dtype)

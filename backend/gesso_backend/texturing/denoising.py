@@ -124,7 +124,7 @@ class Easel:
 
     @cached_property
     def _grey(self) -> Tensor:
-        return self._painter.encode(self.noise.new_full((1, 3, *self.views[0].mask.shape), BACKGROUND))
+        return self._painter.plain(self.views[0].size, BACKGROUND).to(self.noise.device)
 
 
 def finite(values: Tensor) -> Tensor:

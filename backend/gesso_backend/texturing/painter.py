@@ -43,6 +43,9 @@ class Painter(Protocol):
 
     def encode(self, images: Tensor) -> Tensor: ...
 
+    def plain(self, size: int, grey: float) -> Tensor:
+        """The latents of one picture that is all grey."""
+
     def decode(self, latents: Tensor) -> Tensor: ...
 
     def sketch(self, latents: Tensor) -> Tensor:
