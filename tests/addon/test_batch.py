@@ -180,6 +180,7 @@ def test_every_kind_of_row_is_made_and_grouped_by_its_models(tmp_path, monkeypat
         scheduler.backend, "run", lambda request: requests.append(type(request).__name__) or run(request)
     )
     report = gesso.batch(tmp_path / "jobs.csv", tmp_path / "out", **QUICK)
+    assert [row.complaint for row in report.rows if row.error] == []
     assert [file.name for file in report.files] == [
         "first.fbx",
         "disc.glb",

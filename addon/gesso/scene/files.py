@@ -110,6 +110,7 @@ def read_as_one(path: Path) -> bpy.types.Object:
 def keep_only(objects: list[bpy.types.Object]) -> None:
     bpy.data.batch_remove(set(bpy.data.objects) - set(objects))
     bpy.data.orphans_purge(do_recursive=True)
+    bpy.context.view_layer.update()  # or Blender 5.3 lists None for each that has gone
 
 
 def check_writable(path: Path, splats: bool = False) -> None:

@@ -116,7 +116,7 @@ def _sampled(shape: Shape) -> _Samples:
 
 def _distances(samples: _Samples, sizes: list[int]) -> Tensor:
     """From the wall around the samples, negative in it and in all that it encloses. True only near it."""
-    places = torch.from_numpy(samples.tree.data).float()
+    places = torch.tensor(samples.tree.data, dtype=torch.float32)
     touched = np.zeros(sizes, bool)
     touched[tuple(places.round().long().numpy().T)] = True
     near = torch.from_numpy(np.argwhere(ndimage.maximum_filter(touched, 3)))
