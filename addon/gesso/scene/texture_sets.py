@@ -129,10 +129,11 @@ def _on_own_map(unusable: list[TextureSet], objects: Mapping[int, Object]) -> Te
 def _is_udim(texture_set: TextureSet, objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]) -> bool:
     """Islands moved over by a whole square are UDIM tiles, unless the material's own images repeat there."""
     images = [image for material in texture_set.materials(objects) for image in materials.images_in(material)]
-    maps = [surfaces[uid].uv_maps.get(texture_set.uv_map) for uid in texture_set.slots]
-    spread = any(uvs is not None and (uvs.min() < 0 or uvs.max() > 1) for uvs in maps)
-    if not (any(image.source == "TILED" for image in images) if images else spread):
+    if images and not any(image.source == "TILED" for image in images):
         return False
+    maps = (surfaces[uid].uv_maps.get(texture_set.uv_map) for uid in texture_set.slots)
+    if not images and not any(uvs is not None and (uvs.min() < 0 or uvs.max() > 1) for uvs in maps):
+        return False  # which spares most meshes the count of their tiles
     tiles, others = set(), set()
     for uid in texture_set.slots:
         surface = surfaces[uid]
