@@ -14,6 +14,8 @@ class NoiseLevel:
 
 
 CLEAN = NoiseLevel(0, 1.0, 0.0)
+# With fewer steps, each changes too much to reuse or skip, and a distilled model needs all that it was trained on.
+FEWEST_STEPS_TO_SHORTEN = 10
 
 
 class Effort(Enum):

@@ -8,11 +8,13 @@ from gesso_backend.core import recipes
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.manifest import PainterSettings
 from gesso_backend.core.library.model import Model
+from gesso_backend.core.noise_levels import FEWEST_STEPS_TO_SHORTEN
 from gesso_backend.core.options import TextureOptions, seed_or_random
 from gesso_backend.core.presets import presets
 from gesso_backend.core.requests import TextureRequest
+from gesso_backend.texturing.brief import joined
 
-_DRAFT_STEPS, _FEWEST_DRAFT_STEPS = 0.4, 4  # a share of the full number, and a number
+_DRAFT_STEPS = 0.4  # a share of the full number
 _DRAFT_VIEWS, _DRAFT_SIZE = 6, 1024
 _FINISHING_STRENGTH = 0.3  # as SDXL's refiner has it: redraws the detail, and leaves the layout and the colours
 
@@ -40,13 +42,14 @@ class Order:
         settings, style = replace(model.settings, **chosen), presets().styles[options.style]
         settings = replace(
             settings,
-            prompt_suffix=_joined(style.prompt, settings.prompt_suffix),
-            negative_prompt=_joined(settings.negative_prompt, style.negative_prompt),
+            prompt_suffix=joined(style.prompt, settings.prompt_suffix),
+            negative_prompt=joined(settings.negative_prompt, style.negative_prompt),
         )
         sizes, views = [sheet.size for sheet in request.sheets], options.views
         if draft := options.takes is not None:
-            steps = min(max(math.ceil(_DRAFT_STEPS * settings.steps), _FEWEST_DRAFT_STEPS), settings.steps)
-            settings = replace(settings, steps=steps, colour_syncs=min(settings.colour_syncs, 1))
+            settings = replace(settings, colour_syncs=min(settings.colour_syncs, 1))
+            if settings.steps >= FEWEST_STEPS_TO_SHORTEN:
+                settings = replace(settings, steps=math.ceil(_DRAFT_STEPS * settings.steps))
             if not request.region:  # whose finish is made in place, and which few views cover anyway
                 sizes, views = [min(size, _DRAFT_SIZE) for size in sizes], min(views or _DRAFT_VIEWS, _DRAFT_VIEWS)
         strength = _FINISHING_STRENGTH if request.finishing else options.strength or 1.0
@@ -77,7 +80,3 @@ class Order:
         models = self.model.credits() + [catalogue.lora(name).credit() for name, _ in self.options.loras]
         models += catalogue.model(catalogue.ESTIMATOR).credits() if self.pbr else []
         return recipes.new(self.options, models) | {"from_draft": self.finishing}
-
-
-def _joined(*texts: str) -> str:
-    return ", ".join(filter(None, texts))

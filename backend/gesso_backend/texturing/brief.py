@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from gesso_backend.core.library.manifest import PainterSettings
-from gesso_backend.core.noise_levels import CLEAN, Effort, NoiseLevel
+from gesso_backend.core.noise_levels import CLEAN, FEWEST_STEPS_TO_SHORTEN, Effort, NoiseLevel
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.colour import to_srgb
@@ -24,7 +24,7 @@ BACKGROUND = 0.5  # sRGB grey
 # For fast quality. Guidance does its good in the middle of the schedule (Kynkäänniemi et al., 2024).
 _GUIDED_FROM, _GUIDED_UNTIL = 0.25, 0.85
 _WHOLE_EVERY = 3  # steps, and the second too, since the picture changes most at the start
-_FEWEST_TO_SHORTEN = 10  # with fewer steps, each changes too much to reuse any
+_FRONT_WITHIN, _BACK_BEYOND = 30, 120  # degrees of azimuth, as in SyncMVD
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Brief:
     def economy(self, step: int, first_step: int) -> tuple[float, Effort]:
         """A step's guidance and effort."""
         steps, guidance = self.settings.steps, self.settings.guidance
-        if not self.fast or steps < _FEWEST_TO_SHORTEN:
+        if not self.fast or steps < FEWEST_STEPS_TO_SHORTEN:
             return guidance, Effort.WHOLE
         stale = (step - first_step) % _WHOLE_EVERY
         guided = _GUIDED_FROM <= (step - stale) / steps < _GUIDED_UNTIL  # as the step was whose features it reuses
@@ -114,11 +114,20 @@ class Brief:
 
     def prompt_for(self, camera: Camera, part: int = 0) -> str:
         subject = self.parts.prompts[part] if self.parts else self.prompt
-        return ", ".join(filter(None, [subject.strip(), direction_words(camera), self.settings.prompt_suffix]))
+        return joined(subject.strip(), direction_words(camera), self.settings.prompt_suffix)
+
+    def negative_prompt_for(self, camera: Camera) -> str:
+        if self.settings.negative_front_view and direction_words(camera) in ("side view", "back view"):
+            return joined(self.settings.negative_prompt, "front view")
+        return self.settings.negative_prompt
+
+
+def joined(*phrases: str) -> str:
+    return ", ".join(filter(None, phrases))
 
 
 def direction_words(camera: Camera) -> str:
     if abs(camera.elevation) > 60:
         return "top view" if camera.elevation > 0 else "bottom view"
     turn = abs((camera.azimuth + 180) % 360 - 180)
-    return "front view" if turn < 50 else "back view" if turn > 130 else "side view"
+    return "front view" if turn <= _FRONT_WITHIN else "back view" if turn >= _BACK_BEYOND else "side view"

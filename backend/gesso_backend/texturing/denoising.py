@@ -1,6 +1,6 @@
 """Views under way, which every method is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -31,7 +31,7 @@ class Easel:
         side = views[0].size // stride
         whole = torch.ones(len(views), 1, 1, 1, device=device)
         self._shares = torch.stack([brief.parts.shares(view, stride) for view in views]) if brief.parts else whole
-        self._conditions = [self._conditions_of(part) for part in range(self._shares.shape[1])]
+        self._groups = [group for part in range(self._shares.shape[1]) for group in self._groups_of(part)]
         noise = draw_noise((len(views), self._painter.channels, side, side), brief.generator, device)
         self.noise = noise if brief.sync == "off" else share_noise(noise, views, stride)
 
@@ -63,7 +63,7 @@ class Easel:
         """
         cleans, noises, size = torch.zeros_like(latents), torch.zeros_like(latents), self._painter.chunk_size()
         level, (guidance, effort) = self.brief.levels[step], self.brief.economy(step, self.first_step)
-        for part, conditions in enumerate(self._conditions):
+        for part, conditions in self._groups:
             shown = [view for view in conditions if first <= view < first + len(latents)]
             for views in (shown[start : start + size] for start in range(0, len(shown), size)):
                 # Stacked, since a list as an index would wait for a GPU.
@@ -77,7 +77,7 @@ class Easel:
                 for view, clean, noise in zip(views, *predicted, strict=True):
                     cleans[view - first] += self._shares[view, part] * clean
                     noises[view - first] += self._shares[view, part] * noise
-                self.brief.reporter.advance(sum(1 / sum(view in each for each in self._conditions) for view in views))
+                self.brief.reporter.advance(sum(1 / sum(view in each for _, each in self._groups) for view in views))
         return cleans, noises
 
     def constrained(self, latents: Tensor, step: int) -> Tensor:
@@ -108,14 +108,18 @@ class Easel:
     def show(self, clean: Tensor, beneath: Sequence[Layer] = ()) -> None:
         self.brief.show(lambda: [*beneath, *map(Layer.of, self.views, to_linear(self._painter.sketch(clean)))])
 
-    def _conditions_of(self, part: int) -> dict[int, Any]:
-        """By view, for those that show the part."""
-        if not (shown := self._shares[:, part].flatten(1).any(1).nonzero()[:, 0].tolist()):
-            return {}
-        views = [self.views[index] for index in shown]
-        prompts = [self.brief.prompt_for(view.camera, part) for view in views]
-        conditions = self._painter.conditions(views, prompts, self.brief.settings.negative_prompt)
-        return dict(zip(shown, conditions, strict=True))
+    def _groups_of(self, part: int) -> Iterator[tuple[int, dict[int, Any]]]:
+        """The part, with the conditions by view of those that show it and have one negative prompt.
+
+        Only the views of one group can share a chunk, since the painter pads their prompts to one length.
+        """
+        by_negative: dict[str, list[int]] = {}
+        for index in self._shares[:, part].flatten(1).any(1).nonzero()[:, 0].tolist():
+            by_negative.setdefault(self.brief.negative_prompt_for(self.views[index].camera), []).append(index)
+        for negative, indices in by_negative.items():
+            views = [self.views[index] for index in indices]
+            prompts = [self.brief.prompt_for(view.camera, part) for view in views]
+            yield part, dict(zip(indices, self._painter.conditions(views, prompts, negative), strict=True))
 
     @cached_property
     def near_surface(self) -> Tensor:

@@ -20,6 +20,7 @@ class PainterSettings:
     grey_background_until: float  # a share of the steps; it costs contrast, so 0 suits a model that paints no scenery
     prompt_suffix: str = ""
     negative_prompt: str = ""
+    negative_front_view: bool = False  # side and back views are steered away from "front view", against second faces
     trailing: bool = False  # the timesteps start at the very last, as a few-step model was trained
 
 
