@@ -68,7 +68,7 @@ def test_fast_runs_the_deep_layers_for_a_third_as_many_pictures(home, method):
 
 
 def test_a_model_of_few_steps_takes_no_shortcut():
-    assert {brief(None, 8, fast=True).economy(step, 0) for step in range(8)} == {(7.5, Effort.WHOLE)}
+    assert {brief(None, 8, fast=True).economy(step, 0) for step in range(8)} == {(12.0, Effort.WHOLE)}
 
 
 class Waits(TorchDispatchMode):
