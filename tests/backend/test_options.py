@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from gesso_backend.core import recipes
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.requests import check_job_size
@@ -17,6 +18,7 @@ from gesso_backend.core.requests import check_job_size
         ({"seed": -1}, "Seed must be"),
         ({"views": True}, "Views must be"),
         ({"steps": 2.5}, "Steps must be a whole number"),
+        ({"size": float("inf")}, "Size must be a whole number"),
         ({"guidance": float("nan")}, "Guidance must be a number from 1 to 30"),
         ({"method": "magic"}, "one of synced, sequential, interlaced"),
         ({"refine": "no"}, "True or False"),
@@ -33,6 +35,14 @@ def test_a_bad_option_is_named(keywords, message):
 def test_numpy_numbers_become_plain_ones():
     options = TextureOptions("moss", seed=np.int64(3), guidance=np.float32(2))
     assert (type(options.seed), type(options.guidance)) == (int, float)
+
+
+def test_a_whole_number_may_be_written_with_a_point(tmp_path):
+    (file := tmp_path / "recipe.json").write_text(
+        '{"format": 1.0, "kind": "texture", "options": {"prompt": "moss", "size": 1024.0, "seed": 2e3}}'
+    )
+    assert repr(recipes.read(file)) == repr({"prompt": "moss", "size": 1024, "seed": 2000})
+    assert repr(TextureOptions("moss", steps=np.float32(20)).steps) == "20"
 
 
 def test_jobs_past_the_limits_are_refused():

@@ -82,6 +82,24 @@ def test_a_sheet_as_people_save_it_gives_the_same_jobs(folder, delimiter, newlin
     assert found[1].label == f"Row {len(title) + 4}"
 
 
+WESTERN = ["café marble", "é", "Größe", "ÉTÉ À Ö", "“old” — rusty… wood", "5 € ½ m² 20°C", "Müller™ ©2024", "coração"]
+WORLDWIDE = ["苔", "赤レンガ", "붉은 벽돌", "красный кирпич", "żółć", "حجر قديم", "gạch đỏ", "🧱🔥✨ brick", "Ω≈µ"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "prompts"),
+    [("cp1252", WESTERN), *((encoding, WESTERN + WORLDWIDE) for encoding in ("utf-8", "utf-8-sig", "utf-16"))],
+)
+@pytest.mark.parametrize("form", ["prompt\r\n{0}", "{0}\r\ninput\tprompt\r\n{0}.glb\t{0}\r\n"])
+def test_even_the_shortest_sheet_keeps_its_letters(folder, encoding, prompts, form):
+    assert [parse(folder, form.format(prompt).encode(encoding))[0].prompt for prompt in prompts] == prompts
+
+
+@given(st.text(st.characters(exclude_categories=["C", "Z"], exclude_characters=',;"'), min_size=1))
+def test_utf8_is_never_taken_for_another_encoding(folder, prompt):
+    assert parse(folder, f"{prompt}\nprompt,input\n{prompt}")[0].prompt == prompt
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -90,7 +108,7 @@ def test_a_sheet_as_people_save_it_gives_the_same_jobs(folder, delimiter, newlin
         ("a.glb,red", "no header row"),
         ("input,prompt\n,\n", "no jobs under its header"),
         ('input,prompt\na.glb,"red\nb.glb,blue', "Row 2 of jobs.csv opens a quote"),
-        ("input,prompt\ncafé.glb,red".encode("cp1252"), "CSV UTF-8"),
+        ("input,prompt\na.glb,赤レンガ".encode("shift_jis"), "CSV UTF-8"),
         ("input,prompt\n" + "a.glb,red\n" * 5001, "the limit is 5,000"),
     ],
     ids=lambda value: str(value)[:20],

@@ -43,7 +43,7 @@ class GessoBatchSettings(PropertyGroup):
         "queue": CollectionProperty(type=GessoQueuedJob),
         "sheet": StringProperty(
             name="Sheet",
-            description="A CSV file of jobs, to run instead of the queue",
+            description="Jobs in a CSV, tab-separated or .xlsx file, to run instead of the queue",
             subtype="FILE_PATH",
             options=PATH_OPTIONS,
         ),

@@ -37,9 +37,10 @@ class Option:
 
     def _accepts(self, value: Any) -> bool:
         if self.limits:
-            family = numbers.Integral if self.kind is int else numbers.Real
             low, high = self.limits
-            return isinstance(value, family) and not isinstance(value, bool) and low <= value <= high  # type: ignore[operator]
+            if not isinstance(value, numbers.Real) or isinstance(value, bool) or not low <= value <= high:  # type: ignore[operator]
+                return False
+            return self.kind is not int or value % 1 == 0  # JSON and spreadsheets write 1024 as 1024.0 too
         if self.kind is bool:
             return isinstance(value, bool)
         return isinstance(value, str) and (value in self.choices if self.choices else len(value) <= MAX_PROMPT_LENGTH)
