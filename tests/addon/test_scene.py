@@ -10,7 +10,7 @@ import pytest
 
 import gesso
 from gesso.scene import files, materials
-from tests.support import scenes
+from tests.support import scenes, shaders
 from tests.support.oracle import colour_of
 from tests.support.scenes import BLUE, RED, add, artists_data, colour, near, paint, shader, state, transform_uvs
 
@@ -152,15 +152,11 @@ def test_a_collection_is_painted_as_one_thing_whose_parts_hide_each_other():
     assert "20% cannot be seen from outside" in result.notes[0]
 
 
-def test_a_material_with_no_principled_shader_gets_one():
-    material = materials.new_material("Glow")
-    tree = material.node_tree
-    tree.nodes.remove(shader(material))
-    glow = tree.nodes.new("ShaderNodeEmission")
-    tree.links.new(glow.outputs[0], tree.get_output_node("ALL").inputs["Surface"])
+def test_a_material_with_no_colour_gets_a_principled_shader():
+    material = shaders.made(shaders.colourless)
     assert "a Principled BSDF took its place" in paint(cube := add(material=material)).notes[-1]
     assert colour(cube) == near(RED)
-    assert glow in tree.nodes.values()
+    assert "GROUP" in [node.type for node in material.node_tree.nodes]
 
 
 def test_a_shader_group_is_painted_through_its_own_colour_input():

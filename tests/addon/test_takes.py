@@ -11,7 +11,7 @@ from gesso import ui
 from gesso.jobs import scheduler
 from gesso.scene import materials
 from gesso_backend.core.options import TextureOptions
-from tests.support import scenes
+from tests.support import scenes, shaders
 from tests.support.scenes import BLUE, RED, add, colour, near, paint, select_faces, shader, state, textured
 
 
@@ -70,13 +70,11 @@ def test_what_the_artist_adds_to_a_result_survives_switching():
 
 
 def test_the_original_of_a_replaced_shader_comes_back():
-    tree = (material := materials.new_material("Glow")).node_tree
-    tree.nodes.remove(shader(material))
-    surface = tree.get_output_node("ALL").inputs["Surface"]
-    tree.links.new((glow := tree.nodes.new("ShaderNodeEmission")).outputs[0], surface)
+    surface = (material := shaders.made(shaders.colourless)).node_tree.get_output_node("ALL").inputs["Surface"]
+    own = surface.links[0].from_node
     (take,) = paint(cube := add(material=material)).takes
     gesso.show_take(cube, None)
-    assert surface.links[0].from_node == glow
+    assert surface.links[0].from_node == own
     gesso.show_take(cube, take)
     assert colour(cube) == near(RED)
 

@@ -20,10 +20,12 @@ from gesso_backend.core.requests import COLOUR, REGION, TextureResult
 Slot = tuple[Object, int]
 
 _NOTES = {
-    "shader": "The shader of {} has no base colour, so a Principled BSDF took its place.",
+    "shader": "The shader of {} has no colour, so a Principled BSDF took its place.",
     "alpha": "The alpha of {} is on other UVs than the paint. "
     "The gesso command bakes it across for glTF; Blender's own glTF export would misplace it.",
     "filtered": "Your nodes in {} also change the new paint.",
+    "no input": "The shader of {} has no input for some of the maps, so those are made but not connected.",
+    "other colours": "The shaders of {} have different colours, and only the main one was repainted.",
     "udim": "The tiles of {} are packed. Blender's glTF export needs them unpacked: File > External Data.",
     "normal": "The normal map of {} is your own, so Gesso's was not connected.",
     "occlusion": "The occlusion of {} is your own, so Gesso's was not connected.",
@@ -104,19 +106,24 @@ def _shown_before(snapshot: Snapshot, obj: Object, slot: int) -> Paint:
 
 def _over(material: Material, before: Paint, paint: Paint) -> Paint:
     """A repaint keeps the other maps, and whatever the artist's nodes do to the colour."""
-    node = materials.colour_node(material)
-    name = before.node if before.maps else (wiring.label(node) if node and not wiring.is_ours(node) else "")
+    source, name = materials.colour_picture(material), before.node
+    if not before.maps and source.texture and not source.groups and not wiring.is_ours(source.texture):
+        name = wiring.label(source.texture)
     return replace(paint, maps={**before.maps, **paint.maps}, node=name)
 
 
 def _show(material: Material, take: Take, paint: Paint) -> list[str]:
     """Returns the keys of the notes that this calls for."""
-    remarks = ["shader"] * materials.would_lose_its_shader(material)
+    remarks = ["shader"] if any(surface.is_linked for surface in materials.colourless_surfaces(material)) else []
     takes.show_on(material, take.key)
     remarks += ["alpha"] * bool(materials.alpha_on_other_uvs(material))
-    sources = map(tracing.trace, materials.colour_inputs(material))
+    sources = [tracing.trace(socket) for socket in materials.colour_inputs(material)]
     remarks += ["filtered"] * any(not source.exact or source.scale != (1, 1, 1) for source in sources)
     remarks += ["udim"] * (paint.maps[COLOUR].source == "TILED")
+    if any(name in paint.maps and not materials.map_inputs(material, name) for name in wiring.MAPS):
+        remarks.append("no input")
+    if any(source.image != paint.maps[COLOUR] for source in sources):
+        remarks.append("other colours")
     return remarks + [name for name in paint.maps if wiring.is_taken(material, name)]
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from bpy.types import Image, Material, Object
-from mathutils import Matrix
+from mathutils import Color, Matrix
 from numpy.typing import NDArray
 
-from gesso.scene import evaluation, materials, meshes, pixels, takes, tracing, wiring
+from gesso.scene import evaluation, materials, meshes, opacity, pixels, shading, takes, tracing, wiring
 from gesso.scene.evaluation import Triangles
 from gesso.scene.images import PLAIN
 from gesso.scene.tracing import Source
@@ -25,15 +25,19 @@ class Pictures:
 
     def __init__(self) -> None:
         self.listed: list[Picture] = []
-        self._known: dict[tuple[int, int | None], dict[int, int]] = {}
+        self._known: dict[object, dict[int, int]] = {}
 
-    def of(self, image: Image, whole: bool = False, channel: int | None = None) -> dict[int, int]:
+    def of(self, image: Image, whole: bool = False) -> dict[int, int]:
         """Each tile's place in the list. Ask for those that must be `whole` first."""
-        if (key := (image.session_uid, channel)) not in self._known:
+        if image.session_uid not in self._known:
+            self._known[image.session_uid] = self.add(pixels.read_tiles(image), whole)
+        return self._known[image.session_uid]
+
+    def of_mask(self, image: Image, channel: int, curve: Floats) -> dict[int, int]:
+        """One channel, with each of the `opacity.LEVELS` changed into the curve's value."""
+        if (key := (image.session_uid, channel, curve.tobytes())) not in self._known:
             tiles = pixels.read_tiles(image)
-            if channel is not None:
-                tiles = {number: Picture(tile.pixels[..., channel, None], False) for number, tile in tiles.items()}
-            self._known[key] = self.add(tiles, whole)
+            self._known[key] = self.add({number: _through(curve, tile, channel) for number, tile in tiles.items()})
         return self._known[key]
 
     def add(self, tiles: dict[int, Picture], whole: bool = False) -> dict[int, int]:
@@ -54,21 +58,19 @@ class Look:
     mapping: Matrix = field(default_factory=Matrix)
     attribute: str | None = None
     exact: bool = True
-    channel: int | None = None  # the only one of the image that counts
 
 
 def look_of(material: Material | None, obj: Object, attribute: str = "") -> Look | None:
     """None for one that is computed, such as a noise. A flat colour gives way to the `attribute`, if one is named."""
-    inputs, colours = materials.colour_inputs(material), obj.data.color_attributes
-    if not inputs or not material or not materials.has_nodes(material):
+    inputs, colours = shading.colours(material), obj.data.color_attributes
+    if not inputs or not material or not shading.has_nodes(material):
         source = Source(scale=material.diffuse_color[:3] if material else _BARE)
     else:
         source = tracing.trace(inputs[0])
-    if (node := source.texture) and node.image:
-        mapping = tracing.mapping(node)
+    if source.texture and source.image:
         # What follows Gesso's own node will follow the next paint too.
-        scale, exact = ((1, 1, 1), True) if wiring.is_ours(node) else (source.scale, source.exact)
-        return mapping and Look(scale, node.image, materials.named_uv_map(node), mapping, exact=exact)
+        scale, exact = ((1, 1, 1), True) if wiring.is_ours(source.texture) else (source.scale, source.exact)
+        return source.mapping and Look(scale, source.image, source.uv_map, source.mapping, exact=exact)
     if source.attribute is not None and (name := source.attribute or colours.default_color_name) in colours:
         return Look(source.scale, attribute=name, exact=source.exact)
     if not source.constant:
@@ -95,7 +97,7 @@ def present_colours(
         if index in baked:
             cause = f'The colour of "{material.name}" is computed by nodes, so Gesso cannot start from it.'
             raise GessoError(Code.INPUT, cause, "Bake it to an image first, or paint it anew.")
-        if not found or (found.image and found.image.source != "TILED" and not found.image.size[0]):
+        if not found or (found.image and not _is_readable(found.image)):
             return Look(tuple(material.diffuse_color[:3]))
         return replace(found, colour=(1, 1, 1)) if found.image else found  # a repaint in place is of the image itself
 
@@ -103,16 +105,24 @@ def present_colours(
 
 
 def cut_outs(obj: Object, surface: Triangles, pictures: Pictures) -> Coat:
-    """The alpha of the materials that take it from a picture, and 1 for the others."""
+    """The opacity of the materials that take it from a picture or an attribute, and 1 for the others."""
+    coat, slots = uniform(surface, 1), materials.in_slots(obj)
+    for index in np.unique(surface.slots).tolist():
+        which, alpha = surface.slots == index, opacity.of(slots[index])
+        if not (mask := alpha.mask):
+            continue
+        channel, colours = mask.component or 0, obj.data.color_attributes
+        if mask.image and mask.mapping and _is_readable(mask.image):
+            tiles = pictures.of_mask(mask.image, channel, alpha.curve)
+            lay_picture(coat, which, _mapped_uvs(surface, which, mask.uv_map, mask.mapping), tiles)
+        elif mask.attribute is not None and (name := mask.attribute or colours.default_color_name) in colours:
+            values = evaluation.through_modifiers(obj, meshes.corner_rgba(obj.data, name)[:, channel, None])
+            coat.corners[which] = np.interp(values[surface.corners[which]], opacity.LEVELS, alpha.curve)
+    return coat
 
-    def look(_: int, material: Material | None) -> Look:
-        alphas = [shader.inputs["Alpha"] for shader in materials.shaders(material) if "Alpha" in shader.inputs]
-        source = tracing.trace(alphas[0]) if alphas else Source()
-        if not ((node := source.texture) and node.image and (mapping := tracing.mapping(node))):
-            return Look()
-        return Look((1,), node.image, materials.named_uv_map(node), mapping, channel=source.component or 0)
 
-    return _coat(obj, surface, pictures, look, 1)
+def cuts(alpha: Coat) -> bool:
+    return bool(alpha.pictures.max() >= 0 or alpha.corners.min() < 1)
 
 
 def drafted_region(obj: Object, surface: Triangles, pictures: Pictures, draft: str) -> Coat:
@@ -155,10 +165,26 @@ def _coat(
             colours = evaluation.through_modifiers(obj, meshes.corner_colours(obj.data, look.attribute))
             coat.corners[which] *= colours[surface.corners[which]]
         elif look.image:
-            uvs = surface.uvs(look.uv_map, which)
-            uvs = np.zeros((which.sum(), 3, 2), np.float32) if uvs is None else np.nan_to_num(uvs)
-            mapping = np.array(look.mapping, np.float32)
-            lay_picture(
-                coat, which, uvs @ mapping[:2, :2].T + mapping[:2, 3], pictures.of(look.image, channel=look.channel)
-            )
+            lay_picture(coat, which, _mapped_uvs(surface, which, look.uv_map, look.mapping), pictures.of(look.image))
     return coat
+
+
+def _mapped_uvs(surface: Triangles, which: NDArray[np.bool_], uv_map: str | None, mapping: Matrix) -> Floats:
+    uvs = surface.uvs(uv_map, which)
+    uvs = np.zeros((which.sum(), 3, 2), np.float32) if uvs is None else np.nan_to_num(uvs)
+    matrix = np.array(mapping, np.float32)
+    return uvs @ matrix[:2, :2].T + matrix[:2, 3]
+
+
+def _through(curve: Floats, picture: Picture, channel: int) -> Picture:
+    values = picture.pixels[..., channel, None]
+    if values.dtype != np.uint8:
+        values = np.rint(255 * np.nan_to_num(values).clip(0, 1)).astype(np.uint8)
+    if picture.srgb and channel < 3:  # the nodes see linear values
+        linear = [Color((level,) * 3).from_srgb_to_scene_linear().r for level in opacity.LEVELS.tolist()]
+        curve = np.interp(linear, opacity.LEVELS, curve).astype(np.float32)
+    return Picture(np.rint(255 * curve).astype(np.uint8)[values], srgb=False)
+
+
+def _is_readable(image: Image) -> bool:
+    return image.source == "TILED" or bool(image.size[0])

@@ -97,6 +97,10 @@ def fingerprint(obj: Object) -> dict[str, int]:
 
 def corner_colours(mesh: Mesh, name: str) -> Floats:
     """A colour attribute, (face corners, 3), linear."""
+    return corner_rgba(mesh, name)[:, :3]
+
+
+def corner_rgba(mesh: Mesh, name: str) -> Floats:
     attribute = mesh.color_attributes[name]
-    colours = values(attribute.data, "color", np.float32, 4)[:, :3]
+    colours = values(attribute.data, "color", np.float32, 4)
     return colours[corner_vertices(mesh)] if attribute.domain == "POINT" else colours

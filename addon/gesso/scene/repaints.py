@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bpy.types import Object
 from mathutils import Matrix
 
-from gesso.scene import coats, takes
+from gesso.scene import coats, materials, takes
 from gesso.scene.coats import Pictures
 from gesso.scene.images import Encoding
 from gesso.scene.texture_sets import TextureSet
@@ -31,6 +31,9 @@ def in_place(
     fits = all(
         look and (look.image, look.uv_map, look.mapping) == (image, texture_set.uv_map, Matrix()) for look in looks
     )
+    # Gesso's node takes the place of a picture inside a group, and so of whatever follows that picture there.
+    sources = map(materials.colour_picture, owners)
+    fits &= all(not source.groups or (source.exact and source.scale == (1, 1, 1)) for source in sources)
     if not image or not fits or texture_set.needs_new_map or (image.source == "TILED") != texture_set.udim:
         if maps.keys() - {COLOUR, REGION}:
             cause = (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import bpy
 from bpy.types import Image, Material, Node, NodeSocket
 
-from gesso.scene import images, materials
+from gesso.scene import groups, images, materials, shading, tracing
 from gesso_backend.core.requests import COLOUR
 
 MAPS = (COLOUR, "roughness", "metallic", "normal", "occlusion")
@@ -39,25 +39,31 @@ def is_taken(material: Material, name: str) -> bool:
 
 
 def show(material: Material, paint: Paint) -> None:
-    if not materials.has_nodes(material):
+    if not shading.has_nodes(material):
         if not paint.maps:
             return
         _switch_nodes_on(material)
     wiring = _Wiring(material)
-    if paint.maps and not materials.colour_inputs(material):
+    wiring.mend_links()
+    if paint.maps:
         wiring.add_shader()
     in_place = wiring.displace_image(paint.node, paint.maps.get(COLOUR))
+    paints_colour = COLOUR in paint.maps and not in_place
+    if paints_colour:
+        groups.expose_colour(material)
     for row, name in enumerate(MAPS):
         if name in paint.maps and not (name == COLOUR and in_place) and not is_taken(material, name):
             wiring.connect(name, paint, row)
         else:
             wiring.disconnect(name)
+    if not paints_colour:
+        groups.restore(material)
     if not paint.maps:
         wiring.remove_shader()
         if material.pop(_HAD_NO_NODES, False):
             materials.use_nodes(material, on=False)
     material[_LINKS] = json.dumps(wiring.links)
-    if node := materials.colour_node(material):
+    if (node := materials.colour_node(material)) and node.id_data == material.node_tree:
         material.node_tree.nodes.active = node  # the one that Solid view and Texture Paint show
 
 
@@ -81,6 +87,13 @@ class _Wiring:
         self._material, self._tree = material, material.node_tree
         # The links that are set aside, by whose they are and their input: a node's label, and its output.
         self.links: dict[str, list[str]] = json.loads(material.get(_LINKS, "{}"))
+
+    def mend_links(self) -> None:
+        """Where the artist has unplugged or deleted Gesso's node, their own link comes back."""
+        labelled = (node for node in self._tree.nodes if _LABEL in node)
+        for socket in [socket for node in labelled for socket in node.inputs if not socket.is_linked]:
+            if theirs := self._take_back("theirs", socket):
+                self._tree.links.new(theirs, socket)
 
     def connect(self, name: str, paint: Paint, row: int) -> None:
         if name == "occlusion" and not materials.map_inputs(self._material, name):
@@ -113,25 +126,36 @@ class _Wiring:
                 self._tree.nodes.remove(node)
 
     def add_shader(self) -> None:
-        if not materials.output_nodes(self._material):
+        """For each output that has no colour to paint."""
+        if not shading.output_nodes(self._material):
             self._tree.nodes.new("ShaderNodeOutputMaterial")
-        shader = self._node("shader", "ShaderNodeBsdfPrincipled", 0, 0)
-        self._plug(self._surfaces(), shader, shader.outputs["BSDF"])
+        if surfaces := materials.colourless_surfaces(self._material):
+            shader = self._node("shader", "ShaderNodeBsdfPrincipled", 0, 0)
+            self._plug(surfaces, shader, shader.outputs["BSDF"])
 
     def remove_shader(self) -> None:
         self._unplug(self._surfaces(), self._find("shader"))
 
     def displace_image(self, name: str, image: Image | None) -> bool:
-        """Gives the artist's node its own image back, then puts this one in the node with that label, if any."""
+        """Gives the artist's nodes their own image back, then puts this one in the node with that label, if any.
+
+        Its twins get it too: nodes that give the same image to another shader, or to the other engine's output.
+        """
         if displaced := self._material.get(_DISPLACED):
-            node = self._labelled(displaced["node"]) or materials.colour_node(self._material)
-            if node and not is_ours(node) and (not node.image or images.RECIPE in node.image):
-                node.image = displaced["image"]
+            first = self._labelled(displaced["node"]) or materials.colour_node(self._material)
+            for node in (first, *map(self._labelled, displaced.get("twins", "").split())):
+                if node and not is_ours(node) and (not node.image or images.RECIPE in node.image):
+                    node.image = displaced["image"]
             del self._material[_DISPLACED]
         if not (image and (node := self._labelled(name)) and node.type == "TEX_IMAGE"):
             return False
-        self._material[_DISPLACED] = {"node": name, "image": node.image}
-        node.image = image
+        self.disconnect(COLOUR)
+        sources = map(tracing.trace, materials.colour_inputs(self._material))
+        twins = {each.texture for each in sources if each.texture and each.image == node.image and not each.groups}
+        twins.discard(node)
+        self._material[_DISPLACED] = {"node": name, "image": node.image, "twins": " ".join(map(label, twins))}
+        for each in (node, *twins):
+            each.image = image
         return True
 
     def _plug(self, inputs: list[NodeSocket], ours: Node, output: NodeSocket) -> None:
@@ -165,7 +189,7 @@ class _Wiring:
         return next((node for node in self._tree.nodes if node.get(_LABEL) == name), None)
 
     def _surfaces(self) -> list[NodeSocket]:
-        return [output.inputs["Surface"] for output in materials.output_nodes(self._material)]
+        return [output.inputs["Surface"] for output in shading.output_nodes(self._material)]
 
     def _find(self, role: str) -> Node | None:
         return next((node for node in self._tree.nodes if is_ours(node) and node[_ROLE] == role), None)
@@ -178,7 +202,7 @@ class _Wiring:
         """New ones go in rows above the artist's."""
         if not (node := self._find(role)):
             top = max((each.location.y for each in self._tree.nodes if not is_ours(each)), default=0)
-            left = materials.output_nodes(self._material)[0].location.x - 300
+            left = shading.output_nodes(self._material)[0].location.x - 300
             node = self._tree.nodes.new(kind)
             node[_ROLE], node.location, node.select = role, (left + x, top + 320 * (row + 1)), False
         return node

@@ -51,7 +51,7 @@ def coated(given: list[Object]) -> tuple[Coated, Matrix, list[str]]:
     notes = _on_instances({obj for obj, _ in placed})
     if simplified:
         notes.append(f"The splats show the main picture of {listing(simplified)}, without the nodes after it.")
-    subject = Coated(mesh, [*pictures.listed], colour, alpha if alpha.pictures.max() >= 0 else None)
+    subject = Coated(mesh, [*pictures.listed], colour, alpha if coats.cuts(alpha) else None)
     return subject, Matrix.Translation(base), notes
 
 

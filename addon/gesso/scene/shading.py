@@ -1,0 +1,157 @@
+"""Which inputs give a material its colour, whether it is lit, unlit or toon-shaded. Every job asks here."""
+
+import bpy
+from bpy.types import Material, Node
+
+from gesso.scene import tracing
+from gesso.scene.sockets import Socket
+
+BASE_COLOR = "Base Color"
+_MATTE = ("BSDF_DIFFUSE", "BSDF_TOON", "BSDF_GLASS", "SUBSURFACE_SCATTERING")
+_COLOURLESS = ("BSDF_TRANSPARENT", "HOLDOUT", "BSDF_RAY_PORTAL")
+
+
+def has_nodes(material: Material) -> bool:
+    return bpy.app.version >= (5, 0) or material.use_nodes
+
+
+def output_nodes(material: Material) -> list[Node]:
+    """Those that EEVEE and Cycles use."""
+    return [node for node in dict.fromkeys(map(material.node_tree.get_output_node, ("EEVEE", "CYCLES"))) if node]
+
+
+def surfaces(material: Material | None) -> list[Socket]:
+    outputs = output_nodes(material) if material and material.node_tree else []
+    return [Socket(output.inputs["Surface"]) for output in outputs]
+
+
+def _closures(surface: Socket) -> list[Socket]:
+    """The shader inputs whose shaders are mixed into this one, or this one alone."""
+    inputs = [surface]
+    for each in inputs:  # which grows
+        if _mixes(origin := each.origin()):
+            inputs += [inner for inner in origin.inputs() if inner.socket.type == "SHADER" and inner not in inputs]
+    return [each for each in inputs if (origin := each.origin()).socket.is_output and not _mixes(origin)]
+
+
+def colours(material: Material | None) -> list[Socket]:
+    """The inputs that paint belongs on, for all outputs, the main one first.
+
+    They lie in the material's own tree, unless a group keeps the colour to itself.
+    """
+    return list(dict.fromkeys(colour for surface in surfaces(material) for colour in colours_of(surface)))
+
+
+def colours_of(surface: Socket) -> list[Socket]:
+    """Every Base Color; else the colour of whatever reflects light; if that is black, of whatever glows."""
+    nodes = (each.node for each in _own_outputs(surface) if each.node.type == "GROUP")
+    offered = [Socket(each) for node in nodes for each in node.inputs if (each.name, each.type) == (BASE_COLOR, "RGBA")]
+    reflected, emitted = [], []
+    for closure in _closures(surface):
+        emitted += _emitted(closure)
+        if not any(each.node in closure.origin().groups for each in offered):
+            reflected += _reflected(closure.origin())
+    main = offered + [each for each in reflected if each.socket.name == BASE_COLOR]
+    main = main or [each for each in reflected if each.node.type in _MATTE]
+    emitted, main, reflected = (_outside(_before_lighting(each)) for each in (emitted, main, reflected))
+    if all(tracing.trace(each).black for each in main):
+        lit = [each for each in reflected if not tracing.trace(each).black]
+        main = _likeliest([each for each in emitted + lit if not tracing.trace(each).black]) or main
+    if not (main := main or reflected or emitted):
+        return []
+    main.sort(key=lambda each: tracing.likelihood(tracing.trace(each)), reverse=True)
+    # A leaf's translucency, or a glow in the surface's own colours, would go on showing the old picture.
+    return list(dict.fromkeys(main + [each for each in reflected + emitted if _same_picture(each, main[0])]))
+
+
+def _mixes(origin: Socket) -> bool:
+    return origin.socket.is_output and origin.node.type in ("MIX_SHADER", "ADD_SHADER")
+
+
+def _own_outputs(surface: Socket) -> list[Socket]:
+    """The outputs in the material's own tree that feed the surface, those of groups included."""
+    inputs, outputs = [surface], []
+    for each in inputs:  # which grows
+        for output in (Socket(link.from_socket) for link in each.socket.links if not link.is_muted):
+            if output.socket.type == "SHADER" and output not in outputs:
+                outputs.append(output)
+                inputs += [inner for inner in output.inputs() if inner.socket.type == "SHADER"]
+    return outputs
+
+
+def _reflected(shader: Socket) -> list[Socket]:
+    if shader.socket.type != "SHADER" or shader.node.type in (*_COLOURLESS, "EMISSION", "BACKGROUND"):
+        return []
+    return [
+        each for each in shader.inputs() if each.socket.type == "RGBA" and each.socket.name in (BASE_COLOR, "Color")
+    ]
+
+
+def _emitted(closure: Socket) -> list[Socket]:
+    shader = closure.origin()
+    if shader.socket.type != "SHADER":  # a colour in a shader's place is an emission
+        return [closure]
+    if shader.node.type in ("EMISSION", "BACKGROUND"):
+        return [shader.input("Color")]
+    if shader.node.type == "BSDF_PRINCIPLED" and not tracing.trace(shader.input("Emission Strength")).black:
+        return [shader.input("Emission Color")]
+    return []
+
+
+def _before_lighting(inputs: list[Socket]) -> list[Socket]:
+    """A toon shader works its own light into the colour, by Shader to RGB. The paint must go in before that."""
+
+    def is_lit(socket: Socket) -> bool:
+        return any(output.node.type == "SHADERTORGB" for output in socket.upstream())
+
+    found = []
+    for socket in inputs:
+        waiting, unlit = [socket], []
+        for each in waiting:  # which grows
+            if is_lit(each) or (each != socket and each.socket.type == "SHADER" and _is_fed(each)):
+                waiting += [inner for inner in each.origin().inputs() if inner not in waiting]
+            elif each == socket or each.socket.type == "RGBA":
+                unlit.append(each)
+        found += _likeliest(unlit, only_one=True)
+    return found
+
+
+def _outside(inputs: list[Socket]) -> list[Socket]:
+    """For those inside a group, the group's own inputs that give them their colour, if any do."""
+    found = []
+    for socket in inputs:
+        waiting, outer = [socket], []
+        for each in waiting:  # which grows
+            if own := next((step for step in each.route() if not step.groups), None):
+                outer.append(own)
+            elif _is_fed(each):
+                inner = each.origin().inputs()
+                waiting += [one for one in inner if one.socket.type in ("RGBA", "SHADER") and one not in waiting]
+        is_within = bool(tracing.trace(socket).groups) and not any(tracing.trace(each).image for each in outer)
+        found += [socket] if is_within or not outer else _likeliest(outer, only_one=True)
+    return found
+
+
+def _is_fed(socket: Socket) -> bool:
+    return socket.origin().socket.is_output
+
+
+def _likeliest(inputs: list[Socket], only_one: bool = False) -> list[Socket]:
+    """Those that show the main picture. With no picture, all of them, or `only_one` of the most promising."""
+
+    def promise(socket: Socket) -> tuple[tuple[bool, ...], bool, bool]:
+        source, is_named = tracing.trace(socket), (socket.node.type, socket.socket.name) == ("GROUP", "Color")
+        return tracing.likelihood(source), not source.black, is_named
+
+    if not inputs:
+        return []
+    best = max(inputs, key=promise)
+    if image := tracing.trace(best).image:
+        return [each for each in inputs if tracing.trace(each).image == image]
+    return [best] if only_one else inputs
+
+
+def _same_picture(socket: Socket, other: Socket) -> bool:
+    own, theirs = tracing.trace(socket), tracing.trace(other)
+    alike = (own.image, own.component, own.scale) == (theirs.image, theirs.component, theirs.scale)
+    return bool(own.image) and own.exact and alike
