@@ -54,6 +54,8 @@ def _shown(name: str) -> Shown:
     if file := picture_file(name):
         return Shown(file.name, picture_files.read_picture(name))
     image = bpy.data.images[name]
+    if picture_files.is_layered(image):
+        return Shown(name, picture_files.first_layer(image))
     # Blender ignores a photograph's rotation and colour profile, so an unedited one goes as its file.
     as_stored = image.source == "FILE" and not (image.is_dirty or image.is_float)
     if as_stored and image.file_format in ("JPEG", "PNG", "WEBP") and (stored := pixels.tile_file(image, PLAIN)):

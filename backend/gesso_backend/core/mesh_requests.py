@@ -8,6 +8,8 @@ from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.requests import Floats, Ints, Mesh, Picture
 from gesso_backend.core.splats.cloud import Splats
 
+MAX_PIXELS = 120_000_000  # of a picture that the user gives
+
 
 @dataclass(frozen=True)
 class Solid:
@@ -23,7 +25,7 @@ class Shown:
     """A picture that the user gave."""
 
     name: str
-    content: bytes | Picture  # a file, or the pixels of one of Blender's images
+    content: bytes | Picture  # a file, or pixels as Blender decodes them
 
 
 @dataclass(frozen=True)

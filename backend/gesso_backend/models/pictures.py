@@ -8,14 +8,15 @@ import torch
 from PIL import Image, ImageCms, ImageOps
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.mesh_requests import Shown
+from gesso_backend.core.mesh_requests import MAX_PIXELS, Shown
+from gesso_backend.core.requests import Picture
 from gesso_backend.geometry.colour import to_srgb
 
-MAX_PIXELS = 120_000_000
 
-
-def read_rgba(file: bytes, what: str) -> Image.Image:
+def read_rgba(file: bytes | Picture, what: str) -> Image.Image:
     """Upright, as RGBA in 8-bit sRGB. `what` names it in an error."""
+    if isinstance(file, Picture):
+        return _of_pixels(file)
     try:
         picture: Image.Image = Image.open(io.BytesIO(file))
         if picture.width * picture.height > MAX_PIXELS:
@@ -27,7 +28,10 @@ def read_rgba(file: bytes, what: str) -> Image.Image:
         raise GessoError(Code.FILE, cause, "Scale it down.") from error
     except (OSError, ValueError, SyntaxError) as error:
         cause = f"The {what} is damaged, or of a kind that Gesso cannot read."
-        raise GessoError(Code.FILE, cause, "Save it as PNG, JPEG, WebP or TIFF.") from error
+        raise GessoError(Code.FILE, cause, "Save it as PNG, JPEG, WebP, TIFF or EXR.") from error
+    if picture.mode == "F":  # linear grey, which `convert` would leave black
+        grey = np.asarray(picture)[::-1]
+        return _of_pixels(Picture(np.dstack([grey, grey, grey, np.ones_like(grey)]), srgb=False))
     profile = picture.info.get("icc_profile")
     if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip at 255
         picture = Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
@@ -46,11 +50,13 @@ def read_rgba(file: bytes, what: str) -> Image.Image:
 
 def read_shown(shown: Shown) -> Image.Image:
     """As `read_rgba`."""
-    if isinstance(shown.content, bytes):
-        return read_rgba(shown.content, f"picture {shown.name}")
-    pixels = shown.content.pixels[::-1]
+    return read_rgba(shown.content, f"picture {shown.name}")
+
+
+def _of_pixels(picture: Picture) -> Image.Image:
+    pixels = picture.pixels[::-1]
     if pixels.dtype != np.uint8:  # linear and premultiplied
         linear, alpha = torch.from_numpy(np.nan_to_num(pixels)).split(3, 2)
-        straight = torch.cat([to_srgb(linear / alpha.clamp_min(1e-6)), alpha.clamp(0, 1)], 2)
+        straight = torch.cat([to_srgb(linear / alpha.clamp(1e-6, 1)), alpha.clamp(0, 1)], 2)
         pixels = (255 * straight).round().byte().numpy()
     return Image.fromarray(pixels)
