@@ -120,3 +120,11 @@ def test_a_haze_has_no_surface():
     splats = random_splats(30, size=0.05)
     with pytest.raises(GessoError, match="too faint"):
         fuse(replace(splats, opacities=splats.opacities / 10), torch.device("cpu"), Reporter(), [])
+
+
+def test_thinning_is_the_same_where_numpys_integers_have_32_bits(monkeypatch):
+    """As on Windows before numpy 2."""
+    expected, arange = thinned(ball_of_splats(), 1000), np.arange
+    splats = ball_of_splats()
+    monkeypatch.setattr(np, "arange", lambda *limits, dtype=np.int32: arange(*limits, dtype=dtype))
+    assert np.array_equal(thinned(splats, 1000).means, expected.means)

@@ -32,7 +32,7 @@ def _along_a_curve(points: NDArray[Any]) -> NDArray[Any]:
     """Their order by Morton code."""
     low, code = points.min(0), np.zeros(len(points), np.int64)
     cells = ((points - low) / max(float((points - low).max()), 1e-20) * (2**21 - 1)).astype(np.int64)
-    spread = sum((np.arange(2**7) >> bit & 1) << 3 * bit for bit in range(7))
+    spread = sum((np.arange(2**7, dtype=np.int64) >> bit & 1) << 3 * bit for bit in range(7))
     for axis in range(3):
         for part in range(3):
             code |= np.take(spread, cells[:, axis] >> 7 * part & 127) << 21 * part + axis
