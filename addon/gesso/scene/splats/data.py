@@ -22,6 +22,8 @@ _LAYOUTS = {
     "FLOAT4": ("vector", 4),
     "FLOAT_COLOR": ("color", 4),
 }
+_THINNEST = 0.01  # of a splat's width. Blender's rays miss much thinner ones, most of all where they share a plane
+_TRUE_SCALE = "gesso_scale"  # the attribute with the scales before any were thickened
 
 
 def is_native() -> bool:
@@ -42,7 +44,9 @@ def new(name: str, splats: Splats) -> ID:
         data = bpy.data.meshes.new(name)
         data.vertices.add(len(splats))
     _put(data, "position", "FLOAT_VECTOR", splats.means)
-    _put(data, "scale", "FLOAT_VECTOR", splats.scales)
+    _put(data, "scale", "FLOAT_VECTOR", drawn := _thickened(splats.scales))
+    if (drawn != splats.scales).any():
+        _put(data, _TRUE_SCALE, "FLOAT_VECTOR", splats.scales)
     _put(data, "rotation", "QUATERNION", splats.rotations)
     base = np.column_stack([splats.harmonics[:, 0], splats.opacities])
     _put(data, fallback.BASE, "FLOAT4" if is_native() else "FLOAT_COLOR", base)
@@ -73,8 +77,18 @@ def read(obj: Object) -> Splats:
     with np.errstate(invalid="ignore"):
         rotations = quaternions.normalised(_get(obj, data, "rotation", 4))
     scales = np.abs(_get(obj, data, "scale", 3))
+    if _TRUE_SCALE in data.attributes:
+        true = _get(obj, data, _TRUE_SCALE, 3)
+        unedited = (_thickened(true) == scales).all(1, keepdims=True)
+        scales = np.abs(np.where(unedited, true, scales))
     splats = Splats(_get(obj, data, "position", 3), scales, rotations, base[:, 3].clip(0, 1), coefficients)
     return splats if (sound := splats.sound()).all() else splats[sound]  # the others are not drawn either
+
+
+def _thickened(scales: Floats) -> Floats:
+    x, y, z = (sizes := np.abs(scales)).T
+    widths = np.maximum(np.minimum(x, y), np.minimum(np.maximum(x, y), z))  # the middle one of the three
+    return np.maximum(sizes, np.float32(_THINNEST) * widths[:, None])
 
 
 def _further(index: int) -> str:
