@@ -132,7 +132,7 @@ BAD = {
     "is not a PLY file": ("a.ply", b"version https://git-lfs"),
     "is not an SPZ file": ("a.spz", b"<html>".ljust(64)),
     "SPZ version 9": ("a.spz", spz_header(9)),
-    "not a kind of file for splats": ("a.sog", b""),
+    "not a kind of file for splats": ("a.ksplat", b""),
 }
 
 

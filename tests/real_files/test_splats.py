@@ -21,6 +21,10 @@ COUNTS = {
 # A step of the rotations, which have 10 bits in one and 8 in the other. Readers divide those by 255 or 256.
 TOLERANCES = {".ply": 1e-5, ".spz": 5e-4, ".splat": 4e-3}
 
+needs_splat_transform = pytest.mark.skipif(
+    "SPLAT_TRANSFORM" not in os.environ, reason="needs PlayCanvas's splat-transform in SPLAT_TRANSFORM"
+)
+
 
 @pytest.fixture(autouse=True)
 def empty_scene():
@@ -37,27 +41,39 @@ def test_each_file_survives_a_round_trip(name, tmp_path):
     assert_alike(after, before, TOLERANCES[Path(name).suffix])
 
 
-@pytest.mark.skipif("SPLAT_TRANSFORM" not in os.environ, reason="needs PlayCanvas's splat-transform in SPLAT_TRANSFORM")
+def converted(source, target, *actions):
+    subprocess.run([os.environ["SPLAT_TRANSFORM"], "-qw", "-g", "cpu", source, *actions, target], check=True)
+    return target
+
+
+def seen(file):
+    scenes.reset()
+    return measured.in_world(gesso.import_splats(file).objects)
+
+
+@needs_splat_transform
+@pytest.mark.parametrize("name", ["a.compressed.ply", "a.sog", "meta.json", "a.glb"])
+def test_what_an_independent_writer_packs_is_read_as_it_reads_it(name, tmp_path):
+    packed = converted(source := measured.FOLDER / "train_1000.ply", tmp_path / name)
+    if name == "a.glb":  # which it cannot read. It stands a PLY up by a half turn about Z, where we use X
+        assert_alike(seen(packed), seen(source).moved([-1, -1, 1], 0))
+    else:
+        assert_alike(seen(packed), seen(converted(packed, tmp_path / "plain.ply")))
+
+
+@needs_splat_transform
 @pytest.mark.parametrize("suffix", files.FORMATS)
 @pytest.mark.parametrize("name", COUNTS)
 def test_an_independent_reader_agrees(name, suffix, tmp_path):
-    def converted(source, target, *actions):
-        subprocess.run([os.environ["SPLAT_TRANSFORM"], "-qw", source, *actions, tmp_path / target], check=True)
-        return tmp_path / target
-
-    def seen(file):
-        scenes.reset()
-        return measured.in_world(gesso.import_splats(file).objects)
-
     (obj,) = gesso.import_splats(measured.FOLDER / name).objects
     obj.rotation_euler.z, obj.scale = np.radians(40), (2, 2, 2)
     (ours,) = gesso.export_splats(obj, tmp_path / f"ours{suffix}").files
-    assert_alike(seen(converted(ours, "read.ply")), seen(ours), max(TOLERANCES[suffix], 1e-4))
+    assert_alike(seen(converted(ours, tmp_path / "read.ply")), seen(ours), max(TOLERANCES[suffix], 1e-4))
     if suffix == ".ply":  # and it turns them as we do, harmonics too
-        theirs = converted(measured.FOLDER / name, "turned.ply", "-r", "0,40,0", "-s", "2")
+        theirs = converted(measured.FOLDER / name, tmp_path / "turned.ply", "-r", "0,40,0", "-s", "2")
         assert_alike(seen(theirs), seen(ours), max(TOLERANCES[Path(name).suffix], 1e-4))
     if suffix == ".spz":  # which it writes as version 4
-        assert_alike(seen(converted(ours, "4.spz")).of_degree(0), seen(ours).of_degree(0), 5e-3)
+        assert_alike(seen(converted(ours, tmp_path / "4.spz")).of_degree(0), seen(ours).of_degree(0), 5e-3)
 
 
 @pytest.mark.skipif(not data.is_native(), reason="needs Blender 5.3")

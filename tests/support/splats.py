@@ -90,7 +90,7 @@ def ply_bytes(columns, form="binary_little_endian", kind="float", newline="\n", 
     lines += [*(f"property {kind} {name}" for name in columns), *more, "end_header", ""]
     body = io.BytesIO()
     if form == "ascii":
-        np.savetxt(body, table, "%.9g", newline=newline)
+        np.savetxt(body, table, "%.17g", newline=newline)
     else:
         body.write(table.astype(("<" if "little" in form else ">") + ("f4" if kind == "float" else "f8")).tobytes())
     return newline.join(lines).encode() + body.getvalue()

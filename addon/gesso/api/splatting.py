@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 from gesso.api.calls import File, local_path
 from gesso.jobs.job import Result
 from gesso.scene import files as scene_files
-from gesso.scene import modes, targets
+from gesso.scene import modes, picture_files, targets
 from gesso.scene.map_files import Exported
-from gesso.scene.splats import data, fallback
+from gesso.scene.splats import data, fallback, sites
 from gesso.scene.splats import objects as splat_objects
 from gesso.scene.splats.objects import AUTO
 from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.option_kinds import Option
-from gesso_backend.core.splats import files
+from gesso_backend.core.splats import files, origins
 from gesso_backend.core.splats.cloud import MAX_SPLATS, Splats
 from gesso_backend.core.splats.floaters import floaters
 from gesso_backend.core.splats.thinning import thinned
@@ -32,23 +32,30 @@ BUDGET = Option("Splats", int, 100_000, "The most that each object may keep", li
 
 
 def import_splats(path: File, *, up: str = AUTO) -> Result:
-    """Add the splats of a .ply, .splat or .spz file, stood upright. `up` is the file's axis that points up."""
+    """Add the splats of a PLY, SPLAT, SPZ, SOG or glTF file, stood upright. `up` is the file's axis that points up."""
     modes.require_mode()
     path = local_path(path)
-    up = files.format_of(path).up if up == AUTO else up
+    up = files.usual_up(path) if up == AUTO else up
     files.upright(up)  # which checks it
-    splats, notes = files.read(path)
+    found, notes = files.read_centred(path, picture_files.stored_bytes)
     with modes.object_mode():
-        return _finished("Import Splats", [splat_objects.add_import(splats, path, up)], notes)
+        return _finished("Import Splats", [splat_objects.add_import(found, path, up, notes)], notes)
 
 
 def export_splats(objects: Objects, path: File, *, up: str = AUTO) -> Exported:
     """Write the objects' splats as one file, as they stand in the world. By default, an import's turn is undone."""
-    path = local_path(path)
+    files.format_of(path := local_path(path))  # which checks it
     with modes.object_mode():
         placed = splat_objects.among(objects)
         upright = files.upright(splat_objects.up_for_export(placed, path) if up == AUTO else up)
-        notes = files.write(splat_objects.gathered(placed, upright.T), path)
+        if path.suffix.lower() == ".ply":
+            splats, offsets = splat_objects.georeferenced(placed, upright.T)
+            notes = files.write(splats, path, offsets)
+        else:
+            notes = files.write(splat_objects.gathered(placed, upright.T), path)
+            if (site := sites.first(obj for obj, _ in placed)).any():
+                shift = origins.as_text(site @ upright[:3, :3])
+                notes.append(f"Only a .ply holds far coordinates, so the origin of {path.name} stands for {shift}.")
         return Exported([path], splat_objects.ignored_modifiers(placed) + notes)
 
 

@@ -1,5 +1,6 @@
 """Splats in File > Import and File > Export."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,8 @@ from gesso import api
 from gesso.scene.splats import data, objects
 from gesso.ui import viewports
 from gesso.ui.reporting import Browsing, Guarded
-from gesso_backend.core.splats.files import AXES, FORMATS
+from gesso_backend.core.splats.files import AXES, FORMATS, READABLE
 
-_MENU_TEXT = f"Gaussian Splats ({'/'.join(FORMATS)})"
 _FORMATS = [
     (".ply", "PLY", "Exact, and read by every program"),
     (".spz", "SPZ", "About a tenth of the size"),
@@ -21,11 +21,11 @@ _FORMATS = [
 ]
 
 
-def _file_properties(automatic: str) -> dict[str, Any]:
+def _file_properties(suffixes: Iterable[str], automatic: str) -> dict[str, Any]:
     axes = [(objects.AUTO, "Auto", automatic), *((axis, axis, "") for axis in AXES)]
     return {
         "filepath": StringProperty(subtype="FILE_PATH", options={"HIDDEN"}),
-        "filter_glob": StringProperty(default=";".join(f"*{suffix}" for suffix in FORMATS), options={"HIDDEN"}),
+        "filter_glob": StringProperty(default=";".join(f"*{suffix}" for suffix in suffixes), options={"HIDDEN"}),
         "up": EnumProperty(name="Up", description="The axis that points up in the file", items=axes),
     }
 
@@ -35,7 +35,7 @@ class GESSO_OT_import_splats(Browsing, Operator):
     bl_label = "Import Splats"
     bl_description = "Add the Gaussian splats of a file"
     bl_options = {"REGISTER"}
-    __annotations__ = _file_properties("As most files of its format have it: -Y, or Y in an SPZ")
+    __annotations__ = _file_properties(READABLE, "As most files of its format have it: -Y, or Y in SPZ and glTF")
 
     def act(self, context: Context) -> None:
         result = api.import_splats(self.filepath, up=self.up)
@@ -49,7 +49,7 @@ class GESSO_OT_export_splats(Browsing, Guarded, Operator):
     bl_description = "Write the selected Gaussian splats as one file"
     bl_options = {"REGISTER"}
     __annotations__ = {"format": EnumProperty(name="Format", items=_FORMATS)} | _file_properties(
-        "As they were imported, or else as most files of the format have it"
+        FORMATS, "As they were imported, or else as most files of the format have it"
     )
     __annotations__["check_existing"] = BoolProperty(default=True, options={"HIDDEN"})
 
@@ -80,11 +80,11 @@ class GESSO_OT_export_splats(Browsing, Guarded, Operator):
 
 
 def _offer_import(menu: Menu, context: Context) -> None:
-    menu.layout.operator(GESSO_OT_import_splats.bl_idname, text=_MENU_TEXT)
+    menu.layout.operator(GESSO_OT_import_splats.bl_idname, text="Gaussian Splats (.ply/.splat/.spz/.sog/.glb)")
 
 
 def _offer_export(menu: Menu, context: Context) -> None:
-    menu.layout.operator(GESSO_OT_export_splats.bl_idname, text=_MENU_TEXT)
+    menu.layout.operator(GESSO_OT_export_splats.bl_idname, text=f"Gaussian Splats ({'/'.join(FORMATS)})")
 
 
 def register() -> None:

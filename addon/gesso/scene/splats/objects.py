@@ -7,13 +7,13 @@ import bpy
 import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
-from numpy.typing import NDArray
 
 from gesso.scene import targets
-from gesso.scene.splats import data
+from gesso.scene.splats import data, sites
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.splats import cloud, files
+from gesso_backend.core.splats import cloud, files, origins
 from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.core.splats.origins import Centred, Doubles
 
 AUTO = "auto"
 _SUPERSEDED = "gesso_superseded"
@@ -36,25 +36,60 @@ def ignored_modifiers(placed: Placed) -> list[str]:
     return [f'The modifiers of "{name}" were left out.' for name in dict.fromkeys(names)]
 
 
-def gathered(placed: Placed, into: NDArray[np.float64]) -> Splats:
+def gathered(placed: Placed, into: Doubles) -> Splats:
     """All as one. `into` is the (4, 4) matrix from the world to the space that is wanted."""
-    cloud.check_count(sum(data.count(obj) for obj, _ in placed), "The objects have")
-    parts = []
+    return cloud.joined(_parts([(obj, into @ np.array(place, np.float64)) for obj, place in placed]))
+
+
+def georeferenced(placed: Placed, into: Doubles) -> tuple[Splats, Doubles | None]:
+    """As `gathered`, but back at their sites. If any lie far out, it also gives what to add to each mean, (splats, 3).
+
+    An object that has no site of its own goes along with those that have.
+    """
+    shared, moves, offsets = sites.first(obj for obj, _ in placed), [], []
     for obj, place in placed:
-        if not np.isfinite(matrix := into @ np.array(place, np.float64)).all():
+        matrix = np.array(place, np.float64)
+        matrix[:3, 3] += site if (site := sites.of(obj)).any() else shared
+        matrix = into @ matrix
+        offsets.append(origins.origin_for(matrix[None, :3, 3]))
+        matrix[:3, 3] -= offsets[-1]
+        moves.append((obj, matrix))
+    parts = _parts(moves)
+    return cloud.joined(parts), np.repeat(offsets, [*map(len, parts)], 0) if np.any(offsets) else None
+
+
+def _parts(moves: Sequence[tuple[Object, Doubles]]) -> list[Splats]:
+    cloud.check_count(sum(data.count(obj) for obj, _ in moves), "The objects have")
+    parts = []
+    for obj, matrix in moves:
+        if not np.isfinite(matrix).all():
             raise GessoError(Code.INPUT, f'The transform of "{obj.name}" is NaN or infinite.')
         # Blender keeps angles in 32 bits, so a quarter turn and its inverse do not quite cancel.
         matrix = np.eye(4) if np.allclose(matrix, np.eye(4), rtol=0, atol=3e-7) else matrix
         parts.append(data.read(obj).transformed(matrix))
-    if not len(splats := cloud.joined(parts)):
+    if not any(parts):
         raise GessoError(Code.INPUT, "The objects have no splats left.")
-    return splats
+    return parts
 
 
-def add_import(splats: Splats, path: Path, up: str) -> Object:
-    """The object is turned upright, and its data keeps the file's coordinates."""
-    obj = _new(path.stem.encode(errors="replace").decode(), splats)
-    obj.matrix_world, obj[_AXES] = Matrix(files.upright(up)), {"up": up, "usual": files.format_of(path).up}
+def add_import(found: Centred, path: Path, up: str, notes: list[str]) -> Object:
+    """The object is turned upright, and its data keeps the file's axes. It adds to the notes."""
+    matrix = files.upright(up)
+    turn: Doubles = matrix[:3, :3]
+    origin: Doubles = turn @ found.origin
+    middle = origin + turn @ origins.middle_of(found.splats.means)
+    site = sites.choose(origin, middle, (obj for obj in bpy.context.scene.objects if _AXES in obj))
+    if site.any():
+        notes.append(
+            f"The file's coordinates are far from the origin, so its point {origins.as_text(site @ turn)} is "
+            "at the scene's origin. Export to .ply puts the splats back."
+        )
+    matrix[:3, 3] = origin - site
+    name = path.name[: -len(files.COMPRESSED_PLY)] if path.name.lower().endswith(files.COMPRESSED_PLY) else path.stem
+    name = path.parent.name if path.name == "meta.json" else name
+    obj = _new(name.encode(errors="replace").decode(), found.splats)
+    obj.matrix_world, obj[_AXES] = Matrix(matrix), {"up": up, "usual": files.usual_up(path)}
+    sites.put(obj, site)
     targets.link(obj)
     bpy.context.view_layer.update()
     return obj
@@ -62,7 +97,7 @@ def add_import(splats: Splats, path: Path, up: str) -> Object:
 
 def up_for_export(placed: Placed, path: Path) -> str:
     """The axis that they were all imported with, from a format like this one. Else this one's usual axis."""
-    usual = files.format_of(path).up
+    usual = files.usual_up(path)
     axes = {obj[_AXES]["up"] if _AXES in obj and obj[_AXES]["usual"] == usual else usual for obj, _ in placed}
     return axes.pop() if len(axes) == 1 else usual
 
@@ -80,6 +115,7 @@ def supersede(original: Object, splats: Splats) -> Object:
             obj.animation_data.action_slot = animation.action_slot
     if _AXES in original:
         obj[_AXES] = original[_AXES].to_dict()
+    sites.put(obj, sites.of(original))
     for collection in original.users_collection:
         if not (collection.library or collection.override_library):
             collection.objects.link(obj)

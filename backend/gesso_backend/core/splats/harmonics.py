@@ -22,6 +22,15 @@ def of_colours(srgb: Array) -> Array:
     return (srgb - 0.5) / CONSTANT
 
 
+def of_linear(coefficients: NDArray[Any]) -> NDArray[Any]:
+    """From (splats, count, 3) that sum to linear light. The base colour is exact, and the rest is to first order."""
+    linear = base_colours(coefficients[:, :1]).clip(0)
+    dark = linear <= 0.0031308
+    curve = 1.055 * linear.clip(0.0031308) ** (1 / 2.4)
+    srgb, slope = np.where(dark, 12.92 * linear, curve - 0.055), curve / (2.4 * linear.clip(0.0031308))
+    return np.concatenate([of_colours(srgb), slope * coefficients[:, 1:]], 1)
+
+
 def basis(directions: NDArray[Any]) -> NDArray[np.float64]:
     """(..., 16) for unit directions (..., 3), which point from the viewer to the splat."""
     x, y, z = np.moveaxis(directions.astype(np.float64), -1, 0)

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from gesso_backend.core.splats import harmonics
+from gesso_backend.core.splats import compressed_ply, harmonics, origins
 from gesso_backend.core.splats.cloud import Splats, check_count
+from gesso_backend.core.splats.origins import Centred, Doubles
 
 _LONGEST_HEADER = 2**16
 _BATCH = 2**14  # rows, which then stay in the processor's cache while their columns are picked
@@ -32,67 +33,124 @@ class _Element:
 
     def row(self, byte_order: str) -> np.dtype[Any]:
         if None in self.properties.values():
-            raise ValueError("has lists in or before its vertices, which no file of splats has")
+            raise ValueError("has lists in or before its splats, which no file of splats has")
         return np.dtype([(name, f"{byte_order}{code}") for name, code in self.properties.items()])
+
+    def claim(self) -> str:
+        return f"{self.count:,} {'chunks' if self.name == 'chunk' else 'splats'} that it claims"
+
+
+@dataclass(frozen=True)
+class _Body:
+    file: BinaryIO
+    start: int
+    byte_order: str  # empty for text
+    elements: list[_Element]
+
+    def element(self, name: str) -> _Element | None:
+        return next((element for element in self.elements if element.name == name), None)
+
+    def before(self, element: _Element) -> list[_Element]:
+        return self.elements[: self.elements.index(element)]
+
+    def has_faces(self) -> bool:
+        return any(element.name == "face" and element.count for element in self.elements)
+
+    def table(self, element: _Element, names: list[str], dtype: DTypeLike) -> NDArray[Any]:
+        """(rows, names)"""
+        if missing := [name for name in names if name not in element.properties]:
+            raise ValueError(f"lacks the property {missing[0]}, which every splat needs")
+        return (_binary_table if self.byte_order else _text_table)(self, element, names, dtype)
 
 
 def holds_splats(file: BinaryIO) -> bool:
     """Or points that cannot be a mesh, for `read` to say what they lack."""
-    return not any(element.name == "face" and element.count for element in _header(file)[1])
+    return not _header(file).has_faces()
 
 
-def read(file: BinaryIO, notes: list[str]) -> Splats:
-    byte_order, elements = _header(file)
-    vertices = _splat_element(elements)
+def read(file: BinaryIO) -> Centred:
+    body = _header(file)
+    if not (vertices := body.element("vertex")):
+        raise ValueError("has no vertices")
+    if vertices.properties.keys().isdisjoint(("f_dc_0", "rot_0", *compressed_ply.WORDS)):
+        raise ValueError(f"is {'a mesh' if body.has_faces() else 'a plain point cloud'}, not Gaussian splats")
     check_count(vertices.count, "The file claims")
-    rest = sum(name.startswith("f_rest_") for name in vertices.properties)
-    if rest % 3 or rest // 3 + 1 not in harmonics.COUNTS:
-        raise ValueError(f"has {rest} f_rest properties, where harmonics of degree 0 to 3 have 0, 9, 24 or 45")
-    # The file lists the coefficients channel by channel.
-    colours = [f"f_rest_{channel * rest // 3 + index}" for index in range(rest // 3) for channel in range(3)]
-    flat = "scale_2" not in vertices.properties  # as 2D Gaussian Splatting writes them
-    scales = "scale_0", "scale_1", "scale_1" if flat else "scale_2"
-    names = [*"xyz", *scales, *_numbered("rot", 4), "opacity", *_numbered("f_dc", 3), *colours]
-    if missing := [name for name in names if name not in vertices.properties]:
-        raise ValueError(f"lacks the property {missing[0]}, which every splat needs")
-
-    table = (_binary_table if byte_order else _text_table)(file, byte_order, elements, vertices, names)
-    means, logarithms, rotations, logits, coefficients = np.split(table, [3, 6, 10, 11], 1)
-    if flat:
-        logarithms[:, 2] = logarithms.min(1) - 7
-    opacities = 1 / (1 + np.exp(-logits[:, 0]))
-    return Splats(means, np.exp(logarithms), rotations, opacities, coefficients.reshape(len(table), rest // 3 + 1, 3))
+    return (
+        _plain(body, vertices)
+        if vertices.properties.keys().isdisjoint(compressed_ply.WORDS)
+        else _packed(body, vertices)
+    )
 
 
-def write(splats: Splats, file: BinaryIO, notes: list[str]) -> None:
-    """In the original's layout, unused normals too, since some viewers know no other."""
+def write(splats: Splats, file: BinaryIO, notes: list[str], offsets: Doubles | None = None) -> None:
+    """In the original's layout, unused normals too, since some viewers know no other.
+
+    `offsets` (splats, 3) are added to the means, which are then doubles if floats cannot hold them.
+    """
+    means = splats.means if offsets is None else splats.means + offsets
+    kind = "float" if offsets is None or np.array_equal(means.astype(np.float32), means) else "double"
     rest = _numbered("f_rest", 3 * splats.harmonics.shape[1] - 3)
-    names = [*"xyz", "nx", "ny", "nz", *_numbered("f_dc", 3), *rest, "opacity"]
-    names += _numbered("scale", 3) + _numbered("rot", 4)
+    names = ["nx", "ny", "nz", *_numbered("f_dc", 3), *rest, "opacity", *_numbered("scale", 3), *_numbered("rot", 4)]
     lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(splats)}"]
-    file.write("\n".join([*lines, *(f"property float {name}" for name in names), "end_header", ""]).encode())
-    for some in (splats[start : start + _BATCH] for start in range(0, len(splats), _BATCH)):
+    lines += [f"property {kind} {name}" for name in "xyz"] + [f"property float {name}" for name in names]
+    file.write("\n".join([*lines, "end_header", ""]).encode())
+    for start in range(0, len(splats), _BATCH):
+        some = splats[start : start + _BATCH]
         opacities = some.opacities.astype(np.float64).clip(_OPACITY_MARGIN, 1 - _OPACITY_MARGIN)
         columns = [
-            *(some.means, np.zeros_like(some.means), some.harmonics[:, 0]),
+            *(np.zeros_like(some.means), some.harmonics[:, 0]),
             some.harmonics[:, 1:].transpose(0, 2, 1).reshape(len(some), len(rest)),
             *(np.log(opacities / (1 - opacities)), np.log(np.abs(some.scales).clip(1e-20)), some.rotations),
         ]
-        file.write(np.column_stack(columns).astype("<f4").tobytes())
+        rows = np.empty(len(some), [("mean", f"<{_TYPES[kind]}", 3), ("others", "<f4", len(names))])
+        rows["mean"], rows["others"] = means[start : start + _BATCH], np.column_stack(columns)
+        file.write(rows.data)
+
+
+def _plain(body: _Body, vertices: _Element) -> Centred:
+    further = _further_names(vertices)
+    flat = "scale_2" not in vertices.properties  # as 2D Gaussian Splatting writes them
+    scales = "scale_0", "scale_1", "scale_1" if flat else "scale_2"
+    names = [*"xyz", *scales, *_numbered("rot", 4), "opacity", *_numbered("f_dc", 3), *further]
+    table = body.table(vertices, names, np.float32)
+    means, logarithms, rotations, logits, coefficients = np.split(table, [3, 6, 10, 11], 1)
+    if flat:
+        logarithms[:, 2] = logarithms.min(1) - 7
+    if origins.origin_for(means).any():  # then the file's further digits count
+        means = body.table(vertices, [*"xyz"], np.float64)
+    opacities, coefficients = 1 / (1 + np.exp(-logits[:, 0])), coefficients.reshape(-1, len(further) // 3 + 1, 3)
+    return origins.centred(Splats(means, np.exp(logarithms), rotations, opacities, coefficients), means)
+
+
+def _packed(body: _Body, vertices: _Element) -> Centred:
+    if not (chunks := body.element("chunk")):
+        raise ValueError("is a compressed PLY that lacks its chunks")
+    ranges = body.table(chunks, compressed_ply.range_names("min_r" in chunks.properties), np.float64)
+    words = body.table(vertices, compressed_ply.WORDS, np.uint32)
+    further = np.empty((len(words), 0), np.uint8)
+    if (element := body.element("sh")) and (names := _further_names(element)):
+        further = body.table(element, names, np.uint8)
+    return compressed_ply.unpacked(ranges, words, further.reshape(len(further), further.shape[1] // 3, 3))
+
+
+def _further_names(element: _Element) -> list[str]:
+    """Of the harmonics after the first, coefficient by coefficient. The file lists them channel by channel."""
+    count = sum(name.startswith("f_rest_") for name in element.properties)
+    if count % 3 or count // 3 + 1 not in harmonics.COUNTS:
+        raise ValueError(f"has {count} f_rest properties, where harmonics of degree 0 to 3 have 0, 9, 24 or 45")
+    return [f"f_rest_{channel * count // 3 + index}" for index in range(count // 3) for channel in range(3)]
 
 
 def _numbered(stem: str, count: int) -> list[str]:
     return [f"{stem}_{index}" for index in range(count)]
 
 
-def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
-    """It leaves the file at the start of the data."""
+def _header(file: BinaryIO) -> _Body:
     start = file.read(_LONGEST_HEADER)
     if not re.match(rb"(\xef\xbb\xbf)?\s*ply\s", start):
         raise ValueError("is not a PLY file")
     if not (end := re.search(rb"\n[ \t]*end_header[ \t]*\r?\n", start)):
         raise ValueError("is cut short or damaged: its header has no end")
-    file.seek(end.end())
     byte_order, elements = None, list[_Element]()
     for line in start[: end.start()].strip().splitlines()[1:]:
         match line.decode(errors="replace").split():
@@ -110,27 +168,14 @@ def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
                 raise ValueError(f"has a damaged header, at {' '.join(words)!r:.60}")
     if byte_order is None:
         raise ValueError("has a header that names no format")
-    return byte_order, elements
+    return _Body(file, end.end(), byte_order, elements)
 
 
-def _splat_element(elements: list[_Element]) -> _Element:
-    if not (vertices := next((element for element in elements if element.name == "vertex"), None)):
-        raise ValueError("has no vertices")
-    if "packed_rotation" in vertices.properties:
-        raise ValueError("is a compressed PLY, which Gesso cannot read: export it as a plain PLY or as SPZ")
-    if vertices.properties.keys().isdisjoint(("f_dc_0", "rot_0")):
-        is_mesh = any(element.name == "face" and element.count for element in elements)
-        raise ValueError(f"is {'a mesh' if is_mesh else 'a plain point cloud'}, not Gaussian splats")
-    return vertices
-
-
-def _binary_table(
-    file: BinaryIO, byte_order: str, elements: list[_Element], vertices: _Element, names: list[str]
-) -> NDArray[np.float32]:
-    start = file.tell() + sum(each.count * each.row("<").itemsize for each in elements[: elements.index(vertices)])
-    row = vertices.row(byte_order)
-    _require_rows(max(file.seek(0, io.SEEK_END) - start, 0) // row.itemsize, vertices)
-    table = np.empty((vertices.count, len(names)), np.float32)
+def _binary_table(body: _Body, element: _Element, names: list[str], dtype: DTypeLike) -> NDArray[Any]:
+    file, row = body.file, element.row(body.byte_order)
+    start = body.start + sum(each.count * each.row("<").itemsize for each in body.before(element))
+    _require_rows(max(file.seek(0, io.SEEK_END) - start, 0) // row.itemsize, element)
+    table = np.empty((element.count, len(names)), dtype)
     file.seek(start if len(table) else 0)
     for some in (table[first : first + _BATCH] for first in range(0, len(table), _BATCH)):
         rows = np.frombuffer(file.read(len(some) * row.itemsize), row)
@@ -138,25 +183,23 @@ def _binary_table(
     return table
 
 
-def _text_table(
-    file: BinaryIO, byte_order: str, elements: list[_Element], vertices: _Element, names: list[str]
-) -> NDArray[np.float32]:
-    known, start = vertices.row(byte_order).names or (), file.tell()
-    skipped = sum(each.count for each in elements[: elements.index(vertices)])
-    if (size := file.seek(0, io.SEEK_END) - start) < skipped + vertices.count * len(known):  # a digit for each value
-        raise ValueError(f"is cut short: its {size:,} bytes cannot hold the {vertices.count:,} splats that it claims")
-    file.seek(start)
+def _text_table(body: _Body, element: _Element, names: list[str], dtype: DTypeLike) -> NDArray[Any]:
+    file, known = body.file, element.row("").names or ()
+    skipped, size = sum(each.count for each in body.before(element)), file.seek(0, io.SEEK_END) - body.start
+    if size < skipped + element.count * len(known):  # a digit for each value
+        raise ValueError(f"is cut short: its {size:,} bytes cannot hold the {element.claim()}")
+    file.seek(body.start)
     try:
         with warnings.catch_warnings(action="ignore"):  # of blank lines
-            table = np.loadtxt(file, np.float32, skiprows=skipped, max_rows=vertices.count, ndmin=2)
+            table = np.loadtxt(file, dtype, skiprows=skipped, max_rows=element.count, ndmin=2)
     except ValueError as error:
         raise ValueError(f"is cut short or damaged ({str(error).partition(';')[0]:.100})") from error
-    _require_rows(len(table), vertices)
-    if table.size != vertices.count * len(known):
+    _require_rows(len(table), element)
+    if table.size != element.count * len(known):
         raise ValueError(f"has rows of {table.shape[1]} values, and a header with {len(known)} properties")
     return table.reshape(-1, len(known))[:, [known.index(name) for name in names]]
 
 
-def _require_rows(present: int, vertices: _Element) -> None:
-    if present < vertices.count:
-        raise ValueError(f"is cut short: it holds {present:,} of the {vertices.count:,} splats that it claims")
+def _require_rows(present: int, element: _Element) -> None:
+    if present < element.count:
+        raise ValueError(f"is cut short: it holds {present:,} of the {element.claim()}")

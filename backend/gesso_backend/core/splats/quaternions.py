@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+OTHERS = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])  # the components beside each one
+
 
 def matrix_entries(w: Any, x: Any, y: Any, z: Any) -> list[Any]:
     """The nine of them, row by row, for numpy's arrays or torch's."""
@@ -32,6 +34,13 @@ def of_matrices(matrices: NDArray[Any]) -> NDArray[Any]:
         ]
     )
     return normalised(rows[np.einsum("kkn->nk", rows).argmax(1), :, np.arange(len(matrices))])
+
+
+def of_smallest_three(three: NDArray[Any], largest: NDArray[Any]) -> NDArray[Any]:
+    """As compact files hold them: (count, 3) components, and the index at which the fourth, a positive one, goes."""
+    turns = np.repeat(np.sqrt((1 - np.square(three).sum(1, keepdims=True)).clip(0)), 4, 1)
+    np.put_along_axis(turns, OTHERS[largest], three, 1)
+    return turns
 
 
 def turned(quaternions: NDArray[Any], by: NDArray[Any]) -> NDArray[Any]:

@@ -17,7 +17,7 @@ def as_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
     return values.round().clip(0, 255).astype(np.uint8)
 
 
-def read(file: BinaryIO, notes: list[str]) -> Splats:
+def read(file: BinaryIO) -> Splats:
     count, spare = divmod(file.seek(0, io.SEEK_END), _ROW.itemsize)
     check_count(count, "The file holds")
     if spare:

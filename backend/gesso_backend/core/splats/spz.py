@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from gesso_backend.core.splats import harmonics
+from gesso_backend.core.splats import harmonics, quaternions
 from gesso_backend.core.splats.cloud import Splats, check_count
 from gesso_backend.core.splats.splat import as_bytes
 
@@ -24,7 +24,6 @@ _HEADER = struct.Struct("<4sIIBBBB")
 _LONGEST_EXTENSIONS = 2**20
 _COLOUR_STEP = 1 / (0.15 * 255)
 _ROTATION_STEP = math.sqrt(0.5) / 511  # no component but the largest can be over the root of a half
-_OTHERS = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])  # of x, y, z and w, beside the largest
 _SHIFTS = np.array([20, 10, 0], np.uint32)
 _AXES_EXTENSION = 0xADBE0003
 _SYSTEMS = [x + yz for yz in ("DB", "UB", "DF", "UF", "FD", "FU", "BD", "BU") for x in "LR"]  # numbered from 1
@@ -167,13 +166,8 @@ def _fraction_bits(means: NDArray[Any]) -> int:
     return min(room, max(12, math.ceil(math.log2(4096 / max(float(np.ptp(means, axis=0).max()), 1e-6)))))
 
 
-def _completing(three: NDArray[Any]) -> NDArray[Any]:
-    return np.sqrt((1 - np.square(three).sum(1)).clip(0))
-
-
 def _first_three(block: Block) -> NDArray[Any]:
-    three = block / np.float32(127.5) - 1
-    return np.column_stack([three, _completing(three)])
+    return quaternions.of_smallest_three(block / np.float32(127.5) - 1, np.full(len(block), 3))
 
 
 def _smallest_three(block: Block) -> NDArray[Any]:
@@ -181,13 +175,12 @@ def _smallest_three(block: Block) -> NDArray[Any]:
     words = block.view("<u4")
     fields, largest = words >> _SHIFTS, words[:, 0] >> 30
     three = (fields & 511) * np.where(fields & 512, -_ROTATION_STEP, _ROTATION_STEP)
-    turns = np.repeat(_completing(three)[:, None], 4, 1)
-    np.put_along_axis(turns, _OTHERS[largest], three, 1)
-    return turns
+    return quaternions.of_smallest_three(three, largest)
 
 
 def _as_smallest_three(turns: NDArray[Any]) -> NDArray[np.uint32]:
     largest = np.abs(turns).argmax(1)
-    three = np.take_along_axis(turns, _OTHERS[largest], 1) * np.sign(np.take_along_axis(turns, largest[:, None], 1))
+    signs = np.sign(np.take_along_axis(turns, largest[:, None], 1))
+    three = signs * np.take_along_axis(turns, quaternions.OTHERS[largest], 1)
     fields = (np.abs(three) / _ROTATION_STEP).round().clip(0, 511).astype(np.int64) + 512 * (three < 0)
     return ((largest << 30) + (fields << _SHIFTS).sum(1)).astype("<u4")
