@@ -1,5 +1,6 @@
 """Fault A: Set Up with the real uv, against an index of tiny packages. test_packaging.py runs it with real ones."""
 
+import platform
 import shutil
 import subprocess
 import sys
@@ -7,9 +8,10 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from numpy.random import mtrand
 
 from gesso.client.chore import Chore
-from gesso.client.setup import builds, environment, hardware, installing
+from gesso.client.setup import builds, environment, hardware, installing, nvml, system
 from gesso.client.setup.environment import Environment
 from gesso.client.setup.hardware import Card
 from gesso_backend.core import paths
@@ -129,6 +131,23 @@ def test_a_full_disk_stops_it_before_any_download(index, monkeypatch):
     assert not index.seen
 
 
+@pytest.mark.parametrize(("version", "refused"), [("13.7.1", True), ("11.0", True), ("14.0", False), ("26.1", False)])
+def test_a_macos_older_than_14_is_named_before_any_download(index, command, monkeypatch, version, refused):
+    monkeypatch.setattr(platform, "mac_ver", lambda: (version, ("", "", ""), "arm64"))
+    code, said = command("setup", "--yes", "--build", BUILD)
+    assert (f"needs macOS 14 or later, and this Mac has {version}" in said, code, not index.seen) == (refused,) * 3
+
+
+def test_windows_without_the_visual_cpp_runtime_is_named_before_any_download(index, monkeypatch):
+    monkeypatch.setattr(system, "sys", SimpleNamespace(platform="win32", executable=sys.executable))
+    monkeypatch.setattr(system, "VISUAL_CPP_LIBRARIES", [present := mtrand.__file__, "absent140.dll"])
+    with pytest.raises(GessoError, match=r"Visual C\+\+ Redistributable.*vc_redist"):
+        set_up(BUILD).result()
+    assert not index.seen
+    monkeypatch.setattr(system, "VISUAL_CPP_LIBRARIES", [present])
+    assert set_up(BUILD).result().text.startswith("The backend is ready")
+
+
 @pytest.mark.skipif(sys.platform == "darwin", reason="a Mac has one build")
 class TestTheCard:
     def test_an_unsupported_one_is_named_before_any_download(self, index, command, monkeypatch):
@@ -151,7 +170,7 @@ class TestTheCard:
 
 
 @pytest.mark.parametrize(
-    ("platform", "cards", "build", "warning"),
+    ("system_name", "cards", "build", "warning"),
     [
         ("linux", [], "cpu", ""),
         ("darwin", [], "metal", ""),
@@ -167,8 +186,8 @@ class TestTheCard:
         ("win32", [Card("intel", "")], "xpu", ""),
     ],
 )
-def test_the_build_suits_the_card(monkeypatch, platform, cards, build, warning):
-    monkeypatch.setattr(builds, "sys", SimpleNamespace(platform=platform))
+def test_the_build_suits_the_card(monkeypatch, system_name, cards, build, warning):
+    monkeypatch.setattr(builds, "sys", SimpleNamespace(platform=system_name))
     choice = builds.choose(builds.AUTO, cards)
     assert (choice.build.name, warning in choice.warning, bool(choice.warning)) == (build, True, bool(warning))
 
@@ -190,3 +209,30 @@ def test_cards_are_read_from_the_driver_and_the_kernel(tmp_path, monkeypatch):
     monkeypatch.setattr(hardware, "SYSFS", tmp_path)
     found = [(card.vendor, card.generation, card.driver) for card in hardware.cards()]
     assert found == [("nvidia", 89, 580), ("amd", 110000, 0), ("intel", 0, 0)]
+
+
+NVML = """
+#include <string.h>
+static int cards[2];
+int nvmlInit_v2(void) { return INIT_STATUS; }
+int nvmlShutdown(void) { return 0; }
+int nvmlSystemGetDriverVersion(char *text, unsigned room) { strncpy(text, "580.95.05", room); return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = 2; return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, int **card) { *card = cards + index; return 0; }
+int nvmlDeviceGetName(int *card, char *text, unsigned room) { strcpy(text, card == cards ? "A" : "B"); return 0; }
+int nvmlDeviceGetCudaComputeCapability(int *card, int *major, int *minor) { *major = 8; *minor = 9; return 0; }
+int nvmlDeviceGetMemoryInfo(int *card, long long *all) { *all = (card == cards ? 8LL : 24LL) << 30; return 0; }
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="builds a library in the driver's place")
+@pytest.mark.parametrize(
+    ("status", "expected"), [(0, [Card("nvidia", "A", 89, 580, 8), Card("nvidia", "B", 89, 580, 24)]), (9, [])]
+)
+def test_without_nvidia_smi_as_in_a_flatpak_the_drivers_library_is_asked(tmp_path, monkeypatch, status, expected):
+    command = ["cc", "-shared", "-fPIC", f"-DINIT_STATUS={status}", "-xc", "-", "-o", tmp_path / "nvml.so"]
+    subprocess.run(command, input=NVML, text=True, check=True)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(hardware, "SYSFS", tmp_path)
+    monkeypatch.setattr(nvml, "LIBRARY", str(tmp_path / "nvml.so"))
+    assert hardware.cards() == expected

@@ -72,7 +72,11 @@ class GESSO_OT_set_up(Action, Operator):
     __annotations__ = {"build": StringProperty(options={"HIDDEN", "SKIP_SAVE"})}
 
     def invoke(self, context: Context, event: Event) -> set[str]:
-        self._plan = installing.plan(_chosen_build())
+        try:
+            self._plan = installing.plan(_chosen_build())
+        except GessoError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
         self.build = self._plan.build.name
         confirm = "Set Up Anyway" if self._plan.warning else "Download" if self._plan.needs_torch else "Go On"
         return context.window_manager.invoke_props_dialog(self, width=DIALOG_WIDTH, confirm_text=confirm)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gesso.client.setup import system
 from gesso.client.setup.hardware import Card
 from gesso_backend.core.errors import Code, GessoError
 
@@ -50,6 +51,7 @@ class Choice:
 
 
 def choose(name: str, cards: Sequence[Card]) -> Choice:
+    system.require_recent_macos()
     if name in builds():
         return Choice(builds()[name])
     if name != AUTO:

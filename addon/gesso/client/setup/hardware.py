@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from gesso.client.programs import NO_WINDOW
+from gesso.client.setup import nvml
 
 SYSFS = Path("/sys/class")
 _ARC_DEVICES = r"0x(56..|e2..|0bd.|7d55|64a0)"  # Alchemist, Battlemage, Max, and Core Ultra's built-in ones
@@ -34,16 +35,24 @@ def cards() -> list[Card]:
 
 
 def _nvidia() -> Iterator[Card]:
+    with suppress(OSError, ValueError, subprocess.TimeoutExpired):
+        for name, capability, driver, mebibytes in _nvidia_smi() or nvml.gpus():
+            memory = int(mebibytes) / 1024 if mebibytes.isdigit() else 0
+            yield Card("nvidia", name, round(10 * float(capability)), int(driver.partition(".")[0]), memory)
+
+
+def _nvidia_smi() -> list[list[str]]:
+    """Asked first, since a driver in trouble then hangs another process and not Blender."""
     command = [
         "nvidia-smi",
         "--query-gpu=name,compute_cap,driver_version,memory.total",
         "--format=csv,noheader,nounits",
     ]
-    with suppress(OSError, ValueError, subprocess.SubprocessError):
+    try:
         table = subprocess.check_output(command, text=True, timeout=10, creationflags=NO_WINDOW)
-        for name, capability, driver, mebibytes in csv.reader(table.splitlines(), skipinitialspace=True):
-            memory = int(mebibytes) / 1024 if mebibytes.isdigit() else 0
-            yield Card("nvidia", name, round(10 * float(capability)), int(driver.partition(".")[0]), memory)
+    except (OSError, subprocess.CalledProcessError):
+        return []
+    return list(csv.reader(table.splitlines(), skipinitialspace=True))
 
 
 def _in_sysfs() -> Iterator[Card]:

@@ -13,7 +13,7 @@ from gesso.client import programs
 from gesso.client.backend import run_alone
 from gesso.client.chore import Steps, Summary
 from gesso.client.process import Launch
-from gesso.client.setup import builds, hardware
+from gesso.client.setup import builds, hardware, system
 from gesso.client.setup.builds import Build
 from gesso.client.setup.environment import PYTHON_VERSION, Environment, State, lock_digest, lock_file
 from gesso.client.setup.uv import Uv
@@ -64,6 +64,7 @@ def set_up(plan: Plan) -> Steps:
     """Brings the environment from any state to a working one, so it is Resume, Update and Repair too."""
     environment, build = Environment(), plan.build
     yield Progress("Preparing")
+    yield from system.require_visual_cpp()
     environment.folder.mkdir(parents=True, exist_ok=True)
     if plan.needs_torch and not environment.cache.exists():  # else part of it is on the disk already
         disk.require_room(environment.folder, build.disk_gb * 1e9, "The backend")
