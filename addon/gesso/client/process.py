@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -16,11 +17,12 @@ from gesso.client import logs
 from gesso.client.programs import NO_WINDOW, environment_for
 from gesso.client.setup import uv
 from gesso.client.setup.environment import Environment
-from gesso_backend.core import paths
+from gesso_backend.core import imports, paths
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.option_kinds import Option
 
 IDLE_MINUTES = 10
+_OBITUARY_LINES = 1000  # room for the stacks of all threads after a fatal error
 
 # Runs this very copy of the backend, whatever the interpreter has installed. Putting its folder on sys.path would bring
 # along the wheels of every other Blender extension.
@@ -31,8 +33,11 @@ sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sys.modules[spec.name])
 try:
     from gesso_backend.server.main import main
-except ModuleNotFoundError as error:
-    sys.exit(f"{sys.executable} lacks the package {error.name}.")
+except Exception as error:
+    import traceback
+    from gesso_backend.core.imports import problem
+    traceback.print_exc()
+    sys.exit(f"{sys.executable} {problem(error)}.")
 main()
 """
 
@@ -118,13 +123,16 @@ class BackendProcess:
         with suppress(subprocess.TimeoutExpired):  # its socket closes a moment before it ends
             self._process.wait(0.1)
         status = self._process.returncode or 0
-        if not answered and status > 0 and (reason := logs.last_lines(self.log, 1)):
-            remedy = "Check GESSO_PYTHON." if os.environ.get("GESSO_PYTHON") else "Click Repair in Gesso's preferences."
-            return GessoError(Code.BACKEND, f"The backend could not start: {reason[0][:300]}", remedy)
         if sys.platform != "win32" and status == -signal.SIGKILL:
             cause = "The backend was killed, as the system does when memory runs out."
             return GessoError(Code.BACKEND, cause, "Close other programs, or choose a smaller model or size.")
-        return GessoError(Code.BACKEND, "The backend crashed.", f"Try again; if it recurs, see {self.log}.")
+        lines = logs.last_lines(self.log, _OBITUARY_LINES)
+        if not answered:
+            remedy = "Check GESSO_PYTHON." if os.environ.get("GESSO_PYTHON") else "Click Repair in Gesso's preferences."
+            cause = f"The backend could not start: {_start_up_failure(lines, status).rstrip('.')}."
+            return GessoError(Code.BACKEND, cause, f"{remedy} The log is {self.log}.")
+        cause = f"The backend crashed ({fatal})." if (fatal := _fatal_error(lines)) else "The backend crashed."
+        return GessoError(Code.BACKEND, cause, f"Try again; if it recurs, see {self.log}.")
 
     def forget_port(self) -> None:
         """Once connected, so that nothing is left behind if Blender is killed."""
@@ -141,9 +149,29 @@ class BackendProcess:
             self._process.wait(0.2)
 
 
+def _start_up_failure(lines: list[str], status: int) -> str:
+    """From the log's lines and the exit status."""
+    if "Unknown option: -P" in lines:
+        return "its Python is older than 3.11"
+    if reason := _fatal_error(lines) or "".join(lines[-1:]):
+        return reason[:500]
+    return f"it ended with the status {status:#x}" if status > 255 else f"it ended with the status {status}"
+
+
+def _fatal_error(lines: list[str]) -> str:
+    """As the interpreter reports one, such as "Illegal instruction", with the package that was running. Or nothing."""
+    log = "\n".join(lines)
+    if not (match := re.match(r"(?s).*(?:Fatal Python error|Windows fatal exception): ([^\n]+)(.*)", log)):
+        return ""
+    package = imports.package_in(match[2].partition("Current thread")[2].partition("\n\n")[0])
+    return f"{match[1]}, in the package {package}" if package else match[1]
+
+
 def _environment(python: str, online: bool) -> dict[str, str]:
     # Spinning threads make torch many times slower whenever Blender wants one of their cores.
     defaults = {"OMP_WAIT_POLICY": "PASSIVE", "PYTORCH_ENABLE_MPS_FALLBACK": "1"}
     defaults["MALLOC_ARENA_MAX"] = "1"  # glibc gives back little of what lies in a thread's own arena
+    defaults["MIOPEN_FIND_MODE"] = "FAST"  # else ROCm tries out its kernels for each new shape, for up to half an hour
+    defaults["TORCH_DISABLE_NATIVE_JIT"] = "1"  # torch would send a few products to Triton, which needs a C compiler
     fixed = ["PYTHONUNBUFFERED", "PYTHONFAULTHANDLER", "TQDM_DISABLE", "HF_HUB_DISABLE_TELEMETRY"]
     return defaults | environment_for(python) | dict.fromkeys(fixed + ["HF_HUB_OFFLINE"] * (not online), "1")
