@@ -9,6 +9,7 @@ from typing import Any
 
 from gesso.client.connection import Connection
 from gesso.client.process import BackendProcess, Launch
+from gesso_backend.core import framing
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import QUEUED, Cancel, Done, Event, Failed, Preview, Progress, Report, Request, Submit
 
@@ -109,10 +110,13 @@ class Backend:
                 return
             self._connection = Connection(port, process.secret)
             process.forget_port()
-        for number, ticket in self._tickets.items():
+        for number, ticket in list(self._tickets.items()):
             if self._connection.welcomed and ticket.request and not ticket.sent:
-                self._connection.send(Submit(number, ticket.request))
-                ticket.sent = True
+                try:
+                    self._connection.send(Submit(number, ticket.request))
+                    ticket.sent = True
+                except GessoError as error:
+                    self._fail(number, framing.too_large("job", error))
         for report in self._connection.exchange():
             self._receive(report)
 

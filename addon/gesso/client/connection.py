@@ -25,7 +25,7 @@ class Connection:
         self.send(Hello(PROTOCOL_VERSION, secret))
 
     def send(self, message: object) -> None:
-        self._outbox.extend(framing.encode(message))
+        self._outbox.extend(framing.encode(message, framing.MAX_REQUEST_BYTES))
 
     def exchange(self) -> Iterator[Report]:
         """Raises ConnectionError once the backend has gone."""

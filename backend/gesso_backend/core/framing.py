@@ -16,7 +16,8 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats.cloud import Splats
 
 MAX_JSON_BYTES = 2**20
-MAX_FRAME_BYTES = 2**31
+MAX_REQUEST_BYTES = 2**31
+MAX_FRAME_BYTES = 2**34  # twice the largest result: eight sets of 8K maps that do not compress, and what was sent
 
 _MAGIC = b"GSSO"
 _PREFIX = struct.Struct("<4sIQ")  # magic, bytes of JSON, bytes of arrays
@@ -36,8 +37,8 @@ _CLASSES = {
 }
 
 
-def encode(message: object) -> list[memoryview]:
-    """The pieces of one frame, to be sent in order. Arrays are not copied."""
+def encode(message: object, limit: int | None = None) -> list[memoryview]:
+    """The pieces of one frame, to be sent in order. Arrays are not copied. `limit` may lower the usual one."""
     payload: list[memoryview] = []
     length = 0
 
@@ -57,8 +58,15 @@ def encode(message: object) -> list[memoryview]:
         return {"$": type(value).__name__} | {entry.name: getattr(value, entry.name) for entry in fields(value)}
 
     text = json.dumps(message, default=describe).encode()
-    _check_lengths(len(text), length, MAX_FRAME_BYTES)
+    text += b" " * (-len(text) % _ALIGNMENT)
+    _check_lengths(len(text), length, limit or MAX_FRAME_BYTES)
     return [memoryview(_PREFIX.pack(_MAGIC, len(text), length) + text), *filter(len, payload)]
+
+
+def too_large(what: str, refusal: GessoError) -> GessoError:
+    """`encode`'s refusal, for the user."""
+    cause = f"The {what} is too large to pass between Blender and the backend. {refusal.cause}"
+    return GessoError(Code.INPUT, cause, "Choose a smaller size, or fewer objects at once.")
 
 
 def decode(frame: bytes) -> Any:
@@ -89,9 +97,12 @@ class Decoder:
         end = middle + payload_length
         if len(self._buffer) < end:
             return None
-        text, payload = self._buffer[_PREFIX.size : middle], self._buffer[middle:end]
-        del self._buffer[:end]
-        return _parse(text, memoryview(payload))
+        if end > len(self._buffer) - end:  # the smaller part is copied, since a frame may have gigabytes
+            frame, self._buffer = self._buffer, self._buffer[end:]
+        else:
+            frame = self._buffer[:end]
+            del self._buffer[:end]
+        return _parse(frame[_PREFIX.size : middle], memoryview(frame)[middle:end])
 
 
 def _check_lengths(text: int, payload: int, limit: int) -> None:

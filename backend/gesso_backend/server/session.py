@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+from contextlib import closing, suppress
 from functools import partial
 
 from gesso_backend.core import framing
@@ -10,7 +11,9 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import (
     PROTOCOL_VERSION,
     Cancel,
+    Done,
     Event,
+    Failed,
     Hello,
     Preview,
     Progress,
@@ -28,6 +31,7 @@ log = logging.getLogger(__name__)
 HANDSHAKE_SECONDS = 5.0
 _HANDSHAKE_BYTES = 1024  # all that a stranger can make the server hold
 _BACKLOG_BYTES = 2**20
+_BLOCK_BYTES = 2**20  # written at a time. asyncio copies what it is given, and macOS refuses over 2 GiB at once
 
 
 class Session:
@@ -36,8 +40,11 @@ class Session:
         self._decoder = framing.Decoder(_HANDSHAKE_BYTES)
         self._loop = asyncio.get_running_loop()
         self._tasks: dict[int, Task] = {}
+        self._outbox: asyncio.Queue[memoryview | None] = asyncio.Queue()  # None ends it
+        self._unsent_bytes = 0
 
     async def serve(self, secret: str) -> None:
+        writing = asyncio.create_task(self._write())
         try:
             await self._greet(secret)
             while True:
@@ -50,7 +57,8 @@ class Session:
         finally:
             for task in self._tasks.values():
                 task.cancel()
-            self._writer.close()
+            self._outbox.put_nowait(None)
+            await writing
 
     async def _greet(self, secret: str) -> None:
         try:
@@ -63,7 +71,7 @@ class Session:
         if hello.protocol != PROTOCOL_VERSION:
             cause = f"The backend speaks protocol {PROTOCOL_VERSION}, and the add-on {hello.protocol}."
             raise GessoError(Code.PROTOCOL, cause, "Restart Blender.")
-        self._decoder.limit = framing.MAX_FRAME_BYTES
+        self._decoder.limit = framing.MAX_REQUEST_BYTES
         self._send(Welcome())
 
     def _handle(self, message: object) -> None:
@@ -83,9 +91,14 @@ class Session:
     def _report(self, job: int, event: Event) -> None:
         if not isinstance(event, Progress | Preview):
             del self._tasks[job]
-        elif self._writer.transport.get_write_buffer_size() > _BACKLOG_BYTES:
+        elif self._unsent_bytes > _BACKLOG_BYTES:
             return  # Blender is busy, and later news will replace this
-        self._send(Report(job, event))
+        try:
+            self._send(Report(job, event))
+        except GessoError as error:
+            log.warning("A message was not sent: %s", error)
+            if isinstance(event, Done):
+                self._send(Report(job, Failed.of(framing.too_large("result", error))))
 
     async def _receive(self) -> object:
         while (message := self._decoder.take()) is None:
@@ -95,6 +108,15 @@ class Session:
         return message
 
     def _send(self, message: object) -> None:
-        if not self._writer.is_closing():
-            for piece in framing.encode(message):
-                self._writer.write(piece)
+        for piece in framing.encode(message):
+            self._unsent_bytes += len(piece)
+            self._outbox.put_nowait(piece)
+
+    async def _write(self) -> None:
+        with closing(self._writer), suppress(OSError):  # `serve` hears of a client that has left
+            while (piece := await self._outbox.get()) is not None:
+                for start in range(0, len(piece), _BLOCK_BYTES):
+                    self._writer.write(piece[start : start + _BLOCK_BYTES])
+                    await self._writer.drain()
+                self._unsent_bytes -= len(piece)
+                del piece  # which would keep a texture in memory until the next message
