@@ -19,9 +19,11 @@ def cut_out(picture: Image.Image) -> Image.Image:
         cause = f"The picture has no plain background, and {model.label}, which removes others, is not installed."
         raise GessoError(Code.MODEL, cause, f"Download {model.name} in Gesso's preferences, or cut the object out.")
     onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.enable_cpu_mem_arena = False  # which would double the peak
     try:
         session = onnxruntime.InferenceSession(
-            model.paths()["base"] / "onnx/model.onnx", providers=["CPUExecutionProvider"]
+            model.paths()["base"] / "onnx/model.onnx", options, providers=["CPUExecutionProvider"]
         )
     except Exception as error:  # its errors share no other base
         raise GessoError(Code.MODEL, f"{model.label} is damaged ({summary(error)}).", "Download it again.") from error
