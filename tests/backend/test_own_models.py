@@ -1,7 +1,10 @@
 """The user's own checkpoints and LoRAs, from `add` to a texture."""
 
+import re
 import shutil
+import sys
 
+import psutil
 import pytest
 import torch
 from diffusers.loaders import StableDiffusionXLLoraLoaderMixin
@@ -70,6 +73,47 @@ def test_a_single_file_tells_its_schedule_and_may_lack_no_tensor(family, tmp_pat
         load_painter(catalogue.model("cut"), CPU, torch.float32)
 
 
+def test_few_steps_are_trailing_as_a_lightning_or_turbo_checkpoint_needs(family, tmp_path):
+    add(own_models.save_checkpoint(family, tmp_path / "mine.safetensors"))
+    for name in ("mine", family):  # the second may have such a LoRA
+        painter = load_painter(catalogue.model(name), CPU, torch.float32)
+        timesteps = {steps: [level.timestep for level in painter.levels(steps)] for steps in (1, 4, 8, 20)}
+        assert timesteps == {
+            1: [999],
+            4: [999, 749, 499, 249],
+            8: list(range(999, 0, -125)),
+            20: list(range(951, 0, -50)),
+        }
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="lists the process's mappings")
+def test_a_single_file_is_not_left_mapped_and_only_the_parts_tensors_are_read(family, tmp_path):
+    ema = {"model_ema.diffusion_modelout2bias": torch.zeros(2**24)}  # as in a checkpoint that was not pruned
+    add(path := own_models.save_checkpoint(family, tmp_path / "mine.safetensors", **ema))
+    load_painter(catalogue.model("mine"), CPU, torch.float16)  # which imports what is needed
+    before = psutil.Process().io_counters().read_chars
+    painter = load_painter(catalogue.model("mine"), CPU, torch.float16)
+    assert psutil.Process().io_counters().read_chars - before < 2**24
+    assert str(path) not in {mapping.path for mapping in psutil.Process().memory_maps()}
+    assert painter.unet.dtype == torch.float16
+
+
+@pytest.mark.parametrize("family", ["sdxl"], indirect=True)
+def test_playground_is_refused_as_a_folder_and_where_the_library_lists_it_already(family, tmp_path):
+    add(path := own_models.save_checkpoint(family, tmp_path / "listed.safetensors"))
+    own_models.save_checkpoint(family, path, edm_mean=torch.zeros(1, 4, 1, 1))
+    with pytest.raises(GessoError, match=r"listed\.safetensors is Playground 2\.5"):
+        load_painter(catalogue.model("listed"), CPU, torch.float32)
+
+    shutil.copytree(catalogue.model(family).paths()["base"], folder := tmp_path / "mine")
+    shutil.copytree(catalogue.model(family).paths()["vae"], folder / "vae")
+    add(folder)
+    (folder / "scheduler/scheduler_config.json").write_text('{"_class_name": "EDMDPMSolverMultistepScheduler"}')
+    for use in (lambda: add(folder), lambda: load_painter(catalogue.model("mine"), CPU, torch.float32)):
+        with pytest.raises(GessoError, match=r"mine is an EDM model, such as Playground 2\.5 or CosXL"):
+            use()
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 @torch.inference_mode()
 def test_loras_add_their_weighted_products_and_leave_the_files_alone(family, tmp_path, dtype):
@@ -84,6 +128,40 @@ def test_loras_add_their_weighted_products_and_leave_the_files_alone(family, tmp
                 weight * changes[path].get((part, key), 0) for path, weight in weights.items()
             )
             assert torch.allclose(state[key.removeprefix("text_model.")].float(), expected, atol=2e-3), (part, key)
+
+
+@pytest.mark.parametrize("original_names", [True, False])
+@torch.inference_mode()
+def test_no_layer_of_a_kohya_lora_is_lost(family, tmp_path, original_names):
+    path = tmp_path / "all.safetensors"
+    changes = own_models.save_lora(family, path, layers=own_models.ALL_LAYERS, original_names=original_names)
+    state = load_painter(catalogue.model(family), CPU, torch.float32, [Lora(path, 1)]).unet.state_dict()
+    layers = {key: stored for key, stored in own_models.weights(family, "unet").items() if stored.ndim > 1}
+    assert [
+        key for key in layers if not torch.allclose(state[key], layers[key] + changes["unet", key], atol=1e-5)
+    ] == []
+
+
+@pytest.mark.parametrize("family", ["sdxl"], indirect=True)
+@torch.inference_mode()
+def test_nan_in_the_layer_that_sdxl_never_reads_refuses_no_lora(family, tmp_path):
+    def embedding(checkpoint, lora):
+        painter = load_painter(catalogue.model(checkpoint), CPU, torch.float32, [Lora(lora, 1)])
+        return painter.text.encode(["moss"])["moss"].tokens
+
+    def with_nan(path, pattern):
+        tensors = own_models.load_file(path)
+        tensors |= {key: tensor * torch.nan for key, tensor in tensors.items() if re.search(pattern, key)}
+        return own_models.save(tensors, path.with_stem(f"{path.stem}-nan"))
+
+    own_models.save_lora(family, lora := tmp_path / "ink.safetensors")
+    add(with_nan(own_models.save_checkpoint(family, tmp_path / "mix.safetensors"), r"embedders\.0.*layers\.1\."))
+    expected = embedding(family, lora)
+    assert torch.equal(embedding("mix-nan", lora), expected)
+    assert torch.equal(embedding("mix-nan", with_nan(lora, "te1.*layers_1_")), expected)
+    for read in ("te1.*layers_0_", "te2.*layers_1_", "unet.*to_q.lora_up"):
+        with pytest.raises(GessoError, match=r"ink-nan\.safetensors cannot be applied.*holds NaN"):
+            embedding(family, with_nan(lora, read))
 
 
 @torch.inference_mode()

@@ -71,6 +71,8 @@ def test_the_family_is_read_from_the_tensors_not_the_name(command, tmp_path):
         (checkpoint(1024), "is for Stable Diffusion 2"),
         (checkpoint(1280), "is for SDXL's refiner"),
         (checkpoint(768, channels=9), "is an inpainting or editing model"),
+        (checkpoint(2048) | tensors({"edm_mean": (1, 4, 1, 1)}), r"is Playground 2\.5"),
+        (checkpoint(2048) | tensors({"edm_vpred.sigma_max": ()}), "is CosXL"),
         (tensors({"double_blocks.0.weight": (1,)}), "is for Flux"),
         (lora(768) | tensors({"x.dora_scale": (1,)}), "is a LyCORIS or DoRA file"),
         (dict([*checkpoint(768).items()][:3]), "is no whole checkpoint: it has no VAE"),

@@ -10,6 +10,9 @@ from safetensors.torch import load_file, save_file
 
 from gesso_backend.core.library import catalogue
 
+USUAL_LAYERS = r"to_[qkv]|to_out\.0|proj_(in|out)|[qkv]_proj|out_proj|fc\d|net\.2|conv[12]|time_emb_proj"
+ALL_LAYERS = rf"{USUAL_LAYERS}|linear_[12]|conv(_in|_out|_shortcut)?|net\.0\.proj"
+
 _PLAIN = {
     "time_embedding.linear_1": "time_embed.0",
     "time_embedding.linear_2": "time_embed.2",
@@ -103,18 +106,18 @@ def save_controlnet(name, path):
     return save({f"control_model.{original_name(key, tensors)}": tensor for key, tensor in tensors.items()}, path)
 
 
-def save_lora(name, path, seed=0, varied=True):
-    """Returns what it adds to each network's weights, at a weight of 1. `varied` is as after resizing one."""
+def save_lora(name, path, seed=0, varied=True, layers=USUAL_LAYERS, original_names=True):
+    """Returns what it adds to each network's weights, at a weight of 1. `varied` is as after resizing one.
+
+    Without `original_names`, SDXL's layers are named as in diffusers, like SD1.5's.
+    """
     generator, tensors, changes = torch.Generator().manual_seed(seed), {}, {}
     prefixes = {"text_encoder": "te1", "text_encoder_2": "te2"} if name == "sdxl" else {"text_encoder": "te"}
     for part, prefix in (prefixes | {"unet": "unet"}).items():
         own = weights(name, part)
         for key, tensor in own.items():
-            if re.search(
-                r"(to_[qkv]|to_out\.0|proj_(in|out)|[qkv]_proj|out_proj|fc\d|net\.2|conv[12]|time_emb_proj)\.weight",
-                key,
-            ):
-                layer = original_name(key, own) if (name, part) == ("sdxl", "unet") else key
+            if tensor.ndim > 1 and re.search(rf"({layers})\.weight", key):
+                layer = original_name(key, own) if original_names and (name, part) == ("sdxl", "unet") else key
                 stem = f"lora_{prefix}_{layer.removesuffix('.weight').replace('.', '_')}"
                 kernel, turn = tensor.shape[2:], len(changes) * varied
                 alpha, rank = 1.0 + turn % 3, 2 + turn % 4

@@ -1,23 +1,20 @@
 """One loader for every painter: downloaded, bundled or the user's own. It never touches the network or a pickle."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import DDIMScheduler
 from diffusers.models.attention_processor import XFormersAttnProcessor
 from transformers import CLIPTokenizer
 
-from gesso_backend.core.library.headers import read_shapes
 from gesso_backend.core.library.model import Model
 from gesso_backend.core.library.own_files import OwnFile
 from gesso_backend.core.library.sources import Source
 from gesso_backend.models import devices, kernels
-from gesso_backend.models.architectures import SCHEDULE
 from gesso_backend.models.loras import Lora, fuse
 from gesso_backend.models.networks import load_network, reading
 from gesso_backend.models.reference import Adapter
+from gesso_backend.models.schedules import load_scheduler
 from gesso_backend.models.stable_diffusion import StableDiffusion
 from gesso_backend.models.text import PromptEncoder
 
@@ -34,6 +31,8 @@ def load_painter(
     """Its weights stay in the system's memory until it adopts a plan."""
     paths = model.paths()
     base = paths["base"]
+    assert model.settings
+    scheduler = load_scheduler(base, model.settings.trailing)
 
     def network(part: str, dtype: torch.dtype = dtype) -> Any:
         checkpoint()
@@ -61,7 +60,7 @@ def load_painter(
             adapter = Adapter(unet, file, encoder)
 
     text = PromptEncoder([(_tokenizer(model, part), encoder) for part, encoder in encoders.items()], device)
-    return StableDiffusion(model, device, text, unet, control, vae, _scheduler(model, base), adapter)
+    return StableDiffusion(model, device, text, unet, control, vae, scheduler, adapter)
 
 
 def _tokenizer(model: Model, encoder: str) -> CLIPTokenizer:
@@ -73,17 +72,3 @@ def _tokenizer(model: Model, encoder: str) -> CLIPTokenizer:
     with reading(folder):
         overrides = {"pad_token": padding, "model_max_length": 77} if borrowed else {}
         return CLIPTokenizer.from_pretrained(folder, local_files_only=True, **overrides)
-
-
-def _scheduler(model: Model, base: Path) -> DDIMScheduler:
-    assert model.settings
-    with reading(base):
-        if base.is_dir():
-            config = DDIMScheduler.load_config(base / "scheduler", local_files_only=True)
-        else:
-            marks = read_shapes(base)  # a single file tells its schedule by two empty tensors
-            prediction = "v_prediction" if "v_pred" in marks else "epsilon"
-            config = SCHEDULE | {"prediction_type": prediction, "rescale_betas_zero_snr": "ztsnr" in marks}
-    if model.settings.trailing or config.get("rescale_betas_zero_snr"):
-        config |= {"timestep_spacing": "trailing"}
-    return DDIMScheduler.from_config(config)

@@ -28,7 +28,9 @@ def fuse(lora: Lora, unet: Any, encoders: Mapping[str, Any]) -> None:
     try:
         with safe_open(lora.path, "pt") as file:
             stated = (file.metadata() or {}).get("lora_adapter_metadata")  # diffusers' trainers put the alphas here
-        tensors, _ = Loader.lora_state_dict(_without_alphas(load_file(lora.path)), unet_config=unet.config)
+        tensors = {_as_diffusers_reads_it(name): tensor for name, tensor in load_file(lora.path).items()}
+        tensors, _ = Loader.lora_state_dict(_without_alphas(tensors), unet_config=unet.config)
+        _require_finite(tensors, encoders)
         settings = {"metadata": json.loads(stated) if stated else None, "low_cpu_mem_usage": True}
         Loader.load_lora_into_unet(tensors, None, unet, **settings)
         for name, encoder in encoders.items():
@@ -40,6 +42,21 @@ def fuse(lora: Lora, unet: Any, encoders: Mapping[str, Any]) -> None:
             raise
         cause = f"The LoRA {lora.path.name} cannot be applied to this model ({summary(error)})."
         raise GessoError(Code.MODEL, cause, "Leave it out, or use the model that it was made for.") from error
+
+
+def _as_diffusers_reads_it(name: str) -> str:
+    """In kohya's files it knows SDXL's added embedding by the original name alone, and would skip those layers."""
+    name = name.replace("unet_add_embedding_linear_1", "unet_label_emb_0_0")
+    return name.replace("unet_add_embedding_linear_2", "unet_label_emb_0_2")
+
+
+def _require_finite(tensors: dict[str, Tensor], encoders: Mapping[str, Any]) -> None:
+    """SDXL never reads its first encoder's last layer. Some checkpoints have NaN there, as do LoRAs drawn from them."""
+    last = encoders["text_encoder"].config.num_hidden_layers - 1
+    for name, tensor in tensors.items():
+        unread = "text_encoder_2" in encoders and name.startswith("text_encoder.") and f".layers.{last}." in name
+        if not unread and not tensor.float().isfinite().all():
+            raise ValueError(f"{name} holds NaN or infinity")
 
 
 def _without_alphas(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -59,7 +76,7 @@ def _merge(network: Any, weight: float, scaled: bool) -> int:
     adapted = {name: layer for name, layer in network.named_modules() if isinstance(layer, LoraLayer)}
     for name, layer in adapted.items():
         layer.scaling = {adapter: weight * (scale if scaled else 1) for adapter, scale in layer.scaling.items()}
-        layer.merge(safe_merge=True)  # which refuses NaN
+        layer.merge()
         network.set_submodule(name, layer.get_base_layer())
     for trace in ("peft_config", "_hf_peft_config_loaded"):
         vars(network).pop(trace, None)

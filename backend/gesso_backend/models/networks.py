@@ -10,8 +10,7 @@ import torch
 from accelerate import init_empty_weights
 from diffusers import AutoencoderKL, ControlNetModel, UNet2DConditionModel
 from diffusers.loaders import single_file_utils as layouts
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPVisionModelWithProjection
 
@@ -26,6 +25,14 @@ CLASSES: dict[str, Any] = {
     "text_encoder": CLIPTextModel,
     "text_encoder_2": CLIPTextModelWithProjection,
     "image_encoder": CLIPVisionModelWithProjection,
+}
+# How the names of each part's tensors begin in a single file. A ControlNet has a file to itself.
+_PREFIXES = {
+    "unet": ("model.diffusion_model.",),
+    "depth": ("",),
+    "vae": ("first_stage_model.", "vae."),
+    "text_encoder": ("cond_stage_model.", "conditioner.embedders.0."),
+    "text_encoder_2": ("conditioner.embedders.1.",),
 }
 
 
@@ -64,13 +71,20 @@ def _from_folder(part: str, folder: Path, dtype: torch.dtype) -> Any:
 def _from_single_file(part: str, family: str, path: Path, dtype: torch.dtype) -> Any:
     """Not diffusers' `from_single_file`, which fetches the configs from the hub, and lets tensors be missing."""
     network = empty_network(part, ARCHITECTURES[family][part])
-    tensors = _renamed(part, network, load_file(path))
+    tensors = _renamed(part, network, _read_part(part, path, dtype))
     expected = network.state_dict().keys()
     if not any(name.startswith("text_model.") for name in expected):
         tensors = {name.removeprefix("text_model."): tensor for name, tensor in tensors.items()}
     require_match(path, expected - tensors.keys(), tensors.keys() - expected if "text" not in part else ())
-    network.load_state_dict({name: tensors[name].to(dtype) for name in expected}, assign=True)
+    network.load_state_dict({name: tensors[name] for name in expected}, assign=True)
     return network
+
+
+def _read_part(part: str, path: Path, dtype: torch.dtype) -> dict[str, Tensor]:
+    """Not mapped, since Windows counts a mapping as memory in use, and each part would keep the whole file's."""
+    with safe_open(path, "pt", backend="pread") as file:
+        names = [name for name in file.offset_keys() if name.startswith(_PREFIXES[part])]
+        return {name: file.get_tensor(name).to(dtype) for name in names}
 
 
 def _renamed(part: str, network: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -15,6 +15,8 @@ LABELS = {"sd15": "SD1.5", "sdxl": "SDXL", "starter": "the starter"}
 _FAMILY_BY_WIDTH: dict[int, Family] = {768: "sd15", 2048: "sdxl"}
 _FOREIGN_WIDTHS = {1024: "Stable Diffusion 2", 1280: "SDXL's refiner"}
 _FOREIGN_NAMES = {"Flux": r"double_blocks|single_transformer_blocks", "Stable Diffusion 3": r"joint_blocks"}
+_FOREIGN_SCHEDULES = {"edm_mean": "Playground 2.5", "edm_vpred.sigma_max": "CosXL"}  # SDXL's tensors, and one of these
+_FOREIGN_SCHEDULERS = {"EDM": "an EDM model, such as Playground 2.5 or CosXL", "FlowMatch": "a flow model"}
 _LORA_INPUT = r"(lora[._]down|lora_A|lora\.down)\b"
 
 
@@ -41,6 +43,7 @@ def identify(shapes: Shapes, name: str) -> tuple[Kind, Family]:
 
 
 def family_of(shapes: Shapes, name: str) -> Family:
+    refuse_foreign_marks(shapes, name)
     for foreign, pattern in _FOREIGN_NAMES.items():
         if _has(shapes, pattern):
             raise _refusal(name, f"is for {foreign}")
@@ -57,6 +60,21 @@ def family_of(shapes: Shapes, name: str) -> Family:
     if _has(shapes, r"down_blocks[._]0[._]attentions|input_blocks[._]1[._]1[._]|^lora_te_"):
         return "sd15"
     raise _refusal(name, "is no checkpoint, LoRA or ControlNet of a family that Gesso knows")
+
+
+def refuse_foreign_marks(shapes: Shapes, name: str) -> None:
+    """A model with another noise schedule would load, and paint rubbish."""
+    for mark, foreign in _FOREIGN_SCHEDULES.items():
+        if mark in shapes:
+            raise _refusal(name, f"is {foreign}, whose noise schedule is not SDXL's")
+
+
+def refuse_foreign_scheduler(config: object, name: str) -> None:
+    """The same for a diffusers folder, by its scheduler's config."""
+    scheduler = str(config.get("_class_name")) if isinstance(config, dict) else ""
+    for prefix, foreign in _FOREIGN_SCHEDULERS.items():
+        if scheduler.startswith(prefix):
+            raise _refusal(name, f"is {foreign}, whose noise schedule is not Stable Diffusion's")
 
 
 def _has(shapes: Shapes, pattern: str) -> bool:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from gesso_backend.core import records
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import families
 from gesso_backend.core.library.headers import pickle_error, read_shapes
@@ -68,6 +69,7 @@ def _single_file(path: Path) -> OwnFile:
 def _diffusers_folder(folder: Path) -> OwnFile:
     shapes = {key: shape for file in _weights(folder / "unet") for key, shape in read_shapes(file).items()}
     family = families.family_of(shapes, folder.name)
+    families.refuse_foreign_scheduler(records.read_json(folder / "scheduler/scheduler_config.json"), folder.name)
     parts = ["unet", "vae", "text_encoder", *["text_encoder_2"] * (family == "sdxl")]
     files = [file for part in parts for file in _weights(folder / part)]
     for file in files:
