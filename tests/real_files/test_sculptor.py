@@ -12,9 +12,12 @@ from gesso.client.chore import Chore
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import sculptors
 from gesso_backend.core.mesh_options import MeshOptions
-from gesso_backend.core.mesh_requests import Shown
+from gesso_backend.core.mesh_requests import SculptRequest, Shown
 from gesso_backend.core.progress import Reporter
+from gesso_backend.geometry.fragments import pieces_of
 from gesso_backend.geometry.solid import coverage, solidified
+from gesso_backend.jobs import sculpt
+from gesso_backend.models.library import Library
 from gesso_backend.models.pictures import read_shown
 from gesso_backend.models.subjects import find_subject
 from gesso_backend.models.trellis.sculptor import Sculptor
@@ -81,3 +84,15 @@ def test_prompts_their_blend_and_a_blockout_lead_the_shape(encoders):
     free, guided = (solidified(sculptor.sculpt(tree, [0], each)[0].shape, 64).centred() for each in (None, fir))
     overlaps = [likeness(coverage(each, 32)[None, None], coverage(fir, 32)[None, None]).iou for each in (free, guided)]
     assert overlaps[1] > max(0.6, overlaps[0])
+
+
+def test_a_lantern_in_fragments_is_sampled_again_and_its_recipe_repeats_it(encoders):
+    def sculpted(**options):
+        return sculpt.run(SculptRequest(MeshOptions(**options)), Library(torch.device("cpu")), Reporter())
+
+    asked = {"prompt": "an iron lantern", "seed": 3, "model": "starter"}
+    assert pieces_of(as_shape(sculpted(**asked, retries=0).solids[0])).count == 10
+    result = sculpted(**asked)
+    assert not pieces_of(as_shape(result.solids[0])).broken
+    assert "first came out in 10 fragments" in result.notes[0]
+    assert np.array_equal(sculpted(**result.recipes[0]["options"]).solids[0].positions, result.solids[0].positions)

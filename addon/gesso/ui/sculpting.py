@@ -154,7 +154,7 @@ class AdvancedSection(Section):
     def draw(self: Panel, context: Context) -> None:
         settings, column = context.scene.gesso_mesh, labelled_column(self.layout)
         model_choice.draw_model(column, context, "mesh_painter")
-        for name in ("image_kind", "steps", "guidance", "via_picture"):
+        for name in ("image_kind", "steps", "guidance", "retries", "via_picture"):
             draw_option(column, settings, name)
         column.prop(settings, "takes")
 

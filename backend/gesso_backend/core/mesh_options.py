@@ -49,6 +49,7 @@ class SculptOptions(Options):
     steps: int | None = option("Steps", int, None, "Sampling steps in each of the sculptor's stages", limits=(1, 150))
     guidance: float | None = option("Guidance", float, None, "How strongly to follow the input", limits=(1, 30))
     painter: str = option("Painter", str, "auto", "Paints what neither the sculptor nor the picture colours")
+    retries: int = option("Retries", int, 5, "How often to sample again after fragments", limits=(0, 10))
 
     def __post_init__(self) -> None:
         super().__post_init__()

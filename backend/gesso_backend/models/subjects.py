@@ -12,8 +12,9 @@ from scipy import ndimage
 from torch import Tensor
 
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.models.shadows import soft_shadows
 
-_SOLID = 204  # the alpha above which a pixel counts for the frame
+SOLID = 204  # the alpha above which a pixel counts for the frame
 _LARGEST = 1024  # pixels, at which a background is removed
 _TOLERANCE = 12  # levels of 255 within which a colour is the background's
 _FEWEST_PIXELS = 24
@@ -25,6 +26,10 @@ Mask = NDArray[np.bool_]
 class Subject:
     cutout: Image.Image  # RGBA. A sketch is black lines on white, cut out along its outline
     sketch: bool = False
+
+    def has_several_parts(self) -> bool:
+        sizes = np.bincount(ndimage.label(np.asarray(self.cutout.getchannel("A")) > 128, np.ones((3, 3)))[0].ravel())
+        return bool(sizes[1:].max() < 0.9 * sizes[1:].sum())
 
     def lines(self, size: int) -> Tensor:
         """A sketch as white lines on black, framed, (3, size, size). The thinnest are made to show."""
@@ -46,14 +51,19 @@ def find_subject(picture: Image.Image, name: str, kind: str, cut_out: Callable[[
         return _checked(Subject(small), name)
     else:
         mask, cutout = _differs(pixels[..., :3]), small
-        cutout.putalpha(Image.fromarray(_keyed(pixels[..., :3], mask)))
     if kind == "sketch" or (kind == "auto" and _is_drawing(mask)):
         return _checked(_sketch(mask), name)
+    if cutout is small:
+        colours = pixels[..., :3]
+        solid = _keyed(colours, mask)
+        if (shadows := soft_shadows(colours, solid, np.median(_border(colours), 0), _TOLERANCE)).any():
+            solid = _without_specks(solid & ~shadows)
+        cutout.putalpha(Image.fromarray(solid))
     return _checked(Subject(cutout), name)
 
 
 def _checked(subject: Subject, name: str) -> Subject:
-    if (np.asarray(subject.cutout.getchannel("A")) > _SOLID).sum() < _FEWEST_PIXELS:
+    if (np.asarray(subject.cutout.getchannel("A")) > SOLID).sum() < _FEWEST_PIXELS:
         raise GessoError(Code.INPUT, f"The picture {name} is blank, or its object cannot be told from the background.")
     return subject
 
@@ -75,7 +85,11 @@ def _differs(colours: NDArray[np.uint8]) -> Mask:
     """Without specks, of dust or of compression. A noisy border, such as a scan's, widens the tolerance."""
     distances = _distances(colours)
     tolerance = max(_TOLERANCE, 1.5 * float(np.percentile(_border(distances), 85)))
-    labels = ndimage.label(distances > tolerance, np.ones((3, 3)))[0]
+    return _without_specks(distances > tolerance)
+
+
+def _without_specks(mask: Mask) -> Mask:
+    labels = ndimage.label(mask, np.ones((3, 3)))[0]
     sizes = np.bincount(labels.ravel())
     return (labels > 0) & (sizes >= 0.004 * sizes[1:].max(initial=0))[labels]
 
@@ -114,7 +128,7 @@ def _sketch(lines: Mask) -> Subject:
 
 def framed(cutout: Image.Image, size: int) -> Tensor:
     """(4, size, size) in 0..1: sRGB on black, then alpha. The object spans 1/1.2 of it, by TRELLIS's own rounding."""
-    rows, columns = np.nonzero(np.asarray(cutout.getchannel("A")) > _SOLID)
+    rows, columns = np.nonzero(np.asarray(cutout.getchannel("A")) > SOLID)
     x, y = (columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2
     reach = int(1.2 * max(np.ptp(columns), np.ptp(rows))) // 2
     square = cutout.crop((x - reach, y - reach, x + reach, y + reach)).resize((size, size), Image.Resampling.LANCZOS)

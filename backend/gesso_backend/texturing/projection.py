@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from scipy.ndimage import binary_erosion, distance_transform_edt
 from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate
@@ -11,6 +10,7 @@ from gesso_backend.core.requests import Picture
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.raster import rasterise
 from gesso_backend.geometry.surface import Points, Surface
+from gesso_backend.texturing.fringe import without_fringe
 
 _MATCH_SIZE, _DEPTH_SIZE = 48, 512
 _FRONT_BONUS = 0.03  # of overlap. An outline is the same from behind, and people show the front
@@ -27,9 +27,7 @@ class Projection:
         solid = pixels[..., 3] > 128
         self.camera = _matching_camera(surface, torch.tensor(solid, device=surface.device))
         # The outlines never quite agree, so the object's colours are spread beyond its own, without the fringe.
-        core = binary_erosion(solid, iterations=max(max(solid.shape) // 200, 1))
-        nearest = distance_transform_edt(~(core if core.any() else solid), return_distances=False, return_indices=True)
-        self._image = torch.tensor(pixels[(*nearest, slice(3))], device=surface.device).permute(2, 0, 1) / 255
+        self._image = torch.tensor(without_fringe(pixels[..., :3], solid), device=surface.device).permute(2, 0, 1) / 255
 
         projected = self.camera.project(surface.positions, _DEPTH_SIZE)
         self._depth = rasterise(projected, surface.triangles, _DEPTH_SIZE).depth
