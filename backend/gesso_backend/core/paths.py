@@ -2,9 +2,9 @@
 
 import os
 import sys
-import tempfile
 from pathlib import Path
 
+from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
 
 PACKAGE = Path(__file__).parent.parent
@@ -31,7 +31,7 @@ def set_home(folder: Path | None) -> None:
     try:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
+            disk.require_writable(folder / _SIGNPOST)
             signpost.parent.mkdir(parents=True, exist_ok=True)
             signpost.write_bytes(os.fsencode(folder))
         else:
