@@ -21,8 +21,14 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-UV = "uv==0.14.0"
-WHEEL_PLATFORMS = {"linux-x64": "manylinux2014_x86_64", "macos-arm64": "macosx_11_0_arm64", "windows-x64": "win_amd64"}
+# What the zip holds besides Gesso, for each Python that Blender has. Blender itself ships charset-normalizer.
+BUNDLED = ("uv==0.14.0", "openpyxl==3.1.5", "et-xmlfile==2.0.0", "opengl-basisu==0.1.0a2")
+BUNDLED_FOR = {"3.11": "meshopt==0.1.0", "3.13": "meshopt==0.1.1"}
+WHEEL_PLATFORMS = {
+    "linux-x64": ("manylinux2014_x86_64", "manylinux_2_28_x86_64"),
+    "macos-arm64": ("macosx_11_0_arm64",),
+    "windows-x64": ("win_amd64",),
+}
 LOCK = "requirements-backend.txt"
 WHEEL_SOURCES = ("addon/gesso", "backend", "LICENSE", "README.md", "models_manifest.json", "pyproject.toml", LOCK)
 
@@ -63,6 +69,8 @@ def bench(python: Path, arguments: list[str]) -> None:
 
 
 def test(python: Path, arguments: list[str]) -> None:
+    if npm := shutil.which("npm"):  # without it, the tests that need the Khronos validator are skipped
+        run(npm, "install", "--silent", "--no-package-lock", "--no-audit", "--prefix", "tests/node")
     if not arguments:
         run(python, "-m", "ruff", "check")
         run(python, "-m", "ruff", "format", "--check")
@@ -101,8 +109,10 @@ def zip_extensions(python: Path, arguments: list[str]) -> None:
         wheel = build_wheel(python, manifest, scratch)
         for platform in about["platforms"]:
             download = ("download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest", scratch / platform)
-            run(python, "-m", "pip", *download, "--platform", WHEEL_PLATFORMS[platform], UV)
-            wheels = [wheel, *(scratch / platform).glob("*.whl")]
+            tags = [f"--platform={tag}" for tag in WHEEL_PLATFORMS[platform]]
+            for version, pinned in BUNDLED_FOR.items():
+                run(python, "-m", "pip", *download, *tags, "--python-version", version, *BUNDLED, pinned)
+            wheels = [wheel, *sorted((scratch / platform).glob("*.whl"))]
             listed = ", ".join(f'"./wheels/{each.name}"' for each in wheels)
             own = re.sub(r"(?m)^platforms = .*\n#.*", f'platforms = ["{platform}"]\nwheels = [{listed}]', manifest)
             path = dist / f"gesso-{about['version']}-{platform}.zip"

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="installs the Linux zip"
 )
 
+LIBRARIES = ("et_xmlfile", "meshopt", "opengl_basisu", "openpyxl")
 INSTALL_SET_UP_AND_PAINT = """
 import os, shutil, sys
 sys.path[:] = [entry for entry in sys.path if not entry.endswith(("addon", "backend"))]  # the checkout's own copy
@@ -30,6 +31,9 @@ import gesso
 from gesso.client.setup.environment import Environment
 from gesso.ui.texture_panel import GESSO_OT_generate
 assert gesso.__file__.startswith(os.environ["BLENDER_USER_RESOURCES"]), gesso.__file__
+import et_xmlfile, meshopt, opengl_basisu, openpyxl
+for each in (et_xmlfile, meshopt, opengl_basisu, openpyxl):
+    assert each.__file__.startswith(os.environ["BLENDER_USER_RESOURCES"]), each.__file__
 settings = bpy.context.scene.gesso
 settings.prompt, settings.size, settings.refine = "gold", "512", False
 settings.use_views, settings.views, settings.use_steps, settings.steps = True, 2, True, 2
@@ -62,16 +66,18 @@ def dist(tmp_path_factory):
     return folder
 
 
-def test_each_platforms_zip_holds_our_wheel_and_its_own_uv(dist):
+def test_each_platforms_zip_holds_our_wheel_and_its_own_libraries(dist):
     found = {}
     for path in dist.glob("*.zip"):
         with zipfile.ZipFile(path) as archive:
             manifest = tomllib.loads(archive.read("blender_manifest.toml").decode())
             assert {wheel.removeprefix("./") for wheel in manifest["wheels"]} < set(archive.namelist())
-        (name,), (ours, found[name]) = manifest["platforms"], manifest["wheels"]
+        (name,), (ours, *found[name]) = manifest["platforms"], manifest["wheels"]
         assert ".post" in ours
     assert found.keys() == build.WHEEL_PLATFORMS.keys()
-    assert all(tag in found[name] for name, tag in build.WHEEL_PLATFORMS.items())
+    for name, wheels in found.items():
+        assert {Path(wheel).name.partition("-")[0] for wheel in wheels} == {"uv", *LIBRARIES}
+        assert all(any(tag in wheel for tag in (*build.WHEEL_PLATFORMS[name], "none-any")) for wheel in wheels)
 
 
 def test_the_zip_installs_sets_up_repairs_and_paints_in_a_clean_profile_with_no_tools(dist, tmp_path):
