@@ -23,9 +23,9 @@ def main(prompt: str = "rusty metal") -> None:
     result = gesso.texture(suzanne, prompt, model="starter", seed=1)
     print(*result.notes, sep="\n")
 
-    files.write(OUT / "suzanne.glb")
     files.write(OUT / "suzanne.blend")
     sheet([before, portrait(512)], columns=2).save(OUT / "before_after.png")
+    files.write(OUT / "suzanne.glb")
     print("Wrote", *sorted(OUT.iterdir()), sep="\n  ")
 
 

@@ -78,9 +78,9 @@ def test_outputs_in_one_folder_keep_their_own_textures(tmp_path, suffix):
 
 def test_shape_keys_that_an_export_may_drop_are_named(tmp_path):
     add().shape_key_add()
-    assert files.losses(tmp_path / "a.glb") == []
+    assert files.write(tmp_path / "a.glb") == []
     bpy.context.object.modifiers.new("Subdivision", "SUBSURF")
-    assert '"Cube"' in files.losses(tmp_path / "a.glb")[0]
+    assert '"Cube"' in files.write(tmp_path / "a.glb")[0]
 
 
 def test_bad_paths(tmp_path, capfd):

@@ -34,6 +34,7 @@ def batch(
     wait: bool = True,
     check: bool = False,
     redo: str | Iterable[str] = (),
+    overwrite: bool = False,
     ray: str | None = None,
     workers: int | None = None,
     **options: Any,
@@ -52,13 +53,16 @@ def batch(
     temporary = tempfile.TemporaryDirectory(prefix="gesso-")
     backend, tell = Backend(launch) if launch.ray else scheduler.backend, partial(print, file=sys.stderr)
     setting = Setting(backend, bpy.app.binary_path, needed.snapshot(Path(temporary.name)), tell)
-    started = Batch(found, local_path(output), setting, check, [redo] if isinstance(redo, str) else list(redo))
+    started = Batch(
+        found, local_path(output), setting, check, [redo] if isinstance(redo, str) else list(redo), overwrite
+    )
     started.leaving.enter_context(temporary)
     started.again = partial(
         batch,
         jobs if isinstance(jobs, str | os.PathLike) else needed.given,
         output,
         wait=False,
+        overwrite=overwrite,
         ray=ray,
         workers=workers,
         **options,

@@ -14,7 +14,7 @@ from gesso.api.switching import show_take
 from gesso.client.process import interpreter
 from gesso.jobs.job import Job, Result
 from gesso.jobs.texture import TextureWork
-from gesso.scene import direction, map_files, modes, picture_files, targets
+from gesso.scene import direction, files, map_files, modes, picture_files, targets
 from gesso.scene import takes as stored_takes
 from gesso.scene.map_files import Exported
 from gesso.scene.takes import Take
@@ -22,6 +22,7 @@ from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.outputs import Outputs
 
 _MODEL, _SIZE = UsualText(TextureOptions.model), UsualNumber(TextureOptions.size)
 
@@ -93,9 +94,15 @@ def finish(objects: Objects, take: Take | None = None, *, wait: bool = True, **o
     return run(TextureWork(chosen, replace(settings, takes=None), _previews(wait), draft.key), wait)
 
 
-def export_textures(objects: Objects, folder: File, preset: str = "gltf", template: str | None = None) -> Exported:
-    """Write the maps that the objects' materials show, packed and named for an engine: gltf, unreal or unity."""
-    return map_files.export(targets.meshes_among(objects), local_path(folder), preset, template)
+def export_textures(
+    objects: Objects, folder: File, preset: str = "gltf", template: str | None = None, *, overwrite: bool = False
+) -> Exported:
+    """Write the maps that the objects' materials show, packed and named for an engine: gltf, unreal or unity.
+
+    They replace only an earlier export of the same materials, unless `overwrite` is set.
+    """
+    with Outputs(files.referred_to(), overwrite) as outputs:
+        return map_files.export(targets.meshes_among(objects), local_path(folder), preset, template, outputs)
 
 
 def check_texture(objects: Objects, options: TextureOptions) -> None:

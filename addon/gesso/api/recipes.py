@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from bpy.types import Image
@@ -11,7 +12,7 @@ from gesso.api.calls import File, local_path
 from gesso.jobs.job import Result
 from gesso.scene import images, mesh_inputs, picture_files
 from gesso.scene.takes import Take
-from gesso_backend.core import recipes
+from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Options, TextureOptions
 
@@ -20,10 +21,15 @@ Recipe: TypeAlias = File | Mapping[str, Any] | Result | Take | Image
 
 def save_recipe(source: Result | Take | Image | Mapping[str, Any], path: File) -> None:
     """As JSON, for `recipe=`."""
+    records.write_text(recipe_text(source, (path := local_path(path)).parent), path)
+
+
+def recipe_text(source: Result | Take | Image | Mapping[str, Any], folder: Path) -> str:
+    """For a file in that folder."""
     kind = recipes.kind_of(recipe := recipe_of(source))
     recipes.options_of(recipe, kind)  # which checks it
-    recipes.write(
-        recipe, local_path(path), picture_files.picture_path if kind is TextureOptions else mesh_inputs.stored_file
+    return recipes.as_text(
+        recipe, folder, picture_files.picture_path if kind is TextureOptions else mesh_inputs.stored_file
     )
 
 

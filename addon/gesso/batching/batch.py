@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any, cast
 
 from gesso.batching import naming, page
-from gesso.batching.folder import FORMAT, PAGE, Folder, Record
+from gesso.batching.folder import FORMAT, PAGE, RECORDS, Folder, Record
 from gesso.batching.lanes import Work, in_lanes
 from gesso.batching.orders import Checked, Order, Snapshot
 from gesso.batching.rows import Row, State
 from gesso.batching.workshops import Workshops
 from gesso.client.backend import Backend
 from gesso.client.chore import Chore, Steps, Summary
+from gesso_backend.core import recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import QUEUED, Outcome, Progress, Request
 from gesso_backend.core.options import seed_or_random
@@ -61,10 +62,12 @@ class Setting:
 class Batch(Chore):
     """What `gesso.batch(wait=False)` returns."""
 
-    def __init__(self, rows: list[Row], output: Path, setting: Setting, check: bool, redo: Sequence[str]) -> None:
+    def __init__(
+        self, rows: list[Row], output: Path, setting: Setting, check: bool, redo: Sequence[str], overwrite: bool
+    ) -> None:
         self.rows, self.leaving = rows, ExitStack()
         self.again: Callable[..., object]  # starts the same jobs anew, and takes `redo`
-        self._folder, self._setting, self._workshops = Folder(output), setting, Workshops(setting.program)
+        self._folder, self._setting, self._workshops = Folder(output, overwrite), setting, Workshops(setting.program)
         self._checks: dict[Row, Checked] = {}
         self._inputs: dict[str, set[Path]] = defaultdict(set)  # by their names, in lower case
         self._waits: dict[Row, float] = {}  # seconds behind other rows
@@ -106,6 +109,9 @@ class Batch(Chore):
             if not check:
                 self.leaving.callback(self._folder.release)
                 self._folder.claim()
+                if self.page.exists() and not page.is_ours(self.page):
+                    for note in self._folder.set_aside([PAGE], None):
+                        self._setting.tell(note)
                 self.leaving.callback(self._end)
             yield from self._check_all(redo)
             for row in () if check else self._redone:
@@ -196,17 +202,24 @@ class Batch(Chore):
         seed = seed_or_random(None if row in self._redone else kept)
         staging = self._folder.new_staging(row.name)
         try:
-            order = replace(self._order(row), output=str(staging / (row.name + row.task.suffix)), seed=seed)
+            output, folder = staging / (row.name + row.task.suffix), self._folder.path
+            name = "" if (row.task.kind, row.name) == ("texture", row.task.input_name) else row.name
+            order = replace(self._order(row), output=str(output), seed=seed, folder=str(folder), name=name)
             made = (yield from self._workshops.ask(order, partial(self._serve, row))).made
             assert made
             self._spare_inputs(list(made.files))
-            source = row.task.file or ", ".join(row.task.objects)
-            subject = source, made.recipe["options"]["prompt"]
-            same_job = before and (before.input, before.recipe["options"]["prompt"]) == subject
+            source = self._folder.relative(row.task.file) or ", ".join(row.task.objects)
+            recipe, subject = recipes.with_paths(made.recipe, self._folder.relative), made.recipe["options"]["prompt"]
+            same_job = before and (self._folder.relative(before.input), before.recipe["options"]["prompt"]) == (
+                source,
+                subject,
+            )
             notes = made.notes + self._folder.set_aside(made.files, before if same_job else None)
+            if not before:  # whatever has the record's name is not one
+                notes += self._folder.set_aside([f"{RECORDS}/{row.name}.json"], None)
             notes += [f"It was re-rolled, and had the seed {earlier}."] * (row in self._redone and before is not None)
             seconds = round(time.monotonic() - started - self._waits.pop(row, 0), 1)
-            facts = self._asked(row), source, checked.input_hash, made.recipe, made.files, seconds, notes
+            facts = self._asked(row), source, checked.input_hash, recipe, made.files, seconds, notes
             self._folder.commit(row.name, record := Record(FORMAT, *facts, staging.name, made.pictures))
         finally:
             self._folder.finish(staging)

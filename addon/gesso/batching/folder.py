@@ -4,7 +4,6 @@ A row's files are made in a staging folder. Writing its record commits them, and
 batch dies in between, the next one finishes the move.
 """
 
-import hashlib
 import secrets
 import shutil
 import sqlite3
@@ -26,7 +25,7 @@ _WORK = ".gesso"
 class Record:
     format: int
     asked: dict[str, Any]  # the row: its kind, format and the options that are not the defaults
-    input: str
+    input: str  # a path from the folder, or the names of objects
     input_hash: str
     recipe: dict[str, Any]  # with the seed, and the models with their licences
     files: dict[str, str]  # the SHA-256 of each, by its path in the folder. The row's own file is the first
@@ -36,15 +35,9 @@ class Record:
     pictures: list[str]  # JPEG, in Base64
 
 
-def file_hash(path: Path) -> str | None:
-    with suppress(OSError), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-    return None
-
-
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.path = path.resolve()
+    def __init__(self, path: Path, overwrite: bool = False) -> None:
+        self.path, self._overwrite = path.resolve(), overwrite
         self._lock: sqlite3.Connection | None = None
         if self.path.exists() and not self.path.is_dir():
             raise GessoError(Code.FILE, f"{path} is a file.", "Name a folder for the batch's results.")
@@ -83,8 +76,12 @@ class Folder:
                 return record
         return None
 
+    def relative(self, name: str) -> str:
+        """A path as records hold it. Any other name stays as it is."""
+        return disk.relative(name, self.path) if Path(name).is_absolute() else name
+
     def holds(self, record: Record) -> bool:
-        return all(file_hash(self.path / file) == digest for file, digest in record.files.items())
+        return all(disk.sha256(self.path / file) == digest for file, digest in record.files.items())
 
     def new_staging(self, name: str) -> Path:
         """Never used twice, since the workshop of a batch that was killed may still be writing."""
@@ -94,8 +91,8 @@ class Folder:
     def set_aside(self, files: Collection[str], outdated: Record | None) -> list[str]:
         """Keeps whatever has one of these names unless it is as the `outdated` record has it. Returns notes."""
         notes = []
-        for file in files:
-            if (digest := file_hash(self.path / file)) and digest != (outdated.files.get(file) if outdated else None):
+        for file in () if self._overwrite else files:
+            if (digest := disk.sha256(self.path / file)) and digest != (outdated.files.get(file) if outdated else None):
                 kept = (self.path / SET_ASIDE / file).with_stem(f"{Path(file).stem}-{digest[:8]}")
                 self._move(self.path / file, kept)
                 notes.append(f"The {file} that was there is kept as {kept.relative_to(self.path)}.")

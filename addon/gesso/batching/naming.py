@@ -29,7 +29,7 @@ def file_name(text: str) -> str:
 
 
 def wanted(entry: Entry) -> str:
-    return file_name(str(entry.values.get("name", ""))) or _derived(entry.values)
+    return file_name(str(entry.values.get("name", ""))) or derived(entry.values)
 
 
 def distinct(entries: Sequence[Entry]) -> list[str]:
@@ -70,7 +70,7 @@ def reunited(
     return found
 
 
-def _derived(values: Mapping[str, Any]) -> str:
+def derived(values: Mapping[str, Any]) -> str:
     given = values.get("input") or values.get("image") or ""
     if isinstance(given, Selection):
         return file_name(given.name) or "job"

@@ -32,6 +32,7 @@ class Task:
     objects: list[str]  # those of the snapshot
     preset: str  # for the maps as files, or empty for none
     template: str
+    input_name: str  # as a file's name. A texture row of that name is the same asset with other paint, not a variant
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Order:
     local_models: bool  # else they are on other machines, and cannot be checked
     output: str = ""  # the file to make. Without one, the task is only checked
     seed: int | None = None
+    folder: str = ""  # where that file will lie in the end
+    name: str = ""  # for its objects, materials and textures, unless they keep their own
 
 
 @dataclass(frozen=True)

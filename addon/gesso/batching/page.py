@@ -1,6 +1,7 @@
 """The contact sheet: one HTML file with no scripts, which loads nothing."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 from urllib.parse import quote
@@ -8,12 +9,14 @@ from urllib.parse import quote
 from gesso.batching.rows import Row
 from gesso_backend.core import records
 
-_HEAD = """<!doctype html>
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_HEAD = f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+"""
+_STYLE = """<style>
 :root { color-scheme: light dark; font: 15px/1.4 system-ui, sans-serif }
 body { margin: 1.5rem; overflow-wrap: anywhere }
 main { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(min(36rem, 100%), 1fr)) }
@@ -28,6 +31,12 @@ small { color: GrayText; font-size: .9rem; font-weight: normal }
 """
 
 
+def is_ours(path: Path) -> bool:
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
+        return _POLICY in file.read(1000)
+    return False
+
+
 def write(rows: Sequence[Row], path: Path) -> None:
     """A page that would not change is left alone."""
     title, made = escape(path.parent.name), sum(row.file is not None for row in rows)
@@ -35,7 +44,7 @@ def write(rows: Sequence[Row], path: Path) -> None:
         f'<li><a class="error" href="#{quote(row.name)}">{escape(row.complaint)}</a>' for row in rows if row.error
     ]
     lines = [
-        f"{_HEAD}<title>{title}</title>\n<h1>{title}</h1>\n<p>{made} of {len(rows)} made.</p>",
+        f"{_HEAD}{_STYLE}<title>{title}</title>\n<h1>{title}</h1>\n<p>{made} of {len(rows)} made.</p>",
         *("<ul>", *problems, "</ul>", "<main>", *map(_card, rows), "</main>\n</html>\n"),
     ]
     text = "\n".join(lines).encode(errors="replace").decode()

@@ -56,6 +56,7 @@ def task_for(entry: Entry, defaults: Entry) -> Task:
         given.objects if isinstance(given, Selection) else [],
         str(values.get("preset", "")).casefold() * (kind.kind != "splats"),
         str(values.get("template", "")),
+        naming.derived(values),
     )
 
 

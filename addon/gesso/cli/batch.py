@@ -32,6 +32,7 @@ def define(commands: Any) -> None:
     batch.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True)
     batch.add_argument("--check", action="store_true", help="only list the problems, and write nothing")
     batch.add_argument("--redo", metavar="NAME", nargs="+", action="extend", default=[], help="re-roll these rows")
+    batch.add_argument("--overwrite", action="store_true", help="replace files in the way, and do not set them aside")
     batch.add_argument("--ray", metavar="ADDRESS", help='of a Ray cluster, or "local" for the GPUs of this machine')
     batch.add_argument("--workers", metavar="N", type=int, help="on Ray (default: one for each GPU)")
     for_all = batch.add_argument_group("for the rows that do not say")
@@ -40,7 +41,14 @@ def define(commands: Any) -> None:
 
 
 def _batch(
-    sheet: Path, output: Path, check: bool, redo: list[str], ray: str | None, workers: int | None, **options: str | None
+    sheet: Path,
+    output: Path,
+    check: bool,
+    redo: list[str],
+    overwrite: bool,
+    ray: str | None,
+    workers: int | None,
+    **options: str | None,
 ) -> int:
     given = {name: value for name, value in options.items() if value}
     found = rows.from_entries(sheets.read(sheet), Entry("", given, Path.cwd()))
@@ -48,7 +56,7 @@ def _batch(
     backend = Backend(Launch.on_ray(ray, workers))
     try:
         with ProgressBar() as bar:
-            report = Batch(found, output, Setting(backend, tell=bar.tell), check, redo).result(bar.show)
+            report = Batch(found, output, Setting(backend, tell=bar.tell), check, redo, overwrite).result(bar.show)
     finally:
         backend.stop()
     print(*report.notes, sep="\n", end="\n" * bool(report.notes), file=sys.stderr)

@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gesso.cli.generating import Outputs, add_arguments, add_source, refuse_overwriting
+from gesso.cli.destinations import Destinations
+from gesso.cli.generating import add_arguments, add_source
 from gesso_backend.core import recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.mesh_options import MeshOptions, SculptOptions, SplatOptions
@@ -28,71 +29,64 @@ def define(commands: Any) -> None:
     add_source(splats, "a mesh file to fit, or a file of splats to convert")
 
 
-def _mesh(recipe: Path | None, source: Path | None, up: str, splats: Path | None, **options: Any) -> None:
-    outputs = Outputs.taken_from(options)
-    options |= {"splats": bool(splats)}
-    if splats:
-        splat_files.format_of(splats)
-    _check(MeshOptions, recipe, source, up, options, [outputs.output, *filter(None, [splats])])
-    outputs.prepare(options.get("takes", 1))
+def _mesh(recipe: Path | None, source: Path | None, up: str, **options: Any) -> None:
+    destinations = Destinations.taken_from(options)
+    options |= {"splats": bool(destinations.splats)}
+    if destinations.splats:
+        splat_files.format_of(destinations.splats)
+    destinations.prepare(_checked(MeshOptions, recipe, source, up, options), source)
     from gesso import api
-    from gesso.scene import files
 
-    _load_blockout(options)
+    _load_blockout(options, destinations)
     if source:
         imported = api.import_splats(source, up=up)
         options["source"] = imported.objects
     result = api.mesh(recipe=recipe, **options)
     result.notes.extend(imported.notes if source else ())
-    if splats:
-        result.notes.extend([*api.export_splats(result.objects, splats, up=up).notes, f"Wrote {splats}."])
-        result.objects.pop()
-    files.keep_only(result.objects)
-    outputs.write(result)
+    destinations.write(result, up=up)
 
 
 def _splats(recipe: Path | None, source: Path | None, up: str, **options: Any) -> None:
-    outputs = Outputs.taken_from(options)
-    _check(SplatOptions, recipe, source, up, options, [outputs.output])
-    outputs.prepare(options.get("takes", 1), splats=True)
+    destinations = Destinations.taken_from(options)
+    destinations.prepare(_checked(SplatOptions, recipe, source, up, options), source, splats=True)
     from gesso import api
     from gesso.scene import files
 
     if source and splat_files.holds_splats(source):
-        if unused := [*options.keys() - {"count"}, *["recipe"] * bool(recipe or outputs.save_recipe)]:
+        if unused := [*options.keys() - {"count"}, *["recipe"] * bool(recipe or destinations.save_recipe)]:
             raise GessoError(Code.OPTION, f"{source.name} already holds splats, so {min(unused)} has no use.")
         files.clear()
         result = api.import_splats(source, up=up)
         if "count" in options:
             thinned = api.thin_splats(result.objects, options["count"])
-            files.keep_only(thinned.objects)
             result = replace(thinned, notes=result.notes + thinned.notes)
-        outputs.write(result)
+        destinations.write(result)
         return
-    _load_blockout(options)
+    _load_blockout(options, destinations)
     if source:
-        options["source"] = files.read(source)
-    result = api.splats(recipe=recipe, **options)
-    files.keep_only(result.objects)
-    outputs.write(result, up)
+        opened = files.open_input(source)
+        destinations.protect(opened.files)
+        options["source"] = opened.objects
+    destinations.write(api.splats(recipe=recipe, **options), up=up)
 
 
-def _check(
-    kind: type[SculptOptions], recipe: Path | None, source: Path | None, up: str, options: Any, outputs: list[Path]
-) -> None:
+def _checked(
+    kind: type[SculptOptions], recipe: Path | None, source: Path | None, up: str, options: Any
+) -> SculptOptions:
     """Before the seconds that Blender takes to load."""
-    kind(**(recipes.read(recipe, kind) if recipe else {}) | options | ({"source": source.name} if source else {}))
     if up != "auto":
         splat_files.upright(up)
-    for given in filter(None, (source, options.get("like"))):
-        for output in outputs:
-            refuse_overwriting(Path(given), output)
+    return kind(
+        **(recipes.read(recipe, kind) if recipe else {}) | options | ({"source": source.name} if source else {})
+    )
 
 
-def _load_blockout(options: dict[str, Any]) -> None:
+def _load_blockout(options: dict[str, Any], destinations: Destinations) -> None:
     """Empties the scene, but for the blockout. Its object takes the place of its file in the options."""
     from gesso.scene import files
 
     files.clear()
     if options.get("like"):
-        options["like"] = files.read_as_one(Path(options["like"]))
+        opened = files.open_input(Path(options["like"]))
+        destinations.protect(opened.files)
+        options["like"] = files.joined(opened)

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from gesso.cli.generating import Outputs, add_arguments, refuse_overwriting
+from gesso.cli.destinations import Destinations
+from gesso.cli.generating import add_arguments
 from gesso_backend.core import recipes
 from gesso_backend.core.options import TextureOptions
 
@@ -16,11 +17,12 @@ def define(commands: Any) -> None:
 
 
 def _texture(source: Path, recipe: Path | None, **options: Any) -> None:
-    outputs = Outputs.taken_from(options)
-    TextureOptions(**(recipes.read(recipe) if recipe else {}) | options)  # before the seconds that loading takes
-    refuse_overwriting(source, outputs.output)
-    outputs.prepare(options.get("takes", 1))
+    destinations = Destinations.taken_from(options)
+    destinations.prepare(TextureOptions(**(recipes.read(recipe) if recipe else {}) | options), source)
     from gesso import api
     from gesso.scene import files
 
-    outputs.write(api.texture(files.read(source), recipe=recipe, **options))
+    painted = files.open_input(source)
+    destinations.protect(painted.files)
+    destinations.check_textures(painted)
+    destinations.write(api.texture([*painted.objects, *painted.unpaintable], recipe=recipe, **options), painted)

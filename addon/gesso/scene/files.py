@@ -1,192 +1,231 @@
-"""Mesh files, through Blender's own importers and exporters."""
+"""Opening a mesh file as the scene, and writing the scene as one."""
 
+import glob
+import importlib
+import itertools
 import os
-import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import bpy
 import numpy as np
+from bpy.types import Object
 
-from gesso.scene import evaluation, exporting, meshes, targets
-from gesso.scene.phrases import listing
+from gesso.scene import evaluation, meshes, targets
+from gesso.scene.formats import export_scene, losses
+from gesso.scene.formats.common import CannotPatch, Imported, Target
+from gesso.scene.quiet import quiet
+from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.outputs import Asset, Outputs
 from gesso_backend.core.splats.files import FORMATS
 
-_USD = (".usd", ".usda", ".usdc", ".usdz")
 
-_READERS: dict[str, Callable[[str], object]] = {
-    ".blend": lambda path: bpy.ops.wm.open_mainfile(filepath=path, load_ui=False, use_scripts=False),
-    **dict.fromkeys((".glb", ".gltf"), lambda path: bpy.ops.import_scene.gltf(filepath=path, disable_bone_shape=True)),
-    ".obj": lambda path: bpy.ops.wm.obj_import(filepath=path),
-    ".fbx": lambda path: bpy.ops.import_scene.fbx(filepath=path),
-    **dict.fromkeys(_USD, lambda path: bpy.ops.wm.usd_import(filepath=path)),
-    ".stl": lambda path: bpy.ops.wm.stl_import(filepath=path),
-    ".ply": lambda path: bpy.ops.wm.ply_import(filepath=path),
+@dataclass(frozen=True)
+class _Format:
+    """With the modules that read, export and patch it. They load when needed, since their libraries are large."""
+
+    name: str
+    reading: str
+    exporting: str = ""
+    patching: str = ""
+
+
+_GLTF, _USD = (
+    _Format("glTF", "gltf_reading", "gltf_writing", "gltf_patching"),
+    _Format("USD", "usd", "usd", "usd_patching"),
+)
+_BLEND = _Format("Blender", "blend", "blend")
+_FORMATS = {
+    ".blend": _BLEND,
+    **dict.fromkeys((".glb", ".gltf"), _GLTF),
+    ".obj": _Format("OBJ", "obj", "obj"),
+    ".fbx": _Format("FBX", "fbx", "fbx", "fbx_patching"),
+    **dict.fromkeys((".usd", ".usda", ".usdc", ".usdz"), _USD),
+    ".stl": _Format("STL", "plain"),
+    ".ply": _Format("PLY", "plain"),
 }
+_SIDECARS = {".gltf": [".bin"], ".obj": [".mtl"], ".usd": [], ".usda": [], ".usdc": []}  # besides their textures
+_PICTURES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".webp",
+    ".exr",
+    ".tga",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".hdr",
+    ".ktx2",
+    ".dds",
+    ".avif",
+)
 
 
-def _write_blend(path: str) -> None:
-    if bpy.data.filepath:  # else no path is relative to anything
-        bpy.ops.file.make_paths_absolute()  # since this file will lie elsewhere
-    bpy.ops.wm.save_as_mainfile(filepath=path, copy=True, relative_remap=False)
-
-
-def _write_gltf(path: str) -> None:
-    exporting.move_alpha_into_paint()
-    form = "GLB" if path.endswith(".glb") else "GLTF_SEPARATE"
-    folder = f"{Path(path).stem}_textures"  # of its own, since many assets have a normal.png
-    with tempfile.TemporaryDirectory(prefix="gesso-") as tiles:
-        exporting.unpack_images(Path(tiles, Path(path).name), only_tiled=True)  # which the exporter cannot read packed
-        bpy.ops.export_scene.gltf(filepath=path, export_apply=True, export_format=form, export_texture_dir=folder)
-
-
-def _write_obj(path: str) -> None:
-    exporting.unpack_images(Path(path))
-    exporting.put_painted_uvs_first()
-    bpy.ops.wm.obj_export(filepath=path, path_mode="STRIP")
-
-
-def _write_usd(path: str) -> None:
-    with tempfile.TemporaryDirectory(prefix="gesso-") as staging:
-        exporting.unpack_images(Path(staging, Path(path).name))
-        bpy.ops.wm.usd_export(filepath=path)  # which copies them into a folder beside it
-
-
-def _write_fbx(path: str) -> None:
-    exporting.put_painted_uvs_first()
-    bpy.ops.export_scene.fbx(filepath=path, path_mode="COPY", embed_textures=True, add_leaf_bones=False)
-
-
-_WRITERS: dict[str, Callable[[str], object]] = {
-    ".blend": _write_blend,
-    **dict.fromkeys((".glb", ".gltf"), _write_gltf),
-    ".obj": _write_obj,
-    ".fbx": _write_fbx,
-    **dict.fromkeys(_USD, _write_usd),
-}
+@dataclass(frozen=True)
+class InputFile:
+    path: Path
+    objects: list[Object]  # its visible meshes, and instances of them
+    unpaintable: list[Object]  # its visible curves and text
+    files: list[Path]  # itself, and all that it refers to
+    not_imported: list[str]
+    sha256: str | None
 
 
 def clear() -> None:
-    with _quiet():
+    with quiet():
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
 
 
-def read(path: Path) -> list[bpy.types.Object]:
-    """Replace the scene with the file's, and return its visible meshes and instances of them."""
+def open_input(path: Path) -> InputFile:
+    """Replace the scene with the file's."""
     if not path.is_file():
         raise GessoError(Code.FILE, f"There is no file at {path}.")
-    if path.suffix.lower() not in _READERS:
+    if not (format_ := _FORMATS.get(path.suffix.lower())):
         raise GessoError(
-            Code.FILE, f"{path.name} is not a kind of file that Gesso reads.", f"Use {', '.join(_READERS)}."
+            Code.FILE, f"{path.name} is not a kind of file that Gesso reads.", f"Use {', '.join(_FORMATS)}."
         )
+    path, digest = path.absolute(), disk.sha256(path)
+    clear()
     try:
-        clear()
-        with _quiet():
-            _READERS[path.suffix.lower()](str(path.absolute()))
+        with quiet():
+            imported: Imported = _module(format_, format_.reading).read(path)
+    except ValueError as error:
+        raise GessoError(Code.FILE, f"{path.name} {error}.") from error
+    except OSError as error:
+        raise GessoError(Code.FILE, f"{error.filename or path} could not be read ({error.strerror}).") from error
     except RuntimeError as error:
         cause = f"{path.name} could not be read, and may be damaged or cut short ({_last_line(error)})."
         raise GessoError(Code.FILE, cause) from error
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
-    found = [obj for obj in bpy.context.view_layer.objects if obj.visible_get() and targets.meshes_among(obj)]
-    if not any(obj.data.polygons or obj.modifiers for obj in targets.meshes_among(found)):
+    shown = [obj for obj in bpy.context.view_layer.objects if export_scene.is_shown(obj)]
+    objects = [obj for obj in shown if targets.meshes_among(obj)]
+    if not any(obj.data.polygons or obj.modifiers for obj in targets.meshes_among(objects)):
         raise GessoError(Code.FILE, f"{path.name} holds no visible faces, and may be damaged or cut short.")
+    others = [obj for obj in shown if obj.type not in ("MESH", "EMPTY")]
+    return InputFile(path, objects, others, [path, *imported.files, *referred_to()], imported.not_imported, digest)
+
+
+def read(path: Path) -> list[Object]:
+    """Replace the scene with the file's, and return its visible meshes and instances of them."""
+    return open_input(path).objects
+
+
+def referred_to() -> list[Path]:
+    """The open .blend, and the pictures, libraries and caches that it uses."""
+    names = [bpy.data.filepath, *bpy.utils.blend_paths(absolute=True, packed=False)]
+    found: list[Path] = []
+    for path in map(Path, filter(None, names)):
+        tiles = glob.escape(path.name).replace("<UDIM>", "1???").replace("<UVTILE>", "u*_v*")
+        found += path.parent.glob(tiles) if "<" in path.name else [path]
     return found
 
 
-def read_as_one(path: Path) -> bpy.types.Object:
+def joined(opened: InputFile) -> Object:
     """Replace the scene with one bare mesh of all the file's visible faces."""
-    surfaces = [evaluation.read_evaluated(obj, place=place) for obj, place in targets.placed(read(path))[0].items()]
+    surfaces = [evaluation.read_evaluated(obj, place=place) for obj, place in targets.placed(opened.objects)[0].items()]
     positions = np.concatenate([surface.positions for surface in surfaces])
     clear()
-    mesh = meshes.new_triangle_mesh(path.name, positions, evaluation.joined_vertices(surfaces))
-    bpy.context.scene.collection.objects.link(obj := bpy.data.objects.new(path.name, mesh))
+    mesh = meshes.new_triangle_mesh(opened.path.name, positions, evaluation.joined_vertices(surfaces))
+    bpy.context.scene.collection.objects.link(obj := bpy.data.objects.new(opened.path.name, mesh))
     return obj
 
 
-def keep_only(objects: list[bpy.types.Object]) -> None:
+def keep_only(objects: list[Object]) -> None:
     bpy.data.batch_remove(set(bpy.data.objects) - set(objects))
     bpy.data.orphans_purge(do_recursive=True)
     bpy.context.view_layer.update()  # or Blender 5.3 lists None for each that has gone
 
 
 def check_writable(path: Path, splats: bool = False) -> None:
-    if path.suffix.lower() not in (known := [*FORMATS, ".blend"] if splats else [*_WRITERS]):
+    known = [*FORMATS, ".blend"] if splats else [suffix for suffix, format_ in _FORMATS.items() if format_.exporting]
+    if path.suffix.lower() not in known:
         cause = f"{path.name} is not a kind of file that holds {'splats' if splats else 'textures'}."
         raise GessoError(Code.FILE, cause, f"Use {', '.join(known)}.")
     if path.is_dir():
         raise GessoError(Code.FILE, f"{path} is a folder.", "Name a file to write.")
-    with _scratch_beside(path):
-        pass
+    disk.require_writable(path)
 
 
-def losses(path: Path) -> list[str]:
-    """Notes on what of the scene that file cannot hold."""
-    names = [
-        obj.name
-        for obj in bpy.context.scene.objects
-        if obj.type == "MESH" and obj.data.shape_keys and any(each.type != "ARMATURE" for each in obj.modifiers)
-    ]
-    notes = []
-    if names and path.suffix.lower() != ".blend":
-        notes.append(
-            f"Exporting applies the modifiers of {listing(names)}, which can drop shape keys. A .blend keeps both."
-        )
-    if path.suffix.lower() in (".obj", ".fbx") and any(image.source == "TILED" for image in bpy.data.images):
-        notes.append(f"{path.suffix} cannot name UDIM tiles. Use --textures to get them as files.")
+def asset_of(path: Path) -> Asset:
+    return [os.path.realpath(path)]
+
+
+def write(path: Path) -> list[str]:
+    """Write the scene, which any format but .blend alters. Returns notes."""
+    with Outputs() as outputs:
+        return add_to(outputs, path)
+
+
+def add_to(
+    outputs: Outputs, path: Path, painted: InputFile | None = None, name: str = "", folder: Path | None = None
+) -> list[str]:
+    """As `write`.
+
+    painted: the file that the scene is, but for its paint. name: for its objects, in a file that is patched.
+    folder: where the file will lie in the end, if that is not where it is written.
+    """
+    check_writable(path)
+    suffix, scratch = path.suffix.lower(), outputs.scratch(path)
+    file = scratch / (_sidecar_stem(path, outputs) + suffix)
+    target = Target(file, outputs.scratch(path), Path(os.path.abspath(folder or path.parent)), name)  # noqa: PTH100
+    try:
+        with quiet():
+            notes = _write(_FORMATS[suffix], target, painted)
+    except (RuntimeError, ValueError) as error:
+        disk.require_complete(target.work)  # a full disk is the plainer cause
+        raise GessoError(Code.FILE, f"{path.name} could not be written ({_last_line(error)}).") from error
+    disk.require_complete(scratch)
+    for sidecar in sorted(each for each in scratch.rglob("*") if each.is_file() and each != file):
+        outputs.add_for(asset_of(path), sidecar, path.parent / sidecar.relative_to(scratch))
+    outputs.add(file, path)
     return notes
 
 
-def write(path: Path) -> None:
-    """Write the scene, which some formats alter. The file appears whole or not at all."""
-    check_writable(path)
-    with _scratch_beside(path) as scratch:
-        main = scratch / path.with_suffix(path.suffix.lower()).name
+def _write(format_: _Format, target: Target, painted: InputFile | None) -> list[str]:
+    notes = []
+    if painted and format_.patching and _FORMATS[painted.path.suffix.lower()] == format_:
+        patching = _module(format_, format_.patching)
+        if disk.sha256(painted.path) != painted.sha256:
+            raise GessoError(Code.CHANGED, f"{painted.path.name} changed during the job.", "Paint it again.")
         try:
-            with _quiet():
-                _WRITERS[main.suffix](str(main))
-        except RuntimeError as error:
-            raise GessoError(Code.FILE, f"{path.name} could not be written ({_last_line(error)}).") from error
-        for sidecar in [file for file in scratch.rglob("*") if file.is_file() and file != main]:
-            target = path.parent / sidecar.relative_to(scratch)
-            target.parent.mkdir(exist_ok=True)
-            sidecar.replace(target)
-        main.replace(path)
+            return patching.patch(painted.path, painted.objects, target)
+        except CannotPatch as reason:
+            notes.append(f"{reason}, so the file was written anew by Blender, with only what Blender reads of it.")
+    if painted and painted.not_imported:
+        notes.append(f"These may not have been carried over: {', '.join(painted.not_imported)}.")
+    if format_ != _BLEND:
+        notes += export_scene.leave_only_shown() + losses.notes(format_.name)
+    return notes + _module(format_, format_.exporting).export(target)
 
 
-@contextmanager
-def _scratch_beside(path: Path) -> Iterator[Path]:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".gesso-", dir=path.parent) as scratch:
-            yield Path(scratch).absolute()
-    except OSError as error:
-        raise GessoError(Code.FILE, f"{path} could not be written ({error.strerror}).") from error
+def _sidecar_stem(path: Path, outputs: Outputs) -> str:
+    """The file's own, or with a number, if other files have those names."""
+    if (suffixes := _SIDECARS.get(path.suffix.lower())) is None:
+        return path.stem
+
+    def is_free(stem: str) -> bool:
+        textures = path.with_name(f"{stem}_textures")
+        pictures = [file for file in textures.rglob("*") if file.suffix.lower() in _PICTURES]
+        sidecars = [*pictures, *(path.with_name(stem + suffix) for suffix in suffixes)]
+        return not textures.is_file() and all(outputs.is_free(asset_of(path), file) for file in sidecars)
+
+    return next(
+        filter(is_free, (f"{path.stem}_{number}" if number > 1 else path.stem for number in itertools.count(1)))
+    )
+
+
+def _module(format_: _Format, name: str) -> ModuleType:
+    if format_ == _USD and not bpy.app.build_options.usd:
+        raise GessoError(Code.FILE, "This Blender was built without USD.", "Use one from blender.org.")
+    if bpy.app.version >= (4, 4):  # before that, the USD library is always on the path
+        bpy.utils.expose_bundled_modules()
+    return importlib.import_module(f"gesso.scene.formats.{name}")
 
 
 def _last_line(error: Exception) -> str:
     lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
     return lines[-1].removeprefix("Error: ").strip(" .")[:200] if lines else "no reason given"
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Importers chatter from C as well as from Python, so the descriptors themselves are redirected."""
-    streams = sys.stdout, sys.stderr
-    for stream in streams:
-        stream.flush()
-    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    with Path(os.devnull).open("w", encoding="utf-8") as sink, redirect_stdout(sink), redirect_stderr(sink):
-        try:
-            for descriptor in saved:
-                os.dup2(sink.fileno(), descriptor)
-            yield
-        finally:
-            for stream in streams:
-                stream.flush()
-            for descriptor, original in saved.items():
-                os.dup2(original, descriptor)
-                os.close(original)

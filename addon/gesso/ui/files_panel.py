@@ -52,10 +52,17 @@ class GESSO_OT_export_textures(Browsing, Operator):
         "template": StringProperty(
             name="Names", description="From {name}, {object} and {map}. Empty for the engine's own"
         ),
+        "overwrite": BoolProperty(
+            name="Overwrite",
+            description="Also replace files that are not an earlier export of these materials",
+            options={"SKIP_SAVE"},
+        ),
     }
 
     def act(self, context: Context) -> None:
-        exported = api.export_textures(context.selected_objects, self.directory, self.preset, self.template or None)
+        exported = api.export_textures(
+            context.selected_objects, self.directory, self.preset, self.template or None, overwrite=self.overwrite
+        )
         self.tell(f"Wrote {len(exported.files)} textures.", exported.notes)
 
 

@@ -9,12 +9,13 @@ from typing import Any
 import bpy
 
 from gesso.api import painting, sculpting
-from gesso.batching.folder import file_hash
 from gesso.batching.orders import Checked, Order, Task
 from gesso.scene import map_files, picture_files
+from gesso.scene.files import referred_to
 from gesso.workshop import opening
 from gesso.workshop.digests import scene_digest
 from gesso.workshop.opening import Opened
+from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.library import catalogue, sculptors
 from gesso_backend.core.options import Options, TextureOptions
@@ -45,14 +46,14 @@ def check(order: Order) -> Checked:
                 _require_readable(path)
             asked[name], files = [path.name for path in paths], files + paths
     opened.work()
-    hashes = [str(file_hash(file)) for file in files]
+    hashes = [str(disk.sha256(file)) for file in files]
     in_one_file = (
         Path(task.file).suffix.lower() in _SELF_CONTAINED and getattr(options, "mask", "") not in bpy.data.images
     )
     if not in_one_file and (in_scene := scene_digest(options)):
         hashes.append(in_scene)
     whole = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
-    return Checked(asked, whole, [*map(str, files)], models)
+    return Checked(asked, whole, [*map(str, files + (opened.file.files if opened.file else referred_to()))], models)
 
 
 def _changed(options: Options) -> dict[str, Any]:

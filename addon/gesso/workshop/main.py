@@ -8,19 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gesso.api import results
 from gesso.api.calls import run
-from gesso.api.splatting import write_result
 from gesso.batching import orders
-from gesso.batching.folder import file_hash
 from gesso.batching.orders import Made, Order, Reply
 from gesso.client.backend import Backend
 from gesso.client.chore import explained
 from gesso.jobs import scheduler
 from gesso.jobs.job import Result
 from gesso.scene import files, map_files, targets
+from gesso.scene.formats import naming
 from gesso.workshop import checking, opening, turntable
-from gesso_backend.core import records
+from gesso_backend.core import disk, records
 from gesso_backend.core.messages import Failed, Request
+from gesso_backend.core.outputs import Outputs
 
 
 class _Relay(Backend):
@@ -65,10 +66,13 @@ def _make(order: Order) -> Made:
         files.keep_only(result.objects)
     notes, written = opened.notes + result.notes, [output]
     pictures = turntable.pictures()
-    if task.preset:
-        folder = output.with_name(f"{output.stem}_textures")
-        exported = map_files.export(targets.meshes_among(result.objects), folder, task.preset, task.template or None)
-        notes, written = notes + exported.notes, written + exported.files
-    notes += write_result(result, output)
-    hashes = {file.relative_to(output.parent).as_posix(): str(file_hash(file)) for file in written}
+    if order.name:
+        naming.rename_scene(order.name)
+    with Outputs() as outputs:
+        if task.preset:
+            objects, folder = targets.meshes_among(result.objects), output.with_name(f"{output.stem}_textures")
+            exported = map_files.export(objects, folder, task.preset, task.template or None, outputs, asset=())
+            notes, written = notes + exported.notes, written + exported.files
+        notes += results.add_to(outputs, result, output, opened.painted, name=order.name, folder=Path(order.folder))
+    hashes = {file.relative_to(output.parent).as_posix(): str(disk.sha256(file)) for file in written}
     return Made(result.recipe, notes, hashes, pictures)

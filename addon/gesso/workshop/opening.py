@@ -25,6 +25,11 @@ class Opened:
     objects: list[Object]
     options: TextureOptions | MeshOptions | SplatOptions
     notes: list[str]
+    file: files.InputFile | None
+
+    @property
+    def painted(self) -> files.InputFile | None:
+        return self.file if isinstance(self.options, TextureOptions) else None
 
     def work(self) -> Work:
         """Making it reads the scene, and so finds what is wrong there."""
@@ -36,15 +41,18 @@ class Opened:
 def open_task(order: Order) -> Opened:
     task, given, notes = order.task, dict(order.task.options), list[str]()
     blockout = str(given.get("like", ""))
+    file = None
     files.clear()
     if task.file and task.kind == "mesh":
         objects, notes = (imported := api.import_splats(task.file)).objects, imported.notes
     elif task.file:
         if task.kind == "texture" and splat_files.holds_splats(Path(task.file)):
             raise GessoError(Code.INPUT, f"{Path(task.file).name} holds splats or points, which cannot be painted.")
-        objects = files.read(Path(task.file))
+        file = files.open_input(Path(task.file))
+        objects = file.objects + (file.unpaintable if task.kind == "texture" else [])
     elif Path(blockout).is_absolute():
-        objects, given["like"] = [], files.read_as_one(Path(blockout)).name
+        file = files.open_input(Path(blockout))
+        objects, given["like"] = [], files.joined(file).name
     else:
         objects = []
     if order.snapshot:
@@ -56,7 +64,7 @@ def open_task(order: Order) -> Opened:
     else:
         kind = MeshOptions if task.kind == "mesh" else SplatOptions
         options = sculpting.options_for(kind, task.inherited, given | {"source": objects or None})
-    return Opened(objects, options, notes)
+    return Opened(objects, options, notes, file)
 
 
 def _append(snapshot: Snapshot, names: list[str], options: dict[str, Any]) -> list[Object]:

@@ -1,6 +1,6 @@
 """A glTF file as its JSON and its data.
 
-The JSON stays plain dictionaries, since the libraries' typed models drop or reorder what they do not know, and a painted
+The JSON stays plain dictionaries, since the libraries' typed models drop what they do not know, and a painted
 file must keep all of it. Whatever is wrong with a file raises a ValueError, whose text follows the file's name.
 """
 
@@ -198,7 +198,7 @@ class Document:
 def _chunks(content: memoryview) -> tuple[Json, memoryview]:
     """The JSON and the binary data of a GLB, or of a .gltf, which has none of the second."""
     text, binary = content, memoryview(b"")
-    if content[:4] == b"glTF":
+    if bytes(content[:4]) == b"glTF":
         total, length = struct.unpack_from("<II", content, 8)
         if total > len(content):
             raise _damaged("its data ends early")

@@ -3,12 +3,11 @@
 import json
 import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from gesso_backend.core import records
+from gesso_backend.core import disk, records
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.mesh_options import MeshOptions, SculptOptions, SplatOptions
 from gesso_backend.core.options import Options, TextureOptions
@@ -43,29 +42,40 @@ def options_of(recipe: object, kind: type[Options] = TextureOptions, name: str =
 def read(path: Path, kind: type[Options] = TextureOptions) -> dict[str, Any]:
     """Its options, as `options_of` gives them."""
 
-    def located(name: str) -> str:
-        beside = os.path.normpath(path.absolute().parent / name)
-        # A mesh's picture may be one of Blender's images instead, whose name is no path.
-        return name if issubclass(kind, SculptOptions) and not Path(beside).is_file() else beside
+    def beside(name: str) -> str:
+        return os.path.normpath(path.absolute().parent / name)
 
-    return _with_files(options_of(records.read_json(path), kind, path.name), kind, located)
+    def beside_if_there(name: str) -> str:
+        """A mask, or a mesh's picture, may be Blender's data instead, whose name is no path."""
+        return beside(name) if Path(beside(name)).is_file() else name
+
+    located = beside_if_there if issubclass(kind, SculptOptions) else beside
+    return _with_files(options_of(records.read_json(path), kind, path.name), kind, located, beside_if_there)
 
 
-def write(recipe: Mapping[str, Any], path: Path, locate: Callable[[str], Path | None]) -> None:
-    """`locate` gives a picture's full path, if it has one."""
+def as_text(recipe: Mapping[str, Any], folder: Path, locate: Callable[[str], Path | None]) -> str:
+    """For a file in that folder. `locate` gives a picture's full path, if it has one."""
 
     def relative(name: str) -> str:
-        if file := locate(name):
-            with suppress(ValueError):  # on another drive
-                return Path(os.path.relpath(file, path.absolute().parent)).as_posix()
-        return str(file or name)
+        return disk.relative(file, folder.absolute()) if (file := locate(name)) else name
 
-    options = _with_files(recipe["options"], kind_of(recipe), relative)
+    def relative_mask(name: str) -> str:
+        return relative(name) if Path(name).is_absolute() else name
+
+    options = _with_files(recipe["options"], kind_of(recipe), relative, relative_mask)
     options |= {name: dict(options[name]) for name in options.keys() & {"loras", "prompts"}}  # easier to edit
-    records.write_text(json.dumps({**recipe, "options": options}, indent=2, ensure_ascii=False) + "\n", path)
+    return json.dumps({**recipe, "options": options}, indent=2, ensure_ascii=False) + "\n"
 
 
-def _with_files(options: Mapping[str, Any], kind: type[Options], change: Callable[[str], str]) -> dict[str, Any]:
+def with_paths(recipe: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """`change` gets each name of a picture, which may also be that of Blender's data."""
+    return {**recipe, "options": _with_files(recipe["options"], kind_of(recipe), change, change)}
+
+
+def _with_files(
+    options: Mapping[str, Any], kind: type[Options], change: Callable[[str], str], change_mask: Callable[[str], str]
+) -> dict[str, Any]:
+    options = {**options, "mask": change_mask(options["mask"])} if options.get("mask") else options
     named = {name: options[name] for name in kind.files if options.get(name)}
     return {**options} | {
         name: change(value) if isinstance(value, str) else [*map(change, value)] for name, value in named.items()
