@@ -58,7 +58,7 @@ def test_depth_maps_are_bright_near_grey_far_and_black_behind():
     depth = View(BALL, Camera(0, 0, width=2.4), 64).depth_map()
     assert depth[32, 32] > 0.99
     assert depth[0, 0] == 0
-    assert depth[depth > 0].min() == pytest.approx(0.2)
+    assert depth[depth > 0].min().item() == pytest.approx(0.2)
 
 
 def test_scattered_points_follow_area():

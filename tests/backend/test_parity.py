@@ -9,7 +9,7 @@ import pytest
 import torch
 from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
 from PIL import Image, ImageOps
-from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
+from transformers import CLIPImageProcessorPil, CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
 
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.mesh_requests import PictureRequest
@@ -93,7 +93,9 @@ class Pair:
 
 @pytest.fixture(autouse=True)
 def exact(home, monkeypatch):
+    """TF32, which NVIDIA's cards use for single precision wherever they may, keeps only three digits."""
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    torch.backends.cuda.matmul.allow_tf32 = False  # as it is by default, but not in NVIDIA's containers
     with torch.inference_mode():
         yield
 
@@ -142,6 +144,8 @@ def test_reference_picture(family, guidance):
     pair.painter.adapter.follow(picture, 0.6, pair.painter.device)
     folder, name = adapter.files[0].split("/")
     pipeline.load_ip_adapter(str(adapter.own_folder), folder, name, image_encoder_folder="models/image_encoder")
+    # Where torchvision is installed, the pipeline would resize with that, which rounds differently from Pillow.
+    pipeline.feature_extractor = CLIPImageProcessorPil()
     pipeline.set_ip_adapter_scale(0.6)
     pair.assert_equal(*(pair.theirs(pipeline, ip_adapter_image=each) for each in (picture, ImageOps.invert(picture))))
 

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gesso.client.backend import Backend
+from gesso.client.programs import environment_for
 from gesso_backend.core import framing
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.messages import (
@@ -27,6 +28,7 @@ from gesso_backend.core.messages import (
 )
 from gesso_backend.core.requests import DownloadRequest
 from tests.support.jobs import events_of, request
+from tests.support.launcher import write_launcher
 from tests.support.waiting import until
 
 
@@ -35,7 +37,8 @@ def backend(stand_in_python):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GESSO_PYTHON", stand_in_python)
         backend = Backend()
-        events_of(backend, "grey")
+        ending = events_of(backend, "grey")[-1]
+        assert isinstance(ending, Done), ending
         yield backend
         backend.stop()
 
@@ -167,6 +170,13 @@ def test_a_wrong_secret_fails_the_job_in_one_sentence(monkeypatch):
     _, events = other.submit(request("grey"))
     other.process.secret = "wrong"
     assert until(lambda: events, other)[0].cause == "The backend refused the connection, because the secret is wrong."
+
+
+def test_the_stand_in_finds_libraries_that_are_only_on_pythonpath(monkeypatch, tmp_path):
+    (tmp_path / "elsewhere.py").write_text("")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    python = write_launcher(tmp_path / "launcher", start_up="")
+    assert subprocess.run([python, "-c", "import elsewhere"], env=environment_for(python)).returncode == 0
 
 
 def test_an_interpreter_that_is_absent_or_bare_is_named(monkeypatch, tmp_path):

@@ -19,7 +19,7 @@ def colour_of(positions):
 
 
 def flat(*srgb):
-    return lambda view: torch.tensor(srgb, device=view.mask.device)[:, None, None] * view.mask
+    return lambda view: view.raster.depth.new_tensor(srgb)[:, None, None] * view.mask
 
 
 def schedule(steps, from_zero_signal):
