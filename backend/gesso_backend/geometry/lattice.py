@@ -21,7 +21,10 @@ class Lattice:
 
 def distinct(points: Tensor) -> tuple[Tensor, Tensor]:
     """The different points among (..., 3), sorted by x, y and z, and each given point's row among them."""
-    keys, rows = _keys(points).unique(return_inverse=True)
+    keys = _keys(points)
+    if points.device.type == "mps":  # Metal's `unique` is wrong for integers above 2**24
+        keys = keys.cpu()
+    keys, rows = (each.to(points.device) for each in keys.unique(return_inverse=True))
     return torch.stack([keys >> 2 * _BITS, keys >> _BITS, keys], 1) % 2**_BITS - 1, rows
 
 

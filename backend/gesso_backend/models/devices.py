@@ -15,18 +15,25 @@ from gesso_backend.core.device import Device
 from gesso_backend.core.errors import Code, GessoError
 
 GB = 1e9
+_NUMBERED = ("cuda", "xpu")  # the kinds of which a machine can have several
 _BAD_AT_HALF = r"GTX 16\d\d|\bT(4|5|6|10|12|20)[05]0\b|MX[45]50"  # Turing without tensor cores gives NaN
 
 
 def best_device() -> torch.device:
-    """GESSO_DEVICE if it is set, else the machine's accelerator, else the CPU."""
+    """GESSO_DEVICE if it is set, else the machine's best GPU, else the CPU."""
     if name := os.environ.get("GESSO_DEVICE"):
         try:
-            return torch.zeros(1, device=name).device
+            return torch.zeros(1, device=_best_of_its_kind(torch.device(name))).device
         except (RuntimeError, AssertionError) as error:  # torch asserts where it was built without the device
             cause = f'GESSO_DEVICE is "{name}", which torch cannot use here.'
             raise GessoError(Code.OPTION, cause, "Set it to cpu, cuda, xpu or mps, or unset it.") from error
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    return _best_of_its_kind(torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu"))
+
+
+def make_current(device: torch.device) -> None:
+    """For this thread. Whatever names no device would otherwise start the first GPU too, or ask about that one."""
+    if device.type in _NUMBERED and device.index is not None:
+        torch.accelerator.set_device_index(device.index)
 
 
 def describe(device: torch.device) -> Device:
@@ -59,9 +66,26 @@ def memory_gb(device: torch.device) -> tuple[float, float]:
         free = total - used
     else:
         module = torch.get_device_module(device)
-        (free, total), used = module.mem_get_info(device), module.memory_allocated(device)
-        free += module.memory_reserved(device) - used
+        used, reserved = module.memory_allocated(device), module.memory_reserved(device)
+        try:
+            free, total = module.mem_get_info(device)
+        except RuntimeError:
+            if device.type != "xpu":  # with many drivers, Intel's built-in graphics cannot tell what is free
+                raise
+            total = module.get_device_properties(device).total_memory
+            free = total - reserved
+        free += reserved - used
     return min(free / GB, _cap_gb() - used / GB), min(total / GB, _cap_gb())
+
+
+def take_peak_gb(device: torch.device) -> float | None:
+    """The most that tensors have held since the last call, where torch keeps count."""
+    if device.type not in _NUMBERED:
+        return None
+    module = torch.get_device_module(device)
+    peak = module.max_memory_allocated(device)
+    module.reset_peak_memory_stats(device)
+    return peak / GB
 
 
 def enforce_cap(device: torch.device) -> None:
@@ -84,8 +108,30 @@ def release_memory(device: torch.device) -> None:
             ctypes.CDLL(None).malloc_trim(0)
 
 
+def _best_of_its_kind(device: torch.device) -> torch.device:
+    if device.type not in _NUMBERED or device.index is not None:
+        return device
+    cards = [torch.device(device.type, index) for index in range(torch.accelerator.device_count())]
+    return max(cards, key=_merit, default=device)
+
+
+def _merit(card: torch.device) -> tuple[bool, bool, int]:
+    """Whether this torch has kernels for it, whether it is a card of its own, and its memory.
+
+    Memory alone would mislead, since graphics inside a processor report much of the system's.
+    """
+    found = torch.get_device_module(card).get_device_properties(card)
+    if card.type == "xpu":
+        return True, not getattr(found, "is_integrated_gpu", False), found.total_memory
+    if torch.version.hip:
+        targets = {found.gcnArchName.partition(":")[0]}
+    else:  # a card also runs the kernels of the earlier minor versions
+        targets = {f"sm_{found.major}{minor}" for minor in range(found.minor + 1)}
+    return not targets.isdisjoint(torch.cuda.get_arch_list()), not found.is_integrated, found.total_memory
+
+
 def _name(device: torch.device) -> str:
-    if device.type in ("cuda", "xpu"):
+    if device.type in _NUMBERED:
         return torch.get_device_module(device).get_device_name(device)
     return "Apple GPU" if device.type == "mps" else f"{platform.machine()} processor"
 
