@@ -61,8 +61,9 @@ class Model:
         """By the device's total memory, not the free, so that "auto" means the same from one job to the next."""
         if self.memory.resident * device.bytes_per_weight / 2 <= device.memory_gb:
             return Fit.YES
-        offloaded = device.offloads and self.memory.working * device.bytes_per_weight / 2 <= device.memory_gb
-        return Fit.OFFLOADED if offloaded else Fit.NO
+        if not device.offloads or self.family == "trellis":  # each of whose networks is on the device whole
+            return Fit.NO
+        return Fit.OFFLOADED if self.memory.working * device.bytes_per_weight / 2 <= device.memory_gb else Fit.NO
 
     def understands(self, prompt: str) -> bool:
         known = {word for groups in self.words.values() for group in groups for word in group.split()}
