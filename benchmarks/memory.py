@@ -1,6 +1,7 @@
-"""The most bytes that a job's tensors hold at once. The networks run at full size on shapes alone, so it needs no GPU.
+"""The most bytes that a job's tensors hold at once, and the bytes that offloading moves.
 
-A GPU also spends memory on its driver and on the scratch space of convolutions, which this cannot see.
+The networks run at full size on shapes alone, so it needs no GPU. A GPU also spends memory on its driver and on the
+scratch space of convolutions, which this cannot see.
 """
 
 import weakref
@@ -13,14 +14,18 @@ from diffusers import DDIMScheduler
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from gesso_backend.core.device import Device
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.noise_levels import NoiseLevel
 from gesso_backend.models.architectures import ARCHITECTURES
 from gesso_backend.models.devices import GB
-from gesso_backend.models.memory import Plan
+from gesso_backend.models.memory import Placement, Plan, plan
 from gesso_backend.models.networks import empty_network
 from gesso_backend.models.stable_diffusion import Condition, StableDiffusion
 from gesso_backend.models.text import Embedding, PromptEncoder
+
+# As a GPU's fused attention does, this keeps no table of scores.
+_AS_IF_FUSED = mock.patch("torch.nn.functional.scaled_dot_product_attention", lambda query, *_, **__: query.clone())
 
 
 class Tally(TorchDispatchMode):
@@ -49,35 +54,81 @@ def peak_gb(work: Callable[[], object]) -> float:
     return tally.peak / GB
 
 
+class Shapes:
+    """A painter with no values, in half precision, and the pieces of a job's work."""
+
+    def __init__(self, name: str) -> None:
+        self.model, meta = catalogue.model(name), torch.device("meta")
+        assert self.model.settings
+        parts = {part: empty_network(part, config).half() for part, config in ARCHITECTURES[name].items()}
+        text = PromptEncoder([(None, network) for part, network in parts.items() if "text" in part], meta)
+        self.painter = StableDiffusion(
+            self.model, meta, text, parts["unet"], parts["depth"], parts["vae"], DDIMScheduler()
+        )
+        self._size = self.model.settings.view_size
+
+    @_AS_IF_FUSED
+    def step(self, views: int) -> None:
+        """With guidance and shared attention."""
+        pooled = _empty(1280) if self.model.family == "sdxl" else None
+        prompt = Embedding(_empty(77, self.painter.unet.config.cross_attention_dim), pooled)
+        conditions = [Condition(_empty(self._size, self._size), prompt, prompt)] * views
+        latents = _empty(views, 4, self._size // 8, self._size // 8)
+        self.painter.predict(latents, NoiseLevel(500, 0.5, 0.5), conditions, 6, {})
+
+    @_AS_IF_FUSED
+    def round_trip(self) -> None:
+        """Of one view, through the VAE."""
+        self.painter.decode(self.painter.encode(_empty(1, 3, self._size, self._size)))
+
+
+def _empty(*shape: int) -> Tensor:
+    return torch.empty(shape, device="meta", dtype=torch.float16)
+
+
 @torch.no_grad()
 def network_peaks(name: str) -> dict[str, float]:
-    """In gigabytes, in half precision, with guidance and shared attention."""
-    model, meta = catalogue.model(name), torch.device("meta")
-    assert model.settings
-    parts = {part: empty_network(part, config).half() for part, config in ARCHITECTURES[name].items()}
-    text = PromptEncoder([(None, network) for part, network in parts.items() if "text" in part], meta)
-    painter = StableDiffusion(model, meta, text, parts["unet"], parts["depth"], parts["vae"], DDIMScheduler())
-    size = model.settings.view_size
+    """In gigabytes."""
+    shapes, peaks = Shapes(name), {}
+    for label, tiled in (("tiled VAE", True), ("whole VAE", False)):
+        shapes.painter.adopt(Plan(torch.inf, 1, tiled))
+        peaks[label] = peak_gb(shapes.round_trip)
+    one, two = peak_gb(lambda: shapes.step(1)), peak_gb(lambda: shapes.step(2))
+    return {"weights": shapes.painter.placement.resident_gb, "one view": one, "each further view": two - one} | peaks
 
-    def empty(*shape: int) -> Tensor:
-        return torch.empty(shape, device=meta, dtype=torch.float16)
 
-    def step(views: int) -> object:
-        prompt = Embedding(empty(77, painter.unet.config.cross_attention_dim), empty(1280) if name == "sdxl" else None)
-        conditions = [Condition(empty(size, size), prompt, prompt)] * views
-        return painter.predict(empty(views, 4, size // 8, size // 8), NoiseLevel(500, 0.5, 0.5), conditions, 6, {})
+@torch.no_grad()
+def traffic(name: str, free_gb: float) -> dict[str, float]:
+    """The gigabytes of weights that are copied to a card with this much free memory, for each piece of work."""
+    copied, fetch = [], Placement._fetch
 
-    def vae(tiled: bool) -> object:
-        painter.adopt(Plan(torch.inf, 1, tiled))
-        return painter.decode(painter.encode(empty(1, 3, size, size)))
+    def counting(placement: Placement, layer: torch.nn.Module, *_: object) -> None:
+        copied.extend(weight.nbytes for weight in layer.parameters(recurse=False))
+        fetch(placement, layer)
 
-    # As a GPU's fused attention does, this keeps no table of scores.
-    with mock.patch("torch.nn.functional.scaled_dot_product_attention", lambda query, *_, **__: query.clone()):
-        tiled, whole, one, two = map(peak_gb, (lambda: vae(True), lambda: vae(False), lambda: step(1), lambda: step(2)))
-    peaks = {"one view": one, "each further view": two - one, "tiled VAE": tiled, "whole VAE": whole}
-    return {"weights": painter.placement.resident_gb} | peaks
+    def gigabytes(work: Callable[[], object]) -> float:
+        copied.clear()
+        work()
+        return sum(copied) / GB
+
+    with mock.patch.object(Placement, "_fetch", counting):
+        shapes = Shapes(name)
+        chosen = plan(shapes.model, Device("cuda", "a card", free_gb, 2), free_gb, idle_gb=shapes.painter.idle_gb)
+        shapes.painter.adopt(chosen)
+        batches = [len(batch) for batch in torch.arange(8).split(chosen.chunk)]
+        return {
+            "a view through the VAE": gigabytes(shapes.round_trip),
+            "a step of one view": gigabytes(lambda: shapes.step(1)),
+            "a step of 8 views": gigabytes(lambda: [shapes.step(views) for views in batches]),
+        }
 
 
 def main() -> None:
     for name in ARCHITECTURES:
-        print(name, ", ".join(f"{what} {gigabytes:.2f} GB" for what, gigabytes in network_peaks(name).items()))
+        print(name, _listed(network_peaks(name)))
+    for free_gb in (12, 8, 6, 4):
+        print(f"sdxl copies, in {free_gb} GB:", _listed(traffic("sdxl", free_gb)))
+
+
+def _listed(figures: dict[str, float]) -> str:
+    return ", ".join(f"{what} {gigabytes:.2f} GB" for what, gigabytes in figures.items())

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 import torch
 from PIL import Image
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.noise_levels import Effort
@@ -21,6 +20,7 @@ from gesso_backend.texturing.denoising import Easel
 from gesso_backend.texturing.methods import METHODS
 from gesso_backend.texturing.sync import LatentSync
 from tests.support import random_models, shapes
+from tests.support.accelerator import simulated
 from tests.support.oracle import Oracle, flat
 
 SURFACE = shapes.surface(shapes.cup())
@@ -71,30 +71,25 @@ def test_a_model_of_few_steps_takes_no_shortcut():
     assert {brief(None, 8, fast=True).economy(step, 0) for step in range(8)} == {(12.0, Effort.WHOLE)}
 
 
-class Waits(TorchDispatchMode):
-    """Counts the operations whose result's size, or value, the host must wait for."""
-
-    count = 0
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        self.count += any(word in str(function) for word in ("item", "_local_scalar", "is_nonzero", "aten.nonzero"))
-        return function(*args, **kwargs or {})
-
-
 @pytest.mark.parametrize("name", ["sd15", "sdxl"])
 @torch.inference_mode()
 def test_more_steps_add_no_wait_for_the_device(home, name):
-    painter, counts = small_painter(name), []
-    for steps in (3, 3, 6):  # the first fills the views' caches
-        with Waits() as waits:
-            METHODS["synced"](brief(painter, steps), VIEWS)
-        counts.append(waits.count)
-    assert 0 < counts[1] == counts[2]
+    random_models.install_small(name)
+    with simulated() as gpu:
+        surface, waits = shapes.surface(shapes.cup()), []
+        views = [View(surface, view.camera, 64) for view in VIEWS]
+        painter = load_painter(catalogue.model(name), surface.device, torch.float32)  # with every layer offloaded
+        for steps in (3, 3, 6):  # the first fills the views' caches
+            METHODS["synced"](brief(painter, steps), views)
+            waits.append(gpu.waits.copy())
+            gpu.waits.clear()
+    assert waits[1].total() > 0
+    assert waits[1] == waits[2]
 
 
 def test_the_table_of_a_sync_gives_what_reprojecting_does():
     easel = Easel(brief(Oracle(flat(0, 0, 0), stride=2)), VIEWS)
-    layers = [*map(Layer.of, VIEWS, easel.noise + torch.arange(3.0).view(3, 1, 1, 1))]
+    layers = [*map(Layer.of, VIEWS, easel.noise + torch.arange(3.0, device=SURFACE.device).view(3, 1, 1, 1))]
     expected = torch.stack([reproject(layers, layer, easel.brief.settings.sync_power, nearest) for layer in layers])
     assert torch.allclose(LatentSync(easel)(torch.stack([layer.image for layer in layers])), expected, atol=1e-4)
 

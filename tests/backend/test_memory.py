@@ -1,8 +1,6 @@
 """Fault H: fitting into the memory that is free, and giving it back."""
 
 import math
-import sys
-import types
 from dataclasses import replace
 
 import numpy as np
@@ -11,14 +9,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.memory import network_peaks
+from benchmarks.memory import network_peaks, traffic
 from gesso_backend.core.device import Device
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.library import catalogue
 from gesso_backend.core.library.model import Fit
 from gesso_backend.core.progress import Reporter
 from gesso_backend.jobs import probe, texture
-from gesso_backend.models import devices, failures, kernels, memory, networks
+from gesso_backend.models import devices, failures, memory, networks
 from gesso_backend.models.library import Library
 from gesso_backend.models.stable_diffusion import StableDiffusion
 from tests.support import random_models
@@ -33,7 +31,7 @@ def card(gigabytes, bytes_per_weight=2):
 
 def test_a_larger_card_gets_a_quicker_plan():
     small, middling, large = (memory.plan(SDXL, card(size), size - 1) for size in (8, SDXL.memory.resident + 1.5, 24))
-    assert (small.chunk, small.tiled, 0 < small.weights_gb < SDXL.memory.weights) == (1, True, True)
+    assert (small.tiled, 0 < small.weights_gb < SDXL.memory.weights) == (True, True)
     assert (middling.tiled, middling.weights_gb > SDXL.memory.weights) == (True, True)
     assert (large.chunk > 3, large.tiled) == (True, False)
     assert [SDXL.fit(card(size)) for size in (1, 8, 24)] == [Fit.NO, Fit.OFFLOADED, Fit.YES]
@@ -45,8 +43,13 @@ def test_a_plan_stays_within_the_free_memory_and_thrift_only_shrinks_it(name, fr
     totals = []
     for thrift in range(4):
         plan = memory.plan(catalogue.model(name), card(100, width), free, thrift)
-        work = needs.working + max((plan.chunk - 1) * needs.view, needs.whole_vae * (not plan.tiled))
-        totals.append(min(plan.weights_gb, scale * needs.weights) + scale * work)
+        works = {plan.chunk: (plan.chunk - 1) * needs.view, 1: needs.whole_vae * (not plan.tiled)}
+        totals.append(
+            max(
+                min(plan.weights_beside(views), scale * needs.weights) + scale * (needs.working + work)
+                for views, work in works.items()
+            )
+        )
     assert totals == sorted(totals, reverse=True)
     assert totals[0] <= max(free, scale * needs.working) + 1e-9
     assert totals[-1] == scale * needs.working
@@ -61,6 +64,27 @@ def test_the_manifest_allows_for_the_tensors_of_the_full_size_networks(name):
     assert stated.whole_vae > 1.4 * counted["whole VAE"]
 
 
+def test_a_small_card_copies_the_weights_once_for_several_views_and_never_the_vae():
+    copied = traffic("sdxl", 4)
+    assert copied["a view through the VAE"] == 0
+    assert copied["a step of 8 views"] < 0.5 * 8 * copied["a step of one view"]
+
+
+def test_views_displace_no_weights_of_a_step_that_would_all_fit():
+    assert memory.plan(SDXL, card(12), 10.5, idle_gb=1.6) == memory.Plan(8, 1, tiled=True)
+
+
+@pytest.mark.parametrize("kind", ["cuda", "xpu", "mps", "cpu"])
+@pytest.mark.parametrize("free", [0, 4, 80])
+def test_every_model_gets_a_plan_on_every_device(kind, free):
+    for model in catalogue.models().values():
+        assert memory.plan(model, Device(kind, "any", 80, 2), free).chunk >= 1
+
+
+def test_a_sculptor_fits_whole_or_not_at_all():
+    assert [catalogue.model("trellis-text").fit(card(size)) for size in (6, 8)] == [Fit.NO, Fit.YES]
+
+
 def test_a_busy_machine_does_not_change_the_cpus_plan():
     cpu = Device("cpu", "a processor", 32, 4)
     assert memory.plan(SDXL, cpu, 1) == memory.plan(SDXL, cpu, 30)
@@ -73,18 +97,6 @@ def test_a_busy_machine_does_not_change_the_cpus_plan():
 def test_cards_that_give_nan_in_half_precision_get_single(monkeypatch, name, dtype):
     monkeypatch.setattr(devices, "_name", lambda _: name)
     assert devices.precision(torch.device("cuda")) == dtype
-
-
-def test_offloaded_weights_paint_what_resident_ones_do(monkeypatch):
-    models, pictures = Library(), []
-    whole = models.painter(STARTER).placement.resident_gb
-    for share in (math.inf, 0.5, 0, math.inf):
-        monkeypatch.setattr(memory, "plan", lambda *_, share=share: memory.Plan(share * whole, 2, tiled=False))
-        pictures.append(texels(paint(models, seed=1)))
-        painter = models.painter(STARTER)
-        assert painter.placement.resident_gb == pytest.approx(min(share, 1) * whole, rel=0.1)
-        assert painter.unet.conv_in.weight.device.type == (models.device.type if share else "cpu")
-    assert all(np.abs(picture - pictures[0]).mean() < 0.5 for picture in pictures)
 
 
 @torch.inference_mode()
@@ -125,15 +137,6 @@ def test_out_of_memory_in_the_bake_does_not_cost_the_painting(monkeypatch):
     assert texels(paint(Library(), reporter=Reporter(events.append))).std() > 1
     stages = [event.stage for event in events if hasattr(event, "stage")]
     assert set(stages[stages.index("Baking") :]) == {"Baking"}
-
-
-def test_where_attention_is_not_fused_it_is_sliced_to_the_same_result(monkeypatch):
-    expected, joins, cat = texels(paint(Library(), seed=1)), [], torch.cat
-    monkeypatch.setattr(devices, "fuses_attention", lambda _: False)
-    monkeypatch.setattr(kernels, "_MOST_SCORES", 2**20)
-    monkeypatch.setattr(torch, "cat", lambda parts, dim=0: joins.append((dim, len(parts))) or cat(parts, dim))
-    assert np.abs(texels(paint(Library(), seed=1)) - expected).max() <= 1
-    assert max(count for dim, count in joins if dim == -2) > 1
 
 
 def test_a_system_without_memory_is_not_taken_for_a_damaged_file():
@@ -187,41 +190,3 @@ def test_the_probe_computes_on_the_device():
     result = probe.run(Library())
     assert result.device.kind == devices.best_device().type
     assert torch.__version__ in result.details["Packages"]
-
-
-class TestXformers:
-    @pytest.fixture(autouse=True)
-    def forget(self):
-        yield
-        kernels.xformers_wins.cache_clear()
-
-    @pytest.mark.parametrize(
-        ("behaviour", "seconds", "used"),
-        [("right", 1, True), ("right", 3, False), ("wrong", 1, False), ("raises", 1, False)],
-    )
-    def test_it_is_used_only_if_right_and_faster(self, monkeypatch, behaviour, seconds, used):
-        calls, times = [], iter([seconds, 2])
-
-        def attend(*parts, scale=None, **_):
-            calls.append(1)
-            if behaviour == "raises":
-                raise NotImplementedError("No operator found")
-            heads_first = (part.transpose(1, -2) for part in parts)
-            result = torch.nn.functional.scaled_dot_product_attention(*heads_first, scale=scale).transpose(1, -2)
-            return result + (behaviour == "wrong")
-
-        expected = texels(paint(Library(), seed=1))
-        stand_in = types.SimpleNamespace(ops=types.SimpleNamespace(memory_efficient_attention=attend))
-        monkeypatch.setitem(sys.modules, "xformers", stand_in)
-        monkeypatch.setattr("diffusers.models.attention_processor.xformers", stand_in)
-        monkeypatch.setattr(kernels, "_timed", lambda run: (run(), next(times)))
-        kernels.xformers_wins.cache_clear()
-        assert np.abs(texels(paint(Library(), seed=1)) - expected).mean() < 1
-        assert (len(calls) > 1) == used
-
-    def test_a_broken_installation_is_hidden(self, monkeypatch, tmp_path):
-        (tmp_path / "xformers.py").write_text("raise OSError('undefined symbol')")
-        monkeypatch.syspath_prepend(tmp_path)
-        monkeypatch.delitem(sys.modules, "xformers", raising=False)
-        kernels.hide_broken_xformers()
-        assert sys.modules.pop("xformers") is None

@@ -23,10 +23,9 @@ UNWANTED = "cropped, several objects, scenery, floor, shadows, text, watermark"
 
 @torch.inference_mode()
 def run(request: PictureRequest, models: Library, reporter: Reporter) -> PictureResult:
-    models.thrift = 0
     model = models.best(sculptors.illustrators(request.options))
     options = replace(request.options, model=model.name, seed=seed_or_random(request.options.seed))
-    image = finite(models.within_memory(lambda: _draw(model, options, models, reporter)))
+    image = finite(_draw(model, options, models, reporter))
     pixels = (255 * image).round().byte().permute(1, 2, 0).flip(0).cpu().numpy()
     used = {name: getattr(options, name) for name in ("prompt", "model", "seed")}
     recipe = {"format": RECIPE_FORMAT, "kind": "picture", "options": used, "models": model.credits()}

@@ -13,6 +13,7 @@ from gesso_backend.core.requests import ProbeResult
 from gesso_backend.models import devices, kernels
 from gesso_backend.models.library import Library
 
+PEAK = "Last job's peak"
 _PACKAGES = ("diffusers", "transformers", "peft", "huggingface-hub", "numpy")
 
 
@@ -23,7 +24,9 @@ def run(models: Library) -> ProbeResult:
     if not torch.allclose(_exercise(values.to(device, dtype)).float().cpu(), _exercise(values), atol=0.05):
         remedy = "Update the driver, or choose another build in Gesso's preferences."
         raise GessoError(Code.BACKEND, f"{models.description.name} computes wrong results.", remedy)
-    xformers = "used" if kernels.xformers_wins(device, dtype) else "not used" if sys.modules.get("xformers") else "none"
+    xformers = "none"
+    if sys.modules.get("xformers"):
+        xformers = "used" if kernels.uses_xformers(device, dtype) else "not used"
     free, total = devices.memory_gb(device)
     details = {
         "Backend's Python": f"{platform.python_version()}, {sys.executable}",
@@ -33,6 +36,8 @@ def run(models: Library) -> ProbeResult:
         "Device's memory": f"{free:.1f} of {total:.1f} GB free",
         "System's memory": "{:.1f} of {:.1f} GB free".format(*devices.memory_gb(torch.device("cpu"))),
     }
+    if models.last_peak_gb is not None:
+        details[PEAK] = f"{models.last_peak_gb:.2f} GB"
     return ProbeResult(models.description, details)
 
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -31,10 +30,12 @@ _LARGE_GB = 1  # on disk. Smaller networks gain little time from bfloat16
 class Library:
     def __init__(self, device: torch.device | None = None) -> None:
         self.device = device or devices.best_device()
+        devices.make_current(self.device)
         devices.enforce_cap(self.device)
         self.description = devices.describe(self.device)
         self.description.remember()
         self.thrift = 0  # how often the running job has run out of memory
+        self.last_peak_gb: float | None = None  # of the last job that has ended
         self.surveys: dict[bytes, torch.Tensor] = {}  # see `Planner`
         self._loaded: StableDiffusion | None = None
         self._loaded_from: object = None
@@ -62,8 +63,7 @@ class Library:
         # With the times, since someone who trains a LoRA saves it under one name again and again.
         origin = (model, list(loras), [(file, file.is_file() and file.stat().st_mtime_ns) for file in files])
         if self._loaded is None or self._loaded_from != origin:
-            self._loaded = None
-            self.release_memory()
+            self._unload()
             self._loaded = load_painter(model, self.device, self.precision(model), loras, checkpoint)
             self._loaded_from = origin
         self._loaded.checkpoint = checkpoint
@@ -73,8 +73,8 @@ class Library:
     @torch.inference_mode()
     def estimator(self, reporter: Reporter) -> Marigold:
         model = catalogue.model(catalogue.ESTIMATOR)
-        estimator = self._shelf.get(model.paths()["base"], lambda: Marigold(model, self.device, self.precision(model)))
         self._make_room(model)
+        estimator = self._shelf.get(model.paths()["base"], lambda: Marigold(model, self.device, self.precision(model)))
         estimator.adopt(
             memory.plan(model, self.description, devices.memory_gb(self.device)[0], self.thrift), reporter.checkpoint
         )
@@ -85,35 +85,61 @@ class Library:
         return Sculptor(model, self.device, devices.precision(self.device), reporter, self._shelf)
 
     def within_memory(self, work: Callable[[], T]) -> T:
-        """Does the work, and does it again with less at a time whenever the memory runs out."""
-        while True:
+        """Does the work, and does it again with more room and less at a time whenever the memory runs out."""
+        most = memory.most_thrift(self.description)
+        for _ in range(most):
             try:
-                with nullcontext() if devices.fuses_attention(self.device) else kernels.SlicedAttention():
-                    return work()
+                return work()
             except (RuntimeError, MemoryError) as error:
-                if not failures.is_out_of_memory(error) or self.thrift == memory.most_thrift(self.description):
+                if not failures.is_out_of_memory(error) or self.thrift == most:
                     raise
                 log.info("Out of memory at thrift %d: %s", self.thrift, str(error))
-            self.thrift += 1
-            self._shelf.clear()
-            self.release_memory()  # outside the handler, whose traceback holds the tensors
-            if self._loaded:
-                self._arrange(self._loaded, grow=False)
+            self._economise()  # outside the handler, whose traceback holds the tensors
+        return work()
+
+    def run_job(self, job: Callable[[], T]) -> T:
+        """A job can retry a stage on its own. Whatever else runs out of memory, the whole job is done again."""
+        self.thrift = 0
+        with kernels.attention_for(self.device):
+            return self.within_memory(job)
+
+    def end_job(self) -> None:
+        self.last_peak_gb = devices.take_peak_gb(self.device)
+        self.release_memory()
 
     def release_memory(self) -> None:
         self._shelf.tidy()
         devices.release_memory(self.device)
 
-    def _make_room(self, model: Model) -> None:
-        """By offloading as much of the painter as need be."""
+    def _economise(self) -> None:
+        self.thrift += 1
+        self._shelf.clear()
         if self._loaded and self.description.offloads:
-            spare = devices.memory_gb(self.device)[0] - model.memory.resident * self.description.bytes_per_weight / 2
-            self._loaded.placement.keep(max(self._loaded.placement.resident_gb + min(spare, 0), 0))
+            self.release_memory()
+            self._arrange(self._loaded, grow=False)
+        else:
+            self._unload()
+
+    def _unload(self) -> None:
+        self._loaded = None
+        self.release_memory()
+
+    def _make_room(self, model: Model) -> None:
+        """By offloading as much of the painter as need be. Where the memory is the system's, it is unloaded."""
+        if not self._loaded:
+            return
+        resident, (free, total) = self._loaded.placement.resident_gb, devices.memory_gb(self.device)
+        # Weights that are mapped from their file count as free, but must be read again if they are pushed out.
+        lacking = model.memory.resident * self.description.bytes_per_weight / 2 - min(free, total - resident)
+        if lacking > 0 and self.description.offloads:
+            self._loaded.placement.keep(max(resident - lacking, 0))
+        elif lacking > 0:
+            self._unload()
 
     def _arrange(self, painter: StableDiffusion, grow: bool = True) -> None:
         resident = painter.placement.resident_gb
         free = devices.memory_gb(self.device)[0] + resident
-        plan = memory.plan(painter.model, self.description, free, self.thrift)
+        plan = memory.plan(painter.model, self.description, free, self.thrift, painter.idle_gb)
         log.info("%s in %.1f GB: %s", painter.model.name, free, plan)
         painter.adopt(plan if grow else replace(plan, weights_gb=min(plan.weights_gb, resident)))
 

@@ -25,7 +25,7 @@ class Marigold:
         encoder = load_network("text_encoder", model.family, folder / "text_encoder", torch.float32)
         self._no_prompt = encoder(tokenizer("", return_tensors="pt").input_ids).last_hidden_state.to(device, dtype)
         self._checkpoint: Callable[[], None] = lambda: None
-        self._placement = Placement([self._unet, self._vae], device)
+        self._placement = Placement([self._vae, self._unet], device)
 
     def to(self, _: torch.device) -> None:
         """Off the device, for the shelf."""

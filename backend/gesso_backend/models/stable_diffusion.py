@@ -17,6 +17,7 @@ from gesso_backend.core.noise_levels import Effort, NoiseLevel
 from gesso_backend.geometry.view import View
 from gesso_backend.models import shortcut
 from gesso_backend.models.attention import attending_to
+from gesso_backend.models.devices import GB
 from gesso_backend.models.memory import Placement, Plan, tile
 from gesso_backend.models.reference import Adapter
 from gesso_backend.models.text import Embedding, PromptEncoder
@@ -47,12 +48,13 @@ class StableDiffusion:
         self.unet, self.control, self.vae, self.adapter = unet, control, vae, adapter
         self.channels: int = vae.config.latent_channels
         self.stride: int = 2 ** (len(vae.config.block_out_channels) - 1)
-        self.placement = Placement(
-            [unet, control, vae, *text.networks, *([adapter.encoder] if adapter else [])], device
-        )
+        encoders = [*text.networks, *([adapter.encoder] if adapter else [])]
+        self.idle_gb = sum(weight.nbytes for encoder in encoders for weight in encoder.parameters()) / GB
+        # The VAE is small, and runs once for each tile of each view.
+        self.placement = Placement([vae, unet, control, *encoders], device)
         # A depth map is embedded once, and not at each step for each branch.
         self._embed_depth, control.controlnet_cond_embedding = control.controlnet_cond_embedding, torch.nn.Identity()
-        self._strength, self._chunk = model.settings.control, 1
+        self._strength, self._plan = model.settings.control, Plan(0, 1, tiled=False)
         self._plain: dict[tuple[int, float, bool], Tensor] = {}
         # Called between layers, since one step can take minutes on a processor.
         self.checkpoint: Callable[[], None] = lambda: None
@@ -61,9 +63,9 @@ class StableDiffusion:
                 layer.register_forward_pre_hook(lambda *_: self.checkpoint())
 
     def adopt(self, plan: Plan) -> None:
-        self._chunk = plan.chunk
+        self._plan = plan
         tile(self.vae, plan.tiled)
-        self.placement.keep(plan.weights_gb, self.checkpoint)
+        self._keep_weights_beside(1)
 
     def levels(self, steps: int) -> list[NoiseLevel]:
         self.scheduler.set_timesteps(steps)
@@ -73,7 +75,7 @@ class StableDiffusion:
         return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
 
     def chunk_size(self) -> int:
-        return self._chunk
+        return self._plan.chunk
 
     def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[Condition]:
         embeddings = self.text.encode([*prompts, negative])
@@ -91,6 +93,7 @@ class StableDiffusion:
         reference: dict[Any, Tensor] | None = None,
         effort: Effort = Effort.WHOLE,
     ) -> tuple[Tensor, Tensor]:
+        self._make_way(len(latents))
         with nullcontext() if reference is None else attending_to(reference, self.unet, len(latents)):
             output = self._guided(latents, level.timestep, conditions, guidance, effort)
         if self.scheduler.config.prediction_type == "v_prediction":
@@ -98,6 +101,7 @@ class StableDiffusion:
         return (latents - level.sigma * output) / level.alpha, output
 
     def encode(self, images: Tensor) -> Tensor:
+        self._make_way(1)
         means = [self.vae.encode(image.to(self.vae.dtype) * 2 - 1).latent_dist.mean for image in images.split(1)]
         return torch.cat(means).float() * self.vae.config.scaling_factor
 
@@ -107,6 +111,7 @@ class StableDiffusion:
         return self._plain[key]
 
     def decode(self, latents: Tensor) -> Tensor:
+        self._make_way(1)
         latents = (latents / self.vae.config.scaling_factor).to(self.vae.dtype)
         images = torch.cat([self.vae.decode(latent).sample for latent in latents.split(1)])
         return (images.float() / 2 + 0.5).clamp(0, 1)
@@ -114,6 +119,14 @@ class StableDiffusion:
     def sketch(self, latents: Tensor) -> Tensor:
         colours = torch.einsum("vlhw,lc->vchw", pad(latents, (0, 0, 0, 0, 0, 1), value=1), self._latent_colours)
         return interpolate(colours, scale_factor=self.stride, mode="bilinear")
+
+    def _make_way(self, views: int) -> None:
+        if self._plan.displaced_gb:
+            self._keep_weights_beside(views)
+
+    def _keep_weights_beside(self, views: int) -> None:
+        plan = self._plan
+        self.placement.keep(plan.weights_beside(views), self.checkpoint, plan.weights_beside(plan.chunk))
 
     def _guided(
         self, latents: Tensor, timestep: int, conditions: Sequence[Condition], guidance: float, effort: Effort

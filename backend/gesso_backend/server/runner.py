@@ -58,7 +58,7 @@ class JobRunner:
         """Give back the memory that a job has worked in."""
         if "models" in vars(self):
             try:
-                self.models.release_memory()
+                self.models.end_job()
             except RuntimeError:
                 log.exception("The device no longer answers")
 
@@ -70,24 +70,28 @@ class JobRunner:
 
     def _run_on_device(self, request: Request, reporter: Reporter) -> Outcome:
         _import_the_libraries()
-        from gesso_backend.jobs import dress, fuse, picture, probe, sculpt, splat, texture
         from gesso_backend.models import failures
 
         with failures.explaining_failures():
-            match request:
-                case TextureRequest():
-                    return texture.run(request, self.models, reporter)
-                case SculptRequest():
-                    return sculpt.run(request, self.models, reporter)
-                case FuseRequest():
-                    return fuse.run(request, self.models, reporter)
-                case SplatRequest():
-                    return splat.run(request, self.models, reporter)
-                case DressRequest():
-                    return dress.run(request, self.models, reporter)
-                case PictureRequest():
-                    return picture.run(request, self.models, reporter)
-            return probe.run(self.models)
+            return self.models.run_job(lambda: self._dispatch(request, reporter))
+
+    def _dispatch(self, request: Request, reporter: Reporter) -> Outcome:
+        from gesso_backend.jobs import dress, fuse, picture, probe, sculpt, splat, texture
+
+        match request:
+            case TextureRequest():
+                return texture.run(request, self.models, reporter)
+            case SculptRequest():
+                return sculpt.run(request, self.models, reporter)
+            case FuseRequest():
+                return fuse.run(request, self.models, reporter)
+            case SplatRequest():
+                return splat.run(request, self.models, reporter)
+            case DressRequest():
+                return dress.run(request, self.models, reporter)
+            case PictureRequest():
+                return picture.run(request, self.models, reporter)
+        return probe.run(self.models)
 
 
 @cache
