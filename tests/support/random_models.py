@@ -45,6 +45,11 @@ def small_configs(name):
 
 
 def install_small(name):
+    install(name, small_configs(name))
+
+
+def install(name, configs, device="cpu"):
+    """With the starter's tokenizer. The weights are drawn on `device`."""
     xl, base = name == "sdxl", catalogue.model(name).parts["base"].own_folder
     for tokenizer, padding in {"tokenizer": "<|endoftext|>", "tokenizer_2": "!"}.items():
         shutil.copytree(catalogue.model("starter").paths()["base"] / "tokenizer", base / tokenizer)
@@ -52,42 +57,51 @@ def install_small(name):
         _write_json(base / tokenizer / "special_tokens_map.json", {"pad_token": padding})
     kind = {"_class_name": "EulerDiscreteScheduler", "timestep_spacing": "leading"} if xl else {}
     _write_json(base / "scheduler/scheduler_config.json", {"_class_name": "PNDMScheduler"} | SCHEDULE | kind)
-    _save_networks(name, small_configs(name), "cpu")
+    _save_networks(name, configs, device)
 
 
 def install_small_marigold():
-    folder, configs = catalogue.model("marigold").parts["base"].own_folder, small_configs("sd15")
+    install_marigold(small_configs("sd15"))
+
+
+def install_marigold(configs, device="cpu"):
+    """`configs` are those of the Stable Diffusion that it was tuned from."""
+    folder = catalogue.model("marigold").parts["base"].own_folder
     shutil.copytree(catalogue.model("starter").paths()["base"] / "tokenizer", folder / "tokenizer")
     _write_json(folder / "tokenizer/special_tokens_map.json", {"pad_token": "!"})
     schedule = {"prediction_type": "v_prediction", "rescale_betas_zero_snr": True, "timestep_spacing": "trailing"}
     _write_json(folder / "scheduler/scheduler_config.json", SCHEDULE | schedule | {"clip_sample": False})
-    _save_networks("marigold", configs | {"unet": configs["unet"] | {"in_channels": 12, "out_channels": 8}}, "cpu")
+    _save_networks("marigold", configs | {"unet": configs["unet"] | {"in_channels": 12, "out_channels": 8}}, device)
 
 
 def install_small_adapter(name):
-    """IP-Adapter Plus under its published tensor names, for the small model of that name."""
-    parts, generator = catalogue.model(f"reference-{name}").parts, torch.Generator().manual_seed(0)
     vision = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     vision |= {"image_size": 224, "patch_size": 56, "projection_dim": 16}
+    install_adapter(name, small_configs(name)["unet"], vision, tokens=4, inner=64)
+
+
+def install_adapter(name, unet_config, vision, tokens, inner, device="cpu"):
+    """IP-Adapter Plus under its published tensor names. Its resampler makes `tokens` tokens, and is `inner` wide."""
+    parts, generator = catalogue.model(f"reference-{name}").parts, torch.Generator(device).manual_seed(0)
     _write_json((folder := parts["image_encoder"].own_folder / "models/image_encoder") / "config.json", vision)
     likes = empty_network("image_encoder", vision).state_dict()
     save_file({key: _random(key, like, generator) for key, like in likes.items()}, folder / "model.safetensors")
 
-    unet = empty_network("unet", small_configs(name)["unet"])
+    unet = empty_network("unet", unet_config)
     width = unet.config.cross_attention_dim
-    shapes = {"latents": (1, 4, 64), "proj_in.weight": (64, 16), "proj_in.bias": (64,), "proj_out.weight": (width, 64)}
+    shapes = {"latents": (1, tokens, inner), "proj_in.weight": (inner, vision["hidden_size"]), "proj_in.bias": (inner,)}
+    shapes["proj_out.weight"] = (width, inner)
     shapes |= dict.fromkeys(["proj_out.bias", "norm_out.weight", "norm_out.bias"], (width,))
-    block = {"0.to_q": (64, 64), "0.to_kv": (128, 64), "0.to_out": (64, 64), "1.1": (256, 64), "1.3": (64, 256)}
+    block = {"0.to_q": (1, 1), "0.to_kv": (2, 1), "0.to_out": (1, 1), "1.1": (4, 1), "1.3": (1, 4)}
     for layer in range(4):
-        shapes |= {f"layers.{layer}.{key}.weight": shape for key, shape in block.items()}
-        shapes |= {
-            f"layers.{layer}.{key}.{of}": (64,) for key in ("0.norm1", "0.norm2", "1.0") for of in ("weight", "bias")
-        }
+        shapes |= {f"layers.{layer}.{key}.weight": (a * inner, b * inner) for key, (a, b) in block.items()}
+        for norm in ("0.norm1", "0.norm2", "1.0"):
+            shapes |= {f"layers.{layer}.{norm}.{of}": (inner,) for of in ("weight", "bias")}
     shapes = {f"image_proj.{key}": shape for key, shape in shapes.items()}
     for number, key in enumerate(unet.attn_processors):
         if "attn2" in key:
-            inner = unet.get_submodule(key.removesuffix(".processor")).inner_dim
-            shapes |= {f"ip_adapter.{number}.to_{part}_ip.weight": (inner, width) for part in "kv"}
+            outputs = unet.get_submodule(key.removesuffix(".processor")).inner_dim
+            shapes |= {f"ip_adapter.{number}.to_{part}_ip.weight": (outputs, width) for part in "kv"}
     (file := parts["adapter"].own_folder / parts["adapter"].files[0]).parent.mkdir(exist_ok=True)
     save_file({key: _random(key, torch.empty(shape), generator) for key, shape in shapes.items()}, file)
 
@@ -115,7 +129,7 @@ def _save_networks(name, configs, device):
             # The published files of the first text encoder carry this prefix, which transformers has since dropped.
             prefix = "text_model." if part == "text_encoder" else ""
             generator = torch.Generator(device).manual_seed(len(part))
-            tensors = {prefix + key: _random(key, like, generator).cpu() for key, like in likes.items()}
+            tensors = {prefix + key: _random(key, like, generator) for key, like in likes.items()}
             save_file(tensors, file, {"format": "pt"})
 
 
@@ -123,8 +137,8 @@ def _random(key, like, generator):
     """Every tensor is random, including those that a new ControlNet has at zero and that would hide the depth map."""
     values = torch.rand(like.shape, generator=generator, device=generator.device, dtype=torch.float16).sub_(0.5)
     if like.ndim > 1:  # a variance that neither fades nor grows much from layer to layer
-        return values.mul_(4 / like[0].numel() ** 0.5)
-    return values.mul_(0.1).add_(key.endswith("weight"))
+        return values.mul_(4 / like[0].numel() ** 0.5).cpu()
+    return values.mul_(0.1).add_(key.endswith("weight")).cpu()
 
 
 def _write_json(path, value):

@@ -1,0 +1,120 @@
+"""One request of every kind, made without Blender. None needs the result of another."""
+
+import io
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from benchmarks.gpu.weights import LORA
+from gesso_backend.core import recipes
+from gesso_backend.core.mesh_options import MeshOptions, SplatOptions
+from gesso_backend.core.mesh_requests import DressRequest, FuseRequest, PictureRequest, SculptRequest, Shown, Solid
+from gesso_backend.core.messages import Request
+from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.requests import Coat, Mesh, Picture, TextureRequest
+from gesso_backend.core.splat_requests import Coated, SplatRequest
+from gesso_backend.core.splats import harmonics
+from gesso_backend.core.splats.cloud import Splats
+from tests.support import shapes
+
+_PROMPT = "red brick"
+
+
+def every_kind(small: bool) -> dict[str, Request]:
+    """In an order that loads each painter once."""
+    picture = _picture_file()
+    return {
+        "texture, sd15": _texture(small, "sd15"),
+        "texture, sdxl": _texture(small, "sdxl", refine=True),
+        "texture, sequential": _texture(small, "sdxl", method="sequential", steps=4),
+        "texture, interlaced and fast": _texture(small, "sdxl", method="interlaced", quality="fast", steps=4),
+        "texture, repaint": _repaint(_texture(small, "sdxl", steps=4)),
+        "texture, PBR and occlusion": _texture(small, "sdxl", steps=2, pbr=True, normal_map=True, occlusion=True),
+        "picture": PictureRequest(TextureOptions("a chest", "sdxl", seed=1)),
+        "texture, reference and LoRA": replace(
+            _texture(small, "sdxl", steps=2, reference="picture.png", loras=((LORA, 0.8),)), reference=picture
+        ),
+        "mesh, trellis": SculptRequest(
+            MeshOptions(image=("picture.png",), model="trellis", seed=1), [Shown("picture.png", picture)]
+        ),
+        "mesh, starter": SculptRequest(MeshOptions("a chair", model="starter", seed=1, steps=2 if small else None)),
+        "bake, from splats": _bake(small, splats=_splats(small)),
+        "bake, from a picture": _bake(small, cutout=Picture(np.array(Image.open(io.BytesIO(picture))), srgb=True)),
+        "splats": _fit(small),
+        "splats to mesh": FuseRequest(MeshOptions(source=("splats",), seed=1), _splats(small)),
+    }
+
+
+def compared_with_the_processor(small: bool) -> dict[str, TextureRequest]:
+    """Short enough for a processor."""
+    return {
+        "precision, starter": _texture(small, "starter", views=4, size=512),
+        "precision, sd15": _texture(small, "sd15", views=1, steps=1, size=512),
+    }
+
+
+def under_a_cap(small: bool) -> TextureRequest:
+    """More steps would take no more memory."""
+    return _texture(small, "sdxl", steps=2)
+
+
+def _texture(small: bool, model: str, **options: Any) -> TextureRequest:
+    """Of a cup, whose inside needs close-ups."""
+    options = {"size": 1024, "views": 8, "refine": False} | options
+    if small:
+        options |= {"size": 64, "views": 2, "steps": 3}
+    return TextureRequest(shapes.cup(), TextureOptions(_PROMPT, model, seed=1, **options), previews=True)
+
+
+def _repaint(request: TextureRequest) -> TextureRequest:
+    """Of the upper half."""
+    mesh = request.mesh
+    upper = (mesh.positions[mesh.triangles][..., 2:] > 0).astype(np.float32)
+    return replace(
+        request, present=_vertex_colours(mesh), region=Coat(upper, mesh.uvs, np.full_like(mesh.textures, -1))
+    )
+
+
+def _vertex_colours(mesh: Mesh) -> Coat:
+    return Coat(np.abs(mesh.normals), mesh.uvs, np.full_like(mesh.textures, -1))
+
+
+def _picture_file() -> bytes:
+    picture, file = Image.new("RGBA", (512, 512)), io.BytesIO()
+    ImageDraw.Draw(picture).ellipse((60, 60, 450, 450), "firebrick")
+    picture.save(file, "PNG")
+    return file.getvalue()
+
+
+def _bake(small: bool, splats: Splats | None = None, cutout: Picture | None = None) -> DressRequest:
+    """Onto a ball. Without splats the detail has no colours, and the starter paints what the picture does not show."""
+    mesh = shapes.ball()
+    angles = 2 * np.pi * mesh.uvs[..., 0]
+    tangents = np.stack([-np.sin(angles), np.cos(angles), np.zeros_like(angles), np.ones_like(angles)], 2)
+    detail = Solid(mesh.positions, mesh.triangles, np.abs(mesh.positions) if splats else None)
+    options = MeshOptions(_PROMPT, seed=1, painter="starter", size=64 if small else 1024)
+    return DressRequest(mesh, tangents, detail, recipes.new(options, []), cutout, splats)
+
+
+def _fit(small: bool) -> SplatRequest:
+    mesh = shapes.moved(shapes.ball(), 0, 0, 1)
+    options = SplatOptions(source=("ball",), seed=1)
+    if small:
+        options = replace(options, count=300, iterations=6)
+    return SplatRequest(options, Coated(mesh, [], _vertex_colours(mesh)))
+
+
+def _splats(small: bool) -> Splats:
+    """Round ones, that cover the unit ball."""
+    count = 300 if small else 50_000
+    means = np.random.default_rng(0).normal(size=(count, 3)).astype(np.float32)
+    means /= np.linalg.norm(means, axis=1, keepdims=True)
+    return Splats(
+        means,
+        np.full((count, 3), 2.5 / count**0.5, np.float32),
+        np.tile(np.array([1, 0, 0, 0], np.float32), (count, 1)),
+        np.full(count, 0.9, np.float32),
+        harmonics.of_colours(np.abs(means))[:, None],
+    )
