@@ -87,7 +87,7 @@ def steer_to_a_ball(role: str, tensors: dict[str, Tensor]) -> None:
         for name, upsampling in tensors.items():
             if name.endswith(".conv.weight"):  # its first eight outputs unfold into the first channel
                 upsampling[:8] = 0
-                upsampling[:8, 0, 1, 1, 1] = 10
+                upsampling[:8, 0, 1, 1, 1] = 1
         tensors["out_layer.2.weight"].zero_()[0, 0, 1, 1, 1] = 1
         tensors["out_layer.2.bias"].fill_(-1)
     elif role == "slat_decoder_mesh":  # all the corners of every cube are inside
