@@ -13,7 +13,7 @@ from gesso_backend.models.networks import reading
 _MOST_FEW_STEPS = 9
 
 
-class Scheduler(DDIMScheduler):  # type: ignore[misc]
+class Scheduler(DDIMScheduler):
     """With few steps its timesteps are trailing, whatever the model's own spacing.
 
     Four leading steps would start at 751 and pass pure noise off as a picture. Lightning, Turbo and Hyper-SD are

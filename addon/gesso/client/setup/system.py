@@ -25,6 +25,7 @@ def require_visual_cpp() -> Generator[None, None, None]:
     """Tried in a Python of its own, as the backend is, since Blender has a private copy of the libraries."""
     script = "import ctypes, sys; [ctypes.CDLL(name) for name in sys.argv[1:]]"
     command = [sys.executable, "-I", "-c", script, *VISUAL_CPP_LIBRARIES]
-    if sys.platform == "win32" and (yield from programs.run(command, Path(os.devnull), {})):
+    on_windows = sys.platform == "win32"
+    if on_windows and (yield from programs.run(command, Path(os.devnull), {})):
         cause = "PyTorch needs the Microsoft Visual C++ Redistributable, which is not installed."
         raise GessoError(Code.BACKEND, cause, "Install https://aka.ms/vs/17/release/vc_redist.x64.exe, and try again.")
