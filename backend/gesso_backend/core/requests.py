@@ -107,6 +107,8 @@ class TextureRequest:
     present: Coat | None = None  # the colours to start from
     region: Coat | None = None  # one channel, from 0 (keep) to 1 (repaint)
     finishing: bool = False  # `present` is a draft, whose look must stay
+    alpha: Coat | None = None  # one channel, of 8-bit pictures. Views pass through the holes that it cuts
+    labels: Ints | None = None  # (triangles,), counted from 0, by which the result says what no view reached
 
     def __post_init__(self) -> None:
         if not self.sheets:
@@ -127,6 +129,7 @@ class TextureResult:
     recipe: dict[str, Any]  # the format, the options as they were used, and the models
     notes: list[str]
     thumbnail: bytes = b""  # RGBA, sRGB, THUMBNAIL_SIZE squared, the bottom row first
+    unseen: list[int] = field(default_factory=list)  # the request's labels that were to be painted, and are in no view
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A mesh on a torch device, and points on it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -51,6 +52,8 @@ class Surface:
     textures: Tensor
     areas: Tensor  # (triangles,)
     planes: Tensor  # (triangles, 4): a unit normal, and the offset that makes its dot product with a position 0
+    solid: Callable[[Tensor, Tensor], Tensor] | None = None  # of triangles and weights: false where alpha cuts a hole
+    holed: Tensor | None = None  # (triangles,), true for those that may have any
 
     @classmethod
     def from_mesh(cls, mesh: Mesh, device: torch.device) -> Self:
@@ -65,7 +68,7 @@ class Surface:
         areas, normals = crossed.norm(dim=1) / 2, normalize(crossed, dim=1, eps=1e-30)
         if not areas.any():
             raise GessoError(Code.INPUT, "The meshes have no area to paint.", "Check their scale and their faces.")
-        return cls(*tensors, areas, torch.cat([normals, -(normals * a).sum(1, keepdim=True)], 1))  # type: ignore[call-arg]
+        return cls(*tensors, areas, torch.cat([normals, -(normals * a).sum(1, keepdim=True)], 1))  # type: ignore[call-arg, arg-type]
 
     @property
     def device(self) -> torch.device:
@@ -77,6 +80,12 @@ class Surface:
         positions = (pick(self.positions.T, corners) * shares).sum(1)
         normals = (pick(self.normals.flatten(1).T, triangles.long()).view(3, 3, -1) * shares[:, None]).sum(0)
         return Points(positions.T, (normals / normals.square().sum(0).sqrt().clamp_min(1e-12)).T, triangles, weights)
+
+    def is_solid(self, points: Points) -> Tensor:
+        """(points,), false in a hole."""
+        if not self.solid:
+            return torch.ones_like(points.triangles, dtype=torch.bool)
+        return self.solid(points.triangles.long(), points.weights)
 
     def scatter(self, count: int, among: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The triangles and barycentric weights of points spread evenly by area, the same on every call.

@@ -1,6 +1,5 @@
 """What one camera sees of a surface, and which points it can see."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,12 +48,9 @@ class Sighting:
 class View:
     """A surface rasterised from a camera. Row 0 of its images is the top."""
 
-    def __init__(
-        self, surface: Surface, camera: Camera, size: int, solid: Callable[[Points], Tensor] | None = None
-    ) -> None:
-        """Points that are not `solid` are cut out."""
+    def __init__(self, surface: Surface, camera: Camera, size: int) -> None:
         self.surface, self.camera, self.size = surface, camera, size
-        test = (lambda triangles, pixels: solid(self._points_at(triangles, pixels))) if solid else None
+        test = self._is_solid if surface.solid else None
         self.raster = rasterise(camera.project(surface.positions, size), surface.triangles, size, test)
 
     @property
@@ -68,10 +64,22 @@ class View:
         pixels = torch.arange(self.size**2, device=mask.device).view(self.size, -1)[centres, centres][mask]
         return mask, self._points_at(self.raster.triangles.view(-1)[pixels], pixels)
 
+    def _is_solid(self, triangles: Tensor, pixels: Tensor) -> Tensor:
+        assert self.surface.solid
+        assert self.surface.holed is not None
+        solid = ~self.surface.holed.index_select(0, triangles)
+        if len(doubtful := (~solid).nonzero()[:, 0]):
+            triangles, pixels = triangles.index_select(0, doubtful), pixels.index_select(0, doubtful)
+            solid[doubtful] = self.surface.solid(triangles, self._weights_at(triangles, pixels))
+        return solid
+
     def _points_at(self, triangles: Tensor, pixels: Tensor) -> Points:
+        return self.surface.points(triangles, self._weights_at(triangles, pixels))
+
+    def _weights_at(self, triangles: Tensor, pixels: Tensor) -> Tensor:
         corners = pick(self.surface.positions.T, pick(self.surface.triangles.T, triangles.long()))  # (3 axes, 3, n)
         projected = self.camera.project(corners.flatten(1).T, self.size).T.view(3, 3, -1).permute(2, 1, 0)
-        return self.surface.points(triangles, barycentrics(projected[..., :2], pixel_centres(pixels, self.size)))
+        return barycentrics(projected[..., :2], pixel_centres(pixels, self.size))
 
     def depth_map(self) -> Tensor:
         """(size, size) as depth ControlNets take it: near is 1 and the background 0."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PureWindowsPath
 
+import numpy as np
 import torch
 
 from gesso_backend.core.errors import Code, GessoError
@@ -12,8 +13,10 @@ from gesso_backend.core.library import catalogue
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.requests import COLOUR, TextureRequest, TextureResult
 from gesso_backend.geometry.coat import read_coat
-from gesso_backend.geometry.exposure import Sky, hidden_share
+from gesso_backend.geometry.cut_outs import cut_out
+from gesso_backend.geometry.exposure import ambient_occlusion, hidden_share
 from gesso_backend.geometry.surface import Surface
+from gesso_backend.geometry.thickening import least_radius, thickened
 from gesso_backend.geometry.view import View
 from gesso_backend.jobs import texture_notes
 from gesso_backend.jobs.texture_order import Order
@@ -37,6 +40,9 @@ from gesso_backend.texturing.thumbnails import reduced, thumbnail
 _BAKE_COST = 0.03  # for as many texels as a view has pixels, and for each view
 _ESTIMATE_COST = 3.0
 _WORTH_A_POSE = 0.01  # the share of the surface that the current pose must reveal, against the rest pose
+_FAINTEST = 0.1  # the least alpha that is worth painting
+_ALPHA_PROBES = 20_000
+_LEAKED = 0.02  # the share of a closed room's inside that can seem to show through its edges
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class _Painted:
     painting: Painting
     views: list[View]
     notes: list[str]
+    unseen: list[int]
+    true_surface: Surface  # the views are of one whose thin parts are thicker
 
 
 @torch.inference_mode()
@@ -58,8 +66,8 @@ def run(request: TextureRequest, models: Library, reporter: Reporter) -> Texture
         painting = models.within_memory(lambda: _delight(painted.painting, order, models, reporter))
 
     reporter.stage("Baking")
-    sky = Sky(painting.canvas.surface, 96, 512, reporter.checkpoint) if order.occlusion else None
-    extras = Extras(order.normal_map, region=order.draft and request.region is not None, sky=sky)
+    occlusion = ambient_occlusion(painted.true_surface, reporter.checkpoint) if order.occlusion else None
+    extras = Extras(order.normal_map, region=order.draft and request.region is not None, occlusion=occlusion)
     sheets, colours = [], []
     for texture, (sheet, size) in enumerate(zip(request.sheets, order.sizes, strict=True)):
         under = {name: request.pictures[index] for name, index in sheet.under.items()}
@@ -68,27 +76,26 @@ def run(request: TextureRequest, models: Library, reporter: Reporter) -> Texture
         sheets.append({name: as_file(picture) for name, picture in maps.items()})
         colours.append(reduced(maps[COLOUR]))
     notes = painted.notes + texture_notes.on_model(request, order.model, models.thrift)
-    return TextureResult(
-        sheets, order.recipe(), notes, thumbnail(request.mesh, colours, painted.views[0], painting.under)
-    )
+    icon = thumbnail(request.mesh, colours, painted.views[0], painting.under)
+    return TextureResult(sheets, order.recipe(), notes, icon, painted.unseen)
 
 
 def _paint(request: TextureRequest, order: Order, models: Library, reporter: Reporter) -> _Painted:
     options, settings = order.options, order.settings
     reference = read_picture(request.reference, PureWindowsPath(options.reference).name) if options.reference else None
     reporter.stage("Planning views")
-    surface, notes = _posed(request, models.device, reporter)
+    true_surface, notes = _posed(request, models.device, reporter)
+    surface = _as_shown(request, order, true_surface, notes)
+    if request.alpha and order.occlusion:
+        true_surface = cut_out(true_surface, request.alpha, request.pictures, 0.5)
     under = _underpainting(request, order, surface)
     region = under.region if under else None
     planner = Planner(
         surface, settings.view_size, reporter.checkpoint, region.probes if region else None, models.surveys
     )
-    if region and planner.enclosed_share == 1:
-        raise GessoError(
-            Code.INPUT, "The region to repaint cannot be seen from outside.", "Open or hide what covers it."
-        )
     views = planner.whole_views(order.views)
     close_ups = planner.close_ups() if order.refine else []
+    _require_seen(planner, views + close_ups, region)
     ranks = island_ranks(surface, views, region)
 
     reporter.stage(f"Loading {order.model.label}")
@@ -123,7 +130,8 @@ def _paint(request: TextureRequest, order: Order, models: Library, reporter: Rep
         reporter.stage("Refining")
         repaint(brief, canvas, view, zones)
     notes = texture_notes.on_coverage(planner, views + close_ups, under) + notes
-    return _Painted(Painting(canvas, ranks, under), views + close_ups, notes)
+    unseen = texture_notes.unseen_labels(request, views + close_ups, region)
+    return _Painted(Painting(canvas, ranks, under), views + close_ups, notes, unseen, true_surface)
 
 
 def _posed(request: TextureRequest, device: torch.device, reporter: Reporter) -> tuple[Surface, list[str]]:
@@ -136,6 +144,34 @@ def _posed(request: TextureRequest, device: torch.device, reporter: Reporter) ->
         if as_posed < at_rest - _WORTH_A_POSE:
             return current, ["It was painted in the current pose, which hides less than the rest pose."]
     return rest, ["It was painted in the rest pose."]
+
+
+def _as_shown(request: TextureRequest, order: Order, surface: Surface, notes: list[str]) -> Surface:
+    """To the model, which can paint nothing that is only a pixel or two wide."""
+    radius, parts = least_radius(order.settings.view_size), request.prompt_of
+    if request.region:
+        parts = np.where(request.region.corners.any(axis=(1, 2)), 0 if parts is None else parts, -1)
+    surface = thickened(request.mesh, surface, radius, order.refine, parts)
+    if not request.alpha:
+        return surface
+    cut = cut_out(surface, request.alpha, request.pictures, _FAINTEST, radius)
+    if cut.is_solid(cut.points(*cut.scatter(_ALPHA_PROBES))).any():
+        return cut
+    notes.append("The alpha of the materials hides all of the paint.")  # for now: it may be animated, or unfinished
+    return surface
+
+
+def _require_seen(planner: Planner, views: list[View], region: Region | None) -> None:
+    """Before any model is loaded. A layer just beneath a wall counts as seen, but has no pixel to be painted in."""
+    if region and (
+        planner.seen_share < _LEAKED
+        or not any(region.triangles[view.raster.triangles[view.mask]].any() for view in views)
+    ):
+        remedy = "Open or hide what covers it, or paint it apart from the rest."
+        raise GessoError(Code.INPUT, "The region to repaint cannot be seen from outside.", remedy)
+    if not planner.seen_share:
+        cause = "No view shows the surface: it is too thin, too scattered, or edge-on to them all."
+        raise GessoError(Code.INPUT, cause, "Allow more views and refinement, or paint fewer things at once.")
 
 
 def _underpainting(request: TextureRequest, order: Order, surface: Surface) -> Underpainting | None:

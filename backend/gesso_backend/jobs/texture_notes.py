@@ -1,5 +1,6 @@
 """What the user should know about a texture job that has succeeded."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,6 +10,7 @@ from gesso_backend.core.requests import TextureRequest
 from gesso_backend.geometry.view import View
 from gesso_backend.texturing.brief import Underpainting
 from gesso_backend.texturing.planning import Planner
+from gesso_backend.texturing.region import Region
 
 _FEW_PIXELS = 16**2
 
@@ -29,6 +31,17 @@ def on_coverage(planner: Planner, views: list[View], under: Underpainting | None
         coverage,
         f"{coarse} of the textures got coarse paint, being tiny in every view. Paint small things on their own.",
     ]
+
+
+def unseen_labels(request: TextureRequest, views: list[View], region: Region | None) -> list[int]:
+    """Those that were to be painted, and have no pixel in any view."""
+    if request.labels is None:
+        return []
+    wanted = region.triangles.cpu().numpy() if region else request.mesh.textures >= 0
+    shown = np.zeros(len(wanted), bool)
+    for view in views:
+        shown[view.raster.triangles[view.mask].cpu().numpy()] = True
+    return np.setdiff1d(request.labels[wanted], request.labels[wanted & shown]).tolist()
 
 
 def on_model(request: TextureRequest, model: Model, thrift: int) -> list[str]:

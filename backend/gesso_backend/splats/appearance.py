@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, pad
 
@@ -11,6 +11,8 @@ from gesso_backend.core.requests import Coat, Picture
 from gesso_backend.geometry.camera import Camera
 from gesso_backend.geometry.coat import read_coat
 from gesso_backend.geometry.colour import to_srgb
+from gesso_backend.geometry.cut_outs import cut_out
+from gesso_backend.geometry.exposure import Sky, turned_outwards
 from gesso_backend.geometry.surface import Points, Surface
 from gesso_backend.geometry.view import View
 
@@ -27,18 +29,28 @@ class Appearance:
 
     def colours(self, points: Points) -> Tensor:
         """(points, 3), sRGB."""
-        shadow = (1 - points.normals @ points.normals.new_tensor(_TO_THE_LIGHT))[:, None] / 2
-        return to_srgb(read_coat(self.colour, self.pictures, points) * (1 - self.light * shadow) ** 2)
+        colours = read_coat(self.colour, self.pictures, points)
+        if not self.light:
+            return to_srgb(colours)
+        normals = self._turned.points(points.triangles, points.weights).normals
+        shadow = (1 - normals @ normals.new_tensor(_TO_THE_LIGHT))[:, None] / 2
+        return to_srgb(colours * (1 - self.light * shadow) ** 2)
 
     def solid(self, points: Points) -> Tensor:
         """(points,), false where the alpha cuts the surface out."""
-        if self.alpha is None:
-            return torch.ones_like(points.triangles, dtype=torch.bool)
-        return read_coat(self.alpha, self.pictures, points)[:, 0] > 0.5
+        return self._cut.is_solid(points)
 
     def picture(self, camera: Camera, size: int) -> Tensor:
         """As `render` gives one, with four samples in each pixel."""
-        mask, points = View(self.surface, camera, 2 * size, self.solid if self.alpha else None).points()
+        mask, points = View(self._cut, camera, 2 * size).points()
         image = points.positions.new_zeros(*mask.shape, 4)
         image[mask] = pad(self.colours(points), (0, 1), value=1)
         return avg_pool2d(image.permute(2, 0, 1), 2).permute(1, 2, 0)
+
+    @cached_property
+    def _cut(self) -> Surface:
+        return cut_out(self.surface, self.alpha, self.pictures, 0.5) if self.alpha else self.surface
+
+    @cached_property
+    def _turned(self) -> Surface:
+        return turned_outwards(self.surface, Sky(self.surface, 24, 256, lambda: None))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.geometry.camera import Camera, directions
 from gesso_backend.geometry.surface import Points, Surface
 from gesso_backend.geometry.view import View
@@ -40,7 +41,10 @@ class Planner:
         `surveys` keeps the slow part of the last plan, for the next take of the same mesh.
         """
         self._surface, self._size, self._checkpoint, self._focused = surface, view_size, checkpoint, bool(focus)
-        self._probes = focus or surface.points(*surface.scatter(_PROBES))
+        probes = focus or surface.points(*surface.scatter(_PROBES))
+        self._probes = probes[surface.is_solid(probes)]
+        if not self._probes:
+            raise GessoError(Code.INPUT, "The alpha of the materials cuts away all that was to be painted.")
         self._subject = focus.positions if focus else surface.positions
         whole, own = (
             max(each.framing(at).width for each in _FIRST_CAMERAS) for at in (surface.positions, self._subject)

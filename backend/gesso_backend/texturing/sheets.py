@@ -11,7 +11,6 @@ from torch import Tensor
 from gesso_backend.core.requests import COLOUR, REGION, Bytes, Picture
 from gesso_backend.geometry.atlas import Atlas
 from gesso_backend.geometry.colour import to_linear, to_srgb
-from gesso_backend.geometry.exposure import Sky
 from gesso_backend.geometry.surface import Points
 from gesso_backend.texturing.baking import bake_values
 from gesso_backend.texturing.brief import Underpainting
@@ -52,7 +51,7 @@ class Painting:
 class Extras:
     normal: bool = False
     region: bool = False
-    sky: Sky | None = None  # for occlusion
+    occlusion: Callable[[Points], Tensor] | None = None
 
 
 def bake_sheet(
@@ -78,9 +77,9 @@ def bake_sheet(
         maps |= {"roughness": over("roughness", baked[..., 3:4]), "metallic": over("metallic", baked[..., 4:5])}
     if extras.normal:
         maps["normal"] = over("normal", _relief(maps[COLOUR], atlas, texture))
-    if sky := extras.sky:
+    if occlusion := extras.occlusion:
         small = Atlas(surface, texture, min(height, _LARGEST_OCCLUSION), painting.ranks)
-        maps["occlusion"] = Picture(bake_values(small, lambda points: sky.openness(points)[:, None], 1), srgb=False)
+        maps["occlusion"] = Picture(bake_values(small, lambda points: occlusion(points)[:, None], 1), srgb=False)
     if extras.region:
         maps[REGION] = Picture(weights, srgb=False)
     return maps

@@ -1,0 +1,43 @@
+"""How a surface's triangles join, even where a file has split their vertices. It works in the system's memory."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from gesso_backend.geometry.atlas import place_keys
+
+
+class Topology:
+    """Edge k of a triangle runs from its corner k to the next."""
+
+    def __init__(self, positions: Tensor, triangles: NDArray[np.int64]) -> None:
+        """Of a `Surface`, or of some of its triangles."""
+        places = np.unique(place_keys(positions), return_inverse=True)[1].astype(np.int64)
+        self.welded = places  # (vertices,), equal for those that coincide
+        self.corners = places[triangles]  # (triangles, 3), welded
+        starts, ends = self.corners.ravel(), np.roll(self.corners, -1, 1).ravel()
+        keys = np.minimum(starts, ends) * len(places) + np.maximum(starts, ends)
+        order = keys.argsort()
+        runs = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        counts = np.diff(runs, append=len(keys))
+        alone = np.zeros(len(keys), bool)
+        alone[order[runs[counts == 1]]] = True
+        self.boundary = alone.reshape(-1, 3)  # (triangles, 3 edges)
+        first, second = order[runs[counts == 2]], order[runs[counts == 2] + 1]
+        self._neighbours = first // 3, second // 3
+        self._opposed = starts[first] == starts[second]  # neighbours that are wound alike cross an edge in turn
+
+    def sheets(self, areas: NDArray[np.float32]) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        """Labels for the triangles that edges join two by two, and which are wound against most of their sheet."""
+        count, (first, second) = len(self.corners), self._neighbours
+        # Each triangle has a node for either side. Those of one side of a sheet are connected.
+        rows = np.concatenate([first, first + count])
+        columns = np.concatenate([second + count * self._opposed, second + count * ~self._opposed])
+        graph = coo_array((np.ones(len(rows), bool), (rows, columns)), shape=(2 * count,) * 2)
+        sides, labels = connected_components(graph, directed=False)
+        fronts, backs = labels.reshape(2, count)
+        shown = np.bincount(fronts, areas, sides)
+        flipped = (shown[fronts] < shown[backs]) | ((shown[fronts] == shown[backs]) & (fronts > backs))
+        return np.minimum(fronts, backs), flipped
