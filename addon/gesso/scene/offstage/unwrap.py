@@ -57,7 +57,7 @@ def _welded(
     _, firsts, groups = np.unique(np.c_[pieces, positions + 0.0], axis=0, return_index=True, return_inverse=True)
     welded = firsts[groups.ravel()][corners]
     # Blender cannot edit a face that names a vertex twice, so such corners get vertices of their own.
-    faces = np.repeat(np.arange(len(sizes)), sizes)
+    faces = np.repeat(np.arange(len(sizes), dtype=np.int64), sizes)  # numpy 1 on Windows would take 32 bits
     repeated = np.ones(len(welded), bool)
     repeated[np.unique(faces * len(positions) + welded, return_index=True)[1]] = False
     positions = np.concatenate([positions, positions[welded[repeated]]])
