@@ -2,7 +2,7 @@
 
 import bpy
 
-from gesso.scene import modes, shapes, targets
+from gesso.scene import modes, shapes, sharing, targets
 from gesso.scene import takes as stored_takes
 from gesso.scene.takes import Take
 from gesso.scene.targets import Objects
@@ -16,25 +16,32 @@ def takes(objects: Objects) -> list[Take]:
 
 
 def show_take(objects: Objects, take: Take | None) -> None:
-    """Switch to a take, or with None to the materials as they were before Gesso painted them."""
+    """Switch to a take, or with None to the materials as they were before Gesso painted them. No other object does."""
     with modes.object_mode():
+        holders = _holding(objects, take)
         if take and take.is_object:
-            shapes.show(_holding(objects, take), take)
+            shapes.show(holders, take)
         else:
-            stored_takes.show(_holding(objects, take), take)
+            sharing.make_own(holders, stored_takes.switched_by(holders, take))
+            stored_takes.show(holders, take)
         modes.push_undo_step("Show Take")
 
 
 def delete_take(objects: Objects, *doomed: Take) -> None:
-    """If one of them is shown, the latest that is left takes its place."""
+    """If one of them is shown, the latest that is left takes its place. Other objects keep them."""
     with modes.object_mode():
+        holders = _holding(objects, *doomed)
         for take in sorted(doomed, key=lambda take: take.is_object):  # a mesh takes its paint with it
-            (shapes if take.is_object else stored_takes).delete(_holding(objects, take), take)
+            if take.is_object:
+                shapes.delete(holders, take)
+            else:
+                sharing.make_own(holders, stored_takes.holding(holders, take))
+                stored_takes.delete(holders, take)
         modes.push_undo_step("Delete Take")
 
 
-def _holding(objects: Objects, take: Take | None) -> list[bpy.types.Object]:
+def _holding(objects: Objects, *wanted: Take | None) -> list[bpy.types.Object]:
     holders = targets.with_instanced(objects)
-    if take is not None and take not in takes(holders):
+    if set(wanted) - {None, *takes(holders)}:
         raise GessoError(Code.INPUT, "These objects do not have that take.", "Choose one of `gesso.takes(objects)`.")
     return holders

@@ -43,5 +43,6 @@ class TextureWork:
 
     def deliver(self) -> Result:
         applied, first = applying.apply(self.snapshot, self._results), self._results[0]
-        notes, recipe = first.notes + self.snapshot.notes + applied.notes, first.recipe
+        notes = first.notes + requesting.on_unseen(self.snapshot, first.unseen) + self.snapshot.notes + applied.notes
+        recipe = first.recipe
         return Result(applied.objects, applied.images, recipe["options"]["seed"], notes, recipe, applied.takes)

@@ -4,20 +4,18 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import bpy
 from bpy.types import Image, Material, Object
 
-from gesso.scene import images, materials, meshes, modes, shapes, takes, targets, tracing, wiring
+from gesso.scene import images, materials, meshes, modes, sharing, takes, targets, tracing, wiring
 from gesso.scene.images import Encoding
 from gesso.scene.phrases import listing
+from gesso.scene.sharing import Slot, Users
 from gesso.scene.snapshot import Snapshot, require_room_for_map
 from gesso.scene.takes import Take
 from gesso.scene.texture_sets import TextureSet
 from gesso.scene.wiring import Paint
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import COLOUR, REGION, TextureResult
-
-Slot = tuple[Object, int]
 
 _NOTES = {
     "shader": "The shader of {} has no colour, so a Principled BSDF took its place.",
@@ -53,6 +51,7 @@ def apply(snapshot: Snapshot, results: Sequence[TextureResult]) -> Applied:
             raise GessoError(Code.CHANGED, cause, "Undo that edit, or generate again.")
         new_uvs[obj.data] = snapshot.new_uvs[uid]
 
+    users = Users(objects.values())
     new_map = meshes.unused_map_name(new_uvs)
     for mesh, uvs in new_uvs.items():
         meshes.add_uv_map(mesh, new_map, uvs)
@@ -61,7 +60,7 @@ def apply(snapshot: Snapshot, results: Sequence[TextureResult]) -> Applied:
     shown: list[Image] = []
     remarks: dict[str, list[str]] = defaultdict(list)
     for index, texture_set in enumerate(snapshot.sets):
-        if not (owners := _own_materials(texture_set, objects)):
+        if not (owners := _own_materials(texture_set, objects, users)):
             continue
         uv_map = new_map if texture_set.needs_new_map else texture_set.uv_map or ""
         paints = [Paint(_maps(snapshot, index, each), uv_map, index in snapshot.repeating) for each in results]
@@ -82,11 +81,7 @@ def apply(snapshot: Snapshot, results: Sequence[TextureResult]) -> Applied:
 
 
 def _maps(snapshot: Snapshot, index: int, result: TextureResult) -> dict[str, Image]:
-    tiles = {
-        place.tile: maps
-        for place, maps in zip(snapshot.sheets, result.sheets, strict=True)
-        if place.texture_set == index
-    }
+    tiles = {tile: result.sheets[number] for tile, number in snapshot.sheets_of[index].items()}
     stem, kept, made = snapshot.sets[index].name, snapshot.in_place[index], {}
     for name in next(iter(tiles.values())):
         encoding = (kept.encoding if kept else Encoding()) if name == COLOUR else Encoding(is_data=True)
@@ -129,20 +124,20 @@ def _show(material: Material, take: Take, paint: Paint) -> list[str]:
 
 def _carry_over(snapshot: Snapshot, objects: Mapping[int, Object], made: list[Take]) -> None:
     """A repaint's take includes the materials that it left alone, so that going back to it brings them back too."""
+    sharing.make_own(objects.values(), takes.lacking(objects.values(), made[0]))
+    left = set(takes.lacking(objects.values(), made[0]))
     for obj in objects.values():
         for slot, material in enumerate(materials.in_slots(obj)):
-            if (
-                material
-                and takes.has_any(material)
-                and not material.library
-                and takes.shown_key(material) != made[0].key
-            ):
+            if material and material in left:
                 for take in made:
                     takes.add(material, take, _shown_before(snapshot, obj, slot), material.name)
                 takes.show_on(material, made[0].key)
+                left.remove(material)
 
 
-def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> list[tuple[Material, str, Slot]]:
+def _own_materials(
+    texture_set: TextureSet, objects: Mapping[int, Object], users: Users
+) -> list[tuple[Material, str, Slot]]:
     """The set's materials, made or copied so that changing them changes nothing else, each with its name and a slot."""
     slots: dict[Material | None, list[Slot]] = defaultdict(list)
     for uid, indices in texture_set.slots.items():
@@ -155,34 +150,9 @@ def _own_materials(texture_set: TextureSet, objects: Mapping[int, Object]) -> li
     owned = []
     for material, own in slots.items():
         name = (material or own[0][0]).name
-        if (
-            material is None
-            or material.library
-            or material.override_library
-            or _shown_elsewhere(material, own, not texture_set.needs_new_map)
-        ):
-            material = material.copy() if material else materials.new_material(name)
-            for obj, index in own:
-                _assign(material, obj, index, own)
+        if material:
+            material = users.own(material, own, lods_follow=not texture_set.needs_new_map)
+        else:
+            users.assign(material := materials.new_material(name), set(own))
         owned.append((material, name, own[0]))
     return owned
-
-
-def _shown_elsewhere(material: Material, own: list[Slot], lods_follow: bool) -> bool:
-    """A generated mesh's levels of detail have its UVs, and so should have its paint."""
-    depsgraph, painted = bpy.context.evaluated_depsgraph_get(), {obj for obj, _ in own}
-    for obj in (obj for obj in bpy.data.objects if not (lods_follow and shapes.is_lod_of(obj, painted))):
-        if any(slot.material == material and (obj, index) not in own for index, slot in enumerate(obj.material_slots)):
-            return True
-        by_nodes = obj.evaluated_get(depsgraph).material_slots if obj.modifiers and obj not in painted else ()
-        if any(slot.material and slot.material.original == material for slot in by_nodes):
-            return True
-    return False
-
-
-def _assign(material: Material, obj: Object, index: int, own: list[Slot]) -> None:
-    slot = obj.material_slots[index]
-    sharers = (other for other in bpy.data.objects if other.data == obj.data) if obj.data.users > 1 else ()
-    if obj.data.library or obj.data.override_library or any((other, index) not in own for other in sharers):
-        slot.link = "OBJECT"  # a linked duplicate that was not selected, or a library, keeps the mesh's material
-    slot.material = material

@@ -8,7 +8,7 @@ from bpy.types import Image, Material, Object
 from mathutils import Color, Matrix
 from numpy.typing import NDArray
 
-from gesso.scene import evaluation, materials, meshes, opacity, pixels, shading, takes, tracing, wiring
+from gesso.scene import evaluation, materials, opacity, pixels, shading, takes, tracing, wiring
 from gesso.scene.evaluation import Triangles
 from gesso.scene.images import PLAIN
 from gesso.scene.tracing import Source
@@ -116,7 +116,7 @@ def cut_outs(obj: Object, surface: Triangles, pictures: Pictures) -> Coat:
             tiles = pictures.of_mask(mask.image, channel, alpha.curve)
             lay_picture(coat, which, _mapped_uvs(surface, which, mask.uv_map, mask.mapping), tiles)
         elif mask.attribute is not None and (name := mask.attribute or colours.default_color_name) in colours:
-            values = evaluation.through_modifiers(obj, meshes.corner_rgba(obj.data, name)[:, channel, None])
+            values = evaluation.corner_rgba(obj, name)[:, channel, None]
             coat.corners[which] = np.interp(values[surface.corners[which]], opacity.LEVELS, alpha.curve)
     return coat
 
@@ -150,6 +150,10 @@ def lay_picture(coat: Coat, which: NDArray[np.bool_], uvs: Floats, tiles: dict[i
     coat.corners[which & (coat.pictures < 0)] = 0
 
 
+def only(coat: Coat, which: NDArray[np.bool_]) -> Coat:
+    return coat if which.all() else Coat(*(array[which] for array in vars(coat).values()))
+
+
 def joined(coats: Iterable[Coat]) -> Coat:
     return Coat(*(np.concatenate(arrays) for arrays in zip(*(vars(coat).values() for coat in coats), strict=True)))
 
@@ -162,7 +166,7 @@ def _coat(
         which, look = surface.slots == index, look_at(index, materials.in_slots(obj)[index])
         coat.corners[which] = look.colour[:channels]
         if look.attribute:
-            colours = evaluation.through_modifiers(obj, meshes.corner_colours(obj.data, look.attribute))
+            colours = evaluation.corner_rgba(obj, look.attribute)[:, :3]
             coat.corners[which] *= colours[surface.corners[which]]
         elif look.image:
             lay_picture(coat, which, _mapped_uvs(surface, which, look.uv_map, look.mapping), pictures.of(look.image))

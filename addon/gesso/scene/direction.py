@@ -20,6 +20,24 @@ def part_names(objects: Iterable[Object]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def prompted_materials(objects: Iterable[Object], options: TextureOptions) -> set[Material]:
+    """Those that a prompt names, and those that are the only one of an object that it names."""
+    named, found = dict(options.prompts), set()
+    for obj in objects if named else ():
+        own = set(materials.in_slots(obj))
+        for material in filter(None, own):
+            *of_material, of_object = _names(material, obj)
+            if named.keys() & of_material or (of_object in named and len(own) == 1):
+                found.add(material)
+    return found
+
+
+def slot_names(obj: Object) -> list[str]:
+    """What the artist would call the faces of each slot."""
+    slots = materials.in_slots(obj)
+    return [f"{obj.name} ({each.name})" if each and len(slots) > 1 else obj.name for each in slots]
+
+
 def require_parts(objects: Iterable[Object], options: TextureOptions) -> None:
     known = part_names(objects) if options.prompts else []
     for name in (name for name, _ in options.prompts if name not in known):
@@ -35,13 +53,13 @@ def assign_prompts(
     if not (named := dict(options.prompts)):
         return [], None
     numbers: dict[str, int] = {}
-    assigned = []
+    assigned, painted = [], {(uid, index) for each in sets for uid, own in each.slots.items() for index in own}
     for uid, obj in objects.items():
-        slots, painted = materials.in_slots(obj), {index for each in sets for index in each.slots.get(uid, ())}
+        slots = materials.in_slots(obj)
         table = np.zeros(len(slots), np.int32)
         for index in np.unique(surfaces[uid].slots).tolist():
             prompt = next((named[name] for name in _names(slots[index], obj) if name in named), options.prompt)
-            if index in painted and not (prompt.strip() or options.reference):
+            if (uid, index) in painted and not (prompt.strip() or options.reference):
                 cause = f'"{(slots[index] or obj).name}" has no prompt.'
                 raise GessoError(Code.OPTION, cause, "Give it one, or fill in the main prompt.")
             table[index] = numbers.setdefault(prompt, len(numbers))

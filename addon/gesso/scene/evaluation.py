@@ -1,9 +1,9 @@
 """An object's surface as triangles in the world, with or without its modifiers."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from bpy.types import Mesh, Object
 from numpy.typing import NDArray
 
+from gesso.scene import meshes
 from gesso.scene.meshes import add_uv_map, corner_vertices, face_slots, positions, uv_maps, values
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.requests import Floats, Ints, check_job_size
@@ -35,6 +36,12 @@ class Triangles:
         """(chosen triangles, 3, 2)."""
         return self.uv_maps[uv_map].take(self.corners.compress(which, 0), 0) if uv_map in self.uv_maps else None
 
+    def only(self, which: NDArray[np.bool_]) -> "Triangles":
+        """The vertices and the face corners keep their numbers."""
+        if which.all():
+            return self
+        return replace(self, vertices=self.vertices[which], corners=self.corners[which], slots=self.slots[which])
+
     @cached_property
     def areas(self) -> NDArray[np.float64]:
         # By coordinate, and in batches that stay in the cache, which is several times quicker than np.cross.
@@ -57,40 +64,75 @@ def read_base(obj: Object) -> Triangles:
     return _read(obj.name, obj.data, obj.matrix_world, len(obj.material_slots))
 
 
-def read_evaluated(obj: Object, new_map: tuple[str, Floats] | None = None, place: Any = None) -> Triangles:
-    """As the viewport shows it, and as it would with one more UV map. `place` is a matrix instead of its own."""
-    if new_map is None and (evaluated := obj.evaluated_get(bpy.context.evaluated_depsgraph_get())).is_evaluated:
-        return _read_evaluated(obj, evaluated, place)
-    with _visible_copy(obj) as copy:
-        if new_map:
-            add_uv_map(copy.data, *new_map)
-        return _read_evaluated(obj, copy.evaluated_get(bpy.context.evaluated_depsgraph_get()), place)
+def read_evaluated(obj: Object, place: Any = None) -> Triangles:
+    """As the viewport shows it. `place` is a matrix instead of its own."""
+    return read_all([(obj, place)])[0]
 
 
-def through_modifiers(obj: Object, corners: Floats) -> Floats:
-    """Up to three values for each of the mesh's face corners, carried over to those of `read_evaluated`."""
+def read_all(placed: Sequence[tuple[Object, Any]]) -> list[Triangles]:
+    """`read_evaluated` for many. Each change to the scene makes Blender go through all of it, so this makes one."""
+    depsgraph = bpy.context.evaluated_depsgraph_get()
+    hidden = list(dict.fromkeys(obj for obj, _ in placed if not obj.evaluated_get(depsgraph).is_evaluated))
+    with _visible_copies(hidden) as copies:
+        return _read_all(placed, copies)
+
+
+def read_with_map(placed: Sequence[tuple[Object, Any]], name: str, layouts: Sequence[Floats]) -> list[Triangles]:
+    """As they would be with one more UV map, of which each has its layout."""
+    with _visible_copies([obj for obj, _ in placed]) as copies:
+        for copy, uvs in zip(copies.values(), layouts, strict=True):
+            add_uv_map(copy.data, name, uvs)
+        return _read_all(placed, copies)
+
+
+def through_modifiers(corners: Mapping[Object, Floats]) -> dict[Object, Floats]:
+    """A value for each of the meshes' face corners, carried over to those of `read_evaluated`."""
+    carried = dict(corners)
+    with _visible_copies([obj for obj in corners if obj.modifiers]) as copies:
+        for obj, copy in copies.items():
+            copy.data.attributes.new(_CARRIER, "FLOAT", "CORNER").data.foreach_set("value", corners[obj])
+        depsgraph = bpy.context.evaluated_depsgraph_get()
+        for obj, copy in copies.items():
+            mesh = copy.evaluated_get(depsgraph).data
+            carried[obj] = np.zeros(len(mesh.loops), np.float32)
+            if _CARRIER in mesh.attributes:  # unless a modifier has made the mesh anew
+                mesh.attributes[_CARRIER].data.foreach_get("value", carried[obj])
+    return carried
+
+
+def corner_rgba(obj: Object, name: str) -> Floats:
+    """A colour attribute on the face corners of `read_evaluated`, (face corners, 4)."""
     if not obj.modifiers:
-        return corners
-    with _visible_copy(obj) as copy:
-        (padded := np.zeros((len(corners), 3), np.float32))[:, : corners.shape[1]] = corners
-        copy.data.attributes.new(_CARRIER, "FLOAT_VECTOR", "CORNER").data.foreach_set("vector", padded.ravel())
-        mesh = copy.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
-        if _CARRIER not in mesh.attributes:  # a modifier has made the mesh anew
-            return np.zeros((len(mesh.loops), corners.shape[1]), np.float32)
-        return values(mesh.attributes[_CARRIER].data, "vector", np.float32, 3)[:, : corners.shape[1]]
+        return meshes.corner_rgba(obj.data, name)
+    is_hidden = not obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).is_evaluated
+    with _visible_copies([obj] if is_hidden else []) as copies:
+        mesh = copies.get(obj, obj).evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+        if name not in mesh.color_attributes:  # a modifier has made the mesh anew
+            return np.tile(np.array([0, 0, 0, 1], np.float32), (len(mesh.loops), 1))
+        return meshes.corner_rgba(mesh, name)
 
 
 @contextmanager
-def _visible_copy(obj: Object) -> Iterator[Object]:
-    """Blender evaluates only what is in the scene. The copy is gone before anything can draw, save or undo."""
-    copy, mesh = obj.copy(), obj.data.copy()
+def _visible_copies(objects: Sequence[Object]) -> Iterator[dict[Object, Object]]:
+    """Blender evaluates only what is in the scene. The copies are gone before anything can draw, save or undo."""
+    copies, made = {}, []
     try:
-        copy.data, copy.hide_viewport = mesh, False
-        bpy.context.scene.collection.objects.link(copy)
-        yield copy
+        for obj in objects:
+            made += [copy := obj.copy(), mesh := obj.data.copy()]
+            copy.data, copy.hide_viewport, copies[obj] = mesh, False, copy
+            bpy.context.scene.collection.objects.link(copy)
+        yield copies
     finally:
-        bpy.data.objects.remove(copy)
-        bpy.data.meshes.remove(mesh)
+        if made:
+            bpy.data.batch_remove(made)
+
+
+def _read_all(placed: Sequence[tuple[Object, Any]], copies: Mapping[Object, Object]) -> list[Triangles]:
+    depsgraph, surfaces, triangles = bpy.context.evaluated_depsgraph_get(), [], 0
+    for obj, place in placed:
+        surfaces.append(_read_evaluated(obj, copies.get(obj, obj).evaluated_get(depsgraph), place))
+        check_job_size(triangles := triangles + len(surfaces[-1].slots))
+    return surfaces
 
 
 def _read_evaluated(obj: Object, evaluated: Object, place: Any) -> Triangles:

@@ -25,12 +25,14 @@ def read(
     on_vertices = any(options.mask in obj.data.color_attributes for obj in objects.values())
     mask = pictures.add(_mask_tiles(options.mask)) if options.mask and not on_vertices else None
 
-    found = {}
+    found, weights = {}, {}
+    if options.faces == "selected" or options.group or on_vertices:
+        attribute = options.mask if on_vertices else ""
+        weights = evaluation.through_modifiers({obj: on_corners(obj, options, attribute) for obj in objects.values()})
     for uid, obj in objects.items():
         coat = found[uid] = coats.uniform(surface := surfaces[uid], 1)
-        if options.faces == "selected" or options.group or on_vertices:
-            corners = on_corners(obj, options, options.mask if on_vertices else "")
-            coat.corners[:] = evaluation.through_modifiers(obj, corners[:, None])[surface.corners]
+        if weights:
+            coat.corners[..., 0] = weights[obj][surface.corners]
         if mask:
             every, layer = np.ones(len(surface.slots), bool), obj.data.uv_layers.active  # which Texture Paint uses
             if not layer or (uvs := surface.uvs(layer.name, every)) is None:

@@ -1,5 +1,7 @@
 """A snapshot as a request."""
 
+import itertools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -39,7 +41,25 @@ def request(snapshot: Snapshot, previews: bool) -> TextureRequest:
         present=snapshot.present,
         region=coats.joined(snapshot.region.values()) if snapshot.region else None,
         finishing=bool(snapshot.draft),
+        alpha=snapshot.alpha,
+        labels=_labels(snapshot),
     )
+
+
+def on_unseen(snapshot: Snapshot, labels: list[int]) -> list[str]:
+    """A note on the result's `unseen`."""
+    if not labels:
+        return []
+    names = [name for own in snapshot.slot_names.values() for name in own]
+    restyled = snapshot.draft or (snapshot.options.strength or 1) < 1
+    fate = "the colours there were kept" if restyled else "the colours there are borrowed from what lies near"
+    return [f"No view reached {listing([names[label] for label in labels])}, so {fate}. Paint such parts on their own."]
+
+
+def _labels(snapshot: Snapshot) -> Ints:
+    """Each triangle's place among all the objects' slots."""
+    starts = itertools.accumulate(map(len, snapshot.slot_names.values()), initial=0)
+    return np.concatenate([each.slots + start for each, start in zip(snapshot.surfaces.values(), starts, strict=False)])
 
 
 def _pose(shapes: list[Triangles], layouts: list[Triangles]) -> Pose:

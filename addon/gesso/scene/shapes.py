@@ -1,12 +1,13 @@
 """Generated objects, and their takes. Each is splats or a set of meshes, which the object keeps."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
 import bpy
-from bpy.types import Image, Material, Object
+from bpy.types import ID, Image, Material, Object
 from mathutils import Matrix
 
 from gesso.scene import images, materials, targets
@@ -19,6 +20,7 @@ from gesso_backend.core.splat_requests import SplatResult
 
 FORMAT = 1
 _RECORD, _PART, _PICTURE = "gesso_shapes", "gesso_part", "gesso_picture"
+_LINKED = "linked"  # in a take: for each part, the materials of the slots that are linked to the object, by their index
 _NAME_BYTES = 40  # leaves room for UCX_ and the suffixes
 
 Made = tuple[Mapping[str, Polygons], TextureResult]
@@ -61,9 +63,10 @@ def _add_objects(name: str, entries: dict[str, Any], place: Matrix, picture: Ima
         if part != MAIN:
             obj.parent, obj[_PART], obj.hide_render = main, part, True
             obj.display_type = "WIRE" if part == COLLIDER else obj.display_type
-            if obj.name in bpy.context.view_layer.objects:
-                obj.hide_set(True)
-    bpy.context.view_layer.update()
+    for layer in bpy.context.scene.view_layers:
+        layer.update()  # until then, it does not list the new objects
+        for obj in (obj for obj in objects[1:] if obj.name in layer.objects):
+            obj.hide_set(True, view_layer=layer)
     return objects
 
 
@@ -81,8 +84,18 @@ def _latest_key(obj: Object) -> str:
     return max(_record(obj)["takes"].keys(), default="") if is_generated(obj) else ""
 
 
-def is_lod_of(obj: Object, owners: Iterable[Object]) -> bool:
+def is_lod_of(obj: Object, owners: Container[Object]) -> bool:
     return obj.get(_PART, COLLIDER) != COLLIDER and obj.parent in owners
+
+
+def unshown_data(obj: Object) -> Iterator[ID]:
+    """The meshes and the materials that its other takes would show."""
+    record = _record(obj) if is_generated(obj) else {"takes": {}}
+    for entry in (entry for key, entry in record["takes"].items() if key != record["shown"]):
+        for data in filter(None, entry["meshes"].values()):
+            yield from (data, *filter(None, data.materials))
+        for linked in entry.get(_LINKED, {}).values():
+            yield from filter(None, linked.values())
 
 
 def takes_of(objects: Iterable[Object]) -> list[Take]:
@@ -95,34 +108,58 @@ def takes_of(objects: Iterable[Object]) -> list[Take]:
 
 
 def show(objects: Iterable[Object], take: Take) -> None:
-    for obj in _holders(objects, take):
-        _switch(obj, take.key)
+    _switch(dict.fromkeys(_holders(objects, take), take.key))
 
 
 def delete(objects: Iterable[Object], take: Take) -> None:
     """The last one that is left stays the object's mesh."""
-    for obj in _holders(objects, take):
-        entries = _record(obj)["takes"]
-        if _record(obj)["shown"] == take.key and (others := set(entries.keys()) - {take.key}):
-            _switch(obj, max(others))
-        doomed = [*filter(None, entries[take.key]["meshes"].values())]
+    holders, doomed = _holders(objects, take), set()
+    others = {obj: set(_record(obj)["takes"].keys()) - {take.key} for obj in holders}
+    _switch({obj: max(keys) for obj, keys in others.items() if keys and _record(obj)["shown"] == take.key})
+    for entries in (_record(obj)["takes"] for obj in holders):
+        doomed.update(filter(None, entries[take.key]["meshes"].values()))
         del entries[take.key]
-        bpy.data.batch_remove([mesh for mesh in doomed if not mesh.users])
+    bpy.data.batch_remove([mesh for mesh in doomed if not mesh.users])
 
 
 def _holders(objects: Iterable[Object], take: Take) -> list[Object]:
     return [obj for obj in objects if is_generated(obj) and take.key in _record(obj)["takes"] and not obj.library]
 
 
-def _switch(main: Object, key: str) -> None:
-    record = _record(main)
-    parts = {child[_PART]: child for child in main.children if _PART in child and child.type == "MESH"} | {MAIN: main}
-    for part, obj in parts.items():
-        if record["shown"] in record["takes"]:  # a duplicate has a mesh of its own, with the artist's edits
-            record["takes"][record["shown"]]["meshes"][part] = obj.data
-        if isinstance(data := record["takes"][key]["meshes"].get(part), type(obj.data)):
-            obj.data = data
-    record["shown"] = key
+def _switch(keys: Mapping[Object, str]) -> None:
+    """Each object to the take with its key."""
+    parts = {main: {MAIN: main} for main, key in keys.items() if _record(main)["shown"] != key}
+    for obj in bpy.data.objects:
+        if obj.parent in parts and _PART in obj and obj.type == "MESH":
+            parts[obj.parent][obj[_PART]] = obj
+    moves = defaultdict(list)  # by the data that they show and will show, so that linked duplicates stay linked
+    for main, own in parts.items():
+        record = _record(main)
+        for part, obj in own.items():
+            if record["shown"] in record["takes"]:
+                _put_away(obj, part, record["takes"][record["shown"]])
+            if isinstance(data := (entry := record["takes"][keys[main]])["meshes"].get(part), type(obj.data)):
+                moves[obj.data, data].append((obj, part, entry))
+        record["shown"] = keys[main]
+    for (_, data), movers in moves.items():
+        # A duplicate holds the same takes, and must not get the edits that are made to this one.
+        own_data = data.copy() if data.users > len(movers) + data.use_fake_user else data
+        for obj, part, entry in movers:
+            obj.data = entry["meshes"][part] = own_data
+            for index, material in entry.get(_LINKED, {}).get(part, {}).items():
+                for slot in obj.material_slots[int(index) : int(index) + 1]:
+                    slot.link, slot.material = "OBJECT", material
+
+
+def _put_away(obj: Object, part: str, entry: Any) -> None:
+    """A duplicate has a mesh of its own, with the artist's edits. A linked one may have materials of its own."""
+    slots = {str(index): slot for index, slot in enumerate(obj.material_slots) if slot.link == "OBJECT"}
+    entry["meshes"][part] = obj.data
+    if _LINKED not in entry:
+        entry[_LINKED] = {}
+    entry[_LINKED][part] = {index: slot.material for index, slot in slots.items() if slot.material}
+    for slot in slots.values():
+        slot.material, slot.link = None, "DATA"
 
 
 def _record(obj: Object) -> Any:

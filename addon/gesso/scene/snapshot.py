@@ -1,9 +1,9 @@
 """The objects of a texture job, copied into arrays. It holds no reference to Blender's data, which undo would free."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Collection, Generator, Mapping
 
 import numpy as np
-from bpy.types import Object
+from bpy.types import Material, Object
 from mathutils import Matrix
 from numpy.typing import NDArray
 
@@ -18,6 +18,7 @@ from gesso.scene import (
     poses,
     regions,
     repaints,
+    see_through,
     takes,
     targets,
 )
@@ -41,28 +42,42 @@ class Snapshot:
         self._places = {obj.session_uid: place for obj, place in places.items()}
         self.surfaces: dict[int, evaluation.Triangles] = {}
         painted = self._read_surfaces(list(places))
+        self.pictures = coats.Pictures()
+        self.region = self._read_region(painted)
+        wanted = {uid: regions.trim(coat, self.pictures) for uid, coat in self.region.items()}
+        if wanted and not any(each.any() for each in wanted.values()):
+            raise regions.empty_error(options)
+        self._kept_slots: dict[int, list[int]] = {}  # whose faces are left out of the surfaces
+        painted = self._leave_out_see_through(painted, wanted)
+        wanted = {uid: coat.corners.any(axis=(1, 2)) for uid, coat in self.region.items()}
+
         self.names = {uid: obj.name for uid, obj in painted.items()}
+        self.slot_names = {uid: direction.slot_names(obj) for uid, obj in painted.items()}
         self.modified = {uid for uid, obj in painted.items() if obj.modifiers}
         self.matrices = {uid: self._matrix(obj) for uid, obj in painted.items()}
         self._fingerprints = {uid: meshes.fingerprint(obj) for uid, obj in painted.items()}
         self.shown = {uid: list(map(takes.shown_key, materials.in_slots(obj))) for uid, obj in painted.items()}
         self.rest = self._read_rest_pose(painted)
 
-        self.pictures = coats.Pictures()
-        self.region = self._read_region(painted)
-        wanted = {uid: regions.trim(coat, self.pictures) for uid, coat in self.region.items()}
-        if wanted and not any(each.any() for each in wanted.values()):
-            raise regions.empty_error(options)
         self.sets, notes = plan_sets(painted, self.surfaces, wanted or None, options.uv == "new")
         self.notes += notes
+        self.sets_of: dict[int, list[int]] = {uid: [] for uid in painted}  # the indices of those that it is in
+        for index, texture_set in enumerate(self.sets):
+            for uid in texture_set.slots:
+                self.sets_of[uid].append(index)
         self.in_place = [
             repaints.in_place(each, painted, options, self.pictures) if wanted else None for each in self.sets
         ]
         self.present = self._read_present(painted) if wanted or draft or (options.strength or 1) < 1 else None
+        alpha = coats.joined(coats.cut_outs(obj, self.surfaces[uid], self.pictures) for uid, obj in painted.items())
+        self.alpha = alpha if coats.cuts(alpha) else None
         self.prompts, self.prompt_of = direction.assign_prompts(painted, self.surfaces, self.sets, options)
         self.reference = picture_files.read_picture(options.reference)
 
         self.sheets = [Place(index, tile) for index in range(len(self.sets)) for tile in self._tiles(index)]
+        self.sheets_of: list[dict[int, int]] = [{} for _ in self.sets]  # each set's tiles, and their sheets' indices
+        for number, place in enumerate(self.sheets):
+            self.sheets_of[place.texture_set][place.tile] = number
         check_job_size(0, 0 if options.density or wanted else len(self.sheets) * options.size**2)
         self.new_uvs: dict[int, Floats] = {}  # for the face corners without modifiers
         self.repeating: set[int] = set()  # the sets whose UVs leave the unit square
@@ -86,13 +101,13 @@ class Snapshot:
         """One object's UVs, (triangles, 3, 2), each on its own set's map, and each triangle's sheet or -1."""
         surface = self.surfaces[uid]
         uvs, sheets = np.zeros((len(surface.slots), 3, 2), np.float32), np.full(len(surface.slots), -1, np.int32)
-        for index, texture_set in enumerate(self.sets):
-            if uid in texture_set.slots and (chosen := texture_set.chosen(uid, surface.slots)).any():
+        for index in self.sets_of.get(uid, ()):
+            if (chosen := (texture_set := self.sets[index]).chosen(uid, surface.slots)).any():
                 own = surface.uvs(self._new_map if texture_set.needs_new_map else texture_set.uv_map, chosen)
                 assert own is not None
-                tiles = [place.tile for place in self.sheets if place.texture_set == index]
-                offsets = np.searchsorted(tiles, tile_numbers(own)) if texture_set.udim else 0
-                uvs[chosen], sheets[chosen] = own, self.sheets.index(Place(index, tiles[0])) + offsets
+                tiles, numbers = np.array(list(self.sheets_of[index].items())).T
+                uvs[chosen] = own
+                sheets[chosen] = numbers[np.searchsorted(tiles, tile_numbers(own)) if texture_set.udim else 0]
                 if not texture_set.udim and (own.min() < -1e-4 or own.max() > 1 + 1e-4):
                     self.repeating.add(index)
         return uvs, sheets
@@ -113,10 +128,9 @@ class Snapshot:
         """Returns the objects that have faces."""
         for obj in objects:
             obj.data.update_tag()  # scripts can edit a mesh without Blender noticing
-        triangles, empty = 0, []
-        for obj in objects:
-            surface = evaluation.read_evaluated(obj, place=self._places[obj.session_uid])
-            check_job_size(triangles := triangles + len(surface.slots))
+        empty = []
+        surfaces = evaluation.read_all([(obj, self._places[obj.session_uid]) for obj in objects])
+        for obj, surface in zip(objects, surfaces, strict=True):
             if len(surface.slots):
                 self.surfaces[obj.session_uid] = surface
             else:
@@ -132,10 +146,40 @@ class Snapshot:
                 raise _linked(obj, "a material slot")
         return {obj.session_uid: obj for obj in objects if obj.session_uid in self.surfaces}
 
+    def _leave_out_see_through(
+        self, objects: dict[int, Object], wanted: Mapping[int, NDArray[np.bool_]]
+    ) -> dict[int, Object]:
+        """Returns the objects that still have faces. Glass is painted if it has a prompt, or is all there is."""
+
+        def leaves_any(kept: Collection[Material]) -> bool:
+            rests = ((uid, see_through.others(obj, self.surfaces[uid], kept)) for uid, obj in objects.items())
+            return any((rest & wanted.get(uid, True)).any() for uid, rest in rests)
+
+        found = see_through.find([(obj, self.surfaces[uid]) for uid, obj in objects.items()])
+        prompted = direction.prompted_materials(objects.values(), self.options)
+        kept = {material: kind for material, kind in found.items() if material not in prompted}
+        kept = (kept if leaves_any(kept) else {}) | see_through.without_glass(found)
+        if not leaves_any(kept):
+            cause = f"There is nothing to paint: {', and '.join(see_through.described(kept).values())}."
+            raise GessoError(Code.INPUT, cause, "Choose faces with another material.")
+        for kind, text in see_through.described(kept).items():
+            remedy = " To tint it, give it a prompt of its own." if kind == see_through.Kind.GLASS else ""
+            self.notes.append(f"{text}, and was left as it is.{remedy}")
+
+        for uid, obj in objects.items():
+            self._kept_slots[uid] = [index for index, each in enumerate(materials.in_slots(obj)) if each in kept]
+            rest = see_through.others(obj, self.surfaces[uid], kept)
+            self.surfaces[uid] = self.surfaces[uid].only(rest)
+            if self.region:
+                self.region[uid] = coats.only(self.region[uid], rest)
+        self.surfaces = {uid: surface for uid, surface in self.surfaces.items() if len(surface.slots)}
+        self.region = {uid: coat for uid, coat in self.region.items() if uid in self.surfaces}
+        return {uid: objects[uid] for uid in self.surfaces}
+
     def _read_rest_pose(self, painted: dict[int, Object]) -> list[evaluation.Triangles] | None:
         """None unless it is another shape of the very same faces."""
         with poses.at_rest(painted.values() if self.options.pose != "current" else ()) as posed:
-            rest = [evaluation.read_evaluated(obj, place=self._places[uid]) for uid, obj in painted.items() if posed]
+            rest = evaluation.read_all([(obj, self._places[uid]) for uid, obj in painted.items() if posed])
         pairs = list(zip(rest, self.surfaces.values(), strict=False))
         if not all((a.positions.shape, a.normals.shape) == (b.positions.shape, b.normals.shape) for a, b in pairs):
             return None
@@ -152,10 +196,11 @@ class Snapshot:
         return regions.read(painted, self.surfaces, self.options, self.pictures)
 
     def _read_present(self, painted: dict[int, Object]) -> Coat:
-        anew = [each for each, kept in zip(self.sets, self.in_place, strict=True) if not kept]
         found, simplified = [], []
         for uid, obj in painted.items():
-            baked = {index for each in anew for index in each.slots.get(uid, ())}
+            baked = {
+                slot for each in self.sets_of[uid] if not self.in_place[each] for slot in self.sets[each].slots[uid]
+            }
             coat, names = coats.present_colours(
                 obj, self.surfaces[uid], self.pictures, baked, self.options.mask, self.options.regional
             )
@@ -186,14 +231,18 @@ class Snapshot:
         objects = targets.by_uid()
         if change := self.change():
             raise GessoError(Code.CHANGED, change, "Generate again.")
-        self._new_map = meshes.unused_map_name(objects[uid].data for uid in piece_of)
+        name = self._new_map = meshes.unused_map_name(objects[uid].data for uid in piece_of)
+        self.new_uvs = {uid: layouts[index] for uid, index in piece_of.items()}
+        modified = [uid for uid in piece_of if objects[uid].modifiers]
+        placed = [(objects[uid], Matrix(self.matrices[uid].tolist())) for uid in modified]
+        anew = evaluation.read_with_map(placed, name, [self.new_uvs[uid] for uid in modified])
+        for uid, surface in zip(modified, anew, strict=True):
+            self.surfaces[uid] = surface.only(~np.isin(surface.slots, self._kept_slots[uid]))
         repeated = []
-        for uid, index in piece_of.items():
-            obj, self.new_uvs[uid] = objects[uid], layouts[index]
-            surface = self.surfaces[uid] = evaluation.read_evaluated(
-                obj, (self._new_map, layouts[index]), self._places[uid]
-            )
-            self.matrices[uid] = self._matrix(obj)
+        for uid in piece_of:
+            obj, surface = objects[uid], self.surfaces[uid]
+            if not obj.modifiers:
+                surface.uv_maps[name] = self.new_uvs[uid]
             chosen = self.sets[-1].chosen(uid, surface.slots)
             if (uvs := surface.uvs(self._new_map, chosen)) is None:
                 raise discards_uvs(obj.name)

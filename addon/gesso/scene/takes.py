@@ -98,11 +98,26 @@ def add(material: Material, take: Take, paint: Paint, name: str) -> None:
     _record(material)["takes"][take.key] = take.stored() | vars(paint) | {"maps": dict(paint.maps)}
 
 
+def holding(objects: Iterable[Object], take: Take) -> list[Material]:
+    return [material for material in _painted(objects) if take.key in _record(material)["takes"]]
+
+
+def lacking(objects: Iterable[Object], take: Take) -> list[Material]:
+    """Of the materials that have others."""
+    return [material for material in _painted(objects) if take.key not in _record(material)["takes"]]
+
+
+def switched_by(objects: Iterable[Object], take: Take | None) -> list[Material]:
+    """Those that show another take, and would change."""
+    if take is None:
+        return [material for material in _painted(objects) if shown_key(material)]
+    return [material for material in holding(objects, take) if shown_key(material) != take.key]
+
+
 def show(objects: Iterable[Object], take: Take | None) -> None:
     """None is the original. A material that the take never painted stays as it is."""
-    for material in _painted(objects):
-        if take is None or take.key in _record(material)["takes"]:
-            show_on(material, take.key if take else "")
+    for material in holding(objects, take) if take else _painted(objects):
+        show_on(material, take.key if take else "")
 
 
 def show_on(material: Material, key: str) -> None:
@@ -113,17 +128,16 @@ def show_on(material: Material, key: str) -> None:
 def delete(objects: Iterable[Object], take: Take) -> None:
     """With its images, unless something else uses them or the artist has painted on them."""
     orphans = set()
-    for material in _painted(objects):
-        if take.key in (entries := _record(material)["takes"]):
-            orphans |= set(paint_of(material, take.key).maps.values())
-            del entries[take.key]
-            if shown_key(material) == take.key:
-                show_on(material, max(entries.keys(), default=""))
-    for image in (image for image in orphans if not image.users):
-        if images.is_untouched_result(image):
-            bpy.data.images.remove(image)
-        else:
-            image.use_fake_user = True  # or saving would drop it
+    for material in holding(objects, take):
+        orphans |= set(paint_of(material, take.key).maps.values())
+        del (entries := _record(material)["takes"])[take.key]
+        if shown_key(material) == take.key:
+            show_on(material, max(entries.keys(), default=""))
+    unused = {image for image in orphans if not image.users}
+    untouched = set(filter(images.is_untouched_result, unused))
+    for image in unused - untouched:
+        image.use_fake_user = True  # or saving would drop it
+    bpy.data.batch_remove(untouched)
 
 
 def _painted(objects: Iterable[Object]) -> list[Material]:

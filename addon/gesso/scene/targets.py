@@ -7,9 +7,13 @@ import bpy
 from bpy.types import Collection, Object
 from mathutils import Matrix
 
+from gesso.scene.phrases import listing
 from gesso_backend.core.errors import Code, GessoError
 
 Objects: TypeAlias = Object | Collection | Iterable[Object]
+
+OTHER_GEOMETRY = ("CURVE", "FONT", "SURFACE", "META", "CURVES", "POINTCLOUD", "VOLUME", "GPENCIL", "GREASEPENCIL")
+_MOST_NAMED = 12
 
 
 def listed(objects: Objects | None) -> list[Object]:
@@ -59,13 +63,24 @@ def link(obj: Object) -> None:
 
 def mesh_objects(objects: Objects | None) -> list[Object]:
     """`meshes_among`, if there are any and they can be painted."""
-    if not (meshes := meshes_among(objects)):
-        raise GessoError(Code.INPUT, "No mesh is selected.", "Select the meshes to paint.")
+    if not (meshes := meshes_among(objects := listed(objects))):
+        raise GessoError(
+            Code.INPUT, "No mesh is selected.", " ".join(on_non_meshes(objects)) or "Select the meshes to paint."
+        )
     for obj in meshes:
         if obj.library or obj.override_library:
             cause = f'"{obj.name}" is linked from a library, so its materials cannot be changed.'
             raise GessoError(Code.INPUT, cause, "Make it local, or paint it in its own file.")
     return meshes
+
+
+def on_non_meshes(objects: Objects | None) -> list[str]:
+    """A note that names the curves, the text and the like, which a job on meshes passes over."""
+    names = [obj.name for obj in with_instanced(objects) if obj.type in OTHER_GEOMETRY]
+    if not names:
+        return []
+    were, them = ("was skipped, being no mesh", "it") if len(names) == 1 else ("were skipped, being no meshes", "them")
+    return [f"{listing(names, _MOST_NAMED)} {were}. Convert {them} first: Object > Convert > Mesh."]
 
 
 def placed(objects: Objects) -> tuple[dict[Object, Matrix | None], list[str]]:
@@ -76,7 +91,7 @@ def placed(objects: Objects) -> tuple[dict[Object, Matrix | None], list[str]]:
     # What is scattered over a surface is not meant when that surface is selected.
     surfaces = {obj for obj in instancers if obj.type == "MESH" and obj.evaluated_get(depsgraph).data.polygons}
     users = {obj.data: obj for obj in bpy.data.objects if obj.type == "MESH"} if instancers else {}
-    skipped = set()
+    skipped, named = set(), set(given)
     for instance in depsgraph.object_instances if instancers else ():
         if (
             not instance.is_instance
@@ -88,13 +103,13 @@ def placed(objects: Objects) -> tuple[dict[Object, Matrix | None], list[str]]:
         source = users.get(instance.object.data.original) if source == owner else source
         if owner in surfaces or source in (None, owner):
             skipped.add(owner.name)
-        elif source not in given and places.get(source) is None:
+        elif source not in named and places.get(source) is None:
             places[source] = instance.matrix_world.copy()
             places.pop(owner, None)
     notes = [
         f'The instances on "{name}" were left out. Paint their sources, or realize them.' for name in sorted(skipped)
     ]
-    return {obj: places[obj] for obj in mesh_objects(places)}, notes
+    return {obj: places[obj] for obj in mesh_objects(places)}, on_non_meshes(given) + notes
 
 
 def by_uid() -> dict[int, Object]:

@@ -31,9 +31,10 @@ class TextureSet:
     def chosen(self, uid: int, slots: NDArray[np.int32]) -> NDArray[np.bool_]:
         return np.isin(slots, list(self.slots.get(uid, ())))
 
-    def joined(self, other: "TextureSet") -> "TextureSet":
-        none = frozenset[int]()
-        slots = {uid: self.slots.get(uid, none) | other.slots.get(uid, none) for uid in {**self.slots, **other.slots}}
+    def joined(self, *others: "TextureSet") -> "TextureSet":
+        slots = dict(self.slots)
+        for other in others:
+            slots |= {uid: slots.get(uid, frozenset()) | own for uid, own in other.slots.items()}
         return replace(self, slots=slots)
 
     def materials(self, objects: Mapping[int, Object]) -> list[Material | None]:
@@ -51,8 +52,7 @@ def plan_sets(
 
     wanted: the triangles that a repaint may touch. unique: on a map of Gesso's own.
     """
-    sets: list[TextureSet] = []
-    atlases: dict[object, int] = {}  # an image and a UV map: the set that replaces it
+    atlases: dict[object, list[TextureSet]] = defaultdict(list)  # by the image and the UV map that they share
     unusable: list[TextureSet] = []
     problems: dict[Problem, list[str]] = defaultdict(list)
     repeated: list[str] = []
@@ -71,13 +71,9 @@ def plan_sets(
             if problem != Problem.STACKED:
                 unusable.append(candidate)
                 continue
-        index = atlases.setdefault((image, candidate.uv_map), len(sets)) if image else len(sets)
-        joined = sets[index].joined(candidate) if index < len(sets) else None
-        if joined and _problem(joined, objects, surfaces) in (None, Problem.STACKED):
-            sets[index] = joined
-        else:
-            sets.append(candidate)
+        atlases[(image, candidate.uv_map) if image else len(atlases)].append(candidate)
 
+    sets = [each for sharers in atlases.values() for each in _still_sharing(sharers, objects, surfaces)]
     if unusable:
         sets.append(_on_own_map(unusable, objects))
     notes = [
@@ -92,32 +88,49 @@ def repetition_notes(names: list[str]) -> list[str]:
     return [f"Modifiers repeat the UVs of {listing(names)}, so the copies share their paint."] if names else []
 
 
+def _still_sharing(
+    sharers: list[TextureSet], objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]
+) -> list[TextureSet]:
+    """The first joined with all those that fit beside it, and then the others.
+
+    They are tried by halves, so that an atlas of hundreds of materials is checked once, not once for each.
+    """
+    first, apart, waiting = sharers[0], [], [sharers[1:]]
+    while waiting and (some := waiting.pop()):
+        if _problem(joined := first.joined(*some), objects, surfaces) in (None, Problem.STACKED):
+            first = joined
+        elif len(some) == 1:
+            apart += some
+        else:
+            waiting += [some[len(some) // 2 :], some[: len(some) // 2]]
+    return [first, *apart]
+
+
 def _by_material(
     objects: Mapping[int, Object], surfaces: Mapping[int, Triangles], wanted: Mapping[int, NDArray[np.bool_]] | None
 ) -> Iterator[tuple[TextureSet, object]]:
     """A set for each material to paint, with the image that gives its base colour now."""
-    groups: dict[object, TextureSet] = {}
-    images, shown, touched = {}, set(), set()
+    groups: dict[object, list[TextureSet]] = defaultdict(list)
+    images, uv_maps, shown, touched = {}, {}, set(), set()
     for uid, obj in objects.items():
         slots = surfaces[uid].slots
         for index, material in enumerate(materials.in_slots(obj)):
-            key = material or obj.data
-            images[key], uv_map = materials.colour_source(material)
-            own = TextureSet((material or obj).name, {uid: frozenset([index])}, uv_map)
-            groups[key] = groups[key].joined(own) if key in groups else own
+            if (key := material or obj.data) not in images:
+                images[key], uv_maps[key] = materials.colour_source(material)
+            groups[key].append(TextureSet((material or obj).name, {uid: frozenset([index])}, uv_maps[key]))
             if (faces := slots == index).any():
                 shown.add(key)
                 if wanted is None or (faces & wanted[uid]).any():
                     touched.add(key)
     atlases = {images[key] for key in touched} - {None}  # whose other users must go on sharing it
-    return ((groups[key], images[key]) for key in groups if key in touched or (key in shown and images[key] in atlases))
+    for key, (first, *others) in groups.items():
+        if key in touched or (key in shown and images[key] in atlases):
+            yield first.joined(*others), images[key]
 
 
 def _on_own_map(unusable: list[TextureSet], objects: Mapping[int, Object]) -> TextureSet:
     """One that Gesso has made earlier, if it still serves: a mesh has room for only a few."""
-    together = replace(unusable[0], uv_map=None, udim=False)
-    for other in unusable[1:]:
-        together = together.joined(other)
+    together = replace(unusable[0], uv_map=None, udim=False).joined(*unusable[1:])
     layers = objects[next(iter(together.slots))].data.uv_layers
     for name in [layer.name for layer in layers if layer.name.startswith(meshes.NEW_MAP)]:
         earlier = replace(together, uv_map=name)

@@ -5,11 +5,11 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from gesso.scene import coats, evaluation, meshes, targets
+from gesso.scene import coats, evaluation, meshes, see_through, targets
 from gesso.scene.phrases import listing
 from gesso.scene.splats import data, objects
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.requests import Mesh, check_job_size
+from gesso_backend.core.requests import Mesh
 from gesso_backend.core.splat_requests import Coated
 from gesso_backend.core.splats.cloud import Splats
 
@@ -30,29 +30,41 @@ def meshes_among(given: targets.Objects) -> objects.Placed:
 
 def coated(given: list[Object]) -> tuple[Coated, Matrix, list[str]]:
     """And notes."""
-    pictures, surfaces, colours, alphas, simplified, triangles = coats.Pictures(), [], [], [], [], 0
-    for obj, place in (placed := meshes_among(given)):
-        surface = evaluation.read_evaluated(obj, place=place)
-        check_job_size(triangles := triangles + len(surface.slots))
-        if len(surface.slots):
-            colour, names = coats.present_colours(obj, surface, pictures, range(len(obj.material_slots) + 1))
-            surfaces.append(surface)
-            colours.append(colour)
-            alphas.append(coats.cut_outs(obj, surface, pictures))
-            simplified += names
-    if not surfaces:
-        raise GessoError(Code.INPUT, f"There are no faces in {listing([obj.name for obj, _ in placed])}.")
+    placed = meshes_among(given)
+    solids, notes = _solid_surfaces(placed)
+    pictures, surfaces, colours, alphas, simplified = coats.Pictures(), [], [], [], []
+    for obj, surface in solids:
+        colour, names = coats.present_colours(obj, surface, pictures, range(len(obj.material_slots) + 1))
+        surfaces.append(surface)
+        colours.append(colour)
+        alphas.append(coats.cut_outs(obj, surface, pictures))
+        simplified += names
 
     positions = np.concatenate([surface.positions for surface in surfaces])
     vertices = evaluation.joined_vertices(surfaces)
     normals = np.concatenate([surface.normals[surface.corners] for surface in surfaces])
     base, colour, alpha = meshes.base_of(positions[np.unique(vertices)]), coats.joined(colours), coats.joined(alphas)
     mesh = Mesh((positions - base).astype(np.float32), vertices, normals, colour.uvs, np.zeros_like(colour.pictures))
-    notes = _on_instances({obj for obj, _ in placed})
+    notes += targets.on_non_meshes(given) + _on_instances({obj for obj, _ in placed})
     if simplified:
         notes.append(f"The splats show the main picture of {listing(simplified)}, without the nodes after it.")
     subject = Coated(mesh, [*pictures.listed], colour, alpha if coats.cuts(alpha) else None)
     return subject, Matrix.Translation(base), notes
+
+
+def _solid_surfaces(placed: objects.Placed) -> tuple[see_through.Placed, list[str]]:
+    """And notes. Splats neither refract nor have a back to cull, so glass or an outline would hide what is inside."""
+    surfaces = zip(placed, evaluation.read_all(placed), strict=True)
+    whole = [(obj, surface) for (obj, _), surface in surfaces if len(surface.slots)]
+    if not whole:
+        raise GessoError(Code.INPUT, f"There are no faces in {listing([obj.name for obj, _ in placed])}.")
+    found = see_through.find(whole)
+    for left_out in (found, see_through.without_glass(found)):
+        rests = [(obj, surface.only(see_through.others(obj, surface, left_out))) for obj, surface in whole]
+        texts = see_through.described(left_out).values()
+        if solids := [(obj, surface) for obj, surface in rests if len(surface.slots)]:
+            return solids, [f"{text}, and has no splats." for text in texts]
+    raise GessoError(Code.INPUT, f"There is nothing to turn into splats: {', and '.join(texts)}.")
 
 
 def _on_instances(sources: set[Object]) -> list[str]:
