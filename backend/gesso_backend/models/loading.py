@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from diffusers.models.attention_processor import XFormersAttnProcessor
 from transformers import CLIPTokenizer
 
 from gesso_backend.core.library.model import Model
 from gesso_backend.core.library.own_files import OwnFile
 from gesso_backend.core.library.sources import Source
-from gesso_backend.models import devices, kernels
+from gesso_backend.models import devices
 from gesso_backend.models.loras import Lora, fuse
 from gesso_backend.models.networks import load_network, reading
 from gesso_backend.models.reference import Adapter
@@ -49,9 +48,6 @@ def load_painter(
     for lora in loras:
         checkpoint()
         fuse(lora, unet, encoders)
-    if kernels.xformers_wins(device, dtype):
-        for each in (unet, control):
-            each.set_attn_processor(XFormersAttnProcessor())
 
     adapter = None
     if isinstance(source := model.parts.get("adapter"), Source):
