@@ -161,3 +161,25 @@ def test_a_cut_out_keeps_its_holes(tmp_path, before, after, repeats):
     assert ((rich.map_values(back, "alpha", points) > 127) == is_solid).mean() > 0.95
     solid = scenes.surface_colours(back)
     assert tuple(np.median(solid[1][(solid[0][:, 0] + 1) / 2 * repeats % 1 > 0.5], axis=0)) == scenes.near(scenes.RED)
+
+
+@pytest.mark.parametrize(("before", "after"), [(".fbx", ".glb"), (".glb", ".fbx")])
+def test_a_clip_of_two_objects_keeps_its_name_and_its_length_in_another_format(tmp_path, before, after):
+    scene = bpy.context.scene
+    scene.name, scene.frame_start, scene.frame_end = "Open", 0, 48
+    for obj in (scenes.add(), scenes.add("monkey")):
+        for frame in (0, 48):
+            obj.location.z = frame / 48
+            obj.keyframe_insert("location", frame=frame)
+    source, output = str(tmp_path / f"in{before}"), tmp_path / f"out{after}"
+    if before == ".fbx":
+        bpy.ops.export_scene.fbx(filepath=source, bake_anim_use_all_actions=False, bake_anim_use_nla_strips=False)
+        tree = readers.valid_gltf(paint(source, output))
+        (clip,) = tree["animations"]
+        times = tree["accessors"][clip["samplers"][0]["input"]]
+        assert (clip["name"], *times["min"], *times["max"]) == ("Open", 0, 2)
+        assert len({channel["target"]["node"] for channel in clip["channels"]}) == 2
+    else:
+        merged = {"export_animation_mode": "ACTIVE_ACTIONS", "export_nla_strips_merged_animation_name": "Open"}
+        bpy.ops.export_scene.gltf(filepath=source, **merged)
+        assert readers.contents(paint(source, output))["Animation"][0] == ["Open", 0, 2]

@@ -10,7 +10,7 @@ import ufbx
 
 def report(path):
     scene = ufbx.load_file(str(path), load_external_files=True, ignore_missing_external_files=True)
-    (mesh,), start = scene.meshes, path.read_bytes()[:5000]
+    (mesh, *_), start = scene.meshes, path.read_bytes()[:5000]
     (material,) = mesh.materials
     maps = material.fbx
     assert maps.diffuse_color.texture

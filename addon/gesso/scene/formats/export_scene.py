@@ -1,5 +1,6 @@
 """Making the scene what an exporter should see."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -62,6 +63,11 @@ def animation_data() -> Iterator[AnimData]:
 def actions(data: AnimData) -> list[Action]:
     strips = [strip.action for track in data.nla_tracks for strip in track.strips]
     return [action for action in dict.fromkeys([data.action, *strips]) if action]
+
+
+def clip_names() -> set[str]:
+    """Importers give each object its own action for a clip, and Blender numbers those."""
+    return {re.sub(r"\.\d{3}$", "", action.name) for data in animation_data() for action in actions(data)}
 
 
 def has_several_clips() -> bool:

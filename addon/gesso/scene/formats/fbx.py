@@ -11,7 +11,10 @@ from gesso.scene.formats.fbx_tree import Element, Tree
 
 
 def read(path: Path) -> Imported:
-    bpy.ops.import_scene.fbx(filepath=str(path))
+    bpy.ops.import_scene.fbx(filepath=str(path), anim_offset=0)  # or every key would come a frame later
+    bpy.context.scene.frame_set(0)
+    if bpy.data.actions:
+        _name_actions_after_takes(Tree(path))
     for made in (bpy.data.meshes, bpy.data.materials):  # in the order of the file's, by which they are found again
         for index, each in enumerate(sorted(made, key=lambda each: each.session_uid)):
             each[ORIGIN] = str(index)
@@ -27,7 +30,7 @@ def export(target: Target) -> list[str]:
     export_scene.fit_frame_range()
     export_scene.drop_records()
     scene, several = bpy.context.scene, export_scene.has_several_clips()
-    clips = {action.name for data in export_scene.animation_data() for action in export_scene.actions(data)}
+    clips = export_scene.clip_names()
     if len(clips) == 1:
         (scene.name,) = clips  # after which the one take is named
     bpy.ops.export_scene.fbx(
@@ -61,6 +64,13 @@ def set_path(holder: Element, path: str) -> None:
     for name in (b"Path", b"RelPath"):
         if holder.property_values(name):
             holder.put_property(name, b"KString", "S", path.encode())
+
+
+def _name_actions_after_takes(tree: Tree) -> None:
+    """The importer puts the object's name in front, and the layer's behind."""
+    takes = sorted((stack.name for stack in tree.of_class(b"AnimationStack")), key=len, reverse=True)
+    for action in list(bpy.data.actions):
+        action.name = next((take for take in takes if f"|{take}|" in f"{action.name}|"), action.name)
 
 
 def _name_takes_after_actions(tree: Tree) -> None:

@@ -22,6 +22,8 @@ def export(target: Target) -> list[str]:
     export_scene.unpack_images(target.work, only_tiled=True)  # which the exporter cannot read packed
     has_normal_map = any(materials.feeding(materials.map_inputs(each, "normal")) for each in paint.painted_materials())
     notice = str(bpy.context.scene.pop(COPYRIGHT, ""))
+    clips, animated = export_scene.clip_names(), [data for data in export_scene.animation_data() if data.action]
+    is_one_clip = len(clips) == 1 and len(animated) > 1 and not export_scene.has_several_clips()
     export_scene.drop_records()
     bpy.ops.export_scene.gltf(
         filepath=str(file := target.work / "scene.glb"),
@@ -33,6 +35,8 @@ def export(target: Target) -> list[str]:
         export_tangents=has_normal_map,
         export_copyright=notice,
         export_force_sampling=export_scene.has_computed_motion(),
+        export_animation_mode="ACTIVE_ACTIONS" if is_one_clip else "ACTIONS",
+        export_nla_strips_merged_animation_name=min(clips, default=""),
         use_active_scene=True,
     )
     disk.require_complete(target.work)
