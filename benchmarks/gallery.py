@@ -1,11 +1,13 @@
-"""Every test mesh painted by the starter at the default settings, on one contact sheet."""
+"""Every test mesh painted from file to file by the starter at the default settings, on one contact sheet."""
 
+import sys
 import time
 from pathlib import Path
 
-import gesso
 from benchmarks import assets
 from benchmarks.pictures import portrait, sheet
+from gesso import cli
+from gesso.scene import files
 
 PROMPTS = {
     "avocado": "green marble",
@@ -30,10 +32,12 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     pictures = []
     for name, prompt in PROMPTS.items():
-        objects = assets.load(name)
+        source, output = assets.SHARED / f"assets/meshes/{name}.glb", folder / f"{name}.glb"
         start = time.perf_counter()
-        result = gesso.texture(objects, prompt, model="starter", seed=1)
-        print(f"{name}, {time.perf_counter() - start:.0f} s:", *result.notes, flush=True)
+        if cli.main(["texture", str(source), "-o", str(output), "-p", prompt, "--model", "starter", "--seed", "1"]):
+            sys.exit(1)
+        print(f"{name} took {time.perf_counter() - start:.0f} s", flush=True)
+        files.read(output)
         pictures.append(portrait(400))
         pictures[-1].save(folder / f"{name}.png")
     sheet(pictures, columns=5).save(folder / "sheet.png")
