@@ -98,7 +98,7 @@ def test_an_export_overwrites_neither_the_artists_file_nor_itself(tmp_path):
     cube = add(material=textured("Oak", noise_image(own := tmp_path / "Oak_baseColor.png")))
     paint(cube, normal_map=True)
     before = own.read_bytes()
-    with pytest.raises(gesso.GessoError, match="or a file that it uses: .*Oak_baseColor"):
+    with pytest.raises(gesso.GessoError, match=r"or a file that it uses: .*Oak_baseColor"):
         gesso.export_textures(cube, tmp_path)
     with pytest.raises(gesso.GessoError, match=r"Two textures would be named Oak\.png"):
         gesso.export_textures(cube, tmp_path, template="{name}")

@@ -1,7 +1,6 @@
 """Importing, editing and exporting splats. None of it needs the backend."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TypeAlias
 
 import bpy
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 
 from gesso.api.calls import File, local_path
 from gesso.jobs.job import Result
-from gesso.scene import files as scene_files
 from gesso.scene import modes, picture_files, targets
 from gesso.scene.map_files import Exported
 from gesso.scene.splats import data, fallback, sites
@@ -57,15 +55,6 @@ def export_splats(objects: Objects, path: File, *, up: str = AUTO) -> Exported:
                 shift = origins.as_text(site @ upright[:3, :3])
                 notes.append(f"Only a .ply holds far coordinates, so the origin of {path.name} stands for {shift}.")
         return Exported([path], splat_objects.ignored_modifiers(placed) + notes)
-
-
-def write_result(result: Result, path: Path, up: str = AUTO) -> list[str]:
-    """Its splats, or else the whole scene, which that may alter. Returns notes."""
-    if path.suffix.lower() in files.FORMATS:
-        return export_splats(result.objects, path, up=up).notes
-    notes = scene_files.losses(path)
-    scene_files.write(path)
-    return notes
 
 
 def crop_splats(objects: Objects, box: Box, *, outside: bool = False) -> Result:

@@ -15,7 +15,22 @@ from gesso_backend.core.options import Options
 from gesso_backend.core.splats.files import FORMATS
 
 _SUFFIXES = {"texture": MESH_FORMATS, "mesh": MESH_FORMATS, "splats": (*FORMATS, ".blend")}
-_PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".tga", ".gif", ".avif", ".exr")
+_PICTURES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".bmp",
+    ".tga",
+    ".gif",
+    ".avif",
+    ".exr",
+    ".hdr",
+    ".dpx",
+    ".cin",
+)
 
 
 def task_for(entry: Entry, defaults: Entry) -> Task:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gesso.cli.destinations import Destinations
 from gesso.cli.generating import add_arguments, add_source
-from gesso_backend.core import recipes
+from gesso_backend.core import gltf, recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.mesh_options import MeshOptions, SculptOptions, SplatOptions
 from gesso_backend.core.splats import files as splat_files
@@ -41,6 +41,7 @@ def _mesh(recipe: Path | None, source: Path | None, up: str, **options: Any) -> 
     if source:
         imported = api.import_splats(source, up=up)
         options["source"] = imported.objects
+        destinations.protect(gltf.Document.read(source).referred_to() if source.suffix.lower() == ".gltf" else ())
     result = api.mesh(recipe=recipe, **options)
     result.notes.extend(imported.notes if source else ())
     destinations.write(result, up=up)

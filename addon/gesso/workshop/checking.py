@@ -21,7 +21,7 @@ from gesso_backend.core.library import catalogue, sculptors
 from gesso_backend.core.options import Options, TextureOptions
 
 # Other formats can refer to further files, so what Blender made of them counts too.
-_SELF_CONTAINED = (".glb", ".usdz", ".stl", ".ply", ".splat", ".spz")
+_SELF_CONTAINED = (".glb", ".usdz", ".stl", ".ply", ".splat", ".spz", ".sog")
 
 
 def check(order: Order) -> Checked:

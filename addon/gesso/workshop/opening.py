@@ -1,5 +1,6 @@
 """Replacing the workshop's scene with a row's input."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from gesso.jobs.job import Work
 from gesso.jobs.texture import TextureWork
 from gesso.scene import files
 from gesso.scene.phrases import listing
+from gesso_backend.core import gltf
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.mesh_options import MeshOptions, SplatOptions
 from gesso_backend.core.options import TextureOptions
@@ -46,9 +48,7 @@ def open_task(order: Order) -> Opened:
     if task.file and task.kind == "mesh":
         objects, notes = (imported := api.import_splats(task.file)).objects, imported.notes
     elif task.file:
-        if task.kind == "texture" and splat_files.holds_splats(Path(task.file)):
-            raise GessoError(Code.INPUT, f"{Path(task.file).name} holds splats or points, which cannot be painted.")
-        file = files.open_input(Path(task.file))
+        file = _open_meshes(Path(task.file))
         objects = file.objects + (file.unpaintable if task.kind == "texture" else [])
     elif Path(blockout).is_absolute():
         file = files.open_input(Path(blockout))
@@ -65,6 +65,17 @@ def open_task(order: Order) -> Opened:
         kind = MeshOptions if task.kind == "mesh" else SplatOptions
         options = sculpting.options_for(kind, task.inherited, given | {"source": objects or None})
     return Opened(objects, options, notes, file)
+
+
+def _open_meshes(path: Path) -> files.InputFile:
+    """A glTF file may hold them beside its splats."""
+    if not splat_files.holds_splats(path):
+        return files.open_input(path)
+    if path.suffix.lower() in gltf.SUFFIXES:
+        with suppress(GessoError):
+            return files.open_input(path)
+    cause = f"{path.name} holds splats or points, which cannot be painted or fitted to."
+    raise GessoError(Code.INPUT, cause, "To make a mesh of them, give the row the kind mesh.")
 
 
 def _append(snapshot: Snapshot, names: list[str], options: dict[str, Any]) -> list[Object]:

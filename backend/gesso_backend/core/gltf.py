@@ -52,12 +52,13 @@ class Document:
                     raise _damaged("its data ends early")
             return document
 
-    def copy(self) -> "Document":
-        return Document(copy.deepcopy(self.json), list(self.stored), self.folder)
-
     def file_of(self, uri: str) -> Path | None:
         """None for data that the URI holds itself."""
         return None if uri.startswith("data:") else self.folder / unquote(uri).replace("\\", "/")
+
+    def referred_to(self) -> list[Path]:
+        uris = [entry["uri"] for kind in ("buffers", "images") for entry in self.json.get(kind, []) if "uri" in entry]
+        return [*filter(None, map(self.file_of, uris))]
 
     def load(self, uri: str) -> bytes:
         if not (file := self.file_of(uri)):

@@ -25,8 +25,7 @@ _IMPORTED = {
 
 def read(path: Path) -> Imported:
     document = Document.read(path)
-    tree = document.json
-    uris = [entry["uri"] for kind in ("buffers", "images") for entry in tree.get(kind, []) if "uri" in entry]
+    tree, referred_to = document.json, document.referred_to()
     others = sorted(set(tree.get("extensionsUsed", [])) - _IMPORTED)
     document.decompress()
     _transcode_ktx2(document)
@@ -44,7 +43,7 @@ def read(path: Path) -> Imported:
         bpy.ops.import_scene.gltf(filepath=str(copy), disable_bone_shape=True)
     if notice := tree["asset"].get("copyright"):
         bpy.context.scene[COPYRIGHT] = str(notice)
-    return Imported([*filter(None, map(document.file_of, uris))], [f"extension {name}" for name in others])
+    return Imported(referred_to, [f"extension {name}" for name in others])
 
 
 def primitives(document: Document) -> Iterator[Json]:
