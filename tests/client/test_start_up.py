@@ -44,13 +44,18 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("package", ["numpy"])
+@pytest.mark.parametrize("package", ["numpy", "torch"])
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_broken_package_is_named_with_its_first_error(home, tmp_path, package, damage):
     files, detail = DAMAGE[damage]
     cause = failure_with(tmp_path, package, {name: text.format(package) for name, text in files.items()})
     assert f"has a broken package, {package} (" in cause
     assert detail.format(package) in cause
+
+
+def test_a_package_that_another_imports_on_demand_is_named(home, tmp_path):
+    cause = failure_with(tmp_path, "tokenizers", {"__init__.py": ADVICE.format("tokenizers")})
+    assert "has a broken package, tokenizers (ModuleNotFoundError: No module named 'tokenizers._core')" in cause
 
 
 def test_a_package_that_has_been_emptied_is_named(home, tmp_path):

@@ -7,6 +7,7 @@ import sys
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from gesso_backend.core import imports
 from gesso_backend.core.errors import Code, GessoError, summary
 from gesso_backend.core.mesh_requests import DressRequest, FuseRequest, PictureRequest, SculptRequest
 from gesso_backend.core.messages import Cancelled, Done, Event, Failed, Outcome, Request
@@ -49,8 +50,7 @@ class JobRunner:
                 return None
             return self._run_on_device(request, reporter)
         except ImportError as error:
-            absent = isinstance(error, ModuleNotFoundError)
-            problem = f"lacks the package {error.name}" if absent else f"has a broken package ({summary(error)})"
+            problem = imports.problem(error)
             remedy = "Click Repair in Gesso's preferences, or install Gesso's `backend` extra there."
             raise GessoError(Code.BACKEND, f"The backend's Python, {sys.executable}, {problem}.", remedy) from error
 
@@ -101,8 +101,8 @@ def _import_the_libraries() -> None:
     try:
         importlib.import_module("gesso_backend.models.kernels").hide_broken_xformers()
         importlib.import_module("gesso_backend.models.library")
-    except (OSError, RuntimeError, AttributeError) as error:  # a missing DLL, or packages that do not match
-        raise ImportError(str(error.__cause__ or error)) from error
+    except Exception as error:  # a missing DLL, a file that is cut off, or packages that do not match
+        raise ImportError from error
     finally:
         gc.freeze()
         gc.enable()
