@@ -95,7 +95,6 @@ def xformers(home, monkeypatch):
         stand_in.expected = painted(JobRunner())
     monkeypatch.setitem(sys.modules, "xformers", stand_in)
     monkeypatch.setattr(attention_dispatch, "xops", stand_in)
-    monkeypatch.setattr("diffusers.models.attention_processor.xformers", stand_in)
     kernels.uses_xformers.cache_clear()
     yield stand_in
     kernels.uses_xformers.cache_clear()

@@ -86,6 +86,3 @@ def uses_xformers(device: torch.device, dtype: torch.dtype) -> bool:
         log.info("xformers does not run here: %s", error)
         return False
     return torch.allclose(theirs, scaled_dot_product_attention(query, key, value), atol=0.01)
-
-
-xformers_wins = uses_xformers
