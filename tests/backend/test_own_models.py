@@ -77,11 +77,12 @@ def test_few_steps_are_trailing_as_a_lightning_or_turbo_checkpoint_needs(family,
     add(own_models.save_checkpoint(family, tmp_path / "mine.safetensors"))
     for name in ("mine", family):  # the second may have such a LoRA
         painter = load_painter(catalogue.model(name), CPU, torch.float32)
-        timesteps = {steps: [level.timestep for level in painter.levels(steps)] for steps in (1, 4, 8, 20)}
+        timesteps = {steps: [level.timestep for level in painter.levels(steps)] for steps in (1, 4, 8, 10, 20)}
         assert timesteps == {
             1: [999],
             4: [999, 749, 499, 249],
             8: list(range(999, 0, -125)),
+            10: list(range(999, 0, -100)),
             20: list(range(951, 0, -50)),
         }
 

@@ -62,7 +62,7 @@ class Pair:
 
     def __init__(self, model, guidance=6.0, negative="blurry", loras=(), under=None):
         self.view = View(shapes.surface(shapes.cup()), Camera(0, 30, 2.6), 64)
-        self.settings = replace(model.settings, steps=10, guidance=guidance, negative_prompt=negative)
+        self.settings = replace(model.settings, steps=20, guidance=guidance, negative_prompt=negative)
         self.painter, self.under = load_painter(model, self.view.surface.device, torch.float32, loras), under
 
     def brief(self):
@@ -76,7 +76,7 @@ class Pair:
             prompt=self.brief().prompt_for(self.view.camera),
             negative_prompt=self.settings.negative_prompt or None,
             generator=torch.Generator().manual_seed(1),
-            num_inference_steps=10,
+            num_inference_steps=20,
             guidance_scale=self.settings.guidance,
             controlnet_conditioning_scale=self.settings.control,
             output_type="pt",
@@ -131,7 +131,7 @@ def test_strength(family, monkeypatch, strength):
     monkeypatch.setattr(DiagonalGaussianDistribution, "sample", lambda self, generator=None: self.mean)  # as ours does
     under = Underpainting(lambda points: colour_of(points.positions), strength)
     pair, pipeline = Pair(catalogue.model(family), under=under), stock_pipeline(family, "Img2Img")
-    image = under.ground([pair.view], 10).images
+    image = under.ground([pair.view], 20).images
     pair.assert_equal(*(pair.theirs(pipeline, image=each, strength=strength) for each in (image, 1 - image)))
 
 

@@ -10,7 +10,7 @@ from gesso_backend.core.library.headers import read_shapes
 from gesso_backend.models.architectures import SCHEDULE
 from gesso_backend.models.networks import reading
 
-_MOST_FEW_STEPS = 9
+_MOST_FEW_STEPS = 12
 
 
 class Scheduler(DDIMScheduler):
