@@ -183,3 +183,13 @@ def test_a_clip_of_two_objects_keeps_its_name_and_its_length_in_another_format(t
         merged = {"export_animation_mode": "ACTIVE_ACTIONS", "export_nla_strips_merged_animation_name": "Open"}
         bpy.ops.export_scene.gltf(filepath=source, **merged)
         assert readers.contents(paint(source, output))["Animation"][0] == ["Open", 0, 2]
+
+
+@pytest.mark.parametrize("suffix", [".obj", ".fbx"])
+def test_a_missing_map_that_would_lie_wrong_is_left_out_and_named(tmp_path, capfd, suffix):
+    rich.build(tmp_path)
+    source = rich.save(tmp_path / f"in{suffix}")
+    (tmp_path / "normal.png").unlink()
+    (back,) = files.read(paint(source, tmp_path / f"out{suffix}"))
+    assert re.search(r'were left out: "normal', capfd.readouterr().out)
+    assert len(materials.images_in(back.active_material)) == 2

@@ -28,7 +28,9 @@ def define(commands: Any) -> None:
     described = "Make one file for each row of a sheet. Run it again to resume: only what failed or changed is made."
     batch = commands.add_parser("batch", help="run a sheet of jobs", description=described)
     batch.set_defaults(run=_batch)
-    batch.add_argument("sheet", metavar="JOBS.csv", type=Path, help="with the columns input and prompt, and any option")
+    batch.add_argument(
+        "sheet", metavar="SHEET", type=Path, help=".csv or .xlsx, with input, prompt and any option as columns"
+    )
     batch.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True)
     batch.add_argument("--check", action="store_true", help="only list the problems, and write nothing")
     batch.add_argument("--redo", metavar="NAME", nargs="+", action="extend", default=[], help="re-roll these rows")

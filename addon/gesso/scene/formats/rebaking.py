@@ -53,10 +53,16 @@ def move_all_onto_paint() -> list[str]:
         )
         if node.type == "TEX_IMAGE"
     ]
-    if not (moved := _move(texture for texture in textures if not texture.shares_uv_map)):
-        return []
-    names = listing([texture.material.name for texture in moved])
-    return [f"Readers use one UV map, so the other maps of {names} were baked onto the paint's, at its resolution."]
+    moved, notes = _move(texture for texture in textures if not texture.shares_uv_map), []
+    if moved:
+        names = listing([texture.material.name for texture in moved])
+        notes.append(f"Readers use one UV map, so the other maps of {names} were baked to fit the paint's.")
+    if stranded := [texture for texture in textures if texture.node.image and not texture.shares_uv_map]:
+        names = listing([texture.node.image.name for texture in stranded])
+        notes.append(f"These images are missing or cannot be baked to fit the paint's UVs, and were left out: {names}.")
+        for texture in stranded:
+            texture.material.node_tree.nodes.remove(texture.node)
+    return notes
 
 
 def merge_alpha_into_paint(separate_maps_too: bool) -> None:
