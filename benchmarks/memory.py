@@ -100,7 +100,8 @@ def network_peaks(name: str) -> dict[str, float]:
 @torch.no_grad()
 def traffic(name: str, free_gb: float) -> dict[str, float]:
     """The gigabytes of weights that are copied to a card with this much free memory, for each piece of work."""
-    copied, fetch = [], Placement._fetch
+    copied: list[int] = []
+    fetch = Placement._fetch
 
     def counting(placement: Placement, layer: torch.nn.Module, *_: object) -> None:
         copied.extend(weight.nbytes for weight in layer.parameters(recurse=False))

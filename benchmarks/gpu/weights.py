@@ -41,7 +41,7 @@ _LOUD = 100.0  # against random features of about 1
 
 
 def install(small: bool) -> None:
-    """Into GESSO_HOME. At full size that takes 22 GB."""
+    """Into GESSO_HOME. At full size that takes 21 GB."""
     random_sculptors.install_starter_encoders(full_depth=not small)
     if small:
         for name in ARCHITECTURES:

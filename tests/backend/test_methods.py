@@ -97,7 +97,7 @@ def test_shared_noise_is_white_in_each_view_and_common_between_them():
     noise = Easel(brief(Oracle(flat(0, 0, 0), stride=2)), views).noise
     masks = [view.points(2)[0] for view in views]
     for own, mask in zip(noise, masks, strict=True):
-        assert own[:, mask].var() == pytest.approx(1, abs=0.03)
+        assert own[:, mask].var().item() == pytest.approx(1, abs=0.03)
         assert len(own[:, mask].unique(dim=1).T) == mask.sum()
         for axis in (1, 2):
             assert (own * own.roll(1, axis))[:, mask].mean().abs() < 0.03

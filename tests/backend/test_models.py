@@ -120,16 +120,6 @@ def test_a_recipe_repeats_its_result_bit_for_bit_on_the_cpu():
     assert paint(models, seed=first.recipe["options"]["seed"] ^ 1).sheets != first.sheets
 
 
-@pytest.mark.parametrize("method", ["synced", "sequential", "interlaced"])
-def test_no_tensor_is_left_on_the_default_device(method):
-    """What would break on a GPU breaks here too, once the default device is not the job's."""
-    models = Library(CPU)
-    expected = paint(models, method=method, seed=1)
-    del vars(models.painter(STARTER))["_latent_colours"]
-    with torch.device("meta"):
-        assert paint(models, method=method, seed=1).sheets == expected.sheets
-
-
 @pytest.mark.parametrize("name", ["starter", "sdxl"])
 @torch.inference_mode()
 def test_half_precision_predicts_what_single_does(home, name):

@@ -10,6 +10,8 @@ they round, or what scratch memory they take.
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
+from torch.overrides import _get_current_function_mode, _pop_mode_temporarily
+
 from tests.support.accelerator.driver import patches
 from tests.support.accelerator.mode import Accelerator, Card
 
@@ -24,6 +26,8 @@ def simulated(kind="cuda", *cards):
 def running(accelerator):
     """On this thread. The same accelerator can run again later, with the tensors that it holds."""
     with ExitStack() as stack:
+        if isinstance(_get_current_function_mode(), Accelerator):  # the plugin's, which gives way
+            stack.enter_context(_pop_mode_temporarily())
         # transformers would otherwise load weights on threads of its own.
         stack.enter_context(mock.patch.dict("os.environ", GESSO_DEVICE="", HF_DEACTIVATE_ASYNC_LOAD="1"))
         for name, replacement in patches(accelerator).items():

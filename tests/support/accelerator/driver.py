@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import torch
 from torch.autograd.function import BackwardCFunction
 
+_BACKWARD = BackwardCFunction.apply
+
 
 class Generator(torch.Generator):
     """The processor's, which says that it is on the device that was asked for."""
@@ -22,14 +24,13 @@ class Generator(torch.Generator):
 
 def patches(gpu):
     """Replacements, by the dotted names of what they replace."""
-    backward = BackwardCFunction.apply
     shared = {
         "torch.Generator": Generator,
         "torch.accelerator.current_accelerator": lambda check_available=False: torch.device(gpu.kind),
         "torch.accelerator.current_stream": lambda device=None: SimpleNamespace(is_capturing=lambda: False),
         "torch.accelerator.device_count": lambda: len(gpu.cards),
         "torch.accelerator.set_device_index": lambda index: setattr(gpu, "current", index),
-        "torch.autograd.function.BackwardCFunction.apply": lambda *arguments: gpu.run_backward(backward, *arguments),
+        "torch.autograd.function.BackwardCFunction.apply": lambda *arguments: gpu.run_backward(_BACKWARD, *arguments),
     }
     own = {"cuda": _cuda, "xpu": _xpu, "mps": _mps}[gpu.kind](gpu)
     return shared | {f"torch.{gpu.kind}.{name}": replacement for name, replacement in own.items()}
