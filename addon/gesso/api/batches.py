@@ -41,8 +41,8 @@ def batch(
 ) -> Report | Batch:
     """Make one file in the folder `output` for each job, skipping those that are up to date. The scene is not changed.
 
-    `jobs` is a .csv or .xlsx sheet, or dictionaries with its columns as keys; `options` hold for every job that lacks them. See
-    docs/batches.md. Returns a Report, or at once a Batch if `wait` is False. A row that fails raises nothing.
+    `jobs` is a .csv or .xlsx sheet, or dictionaries with its columns as keys; `options` hold for every job that lacks
+    them. See docs/batches.md. Returns a Report, or at once a Batch if `wait` is False. A failed row raises nothing.
     """
     launch = Launch.on_ray(ray, workers)
     if launch.ray not in ("", "local") and bpy.app.binary_path:

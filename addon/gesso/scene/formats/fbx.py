@@ -43,7 +43,7 @@ def export(target: Target) -> list[str]:
         bake_anim=bool(clips) or export_scene.has_computed_motion(),
         bake_anim_use_nla_strips=False,
         bake_anim_use_all_actions=several,
-        bake_anim_simplify_factor=0,
+        bake_anim_simplify_factor=0.1,  # enough to drop the keys of what stands still
     )
     tree = Tree(file)
     _name_takes_after_actions(tree)
@@ -54,7 +54,7 @@ def export(target: Target) -> list[str]:
         name = PureWindowsPath(each.value(b"RelativeFilename", b"").decode(errors="replace")).name
         set_path(each, f"{target.file.stem}.fbm/{name}")
     tree.write(target.file)
-    return notes + (["FBX's exporter samples animation, so it has a key on every frame."] if clips else [])
+    return notes + (["The animation was sampled at each frame, as the FBX exporter does."] if clips else [])
 
 
 def set_path(holder: Element, path: str) -> None:

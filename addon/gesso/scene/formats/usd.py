@@ -58,7 +58,7 @@ def export(target: Target) -> list[str]:
     if notice := bpy.context.scene.get(COPYRIGHT):
         layer.customLayerData |= {COPYRIGHT: str(notice)}
     write(layer, target.work / "textures", target)
-    return notes + (["USD's exporter samples animation, so it has a key on every frame."] if is_animated else [])
+    return notes + (["The animation was sampled at each frame, as the USD exporter does."] if is_animated else [])
 
 
 def editable_copy(path: Path) -> Sdf.Layer:
