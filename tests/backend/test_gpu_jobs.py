@@ -13,7 +13,7 @@ from gesso_backend.core.library import catalogue
 from gesso_backend.core.mesh_options import MeshOptions
 from gesso_backend.core.mesh_requests import SculptRequest, Solid
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import ProbeRequest
+from gesso_backend.core.requests import Coat, Picture, Pose, ProbeRequest, TextureRequest
 from gesso_backend.geometry import lattice
 from gesso_backend.jobs import dress, fuse, splat
 from gesso_backend.models import devices, memory
@@ -27,8 +27,26 @@ from tests.support.accelerator.rules import Refused
 from tests.support.painting import texels
 from tests.support.small_views import shrink_views
 
+
+def a_leaf_and_a_wire():
+    """With all that a request can hold beside a plain mesh: a cut-out, a thin part, two prompts, labels and a pose."""
+    mesh = shapes.join(shapes.wall(), shapes.moved(shapes.lathe([0.002, 0.002], [-1, 1], rows=2), 1.5, 0, 0))
+    parts = (np.arange(len(mesh.triangles)) >= 2).astype(np.int32)
+    return TextureRequest(
+        mesh,
+        replace(PAINT.options, occlusion=True),
+        rest=Pose(mesh.positions, mesh.normals),
+        prompts=["moss", "gold"],
+        prompt_of=parts,
+        pictures=[Picture(255 * np.tri(16, dtype=np.uint8)[..., None], srgb=False)],
+        alpha=Coat(np.ones_like(mesh.normals[..., :1]), mesh.uvs, -parts),
+        labels=parts,
+    )
+
+
 JOBS = requests.every_kind(small=True) | {"probe": ProbeRequest()}
 JOBS["texture, starter"] = PAINT = requests.compared_with_the_processor(small=True)["precision, starter"]
+JOBS["texture, a leaf and a wire"] = a_leaf_and_a_wire()
 JOBS["mesh, trellis from a prompt and a blockout"] = SculptRequest(
     MeshOptions("a chair", model="trellis-text"),
     blockout=Solid(shapes.ball().positions, shapes.ball().triangles),
