@@ -30,13 +30,14 @@ def images_in(material: Material | None) -> list[Image]:
     return [node.image for node in nodes if node.type == "TEX_IMAGE" and node.image]
 
 
-def map_inputs(material: Material, name: str) -> list[NodeSocket]:
-    """Where one of a result's maps belongs."""
-    if name == COLOUR:
-        return colour_inputs(material)
+def map_inputs(material: Material, name: str, colours: list[NodeSocket] | None = None) -> list[NodeSocket]:
+    """Where one of a result's maps belongs. `colours` are the `colour_inputs`, if those are at hand."""
     if name == "alpha":
         return _alpha_inputs(material)
-    nodes = [socket.node for socket in colour_inputs(material)]
+    colours = colour_inputs(material) if colours is None else colours
+    if name == COLOUR:
+        return colours
+    nodes = [socket.node for socket in colours]
     if name == "occlusion":  # which no shader takes. Blender's glTF exporter looks for it on this group
         groups = [node for node in material.node_tree.nodes if node.type == "GROUP" and node.node_tree]
         nodes = [node for node in groups if node.node_tree.name.startswith(GLTF_GROUP)]

@@ -48,9 +48,11 @@ def colours_of(surface: Socket) -> list[Socket]:
     offered = [Socket(each) for node in nodes for each in node.inputs if (each.name, each.type) == (BASE_COLOR, "RGBA")]
     reflected, emitted = [], []
     for closure in _closures(surface):
-        emitted += _emitted(closure)
-        if not any(each.node in closure.origin().groups for each in offered):
-            reflected += _reflected(closure.origin())
+        emitted += _emitted(closure, shader := closure.origin())
+        if not any(each.node in shader.groups for each in offered):
+            reflected += _reflected(shader)
+    if len(only := offered + reflected + emitted) == 1:  # as in most materials
+        return _outside(_before_lighting(only))
     main = offered + [each for each in reflected if each.socket.name == BASE_COLOR]
     main = main or [each for each in reflected if each.node.type in _MATTE]
     emitted, main, reflected = (_outside(_before_lighting(each)) for each in (emitted, main, reflected))
@@ -87,8 +89,7 @@ def _reflected(shader: Socket) -> list[Socket]:
     ]
 
 
-def _emitted(closure: Socket) -> list[Socket]:
-    shader = closure.origin()
+def _emitted(closure: Socket, shader: Socket) -> list[Socket]:
     if shader.socket.type != "SHADER":  # a colour in a shader's place is an emission
         return [closure]
     if shader.node.type in ("EMISSION", "BACKGROUND"):
@@ -120,6 +121,9 @@ def _outside(inputs: list[Socket]) -> list[Socket]:
     """For those inside a group, the group's own inputs that give them their colour, if any do."""
     found = []
     for socket in inputs:
+        if not socket.groups:
+            found.append(socket)
+            continue
         waiting, outer = [socket], []
         for each in waiting:  # which grows
             if own := next((step for step in each.route() if not step.groups), None):

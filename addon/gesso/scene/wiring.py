@@ -51,11 +51,12 @@ def show(material: Material, paint: Paint) -> None:
     paints_colour = COLOUR in paint.maps and not in_place
     if paints_colour:
         groups.expose_colour(material)
+    colours = materials.colour_inputs(material)
     for row, name in enumerate(MAPS):
         if name in paint.maps and not (name == COLOUR and in_place) and not is_taken(material, name):
-            wiring.connect(name, paint, row)
+            wiring.connect(name, paint, row, colours)
         else:
-            wiring.disconnect(name)
+            wiring.disconnect(name, colours)
     if not paints_colour:
         groups.restore(material)
     if not paint.maps:
@@ -95,8 +96,8 @@ class _Wiring:
             if theirs := self._take_back("theirs", socket):
                 self._tree.links.new(theirs, socket)
 
-    def connect(self, name: str, paint: Paint, row: int) -> None:
-        if name == "occlusion" and not materials.map_inputs(self._material, name):
+    def connect(self, name: str, paint: Paint, row: int, colours: list[NodeSocket]) -> None:
+        if name == "occlusion" and not materials.map_inputs(self._material, name, colours):
             self._node("glTF", "ShaderNodeGroup", 300, row).node_tree = _gltf_group()
         texture = self._node(name, "ShaderNodeTexImage", -620, row)
         texture.image, texture.label = paint.maps[name], f"Gesso {name}"
@@ -115,11 +116,11 @@ class _Wiring:
             decoder.uv_map = paint.uv_map
             self._tree.links.new(output, decoder.inputs["Color"])
             output = decoder.outputs["Normal"]
-        self._plug(materials.map_inputs(self._material, name), texture, output)
+        self._plug(materials.map_inputs(self._material, name, colours), texture, output)
 
-    def disconnect(self, name: str) -> None:
+    def disconnect(self, name: str, colours: list[NodeSocket] | None = None) -> None:
         """The nodes stay if the artist has wired anything of their own to them."""
-        self._unplug(materials.map_inputs(self._material, name), self._find(name))
+        self._unplug(materials.map_inputs(self._material, name, colours), self._find(name))
         helper = {"normal": "normal map", "occlusion": "glTF"}.get(name, "")
         for role in (helper, name, f"{name} UV"):
             if (node := self._find(role)) and not any(output.links for output in node.outputs):
