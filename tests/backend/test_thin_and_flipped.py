@@ -19,7 +19,7 @@ from gesso_backend.geometry.view import View
 from gesso_backend.splats.appearance import Appearance
 from tests.support import shapes
 
-RADIUS = least_radius(128)
+RADIUS = least_radius(512)
 
 
 def flipped(mesh, which):
@@ -73,7 +73,7 @@ def test_a_thin_thing_becomes_pixels_wide(name):
     thick = thickened(mesh, thin := shapes.surface(mesh), RADIUS, close_ups=True)
     before, after = (View(each, Camera(0, 10).framing(each.positions), 128).mask.sum() for each in (thin, thick))
     assert (before < 150, after > 2 * 110) == (True, True)
-    assert seen_share(thick) > (0.5 if name == "chain" else 0.8)  # whose links swell into each other
+    assert seen_share(thick) > (0.2 if name == "chain" else 0.8)  # whose links swell into each other
 
 
 @pytest.mark.parametrize(

@@ -13,14 +13,15 @@ from gesso_backend.geometry.surface import Surface
 from gesso_backend.geometry.topology import Topology
 
 _FRAME = 2.2  # the usual width of a view of the whole, where the surface spans 2
+_THIN = 0.25  # of the least radius. Thicker things keep their true shape
 _CLOSE_UPS_SUFFICE = 0.02  # a radius, as a share of the root of the area, which is what close-ups are framed by
 _SAMPLES = 50_000
 _TRIES = 12
 
 
 def least_radius(view_size: int) -> float:
-    """A thing must be a latent cell wide, and a few pixels, or the model blends it with the background."""
-    return _FRAME * max(1 / 128, 2 / view_size)
+    """A thing must be two latent cells wide, or the model blends it with the background."""
+    return _FRAME * max(1 / 128, 8 / view_size)
 
 
 def thickened(mesh: Mesh, surface: Surface, radius: float, close_ups: bool, parts: Ints | None = None) -> Surface:
@@ -30,14 +31,14 @@ def thickened(mesh: Mesh, surface: Surface, radius: float, close_ups: bool, part
     the same if its part has nothing thick to borrow paint from. parts: (triangles,), -1 for those that must not move.
     """
     positions, triangles, areas = (each.cpu().numpy() for each in (surface.positions, surface.triangles, surface.areas))
-    # The most area that may swell. The wires of a dense fence must not close its gaps, or they would hide each other.
+    # A fence may close its gaps, but past the area of its box, swelling only buries more.
     x, y, z = np.ptp(positions, axis=0) + 8 * radius
-    room, pieces = (x * y + y * z + z * x) / 2, atlas.pieces(surface).cpu().numpy()
-    if not (small := (np.bincount(pieces, areas) < room)[pieces]).any():
+    room, pieces = 2 * (x * y + y * z + z * x), atlas.pieces(surface).cpu().numpy()
+    if not (small := (np.bincount(pieces, areas) < _THIN * room)[pieces]).any():
         return surface
     topology, radii = Topology(surface.positions, triangles[small]), np.full(len(areas), np.inf)
     ways, radii[small] = _ways_out(positions[triangles[small]], topology, pieces[small], areas[small])
-    limit = min(radius / 2, _CLOSE_UPS_SUFFICE * float(areas.sum()) ** 0.5) if close_ups else radius / 2
+    limit = min(_THIN * radius, _CLOSE_UPS_SUFFICE * float(areas.sum()) ** 0.5) if close_ups else _THIN * radius
     if not (thin := radii < limit).any():
         return surface
 

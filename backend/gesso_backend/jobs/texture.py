@@ -151,7 +151,9 @@ def _as_shown(request: TextureRequest, order: Order, surface: Surface, notes: li
     radius, parts = least_radius(order.settings.view_size), request.prompt_of
     if request.region:
         parts = np.where(request.region.corners.any(axis=(1, 2)), 0 if parts is None else parts, -1)
-    surface = thickened(request.mesh, surface, radius, order.refine, parts)
+    if (thick := thickened(request.mesh, surface, radius, order.refine, parts)) is not surface:
+        notes.append("Thin parts were shown to the model thicker than they are, and may have hidden each other.")
+        surface = thick
     if not request.alpha:
         return surface
     cut = cut_out(surface, request.alpha, request.pictures, _FAINTEST, radius)
