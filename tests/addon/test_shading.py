@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import gesso
-from gesso.scene import materials, opacity
+from gesso.scene import materials, opacity, shading, tracing
 from gesso.scene.node_building import builder
 from gesso.scene.splats import data as splat_data
 from tests.support import scenes, shaders
@@ -137,6 +137,26 @@ def test_a_group_that_is_opened_for_paint_stays_as_it_was_for_other_materials(tm
     assert shown(tmp_path) == (near(RED), near(RED), 0)
     gesso.show_take(bpy.data.objects["Grid"], None)
     assert shown(tmp_path) == (near(GREEN), near(GREEN), 0)
+
+
+def test_pbr_maps_reach_a_shader_inside_groups_and_leave_again(marigold):
+    def inside(add):
+        return grouped(add, lambda add: add("BsdfPrincipled", {"Base Color": texture(add), "Roughness": 0.3}))
+
+    def inner(name):
+        (socket,) = shading.inside_groups(material, name)
+        return tracing.trace(socket)
+
+    obj = card(material := made(lambda add: grouped(add, inside)))
+    original = state()
+    (plain,) = paint(obj).takes
+    result = paint(obj, pbr=True, normal_map=True)
+    assert [inner(name).image for name in ("Base Color", "Roughness", "Metallic", "Normal")] == result.images
+    assert result.notes[1:] == []
+    gesso.show_take(obj, plain)
+    assert (inner("Roughness").scale[0], scenes.colour(obj)) == (pytest.approx(0.3), near(RED))
+    gesso.delete_take(obj, *gesso.takes(obj))
+    assert state() == original
 
 
 @pytest.mark.parametrize("regional", [False, True])

@@ -41,7 +41,9 @@ def map_inputs(material: Material, name: str, colours: list[NodeSocket] | None =
     if name == "occlusion":  # which no shader takes. Blender's glTF exporter looks for it on this group
         groups = [node for node in material.node_tree.nodes if node.type == "GROUP" and node.node_tree]
         nodes = [node for node in groups if node.node_tree.name.startswith(GLTF_GROUP)]
-    return [node.inputs[name.title()] for node in dict.fromkeys(nodes) if name.title() in node.inputs]
+    inputs = [node.inputs[name.title()] for node in dict.fromkeys(nodes) if name.title() in node.inputs]
+    inner = shading.inside_groups(material, name.title()) if any(node.type == "GROUP" for node in nodes) else []
+    return inputs + [each.socket for each in inner if not each.groups]
 
 
 def colour_inputs(material: Material | None) -> list[NodeSocket]:

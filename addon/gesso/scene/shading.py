@@ -66,6 +66,19 @@ def colours_of(surface: Socket) -> list[Socket]:
     return list(dict.fromkeys(main + [each for each in reflected + emitted if _same_picture(each, main[0])]))
 
 
+def inside_groups(material: Material, name: str) -> list[Socket]:
+    """That input of each Principled BSDF in a group that has none of the name, or the group's input that feeds it."""
+    shaders = (closure.origin() for surface in surfaces(material) for closure in _closures(surface))
+    inner = (each for each in shaders if each.groups and each.node.type == "BSDF_PRINCIPLED")
+    inputs = [each.input(name) for each in inner if name in each.node.inputs and name not in each.groups[0].inputs]
+    return list(dict.fromkeys(_own_step(each) or each for each in inputs))
+
+
+def _own_step(socket: Socket) -> Socket | None:
+    """Where its route enters the material's own tree."""
+    return next((step for step in socket.route() if not step.groups), None)
+
+
 def _mixes(origin: Socket) -> bool:
     return origin.socket.is_output and origin.node.type in ("MIX_SHADER", "ADD_SHADER")
 
@@ -126,7 +139,7 @@ def _outside(inputs: list[Socket]) -> list[Socket]:
             continue
         waiting, outer = [socket], []
         for each in waiting:  # which grows
-            if own := next((step for step in each.route() if not step.groups), None):
+            if own := _own_step(each):
                 outer.append(own)
             elif _is_fed(each):
                 inner = each.origin().inputs()

@@ -34,7 +34,10 @@ def is_ours(node: Node) -> bool:
 
 def is_taken(material: Material, name: str) -> bool:
     """Whether the artist's own map keeps Gesso's out."""
-    feeders = materials.feeding(materials.map_inputs(material, name)) if name in _ARTISTS_FIRST else []
+    if name not in _ARTISTS_FIRST:
+        return False
+    feeders = materials.feeding(materials.map_inputs(material, name))
+    feeders += [output.node for each in shading.inside_groups(material, name.title()) for output in each.upstream()]
     return bool(feeders) and not any(is_ours(node) and node[_ROLE] == name for node in feeders)
 
 
@@ -48,17 +51,22 @@ def show(material: Material, paint: Paint) -> None:
     if paint.maps:
         wiring.add_shader()
     in_place = wiring.displace_image(paint.node, paint.maps.get(COLOUR))
-    paints_colour = COLOUR in paint.maps and not in_place
-    if paints_colour:
-        groups.expose_colour(material)
+    wanted = [name for name in MAPS if name in paint.maps and not is_taken(material, name)]
+    if in_place:
+        wanted.remove(COLOUR)
+    if groups.exposed(material) - set(wanted):  # an input with no map would hide the group's own value
+        for name in MAPS:
+            wiring.disconnect(name)
+        groups.restore(material)
+    for name in wanted:
+        inputs = shading.colours(material) if name == COLOUR else shading.inside_groups(material, name.title())
+        groups.expose(material, name, inputs)
     colours = materials.colour_inputs(material)
     for row, name in enumerate(MAPS):
-        if name in paint.maps and not (name == COLOUR and in_place) and not is_taken(material, name):
+        if name in wanted:
             wiring.connect(name, paint, row, colours)
         else:
             wiring.disconnect(name, colours)
-    if not paints_colour:
-        groups.restore(material)
     if not paint.maps:
         wiring.remove_shader()
         if material.pop(_HAD_NO_NODES, False):
