@@ -7,7 +7,6 @@ from urllib.parse import quote
 
 import bpy
 import numpy as np
-import opengl_basisu
 
 from gesso.scene import packing
 from gesso.scene.formats.common import COPYRIGHT, ORIGIN, Imported
@@ -85,6 +84,8 @@ def _transcode_ktx2(document: Document) -> None:
             texture["source"] = compressed["source"]
             decoded.add(compressed["source"])
     for index in decoded:
+        import opengl_basisu  # only now, since it has no wheel for some distributions' Blenders
+
         try:
             texels = opengl_basisu.open(document.image(index)).transcode(opengl_basisu.Target.RGBA8).data
         except opengl_basisu.BasisuError as error:
