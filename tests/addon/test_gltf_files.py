@@ -50,6 +50,8 @@ def test_meshopt_stays_compressed_and_its_quantised_uvs_get_the_whole_texture(tm
 def test_draco_stays_unless_the_mesh_needs_uvs(tmp_path, has_uvs):
     scenes.add("uv_sphere", calc_uvs=has_uvs)
     bpy.ops.export_scene.gltf(filepath=str(tmp_path / "in.glb"), export_draco_mesh_compression_enable=True)
+    if "extensionsRequired" not in readers.valid_gltf(tmp_path / "in.glb"):
+        pytest.skip("this bpy module has no Draco")
     tree = readers.valid_gltf(output := paint(tmp_path / "in.glb", tmp_path / "out.glb"))
     assert ("extensionsRequired" in tree) == has_uvs
     assert_painted_by_position(files.read(output)[0])

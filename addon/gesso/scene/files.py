@@ -171,7 +171,8 @@ def add_to(
     check_writable(path)
     suffix, scratch = path.suffix.lower(), outputs.scratch(path)
     file = scratch / (_sidecar_stem(path, outputs) + suffix)
-    target = Target(file, outputs.scratch(path), Path(os.path.abspath(folder or path.parent)), name)  # noqa: PTH100
+    folder = Path(os.path.abspath(folder or path.parent))  # noqa: PTH100
+    target = Target(file, outputs.scratch(path), folder, name, file.stem.removeprefix(path.stem))
     try:
         with quiet():
             notes = _write(_FORMATS[suffix], target, painted)

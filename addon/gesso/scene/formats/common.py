@@ -26,6 +26,7 @@ class Target:
     work: Path  # an empty folder on the same disk, for files that are not to be kept
     folder: Path  # where the file and its sidecars will lie, and so where relative paths start
     name: str = ""  # for the objects and materials of a patched file, unless they keep their own
+    number: str = ""  # such as "_2", if the sidecars' stem has one that the output's lacks
 
     @property
     def textures(self) -> Path:

@@ -27,6 +27,9 @@ def export(target: Target) -> list[str]:
     principled.connect_images_directly()
     rebaking.put_painted_uvs_first()
     export_scene.unpack_images(textures := target.work / target.textures.name)
+    # Blender also reads the .mtl that has the output's own name, and would take a material of the same name from it.
+    for material in [material for material in bpy.data.materials if target.number and not material.library]:
+        material.name += target.number
     shown = [obj for obj in bpy.context.scene.objects if obj.type == "MESH"]
     bpy.ops.wm.obj_export(
         filepath=str(file := target.work / target.file.name),
