@@ -87,7 +87,7 @@ def _texels(result: TextureResult) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description="Runs every kind of job on the GPU.")
-    parser.add_argument("--small", action="store_true", help="small networks and short jobs, which a processor can run")
+    parser.add_argument("--small", action="store_true", help="small networks and few steps")
     parser.add_argument("--minutes", type=float, default=8, help="end within this time (default: 8)")
     parser.add_argument("--json", type=Path, default="out/gpu.json", metavar="FILE", help="default: %(default)s")
     arguments = parser.parse_args()
