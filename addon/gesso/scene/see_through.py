@@ -14,6 +14,7 @@ from gesso.scene import evaluation, materials, opacity, shading, tracing
 from gesso.scene.evaluation import Triangles
 from gesso.scene.opacity import Opacity
 from gesso.scene.phrases import listing
+from gesso_backend.core.errors import Code, GessoError
 
 _RAYS = 64
 _WIDEST_OUTLINE = 0.15  # of the root of the hull's area, which for a ball is about half its radius
@@ -52,8 +53,30 @@ def find(placed: Placed) -> dict[Material, Kind]:
     return found
 
 
-def without_glass(found: Mapping[Material, Kind]) -> dict[Material, Kind]:
-    return {material: kind for material, kind in found.items() if kind != Kind.GLASS}
+def left_unpainted(
+    placed: Placed, regions: Sequence[NDArray[np.bool_] | None], prompted: Collection[Material]
+) -> tuple[dict[Material, Kind], list[str]]:
+    """And notes. Glass is painted if it has a prompt, or is all there is. `regions` are of each one's triangles."""
+    found = find(placed)
+    unprompted = {material: kind for material, kind in found.items() if material not in prompted}
+    for kept in (unprompted | _without_glass(found), _without_glass(found)):
+        rests, texts = (others(obj, surface, kept) for obj, surface in placed), _described(kept)
+        if any((rest if own is None else rest & own).any() for rest, own in zip(rests, regions, strict=True)):
+            remedies = {Kind.GLASS: " To tint it, give it a prompt of its own."}
+            return kept, [f"{text}, and was left as it is.{remedies.get(kind, '')}" for kind, text in texts.items()]
+    cause = f"There is nothing to paint: {', and '.join(texts.values())}."
+    raise GessoError(Code.INPUT, cause, "Choose faces with another material.")
+
+
+def solid_parts(placed: Placed) -> tuple[Placed, list[str]]:
+    """For splats, with notes. They neither refract nor have a back to cull, and so would hide what is inside."""
+    found = find(placed)
+    for left_out in (found, _without_glass(found)):
+        rests = [(obj, surface.only(others(obj, surface, left_out))) for obj, surface in placed]
+        texts = _described(left_out).values()
+        if solids := [(obj, surface) for obj, surface in rests if len(surface.slots)]:
+            return solids, [f"{text}, and has no splats." for text in texts]
+    raise GessoError(Code.INPUT, f"There is nothing to turn into splats: {', and '.join(texts)}.")
 
 
 def others(obj: Object, surface: Triangles, found: Collection[Material]) -> NDArray[np.bool_]:
@@ -61,7 +84,11 @@ def others(obj: Object, surface: Triangles, found: Collection[Material]) -> NDAr
     return np.array([material not in found for material in materials.in_slots(obj)])[surface.slots]
 
 
-def described(found: Mapping[Material, Kind]) -> dict[Kind, str]:
+def _without_glass(found: Mapping[Material, Kind]) -> dict[Material, Kind]:
+    return {material: kind for material, kind in found.items() if kind != Kind.GLASS}
+
+
+def _described(found: Mapping[Material, Kind]) -> dict[Kind, str]:
     """Such as '"Ink" is an outline'."""
     names = {kind: [material.name for material in found if found[material] == kind] for kind in Kind}
     return {

@@ -1,9 +1,9 @@
 """The objects of a texture job, copied into arrays. It holds no reference to Blender's data, which undo would free."""
 
-from collections.abc import Collection, Generator, Mapping
+from collections.abc import Generator, Mapping
 
 import numpy as np
-from bpy.types import Material, Object
+from bpy.types import Object
 from mathutils import Matrix
 from numpy.typing import NDArray
 
@@ -149,23 +149,11 @@ class Snapshot:
     def _leave_out_see_through(
         self, objects: dict[int, Object], wanted: Mapping[int, NDArray[np.bool_]]
     ) -> dict[int, Object]:
-        """Returns the objects that still have faces. Glass is painted if it has a prompt, or is all there is."""
-
-        def leaves_any(kept: Collection[Material]) -> bool:
-            rests = ((uid, see_through.others(obj, self.surfaces[uid], kept)) for uid, obj in objects.items())
-            return any((rest & wanted.get(uid, True)).any() for uid, rest in rests)
-
-        found = see_through.find([(obj, self.surfaces[uid]) for uid, obj in objects.items()])
+        """Returns the objects that still have faces."""
+        placed = [(obj, self.surfaces[uid]) for uid, obj in objects.items()]
         prompted = direction.prompted_materials(objects.values(), self.options)
-        kept = {material: kind for material, kind in found.items() if material not in prompted}
-        kept = (kept if leaves_any(kept) else {}) | see_through.without_glass(found)
-        if not leaves_any(kept):
-            cause = f"There is nothing to paint: {', and '.join(see_through.described(kept).values())}."
-            raise GessoError(Code.INPUT, cause, "Choose faces with another material.")
-        for kind, text in see_through.described(kept).items():
-            remedy = " To tint it, give it a prompt of its own." if kind == see_through.Kind.GLASS else ""
-            self.notes.append(f"{text}, and was left as it is.{remedy}")
-
+        kept, notes = see_through.left_unpainted(placed, [wanted.get(uid) for uid in objects], prompted)
+        self.notes += notes
         for uid, obj in objects.items():
             self._kept_slots[uid] = [index for index, each in enumerate(materials.in_slots(obj)) if each in kept]
             rest = see_through.others(obj, self.surfaces[uid], kept)

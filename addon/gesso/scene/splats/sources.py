@@ -31,7 +31,10 @@ def meshes_among(given: targets.Objects) -> objects.Placed:
 def coated(given: list[Object]) -> tuple[Coated, Matrix, list[str]]:
     """And notes."""
     placed = meshes_among(given)
-    solids, notes = _solid_surfaces(placed)
+    read = zip(placed, evaluation.read_all(placed), strict=True)
+    if not (whole := [(obj, surface) for (obj, _), surface in read if len(surface.slots)]):
+        raise GessoError(Code.INPUT, f"There are no faces in {listing([obj.name for obj, _ in placed])}.")
+    solids, notes = see_through.solid_parts(whole)
     pictures, surfaces, colours, alphas, simplified = coats.Pictures(), [], [], [], []
     for obj, surface in solids:
         colour, names = coats.present_colours(obj, surface, pictures, range(len(obj.material_slots) + 1))
@@ -50,21 +53,6 @@ def coated(given: list[Object]) -> tuple[Coated, Matrix, list[str]]:
         notes.append(f"The splats show the main picture of {listing(simplified)}, without the nodes after it.")
     subject = Coated(mesh, [*pictures.listed], colour, alpha if coats.cuts(alpha) else None)
     return subject, Matrix.Translation(base), notes
-
-
-def _solid_surfaces(placed: objects.Placed) -> tuple[see_through.Placed, list[str]]:
-    """And notes. Splats neither refract nor have a back to cull, so glass or an outline would hide what is inside."""
-    surfaces = zip(placed, evaluation.read_all(placed), strict=True)
-    whole = [(obj, surface) for (obj, _), surface in surfaces if len(surface.slots)]
-    if not whole:
-        raise GessoError(Code.INPUT, f"There are no faces in {listing([obj.name for obj, _ in placed])}.")
-    found = see_through.find(whole)
-    for left_out in (found, see_through.without_glass(found)):
-        rests = [(obj, surface.only(see_through.others(obj, surface, left_out))) for obj, surface in whole]
-        texts = see_through.described(left_out).values()
-        if solids := [(obj, surface) for obj, surface in rests if len(surface.slots)]:
-            return solids, [f"{text}, and has no splats." for text in texts]
-    raise GessoError(Code.INPUT, f"There is nothing to turn into splats: {', and '.join(texts)}.")
 
 
 def _on_instances(sources: set[Object]) -> list[str]:
