@@ -113,7 +113,7 @@ def show(objects: Iterable[Object], take: Take) -> None:
 
 def delete(objects: Iterable[Object], take: Take) -> None:
     """The last one that is left stays the object's mesh."""
-    holders, doomed = _holders(objects, take), set()
+    holders, doomed = _holders(objects, take), set[ID]()
     others = {obj: set(_record(obj)["takes"].keys()) - {take.key} for obj in holders}
     _switch({obj: max(keys) for obj, keys in others.items() if keys and _record(obj)["shown"] == take.key})
     for entries in (_record(obj)["takes"] for obj in holders):

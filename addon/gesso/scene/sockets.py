@@ -39,7 +39,8 @@ class Socket:
 
     def upstream(self) -> list["Socket"]:
         """The outputs that this input depends on, the nearest first."""
-        inputs, found, visited = [self], {}, set()
+        found: dict[Socket, None] = {}
+        inputs, visited = [self], set()
         for each in inputs:  # which grows
             if (origin := each.origin()).socket.is_output:
                 found[origin] = None

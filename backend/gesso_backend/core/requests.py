@@ -102,7 +102,7 @@ class TextureRequest:
     rest: Pose | None = None  # painted in instead, unless it hides more
     prompts: list[str] = field(default_factory=list)
     prompt_of: Ints | None = None  # (triangles,), into those; None for the options' one prompt
-    reference: bytes = b""  # a picture file
+    reference: bytes | Picture = b""  # a picture file, or the pixels of one that only Blender reads
     pictures: list[Picture] = field(default_factory=list)
     present: Coat | None = None  # the colours to start from
     region: Coat | None = None  # one channel, from 0 (keep) to 1 (repaint)

@@ -1,6 +1,7 @@
 """Wires, chains and fences, made thick enough for a view to show. Paint finds its way back by triangle and weights."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -75,14 +76,14 @@ def _ways_out(
     gradients = np.cross(_unit(vectors)[:, None], np.roll(corners, 1, 1) - np.roll(corners, -1, 1)) / 2
     vectors[topology.sheets(areas)[1]] *= -1
 
-    def at_vertices(values: Floats) -> NDArray[np.float64]:
+    def at_vertices(values: Floats) -> NDArray[Any]:
         axes = values.reshape(-1, 3).T
         return np.stack([np.bincount(topology.corners.ravel(), axis, len(topology.welded)) for axis in axes], 1)
 
     pulls, piece_of = at_vertices(gradients), np.zeros(len(topology.welded), np.int64)
     piece_of[topology.corners] = pieces[:, None]
 
-    def growth(ways: NDArray[np.float64]) -> NDArray[np.float64]:
+    def growth(ways: NDArray[np.float64]) -> NDArray[Any]:
         return np.bincount(piece_of, (pulls * _unit(ways)).sum(1), pieces.max() + 1)
 
     normals = at_vertices(np.broadcast_to(vectors[:, None], corners.shape))
@@ -101,5 +102,5 @@ def _area_vectors(corners: Floats) -> Floats:
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) / 2
 
 
-def _unit(vectors: NDArray[np.floating]) -> NDArray[np.float64]:
+def _unit(vectors: NDArray[Any]) -> NDArray[np.float64]:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-30)
