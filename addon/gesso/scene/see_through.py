@@ -18,6 +18,7 @@ from gesso_backend.core.errors import Code, GessoError
 
 _RAYS = 64
 _WIDEST_OUTLINE = 0.15  # of the root of the hull's area, which for a ball is about half its radius
+_THICKEST_WALL = 4  # times that, around a bore or a socket
 _LEAST_HUGGING = 0.5  # of the rays. Where a body's parts meet, its hull lies inside them
 _INK = 0.05  # linear
 
@@ -128,8 +129,8 @@ def _is_hull(material: Material, faces: list[tuple[Object, Triangles, int]], sid
     chosen = np.searchsorted(totals, (np.arange(_RAYS) + 0.5) / _RAYS * totals[-1])
     hugging = 0
     for centre, inwards in zip(np.concatenate(centres)[chosen], np.concatenate(normals)[chosen], strict=True):
-        inside, outside = (rays.meets(centre, way, reach, material) for way in (inwards, -inwards))
-        hugging += inside == 1 and outside != -1
+        if rays.meets(centre, inwards, reach, material) == 1:
+            hugging += rays.meets(centre, -inwards, _THICKEST_WALL * reach, material) != -1
     return hugging >= _LEAST_HUGGING * _RAYS
 
 
