@@ -40,6 +40,15 @@ def black_diffuse_added(add):
     return cut(add, texture(add).outputs["Alpha"], both)
 
 
+def unlit_for_the_camera(add):
+    rays = {0: add("LightPath"), 1: add("BsdfDiffuse"), 2: add("Emission", {"Color": texture(add)})}
+    return cut(add, texture(add).outputs["Alpha"], add("MixShader", rays))
+
+
+def switched_to_unlit(add):
+    return add("MixShader", {0: 0, 1: emission(add), 2: add("BsdfPrincipled")})
+
+
 def clear_second(add):
     hole = add("Math", {0: texture(add).outputs["Alpha"], 1: 0.5}, operation="LESS_THAN")
     return add("MixShader", {0: hole, 1: add("Emission", {"Color": texture(add)}), 2: add("BsdfTransparent")})
@@ -70,6 +79,7 @@ def muted_nodes(add):
 
 WIRINGS = [
     *(emission, bare_colour, black_base, base_and_glow, black_diffuse_added, clear_second),
+    *(unlit_for_the_camera, switched_to_unlit),
     *(group_with_inputs, closed_groups, colour_from_a_group, muted_nodes, "MASK", "BLEND"),
 ]
 
@@ -186,6 +196,11 @@ def test_toon_shading_is_kept_and_the_paint_goes_in_before_it(in_group):
     (image,) = paint(card(material)).images
     (socket,) = materials.colour_inputs(material)
     assert (socket.node.type, socket.links[0].from_node.image) == ("GROUP" if in_group else "MIX_RGB", image)
+
+
+def test_black_plastic_is_painted_under_its_gloss():
+    material = made(lambda add: add("MixShader", {1: add("BsdfDiffuse", {0: BLACK}), 2: add("BsdfAnisotropic")}))
+    assert [socket.node.type for socket in materials.colour_inputs(material)] == ["BSDF_DIFFUSE"]
 
 
 def test_a_translucent_leaf_is_painted_on_both_of_its_shaders():

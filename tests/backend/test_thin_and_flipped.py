@@ -145,3 +145,12 @@ def test_a_painter_is_shown_a_cut_outs_wide_holes_and_not_its_fine_mesh(repeats,
     alpha = Coat(np.ones((2, 3, 1), np.float32), mesh.uvs * repeats, mesh.textures)
     shown = cut_out(surface, alpha, [bar], 0.5, RADIUS)
     assert float(View(shown, Camera(0, 0), 128).mask.float().mean()) == pytest.approx(share, abs=0.02)
+
+
+def test_light_passes_through_a_cut_out():
+    mesh = shapes.join(shapes.ball(0.5), shapes.ball(), own_textures=True)
+    half = Picture(np.array([[[0], [255]]], np.uint8), srgb=False)
+    alpha = Coat(np.ones_like(mesh.uvs[..., :1]), mesh.uvs, mesh.textures - 1)  # of the outer ball
+    surface = cut_out(shapes.surface(mesh), alpha, [half], 0.5)
+    inner = surface.points(*surface.scatter(1000, surface.textures == 0))
+    assert float(Sky(surface, 24, 128, lambda: None).openness(inner).mean()) == pytest.approx(0.5, abs=0.05)

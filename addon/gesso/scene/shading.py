@@ -3,7 +3,7 @@
 import bpy
 from bpy.types import Material, Node
 
-from gesso.scene import tracing
+from gesso.scene import images, tracing
 from gesso.scene.sockets import Socket
 
 BASE_COLOR = "Base Color"
@@ -25,13 +25,26 @@ def surfaces(material: Material | None) -> list[Socket]:
     return [Socket(output.inputs["Surface"]) for output in outputs]
 
 
-def _closures(surface: Socket) -> list[Socket]:
+def _closures(surface: Socket, only_seen: bool = False) -> list[Socket]:
     """The shader inputs whose shaders are mixed into this one, or this one alone."""
     inputs = [surface]
     for each in inputs:  # which grows
         if _mixes(origin := each.origin()):
-            inputs += [inner for inner in origin.inputs() if inner.socket.type == "SHADER" and inner not in inputs]
+            shaders = [inner for inner in origin.inputs() if inner.socket.type == "SHADER"]
+            inputs += [inner for inner in (_seen(origin, shaders) if only_seen else shaders) if inner not in inputs]
     return [each for each in inputs if (origin := each.origin()).socket.is_output and not _mixes(origin)]
+
+
+def _seen(mix: Socket, shaders: list[Socket]) -> list[Socket]:
+    """Of a mix's two shaders, those that the camera sees on the front of a face."""
+    if mix.node.type != "MIX_SHADER":
+        return shaders
+    origin, factor = mix.input(0).origin().socket, tracing.trace(mix.input(0))
+    if origin.identifier == "Is Camera Ray" or (factor.constant and factor.scale[0] >= 1):
+        return shaders[1:]
+    if origin.identifier == "Backfacing" or origin.identifier.endswith(" Ray") or factor.black:
+        return shaders[:1]
+    return shaders
 
 
 def colours(material: Material | None) -> list[Socket]:
@@ -43,7 +56,7 @@ def colours(material: Material | None) -> list[Socket]:
 
 
 def colours_of(surface: Socket) -> list[Socket]:
-    """Every Base Color; else the colour of whatever reflects light; if that is black, of whatever glows."""
+    """Every Base Color; else the colour of whatever reflects light; if that is black or unseen, of whatever glows."""
     nodes = (each.node for each in _own_outputs(surface) if each.node.type == "GROUP")
     offered = [Socket(each) for node in nodes for each in node.inputs if (each.name, each.type) == (BASE_COLOR, "RGBA")]
     reflected, emitted = [], []
@@ -56,9 +69,18 @@ def colours_of(surface: Socket) -> list[Socket]:
     main = offered + [each for each in reflected if each.socket.name == BASE_COLOR]
     main = main or [each for each in reflected if each.node.type in _MATTE]
     emitted, main, reflected = (_outside(_before_lighting(each)) for each in (emitted, main, reflected))
-    if all(tracing.trace(each).black for each in main):
-        lit = [each for each in reflected if not tracing.trace(each).black]
-        main = _likeliest([each for each in emitted + lit if not tracing.trace(each).black]) or main
+    seen = set(_before_lighting(offered))
+    for closure in _closures(surface, only_seen=True):
+        seen.update(_outside(_before_lighting(_reflected(shader := closure.origin()) + _emitted(closure, shader))))
+
+    def shows(socket: Socket) -> bool:
+        """Paint that is there already must be found again, wherever it is."""
+        source = tracing.trace(socket)
+        return not source.black and (socket in seen or bool(source.image and images.RECIPE in source.image))
+
+    if not any(map(shows, main)):
+        others = [] if seen.intersection(main) else reflected  # the gloss on black plastic is not its colour
+        main = _likeliest([each for each in emitted + others if shows(each)]) or main
     if not (main := main or reflected or emitted):
         return []
     main.sort(key=lambda each: tracing.likelihood(tracing.trace(each)), reverse=True)
