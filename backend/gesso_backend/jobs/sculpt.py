@@ -39,7 +39,7 @@ class _Sample:
 
 @torch.inference_mode()
 def run(request: SculptRequest, models: Library, reporter: Reporter) -> SculptResult:
-    models.thrift, options = 0, request.options
+    options = request.options
     allowed = sculptors.candidates(options)
     model, first = models.best(allowed), seed_or_random(options.seed)
     seeds = [(first + take) % (MAX_SEED + 1) for take in range(options.takes or 1)]

@@ -11,12 +11,13 @@ from safetensors.torch import load_file
 from torch import Tensor
 from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
+from gesso_backend.core.requests import Picture
 from gesso_backend.models.pictures import read_rgba
 
 _BACKGROUND = (128, 128, 128)  # as behind the views
 
 
-def read_picture(file: bytes, name: str) -> Image.Image:
+def read_picture(file: bytes | Picture, name: str) -> Image.Image:
     """On grey where it is transparent."""
     picture = read_rgba(file, f"reference picture {name}")
     return Image.composite(picture.convert("RGB"), Image.new("RGB", picture.size, _BACKGROUND), picture)
