@@ -18,6 +18,7 @@ from gesso_backend.geometry.topology import Topology
 from gesso_backend.geometry.view import View
 from gesso_backend.splats.appearance import Appearance
 from tests.support import shapes
+from tests.support.accelerator import simulated
 
 RADIUS = least_radius(512)
 
@@ -154,3 +155,15 @@ def test_light_passes_through_a_cut_out():
     surface = cut_out(shapes.surface(mesh), alpha, [half], 0.5)
     inner = surface.points(*surface.scatter(1000, surface.textures == 0))
     assert float(Sky(surface, 24, 128, lambda: None).openness(inner).mean()) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+def test_all_of_it_keeps_to_the_device(kind):
+    mesh = shapes.join(flipped(wire(), np.arange(128) % 3 == 0), shapes.moved(shapes.wall(half=0.3), 1, 0, 0))
+    half = Picture(np.array([[[0], [255]]], np.uint8), srgb=False)
+    alpha = Coat(np.ones_like(mesh.uvs[..., :1]), mesh.uvs, mesh.textures)
+    with simulated(kind):
+        surface = cut_out(thickened(mesh, shapes.surface(mesh), RADIUS, close_ups=True), alpha, [half], 0.5)
+        white = Coat(np.ones_like(mesh.normals), mesh.uvs, mesh.textures - 1)
+        image = Appearance(surface, [half], white, alpha, light=0.6).picture(Camera(0, 0), 32)
+        assert (image.device.type, bool(image.any())) == (kind, True)
