@@ -96,7 +96,7 @@ def test_a_string_on_a_board_swells_if_it_has_a_prompt_of_its_own():
     mesh = shapes.join(shapes.wall(), shapes.moved(wire(), 0, -0.01, 0), own_textures=True)
     thick = thickened(mesh, thin := shapes.surface(mesh), RADIUS, True, mesh.textures)
     assert thick.areas[2:].sum() > 30 * thin.areas[2:].sum()
-    assert thick.areas[:2].sum() == pytest.approx(4, abs=0.01)
+    assert thick.areas[:2].sum().item() == pytest.approx(4, abs=0.01)
 
 
 @settings(max_examples=20)

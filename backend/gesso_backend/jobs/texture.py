@@ -57,7 +57,6 @@ class _Painted:
 @torch.inference_mode()
 def run(request: TextureRequest, models: Library, reporter: Reporter) -> TextureResult:
     """Each stage is retried on its own, so that a large texture that does not fit never costs the painting."""
-    models.thrift = 0
     order = Order.of(request, models.choose(request.options))
     painted = models.within_memory(lambda: _paint(request, order, models, reporter))
     painting = painted.painting
