@@ -118,6 +118,11 @@ def test_splats_take_the_colour_and_the_cut_out(leaf):
     assert tuple(255 * np.median(0.5 + 0.2820948 * splats.harmonics[:, 0], axis=0)) == near(GREEN)
 
 
+def test_exported_maps_have_the_colour_and_the_cut_out(leaf, tmp_path):
+    texels = scenes.pixels(bpy.data.images.load(str(gesso.export_textures(leaf, tmp_path / "maps").files[0])), "RGBA")
+    assert [tuple(texels[16, column]) for column in (4, 28)] == [near((*GREEN, 0)), near((*GREEN, 255))]
+
+
 @pytest.mark.parametrize("mode", ["OPAQUE", "MASK"])
 def test_an_unlit_material_is_exported_with_its_paint_and_its_alpha(tmp_path, mode):
     obj = card(shaders.imported_unlit(tmp_path, mode))

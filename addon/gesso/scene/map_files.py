@@ -12,9 +12,10 @@ import bpy
 from bpy.types import Material, Object
 from mathutils import Matrix
 
-from gesso.scene import materials, meshes, packing, pixels, tracing
+from gesso.scene import materials, meshes, opacity, packing, pixels, shading, tracing
 from gesso.scene.images import PLAIN
 from gesso.scene.packing import Channel
+from gesso.scene.sockets import Socket
 from gesso.scene.tracing import Source
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.outputs import Asset, Outputs
@@ -121,10 +122,18 @@ def _channel(material: Material, obj: Object, name: str, notes: list[str]) -> Ch
     index = "rgb".index(letter or "r")
     neutral = {"normal": (0.5, 0.5, 1.0)[index], "roughness": 0.5, "metallic": 0.0}.get(kind, 1.0)
     plain = Channel(None, index, neutral, name.startswith("1-"), kind == COLOUR)
-    socket = next(iter(materials.map_inputs(material, kind)), None) if material.node_tree else None
-    if not socket or (not socket.links and kind in ("normal", "occlusion")):
-        return plain
-    source, what = tracing.trace(socket), f'The {socket.name} of "{material.name}"'
+    if kind == "alpha":
+        alpha = opacity.of(material)
+        if not alpha.mask:
+            return replace(plain, value=float(alpha.curve.max()))
+        source, what = replace(alpha.mask, scale=(1, 1, 1)), f'The Alpha of "{material.name}"'
+        plain_with_image = replace(plain, curve=tuple(alpha.curve.tolist()))
+    else:
+        sockets = shading.colours(material) if kind == COLOUR else _inputs(material, kind)
+        if not sockets or (kind in ("normal", "occlusion") and not sockets[0].upstream()):
+            return plain
+        source, what = tracing.trace(sockets[0]), f'The {sockets[0].socket.name} of "{material.name}"'
+        plain_with_image = plain
     if source.constant:
         return replace(plain, value=source.scale[index])
     colour = materials.colour_picture(material)
@@ -134,7 +143,12 @@ def _channel(material: Material, obj: Object, name: str, notes: list[str]) -> Ch
     if not source.exact:
         notes.append(f"{what} was written without the nodes that follow its image.")
     component = index if source.component is None else source.component
-    return replace(plain, image=source.image, component=component, value=source.scale[index])
+    return replace(plain_with_image, image=source.image, component=component, value=source.scale[index])
+
+
+def _inputs(material: Material, kind: str) -> list[Socket]:
+    own = materials.map_inputs(material, kind) if material.node_tree else []
+    return [*map(Socket, own), *shading.inside_groups(material, kind.title())]
 
 
 def _layout(source: Source, obj: Object) -> tuple[str | None, Matrix | None]:

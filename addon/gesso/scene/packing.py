@@ -16,6 +16,7 @@ class Channel:
     value: float = 1  # linear; it multiplies the image, if there is one
     inverted: bool = False
     is_colour: bool = False
+    curve: tuple[float, ...] = ()  # what evenly spaced values of the image become
 
 
 def packed(channels: tuple[Channel, ...], pictures: list[Picture | None]) -> Floats:
@@ -30,6 +31,8 @@ def packed(channels: tuple[Channel, ...], pictures: list[Picture | None]) -> Flo
             )
             values = picture.pixels[..., channel.component][rows][:, columns].astype(np.float32)
             values /= 255 if picture.pixels.dtype == np.uint8 else 1
+        if channel.curve:
+            values = np.interp(values, np.linspace(0, 1, len(channel.curve)), channel.curve).astype(np.float32)
         if channel.is_colour and picture and picture.srgb:
             values = np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
         values = values * channel.value
