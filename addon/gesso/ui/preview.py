@@ -61,9 +61,7 @@ def _draw_job(job: Job) -> None:
 
 class _Overlay:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._batches = {
-            uid: _batch(snapshot, uid) for uid in snapshot.surfaces if any(uid in each.slots for each in snapshot.sets)
-        }
+        self._batches = {uid: _batch(snapshot, uid) for uid in snapshot.surfaces if snapshot.sets_of[uid]}
         self._unplace = {uid: Matrix(matrix.tolist()).inverted_safe() for uid, matrix in snapshot.matrices.items()}
         self._preview: Preview | None = None
         self._texture: Any = None
