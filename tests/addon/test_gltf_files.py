@@ -128,6 +128,7 @@ def test_a_repaint_keeps_the_factor_and_the_placing_of_the_texture(tmp_path):
 
     def tint(tree):
         tree["materials"][0]["pbrMetallicRoughness"]["baseColorFactor"] = [0.5, 0.5, 0.5, 1]
+        tree["samplers"][0]["magFilter"] = 9728  # nearest, as in pixel art
 
     source = edited(rich.save(tmp_path / "in.glb"), tint)
     tree = readers.valid_gltf(paint(source, tmp_path / "out.glb", "--mask", tmp_path / "oak.png", prompt="red"))
@@ -135,6 +136,7 @@ def test_a_repaint_keeps_the_factor_and_the_placing_of_the_texture(tmp_path):
         [0.5, 0.5, 0.5, 1],
         1,
     )
+    assert [each["magFilter"] for each in tree["samplers"]] == [9728]
 
 
 def test_uvs_in_two_tiles_become_two_materials(tmp_path):

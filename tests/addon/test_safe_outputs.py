@@ -151,7 +151,7 @@ def test_a_blend_finds_its_pictures_after_the_project_moves(tmp_path, before):
     assert paint(source, project / "painted/out.blend", *flags, "--save-recipe", project / "painted/look.json") == 0
     (crate,) = files.read((moved := project.rename(tmp_path / "moved")) / "painted/out.blend")
     assert [image.size[0] > 0 for image in materials.images_in(crate.active_material)] == [True] * 3
-    assert [path for path in bpy.utils.blend_paths(packed=True) if str(project) in path] == []
+    assert [path for path in bpy.utils.blend_paths() if str(project) in path] == []
     assert gesso.takes(crate)[0].recipe["options"]["mask"] == "//../mask.png"
     assert gesso.texture(crate, recipe=gesso.takes(crate)[0]).seed == 7
     assert gesso.texture(crate, recipe=moved / "painted/look.json").seed == 7

@@ -6,7 +6,7 @@ from pathlib import Path
 import bpy
 
 from gesso.scene.formats import recipe_paths
-from gesso.scene.formats.common import Imported, Target
+from gesso.scene.formats.common import ORIGIN, Imported, Target
 from gesso_backend.core import disk
 
 
@@ -18,6 +18,8 @@ def read(path: Path) -> Imported:
 def export(target: Target) -> list[str]:
     if not bpy.data.filepath:
         _make_paths_relative(target.folder)
+    for owner in [each for each in (*bpy.data.meshes, *bpy.data.materials) if ORIGIN in each and not each.library]:
+        del owner[ORIGIN]
     recipe_paths.make_relative(target.folder)
     # Blender makes relative paths fit the folder that it saves in, so it must save where the file will lie.
     made = [folder for folder in (target.folder, *target.folder.parents) if not folder.exists()]

@@ -14,7 +14,7 @@ from gesso_backend.core.requests import COLOUR
 
 _SPECULAR_GLOSSINESS = "KHR_materials_pbrSpecularGlossiness"
 _WRAPS = {"REPEAT": 10497, "MIRROR": 33648}
-_CLAMP = 33071
+_CLAMP, _LINEAR, _TRILINEAR = 33071, 9729, 9987
 
 
 class Textures:
@@ -28,13 +28,17 @@ class Textures:
         """`placing` is what a texture info says besides its index. For a UDIM image, the entry shows one `tile`."""
         maps = paint.new_maps(material)
 
+        wrap = _WRAPS["REPEAT"] if tile else _WRAPS.get(maps[COLOUR].extension, _CLAMP)
+        sampler = {"magFilter": _LINEAR, "minFilter": _TRILINEAR, "wrapS": wrap, "wrapT": wrap}
+
         def info(*nodes: Node) -> Json:
-            wrap = _WRAPS["REPEAT"] if tile else _WRAPS.get(nodes[0].extension, _CLAMP)
-            return {"index": self._texture(tuple(node.image for node in nodes), tile, wrap), **placing}
+            return {"index": self._texture(tuple(node.image for node in nodes), tile, sampler), **placing}
 
         for holder, texture, factor in _colours_of(entry, material):
             if paint.is_repaint(maps[COLOUR]) and texture in holder:
                 placing = {key: holder[texture][key] for key in ("texCoord", "extensions") if key in holder[texture]}
+                earlier = self._document.json["textures"][holder[texture]["index"]]
+                sampler = self._document.json["samplers"][earlier["sampler"]] if "sampler" in earlier else {}
             elif factor in holder:
                 holder[factor][:3] = 1, 1, 1
             holder[texture] = info(maps[COLOUR])
@@ -49,7 +53,7 @@ class Textures:
         if TRANSFORM in placing.get("extensions", {}):
             self._document.declare(TRANSFORM)
 
-    def _texture(self, found: tuple[Image, ...], tile: int, wrap: int) -> int:
+    def _texture(self, found: tuple[Image, ...], tile: int, sampler: Json) -> int:
         """`found` is one image, or a roughness and a metallic."""
         document, known = self._document, self._known
         if (found, tile) not in known:
@@ -59,15 +63,12 @@ class Textures:
             name = found[0].name + ("_metallic" if len(found) > 1 else "") + (f"_{tile}" if tile else "")
             image = {"name": name, "mimeType": "image/png", "bufferView": document.add_view(file)}
             known[found, tile] = document.append("images", image)
-        if wrap not in known:
-            known[wrap] = document.append(
-                "samplers", {"magFilter": 9729, "minFilter": 9987, "wrapS": wrap, "wrapT": wrap}
-            )
-        if (found, tile, wrap) not in known:
-            known[found, tile, wrap] = document.append(
-                "textures", {"source": known[found, tile], "sampler": known[wrap]}
-            )
-        return known[found, tile, wrap]
+        if sampler not in (samplers := document.json.setdefault("samplers", [])):
+            samplers.append(sampler)
+        texture = {"source": known[found, tile], "sampler": samplers.index(sampler)}
+        if (key := tuple(texture.values())) not in known:
+            known[key] = document.append("textures", texture)
+        return known[key]
 
 
 def _colours_of(entry: Json, material: Material) -> Iterator[tuple[Json, str, str]]:
