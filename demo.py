@@ -12,7 +12,7 @@ from gesso.scene import files
 OUT = Path("out/demo")
 
 
-def main(prompt: str = "red brick") -> None:
+def main(prompt: str = "brick") -> None:
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     bpy.ops.mesh.primitive_monkey_add()
     suzanne = bpy.context.object

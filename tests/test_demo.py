@@ -14,5 +14,5 @@ def test_the_demo_paints_writes_its_files_and_exits(tmp_path):
     folder = tmp_path / "out/demo"
     assert sorted(file.name for file in folder.iterdir()) == ["before_after.png", "suzanne.blend", "suzanne.glb"]
     before, after = np.hsplit(np.array(Image.open(folder / "before_after.png"), int), 2)
-    rust = [(half[..., 0] - half[..., 2] > 20).mean() for half in (before, after)]
-    assert (rust[0], rust[1] > 0.05) == (0, True)
+    brick = [(half[..., 0] - half[..., 2] > 20).mean() for half in (before, after)]
+    assert (brick[0], brick[1] > 0.05) == (0, True)

@@ -31,6 +31,7 @@ import gesso
 from gesso.client.setup.environment import Environment
 from gesso.ui.texture_panel import GESSO_OT_generate
 assert gesso.__file__.startswith(os.environ["BLENDER_USER_RESOURCES"]), gesso.__file__
+sys.path.insert(0, os.path.dirname(os.path.dirname(gesso.__file__)))  # before this environment's own copies
 import et_xmlfile, meshopt, opengl_basisu, openpyxl
 for each in (et_xmlfile, meshopt, opengl_basisu, openpyxl):
     assert each.__file__.startswith(os.environ["BLENDER_USER_RESOURCES"]), each.__file__

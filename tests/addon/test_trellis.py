@@ -64,7 +64,8 @@ def test_a_painter_draws_a_prompt_the_same_way_for_one_seed():
 
 def test_one_generation_gives_the_mesh_and_the_splats(tmp_path):
     two_tone_disc().save(tmp_path / "front.png")
-    mesh, both = gesso.mesh(image=tmp_path / "front.png", splats=True, **QUICK).objects
+    # Random weights make fragments, and only a job with a mesh would sample again.
+    mesh, both = gesso.mesh(image=tmp_path / "front.png", splats=True, retries=0, **QUICK).objects
     (alone,) = gesso.splats(image=tmp_path / "front.png", seed=1).objects
     assert np.array_equal(data.read(both).harmonics, data.read(alone).harmonics)
     assert np.ptp(data.read(alone).means, axis=0).max() == pytest.approx(1, abs=0.05)

@@ -21,6 +21,7 @@ def is_shown(obj: Object) -> bool:
 
 def leave_only_shown() -> list[str]:
     """Returns notes. What is hidden only leaves the scene, so that a modifier's cutter still works."""
+    bpy.context.view_layer.update()  # or it lists None for each object that has been removed
     scene = bpy.context.scene
     shown = {obj for obj in bpy.context.view_layer.objects if is_shown(obj)}
     shown |= {obj for obj in scene.objects if obj.parent in shown and "gesso_part" in obj}
