@@ -87,11 +87,12 @@ def open_input(path: Path) -> InputFile:
         raise GessoError(
             Code.FILE, f"{path.name} is not a kind of file that Gesso reads.", f"Use {', '.join(_FORMATS)}."
         )
+    require_support(path.suffix)
     path, digest = path.absolute(), disk.sha256(path)
     clear()
     try:
         with quiet():
-            imported: Imported = _module(format_, format_.reading).read(path)
+            imported: Imported = _module(format_.reading).read(path)
     except ValueError as error:
         raise GessoError(Code.FILE, f"{path.name} {error}.") from error
     except OSError as error:
@@ -147,7 +148,13 @@ def check_writable(path: Path, splats: bool = False) -> None:
         raise GessoError(Code.FILE, cause, f"Use {', '.join(known)}.")
     if path.is_dir():
         raise GessoError(Code.FILE, f"{path} is a folder.", "Name a file to write.")
+    require_support(path.suffix)
     disk.require_writable(path)
+
+
+def require_support(suffix: str) -> None:
+    if _FORMATS.get(suffix.lower()) == _USD and not bpy.app.build_options.usd:
+        raise GessoError(Code.FILE, "This Blender was built without USD.", "Use one from blender.org.")
 
 
 def asset_of(path: Path) -> Asset:
@@ -189,7 +196,7 @@ def add_to(
 def _write(format_: _Format, target: Target, painted: InputFile | None) -> list[str]:
     notes = []
     if painted and format_.patching and _FORMATS[painted.path.suffix.lower()] == format_:
-        patching = _module(format_, format_.patching)
+        patching = _module(format_.patching)
         if disk.sha256(painted.path) != painted.sha256:
             raise GessoError(Code.CHANGED, f"{painted.path.name} changed during the job.", "Paint it again.")
         try:
@@ -200,7 +207,7 @@ def _write(format_: _Format, target: Target, painted: InputFile | None) -> list[
         notes.append(f"These may not have been carried over: {', '.join(painted.not_imported)}.")
     if format_ != _BLEND:
         notes += export_scene.leave_only_shown() + losses.notes(format_.name)
-    return notes + _module(format_, format_.exporting).export(target)
+    return notes + _module(format_.exporting).export(target)
 
 
 def _sidecar_stem(path: Path, outputs: Outputs) -> str:
@@ -219,9 +226,7 @@ def _sidecar_stem(path: Path, outputs: Outputs) -> str:
     )
 
 
-def _module(format_: _Format, name: str) -> ModuleType:
-    if format_ == _USD and not bpy.app.build_options.usd:
-        raise GessoError(Code.FILE, "This Blender was built without USD.", "Use one from blender.org.")
+def _module(name: str) -> ModuleType:
     if bpy.app.version >= (4, 4):  # before that, the USD library is always on the path
         bpy.utils.expose_bundled_modules()
     return importlib.import_module(f"gesso.scene.formats.{name}")

@@ -11,7 +11,7 @@ import bpy
 from gesso.api import painting, sculpting
 from gesso.batching.orders import Checked, Order, Task
 from gesso.scene import map_files, picture_files
-from gesso.scene.files import referred_to
+from gesso.scene.files import referred_to, require_support
 from gesso.workshop import opening
 from gesso.workshop.digests import scene_digest
 from gesso.workshop.opening import Opened
@@ -33,6 +33,7 @@ def check(order: Order) -> Checked:
         sculpting.check_inputs(options)
     if task.suffix != ".blend" and ((options.takes or 1) > 1 or getattr(options, "splats", False)):
         raise GessoError(Code.OPTION, "Only a .blend holds several takes, or both a mesh and its splats.")
+    require_support(task.suffix)
     if task.preset:
         map_files.check(task.preset, task.template or None)
     models = _models(opened, order.local_models)
