@@ -102,6 +102,7 @@ def generate_and_undo():
 
 def cancel():
     yield from click(GENERATE)
+    yield from until(lambda: scheduler.jobs[-1].active, 30)  # on a busy machine, the click takes a while
     (job,) = scheduler.jobs
     yield from until(lambda: job.preview)
     yield from click(CANCEL)
