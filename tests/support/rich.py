@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 from PIL import Image
 
-from gesso.scene import evaluation, materials, meshes, pixels, tracing
+from gesso.scene import evaluation, materials, meshes, opacity, pixels, tracing
 from tests.support import scenes
 
 NOTICE = "Copyright 2027 The Gesso project"
@@ -97,7 +97,8 @@ def shading_normals(obj):
 
 def map_values(obj, name, points):
     """What that kind of map shows, as bytes, at points on the object."""
-    surface, source = evaluation.read_evaluated(obj), tracing.trace(materials.map_inputs(obj.active_material, name)[0])
+    surface, material = evaluation.read_evaluated(obj), obj.active_material
+    source = opacity.of(material).mask if name == "alpha" else tracing.trace(materials.map_inputs(material, name)[0])
     corners, uvs = surface.positions[surface.vertices], surface.uv_maps[source.uv_map][surface.corners]
     weights = np.einsum(
         "tij,pj->pti",

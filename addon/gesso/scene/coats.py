@@ -97,7 +97,7 @@ def present_colours(
         if index in baked:
             cause = f'The colour of "{material.name}" is computed by nodes, so Gesso cannot start from it.'
             raise GessoError(Code.INPUT, cause, "Bake it to an image first, or paint it anew.")
-        if not found or (found.image and not _is_readable(found.image)):
+        if not found or (found.image and not pixels.is_readable(found.image)):
             return Look(tuple(material.diffuse_color[:3]))
         return replace(found, colour=(1, 1, 1)) if found.image else found  # a repaint in place is of the image itself
 
@@ -112,9 +112,9 @@ def cut_outs(obj: Object, surface: Triangles, pictures: Pictures) -> Coat:
         if not (mask := alpha.mask):
             continue
         channel, colours = mask.component or 0, obj.data.color_attributes
-        if mask.image and mask.mapping and _is_readable(mask.image):
+        if mask.image and mask.mapping and pixels.is_readable(mask.image):
             tiles = pictures.of_mask(mask.image, channel, alpha.curve)
-            lay_picture(coat, which, _mapped_uvs(surface, which, mask.uv_map, mask.mapping), tiles)
+            lay_picture(coat, which, surface.mapped_uvs(mask.uv_map, which, mask.mapping), tiles)
         elif mask.attribute is not None and (name := mask.attribute or colours.default_color_name) in colours:
             values = evaluation.corner_rgba(obj, name)[:, channel, None]
             coat.corners[which] = np.interp(values[surface.corners[which]], opacity.LEVELS, alpha.curve)
@@ -169,15 +169,8 @@ def _coat(
             colours = evaluation.corner_rgba(obj, look.attribute)[:, :3]
             coat.corners[which] *= colours[surface.corners[which]]
         elif look.image:
-            lay_picture(coat, which, _mapped_uvs(surface, which, look.uv_map, look.mapping), pictures.of(look.image))
+            lay_picture(coat, which, surface.mapped_uvs(look.uv_map, which, look.mapping), pictures.of(look.image))
     return coat
-
-
-def _mapped_uvs(surface: Triangles, which: NDArray[np.bool_], uv_map: str | None, mapping: Matrix) -> Floats:
-    uvs = surface.uvs(uv_map, which)
-    uvs = np.zeros((which.sum(), 3, 2), np.float32) if uvs is None else np.nan_to_num(uvs)
-    matrix = np.array(mapping, np.float32)
-    return uvs @ matrix[:2, :2].T + matrix[:2, 3]
 
 
 def _through(curve: Floats, picture: Picture, channel: int) -> Picture:
@@ -188,7 +181,3 @@ def _through(curve: Floats, picture: Picture, channel: int) -> Picture:
         linear = [Color((level,) * 3).from_srgb_to_scene_linear().r for level in opacity.LEVELS.tolist()]
         curve = np.interp(linear, opacity.LEVELS, curve).astype(np.float32)
     return Picture(np.rint(255 * curve).astype(np.uint8)[values], srgb=False)
-
-
-def _is_readable(image: Image) -> bool:
-    return image.source == "TILED" or bool(image.size[0])

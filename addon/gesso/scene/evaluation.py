@@ -36,6 +36,13 @@ class Triangles:
         """(chosen triangles, 3, 2)."""
         return self.uv_maps[uv_map].take(self.corners.compress(which, 0), 0) if uv_map in self.uv_maps else None
 
+    def mapped_uvs(self, uv_map: str | None, which: NDArray[np.bool_], mapping: Any) -> Floats:
+        """As a texture reads them through a Mapping node's matrix. A map that is missing is all zeros."""
+        uvs = self.uvs(uv_map, which)
+        uvs = np.zeros((which.sum(), 3, 2), np.float32) if uvs is None else np.nan_to_num(uvs)
+        matrix = np.array(mapping, np.float32)
+        return uvs @ matrix[:2, :2].T + matrix[:2, 3]
+
     def only(self, which: NDArray[np.bool_]) -> "Triangles":
         """The vertices and the face corners keep their numbers."""
         if which.all():

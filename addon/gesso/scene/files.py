@@ -106,7 +106,7 @@ def open_input(path: Path) -> InputFile:
     objects = [obj for obj in shown if targets.meshes_among(obj)]
     if not any(obj.data.polygons or obj.modifiers for obj in targets.meshes_among(objects)):
         raise GessoError(Code.FILE, f"{path.name} holds no visible faces, and may be damaged or cut short.")
-    others = [obj for obj in shown if obj.type not in ("MESH", "EMPTY")]
+    others = [obj for obj in shown if obj.type in targets.OTHER_GEOMETRY]
     return InputFile(path, objects, others, [path, *imported.files, *referred_to()], imported.not_imported, digest)
 
 

@@ -48,18 +48,23 @@ def new_result(name: str, tiles: Mapping[int, Texture], recipe: dict[str, Any], 
     files = {tile: each if isinstance(each, bytes) else _as_exr(each) for tile, each in sorted(tiles.items())}
     suffix = ".png" if all(isinstance(each, bytes) for each in tiles.values()) else ".exr"
     checksum = _checksum(list(files.values()))
-    # Exporters name the file after the image or after its path, so the two agree, and no two results share them.
+    # With the checksum, no two results share a name.
     stem = re.sub(r"\W+", "_", name).encode()[:_STEM_BYTES].decode(errors="ignore")
     image = from_file(files[PLAIN]) if PLAIN in files else _tiled(files, suffix)
-    image.name = f"{stem}_{checksum}"
-    image.filepath_raw = f"//textures/{image.name}{'' if PLAIN in files else '.<UDIM>'}{suffix}"
-    for packed in image.packed_files:
-        packed.filepath = image.filepath_raw.replace("<UDIM>", str(packed.tile_number))
+    rename(image, f"{stem}_{checksum}", suffix)
     encoding.apply(image)
     if suffix == ".exr":
         image.alpha_mode = "PREMUL"
     image[RECIPE], image[_CHECKSUM] = json.dumps(recipe, ensure_ascii=False), checksum
     return image
+
+
+def rename(image: Image, name: str, suffix: str) -> None:
+    """A packed one. Exporters name its file after the image or after its path, so the two must agree."""
+    image.name = name
+    image.filepath_raw = f"//textures/{image.name}{'.<UDIM>' if image.source == 'TILED' else ''}{suffix}"
+    for packed in image.packed_files:
+        packed.filepath = image.filepath_raw.replace("<UDIM>", str(packed.tile_number))
 
 
 def from_file(file: bytes) -> Image:

@@ -152,6 +152,4 @@ def _inputs(material: Material, kind: str) -> list[Socket]:
 
 
 def _layout(source: Source, obj: Object) -> tuple[str | None, Matrix | None]:
-    return source.uv_map or next(
-        (layer.name for layer in obj.data.uv_layers if layer.active_render), None
-    ), source.mapping
+    return source.uv_map or meshes.render_uv_map(obj.data), source.mapping

@@ -6,7 +6,6 @@ import bpy
 from bpy.types import Image, Material, Node, NodeSocket, Object
 
 from gesso.scene import images, opacity, shading, tracing
-from gesso.scene.sockets import Socket
 from gesso.scene.tracing import Source
 from gesso_backend.core.requests import COLOUR
 
@@ -32,8 +31,6 @@ def images_in(material: Material | None) -> list[Image]:
 
 def map_inputs(material: Material, name: str, colours: list[NodeSocket] | None = None) -> list[NodeSocket]:
     """Where one of a result's maps belongs. `colours` are the `colour_inputs`, if those are at hand."""
-    if name == "alpha":
-        return _alpha_inputs(material)
     colours = colour_inputs(material) if colours is None else colours
     if name == COLOUR:
         return colours
@@ -97,10 +94,6 @@ def feeding(inputs: list[NodeSocket]) -> list[Node]:
     return [node for socket in inputs for node in upstream(socket)]
 
 
-def named_uv_map(texture: Node) -> str | None:
-    return tracing.named_uv_map(texture)
-
-
 def upstream(socket: NodeSocket) -> Iterator[Node]:
     """Every node of the same tree that is wired to the socket, muted or not, the nearest first."""
     nodes = [link.from_node for link in socket.links]
@@ -108,13 +101,3 @@ def upstream(socket: NodeSocket) -> Iterator[Node]:
         yield node
         feeders = dict.fromkeys(link.from_node for each in node.inputs if each.is_linked for link in each.links)
         nodes.extend(feeder for feeder in feeders if feeder not in nodes)
-
-
-def _alpha_inputs(material: Material) -> list[NodeSocket]:
-    """Those at which 1 is opaque, the linked ones first. `opacity.of` knows the other ways to cut a surface out."""
-    inputs = [shader.inputs["Alpha"] for shader in shaders(material) if "Alpha" in shader.inputs]
-    for mix in (shader for shader in shaders(material) if shader.type == "MIX_SHADER"):
-        factor, first = (Socket(socket).origin().node.type for socket in mix.inputs[:2])
-        if first == "BSDF_TRANSPARENT" and factor != "LIGHT_PATH":
-            inputs.append(mix.inputs[0])
-    return sorted(inputs, key=lambda socket: not socket.is_linked)

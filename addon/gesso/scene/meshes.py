@@ -54,6 +54,11 @@ def uv_maps(mesh: Mesh) -> dict[str | None, Floats]:
     return maps
 
 
+def render_uv_map(mesh: Mesh) -> str | None:
+    """The name of the one that a texture reads unless it names another."""
+    return next((layer.name for layer in mesh.uv_layers if layer.active_render), None)
+
+
 def new_mesh(name: str, points: NDArray[Any], corners: NDArray[Any], sizes: NDArray[Any]) -> Mesh:
     """points: (vertices, 3). corners: each one's vertex, face after face. sizes: each face's number of corners."""
     mesh = bpy.data.meshes.new(name)

@@ -21,6 +21,15 @@ def read_tiles(image: Image) -> dict[int, Picture]:
     return {tile.number: _read_tile(image, tile) for tile in image.tiles}
 
 
+def is_readable(image: Image) -> bool:
+    """Not one whose file is missing or damaged."""
+    return image.source == "TILED" or bool(image.size[0])
+
+
+def tiles_of(image: Image) -> list[int]:
+    return [tile.number for tile in image.tiles] if image.source == "TILED" else [PLAIN]
+
+
 def tile_file(image: Image, number: int) -> bytes | None:
     """As it is packed, or on the disk."""
     for packed in image.packed_files:

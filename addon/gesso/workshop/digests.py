@@ -10,7 +10,6 @@ from bpy.types import Image, NodeTree, Object
 from mathutils import Matrix
 
 from gesso.scene import evaluation, materials, meshes, pixels, regions, targets
-from gesso.scene.images import PLAIN
 from gesso.scene.splats import data as splat_data
 from gesso_backend.core.options import Options, TextureOptions
 
@@ -80,5 +79,5 @@ def _plain(value: Any) -> Any:
 
 def _image(image: Image) -> Iterator[Any]:
     yield image.name, image.colorspace_settings.name, image.generated_color[:]
-    for number in [tile.number for tile in image.tiles] if image.source == "TILED" else [PLAIN]:
+    for number in pixels.tiles_of(image):
         yield hashlib.sha256(pixels.tile_file(image, number) or b"").digest()

@@ -7,11 +7,10 @@ from pathlib import Path
 import bpy
 from bpy.types import Action, AnimData, Object
 
-from gesso.scene import pixels
-from gesso.scene.images import PLAIN
+from gesso.scene import pixels, targets
 from gesso.scene.phrases import listing
 
-_DRAWN = ("MESH", "CURVE", "SURFACE", "FONT", "META", "CURVES", "POINTCLOUD", "VOLUME", "GREASEPENCIL", "LIGHT")
+_DRAWN = ("MESH", "LIGHT", *targets.OTHER_GEOMETRY)
 
 
 def is_shown(obj: Object) -> bool:
@@ -107,10 +106,7 @@ def unpack_images(folder: Path, only_tiled: bool = False) -> None:
     taken = set[str]()
     for image in sorted({node.image for node in shown if node.image}, key=lambda image: image.name_full):
         tiled = image.source == "TILED"
-        files = {
-            tile: pixels.tile_file(image, tile)
-            for tile in ([each.number for each in image.tiles] if tiled else [PLAIN])
-        }
+        files = {tile: pixels.tile_file(image, tile) for tile in pixels.tiles_of(image)}
         if not any(files.values()) or (only_tiled and not tiled):
             continue
         suffix = Path(image.filepath_raw).suffix or {"JPEG": ".jpg", "WEBP": ".webp"}.get(image.file_format, ".png")

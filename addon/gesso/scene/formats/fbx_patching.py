@@ -148,7 +148,7 @@ class _Patch:
         if self._target.name:
             entry.name = material.name
         known = {each for properties in _PROPERTIES.values() for each in properties}
-        if materials.named_uv_map(colour) and not known.issuperset(own.values()):
+        if tracing.named_uv_map(colour) and not known.issuperset(own.values()):
             self.remarks["unknown"].append(material.name)
         if "occlusion" in paint.new_maps(material):
             self.remarks["occlusion"].append(material.name)

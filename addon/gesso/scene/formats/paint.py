@@ -85,11 +85,7 @@ def derived(name: str, texels: Floats, is_data: bool) -> Image:
 
 
 def rename(image: Image, name: str) -> None:
-    """Exporters name a file after the image or after its path, so the two must agree."""
-    image.name, suffix = bpy.path.clean_name(name), ".exr" if image.is_float else ".png"
-    image.filepath_raw = f"//textures/{image.name}{'.<UDIM>' if image.source == 'TILED' else ''}{suffix}"
-    for packed in image.packed_files:
-        packed.filepath = image.filepath_raw.replace("<UDIM>", str(packed.tile_number))
+    images.rename(image, bpy.path.clean_name(name), ".exr" if image.is_float else ".png")
 
 
 def stored_file(image: Image, tile: int = PLAIN) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import Image, Material, Mesh, Node, Object
 from mathutils import Matrix
 
-from gesso.scene import evaluation, images, materials, meshes, opacity, shading, tracing
+from gesso.scene import evaluation, images, materials, meshes, opacity, pixels, shading, tracing
 from gesso.scene.formats import corners, paint
 from gesso.scene.phrases import listing
 from gesso_backend.core.requests import Floats
@@ -30,9 +30,8 @@ class _Texture:
 
     @property
     def shares_uv_map(self) -> bool:
-        layers = (layer for obj in self.users for layer in obj.data.uv_layers)
-        default = next((layer.name for layer in layers if layer.active_render), None)
-        return (materials.named_uv_map(self.node) or default) == (materials.named_uv_map(self.colour) or default)
+        default = next(filter(None, (meshes.render_uv_map(obj.data) for obj in self.users)), None)
+        return (tracing.named_uv_map(self.node) or default) == (tracing.named_uv_map(self.colour) or default)
 
     @property
     def lies_as_paint(self) -> bool:
@@ -136,8 +135,7 @@ def _move(textures: Iterable[_Texture]) -> list[_Texture]:
     groups, counts = defaultdict(list), Counter[object]()
     for texture in textures:
         node, colour = texture.node, texture.colour
-        readable = node.image and (node.image.source == "TILED" or node.image.size[0])
-        if readable and tracing.mapping(node) and _has_plain_image(colour):
+        if node.image and pixels.is_readable(node.image) and tracing.mapping(node) and _has_plain_image(colour):
             kind = colour.image, texture.is_normal_map, node.image.colorspace_settings.is_data
             groups[kind, counts[kind, texture.material]].append(texture)
             counts[kind, texture.material] += 1
@@ -161,7 +159,7 @@ def _show_as_paint(texture: _Texture, image: Image) -> None:
         links.new(link.from_socket, node.inputs["Vector"])
     for link in node.outputs["Color"].links:
         if link.to_node.type == "NORMAL_MAP":
-            link.to_node.uv_map = materials.named_uv_map(colour) or ""
+            link.to_node.uv_map = tracing.named_uv_map(colour) or ""
 
 
 def _baked(textures: Sequence[_Texture], size: Sequence[int], output: str, is_data: bool) -> Floats:
@@ -194,16 +192,14 @@ def _faces_of(textures: Sequence[_Texture]) -> Mesh:
     """
     parts = []
     for slot, texture in enumerate(textures):
-        mapping = np.array(tracing.mapping(texture.node), np.float32)
+        uv_map, mapping = tracing.named_uv_map(texture.node), tracing.mapping(texture.node)
         for obj in texture.users:
             surface = evaluation.read_evaluated(obj, place=Matrix())
             own = [index for index, material in enumerate(materials.in_slots(obj)) if material == texture.material]
             which = np.isin(surface.slots, own)
             if (painted := surface.uvs(materials.colour_source(texture.material)[1], which)) is None:
                 continue
-            source = surface.uvs(materials.named_uv_map(texture.node), which)
-            source = np.zeros_like(painted) if source is None else source
-            mapped = source @ mapping[:2, :2].T + mapping[:2, 3]
+            source, mapped = (surface.mapped_uvs(uv_map, which, matrix) for matrix in (Matrix(), mapping))
             points, normals = surface.positions[surface.vertices[which]], surface.normals[surface.corners[which]]
             parts.append((points, normals, np.full(len(points), slot, np.int32), painted, source, mapped))
     points, normals, slots, *maps = map(np.concatenate, zip(*parts, strict=True))

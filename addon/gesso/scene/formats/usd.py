@@ -99,7 +99,6 @@ def write(layer: Sdf.Layer, resources: Path, target: Target) -> None:
             if resources.exists():
                 shutil.move(resources, target.textures)
     except Tf.ErrorException as error:
-        disk.require_complete(target.work)  # which names a full disk more plainly
         raise RuntimeError(error.args[0].commentary) from error
     if not is_written:
         raise RuntimeError("the USD library gave no reason")

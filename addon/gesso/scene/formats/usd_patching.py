@@ -10,10 +10,9 @@ from bpy.types import Image, Material, Node, Object
 from numpy.typing import NDArray
 from pxr import Sdf, Tf, Usd, UsdGeom, UsdShade, Vt
 
-from gesso.scene import materials, meshes
+from gesso.scene import materials, meshes, pixels
 from gesso.scene.formats import corners, naming, paint, usd
 from gesso.scene.formats.common import ORIGIN, CannotPatch, Target, by_origin
-from gesso.scene.images import PLAIN
 from gesso.scene.phrases import listing
 from gesso_backend.core.requests import COLOUR
 
@@ -164,7 +163,7 @@ class _Patch:
 
     def _file(self, image: Image) -> str:
         path = self._resources / Path(image.filepath_raw).name
-        for tile in [each.number for each in image.tiles] if image.source == "TILED" else [PLAIN]:
+        for tile in pixels.tiles_of(image):
             path.with_name(path.name.replace("<UDIM>", str(tile))).write_bytes(paint.stored_file(image, tile))
         return path.as_posix()
 
@@ -195,10 +194,7 @@ def _bound(prim: Usd.Prim) -> Usd.Prim | None:
 def _primvar(material: Material, users: dict[Usd.Prim, tuple[Object, NDArray[np.intp]]]) -> str:
     """The name of the paint's UVs, which are added to the meshes that lack them."""
     named = materials.colour_source(material)[1]
-    own = {
-        prim: named or next(each.name for each in obj.data.uv_layers if each.active_render)
-        for prim, (obj, _) in users.items()
-    }
+    own = {prim: named or meshes.render_uv_map(obj.data) for prim, (obj, _) in users.items()}
     primvar = Tf.MakeValidIdentifier(next(iter(own.values()))) if len(set(own.values())) == 1 else "paint_st"
     for prim, (obj, matches) in users.items():
         if primvar != own[prim] or not UsdGeom.PrimvarsAPI(prim).FindPrimvarWithInheritance(primvar).HasAuthoredValue():
