@@ -192,3 +192,10 @@ def test_corners_are_found_in_faces_that_were_dropped_from_or_turned(faces, data
 )
 def test_a_rows_name_leaves_what_engines_look_for(old, new):
     assert naming.renamed("Mossy", old) == new
+
+
+def test_a_mesh_with_no_primitives_is_called_damaged(tmp_path, capfd):
+    scenes.add()
+    source = edited(rich.save(tmp_path / "in.glb"), lambda tree: tree["meshes"][0].pop("primitives"))
+    assert main(["texture", str(source), "-o", str(tmp_path / "out.glb"), "-p", "red"]) == 1
+    assert "in.glb could not be read, and may be damaged" in capfd.readouterr().err

@@ -87,3 +87,14 @@ def test_a_hidden_object_in_an_fbx_stays_hidden_and_keeps_the_material_that_it_s
     assert scenes.colour(shown) == scenes.near(scenes.RED)
     image = materials.colour_source(bpy.data.objects["Spare"].active_material)[0]
     assert bytes(image.packed_file.data) == (tmp_path / "oak.png").read_bytes()
+
+
+def test_a_layered_texture_in_an_fbx_stays(tmp_path):
+    scenes.add(material=materials.new_material("Oak"))
+    from gesso.scene.formats.fbx_tree import Tree
+
+    tree = Tree(source := rich.save(tmp_path / "in.fbx"))
+    tree.connect(tree.add_object(b"LayeredTexture", "Dents"), tree.of_class(b"Material")[0], b"NormalMap")
+    tree.write(source)
+    links = Tree(paint(source, tmp_path / "out.fbx", prompt="red")).links(b"LayeredTexture", b"Material")
+    assert [(texture.name, connection.values[3]) for connection, texture, _ in links] == [("Dents", b"NormalMap")]

@@ -37,7 +37,7 @@ class Document:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with _well_formed():
+        with well_formed():
             tree, binary = _chunks(memoryview(path.read_bytes()))
             if not str(tree["asset"]["version"]).startswith("2."):
                 raise ValueError(f"is glTF {tree['asset']['version']!s:.10}, and only glTF 2 can be read")
@@ -86,7 +86,7 @@ class Document:
 
     def components(self, index: int) -> NDArray[Any]:
         """An accessor's values in their stored type, (count, width)."""
-        with _well_formed():
+        with well_formed():
             accessor = self.json["accessors"][index]
             dtype, shape = _COMPONENTS[accessor["componentType"]], (accessor["count"], _WIDTHS[accessor["type"]])
             _bounded(shape[0])
@@ -225,7 +225,7 @@ def _damaged(detail: str) -> ValueError:
 
 
 @contextmanager
-def _well_formed() -> Iterator[None]:
+def well_formed() -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, AttributeError, RecursionError, struct.error) as error:

@@ -139,8 +139,8 @@ class _Patch:
             if paint.is_new(node) and (earlier or name != "Alpha"):  # the colour's own alpha needs no texture
                 self._displaced.update(earlier)
                 self._tree.connect(self._new_texture(node), entry, own[earlier[0]] if earlier else properties[0])
-            elif not node:  # it could not be baked
-                self._displaced.update(earlier)
+            elif not node:  # it could not be baked. A layered texture never had a node, and stays
+                self._displaced.update(each for each in earlier if self._tree.objects[each.values[1]].tag == b"Texture")
         assert colour
         if not paint.is_repaint(colour):  # some readers multiply the texture by these
             entry.put_property(b"DiffuseColor", b"Color", "DDD", 1.0, 1.0, 1.0, flags=b"A")

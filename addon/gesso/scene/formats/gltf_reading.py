@@ -11,7 +11,7 @@ import numpy as np
 from gesso.scene import packing
 from gesso.scene.formats.common import COPYRIGHT, ORIGIN, Imported
 from gesso_backend.core import gltf_references
-from gesso_backend.core.gltf import MESHOPT, Document, Json
+from gesso_backend.core.gltf import MESHOPT, Document, Json, well_formed
 
 TRANSFORM, DRACO = "KHR_texture_transform", "KHR_draco_mesh_compression"
 _KTX2, _VISIBILITY = "KHR_texture_basisu", "KHR_node_visibility"
@@ -24,19 +24,20 @@ _IMPORTED = {
 
 def read(path: Path) -> Imported:
     document = Document.read(path)
-    tree, referred_to = document.json, document.referred_to()
-    others = sorted(set(tree.get("extensionsUsed", [])) - _IMPORTED)
-    document.decompress()
-    _transcode_ktx2(document)
-    _dequantise_uvs(document)
-    _drop_invisible(document)
-    if required := tree.get("extensionsRequired"):  # Blender may as well show a material without these
-        tree["extensionsRequired"] = [name for name in required if not name.startswith("KHR_materials_")]
-    for index, mesh in enumerate(tree.get("meshes", [])):
-        mesh["extras"] = (mesh["extras"] if isinstance(mesh.get("extras"), dict) else {}) | {ORIGIN: str(index)}
-    for image in tree.get("images", []):
-        if "uri" in image and (file := document.file_of(image["uri"])):
-            image["uri"] = quote(file.as_posix())
+    with well_formed():
+        tree, referred_to = document.json, document.referred_to()
+        others = sorted(set(tree.get("extensionsUsed", [])) - _IMPORTED)
+        document.decompress()
+        _transcode_ktx2(document)
+        _dequantise_uvs(document)
+        _drop_invisible(document)
+        if required := tree.get("extensionsRequired"):  # Blender may as well show a material without these
+            tree["extensionsRequired"] = [name for name in required if not name.startswith("KHR_materials_")]
+        for index, mesh in enumerate(tree.get("meshes", [])):
+            mesh["extras"] = (mesh["extras"] if isinstance(mesh.get("extras"), dict) else {}) | {ORIGIN: str(index)}
+        for image in tree.get("images", []):
+            if "uri" in image and (file := document.file_of(image["uri"])):
+                image["uri"] = quote(file.as_posix())
     with tempfile.TemporaryDirectory(prefix="gesso-") as folder:
         document.write(copy := Path(folder, "copy.glb"))
         bpy.ops.import_scene.gltf(filepath=str(copy), disable_bone_shape=True)
