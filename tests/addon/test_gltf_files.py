@@ -199,3 +199,11 @@ def test_a_mesh_with_no_primitives_is_called_damaged(tmp_path, capfd):
     source = edited(rich.save(tmp_path / "in.glb"), lambda tree: tree["meshes"][0].pop("primitives"))
     assert main(["texture", str(source), "-o", str(tmp_path / "out.glb"), "-p", "red"]) == 1
     assert "in.glb could not be read, and may be damaged" in capfd.readouterr().err
+
+
+def test_a_hidden_node_that_is_its_own_child_is_refused(tmp_path, capfd):
+    scenes.add()
+    cycle = {"children": [0], "extensions": {"KHR_node_visibility": {"visible": False}}}
+    source = edited(rich.save(tmp_path / "in.glb"), lambda tree: tree["nodes"][0].update(cycle))
+    assert main(["texture", str(source), "-o", str(tmp_path / "out.glb"), "-p", "red"]) == 1
+    assert "in.glb" in capfd.readouterr().err

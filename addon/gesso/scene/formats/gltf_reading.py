@@ -104,8 +104,11 @@ def _drop_invisible(document: Document) -> None:
         for index, node in enumerate(nodes)
         if node.get("extensions", {}).get(_VISIBILITY, {}).get("visible") is False
     ]
+    seen = set(hidden)  # a damaged file's nodes can form a cycle
     while hidden:
         if (node := nodes[hidden.pop()]).pop("mesh", None) is not None:
             node.pop("skin", None)
-        hidden += node.get("children", [])
+        children = set(node.get("children", [])) - seen
+        seen |= children
+        hidden += children
     document.undeclare(_VISIBILITY)
