@@ -7,7 +7,7 @@ import bpy
 
 import gesso
 from benchmarks.pictures import portrait, sheet
-from gesso.scene import files
+from gesso.scene.io import files
 
 OUT = Path("out/demo")
 

@@ -9,12 +9,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from gesso.scene import files, materials, requesting
-from gesso.scene.snapshot import Snapshot
-from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.requests import Mesh
-from gesso_backend.geometry.surface import Surface
-from gesso_backend.models.devices import best_device
+from gesso.features.texture import requesting
+from gesso.features.texture.snapshot import Snapshot
+from gesso.scene.io import files
+from gesso.scene.shading import materials
+from gesso_backend.core.data import Mesh
+from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.runtime.devices import best_device
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 NAMES = (

@@ -7,15 +7,15 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from benchmarks import assets
-from gesso_backend.geometry.atlas import Atlas
-from gesso_backend.geometry.colour import to_linear
-from gesso_backend.geometry.raster import barycentrics, pixel_centres
-from gesso_backend.geometry.surface import Surface
-from gesso_backend.geometry.view import View
+from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.images.colour import to_linear
+from gesso_backend.rendering.atlas import Atlas
+from gesso_backend.rendering.raster import barycentrics, pixel_centres
+from gesso_backend.rendering.view import View
 from gesso_backend.texturing.baking import bake, island_ranks
+from gesso_backend.texturing.blended_views import Canvas, match_tones
 from gesso_backend.texturing.blending import Layer
-from gesso_backend.texturing.canvas import Canvas, match_tones
-from gesso_backend.texturing.planning import Planner
+from gesso_backend.texturing.view_planning import Planner
 
 
 def render(view: View, texture: Tensor) -> Tensor:

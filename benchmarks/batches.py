@@ -15,8 +15,7 @@ from gesso.client.backend import Backend
 from gesso.client.process import Launch
 from gesso.jobs import scheduler
 from gesso_backend.core import framing
-from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.requests import TextureRequest
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 
 _SMALL: dict[str, Any] = {
     "prompt": "mossy stone",
@@ -50,7 +49,7 @@ def _forty(folder: Path) -> None:
         made = sum(row.file is not None for row in batch.rows)
         most[made] = max(most.get(made, 0), _gigabytes())
         with suppress(psutil.Error):
-            for process in (each for each in _family() if "gesso.workshop.main" in each.cmdline()):
+            for process in (each for each in _family() if "gesso.batching.worker.main" in each.cmdline()):
                 blenders[process.pid] = sum(process.cpu_times()[:2]), process.memory_info().rss / 1e9
         time.sleep(0.1)
     print(f"{batch.counts} In {time.perf_counter() - start:.0f} s.")

@@ -8,7 +8,7 @@ import torch
 from mathutils import Matrix
 from torch import Tensor
 
-from gesso_backend.geometry.camera import Camera
+from gesso_backend.rendering.camera import Camera
 
 
 def place_camera(camera: Camera) -> None:

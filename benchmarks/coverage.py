@@ -6,9 +6,9 @@ from mathutils import Vector
 from mathutils.bvhtree import BVHTree
 
 from benchmarks import assets
-from gesso_backend.core.library import catalogue
-from gesso_backend.geometry.surface import Surface
-from gesso_backend.texturing.planning import Planner
+from gesso_backend.core.registry import catalogue
+from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.texturing.view_planning import Planner
 
 _POINTS, _RAYS = 4000, 256
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks import assets
 from benchmarks.pictures import portrait, sheet
 from gesso import cli
-from gesso.scene import files
+from gesso.scene.io import files
 
 PROMPTS = {
     "avocado": "green marble",

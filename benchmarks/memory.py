@@ -15,14 +15,14 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from gesso_backend.core.device import Device
-from gesso_backend.core.library import catalogue
-from gesso_backend.core.noise_levels import NoiseLevel
-from gesso_backend.models.architectures import ARCHITECTURES
-from gesso_backend.models.devices import GB
-from gesso_backend.models.memory import Placement, Plan, plan
-from gesso_backend.models.networks import empty_network
-from gesso_backend.models.stable_diffusion import Condition, StableDiffusion
-from gesso_backend.models.text import Embedding, PromptEncoder
+from gesso_backend.core.registry import catalogue
+from gesso_backend.models.protocols import NoiseLevel
+from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
+from gesso_backend.models.stable_diffusion.denoiser import Condition, StableDiffusion
+from gesso_backend.models.stable_diffusion.networks import empty_network
+from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
+from gesso_backend.runtime.devices import GB
+from gesso_backend.runtime.memory import Placement, Plan, plan
 
 # As a GPU's fused attention does, this keeps no table of scores.
 _AS_IF_FUSED = mock.patch("torch.nn.functional.scaled_dot_product_attention", lambda query, *_, **__: query.clone())

@@ -7,15 +7,15 @@ import torch
 from torch.nn.functional import avg_pool2d, max_pool2d
 
 from benchmarks import assets
-from gesso_backend.core.library import catalogue
 from gesso_backend.core.progress import Reporter
-from gesso_backend.geometry.colour import to_srgb
-from gesso_backend.geometry.surface import Surface
-from gesso_backend.models.library import Library
+from gesso_backend.core.registry import catalogue
+from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.images.colour import to_srgb
+from gesso_backend.runtime.model_cache import Library
 from gesso_backend.texturing.blending import Layer
-from gesso_backend.texturing.brief import Brief
-from gesso_backend.texturing.methods import METHODS
-from gesso_backend.texturing.planning import Planner
+from gesso_backend.texturing.sampling.context import Brief
+from gesso_backend.texturing.sampling.methods import METHODS
+from gesso_backend.texturing.view_planning import Planner
 
 CASES = {"spot": "red brick", "barrel": "mossy stone"}
 SEEDS = (1, 2, 3)

@@ -11,7 +11,7 @@ import numpy as np
 from mathutils import Vector
 from PIL import Image
 
-from gesso.scene.evaluation import read_evaluated
+from gesso.scene.geometry.evaluation import read_evaluated
 
 BACKDROP = (236, 234, 230)
 

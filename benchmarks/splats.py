@@ -16,18 +16,18 @@ from torch import Tensor
 import gesso
 from benchmarks import assets
 from benchmarks.cameras import as_cycles_sees
-from gesso.scene import files
+from gesso.scene.io import files
 from gesso.scene.splats import data, objects, sources
-from gesso_backend.core.requests import Picture
+from gesso_backend.core.data import Picture
 from gesso_backend.core.splats import files as splat_files
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.core.splats.thinning import thinned
-from gesso_backend.geometry.camera import Camera
-from gesso_backend.geometry.colour import to_linear, to_srgb
-from gesso_backend.geometry.surface import Surface, frame_of
-from gesso_backend.splats.appearance import Appearance
-from gesso_backend.splats.gaussians import Gaussians
-from gesso_backend.splats.renderer import render
+from gesso_backend.features.splats.appearance import Appearance
+from gesso_backend.geometry.device_mesh import Surface, frame_of
+from gesso_backend.images.colour import to_linear, to_srgb
+from gesso_backend.rendering.camera import Camera
+from gesso_backend.rendering.splats.gaussians import Gaussians
+from gesso_backend.rendering.splats.renderer import render
 
 FOLDER = assets.SHARED / "assets/splats"
 CPU = torch.device("cpu")

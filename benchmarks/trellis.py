@@ -14,10 +14,10 @@ from safetensors.torch import save_file
 
 from benchmarks.assets import SHARED
 from benchmarks.speed.timing import seconds
-from gesso_backend.models import devices
 from gesso_backend.models.trellis import checkpoints, encoders
 from gesso_backend.models.trellis.sampler import Condition, Sampling, sample
 from gesso_backend.models.trellis.sparse import Voxels
+from gesso_backend.runtime import devices
 
 CONFIGS = SHARED / "trellis/configs/image-large"
 _PUBLISHED = Sampling(steps=50, cfg_strength=3.0, cfg_interval=(0.5, 1.0), rescale_t=3.0)

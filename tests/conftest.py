@@ -9,7 +9,8 @@ import pytest
 from hypothesis import settings
 
 from gesso_backend.core import paths
-from gesso_backend.core.library.manifest import manifest
+from gesso_backend.core.registry.manifest import manifest
+from tests.support import ROOT
 from tests.support.launcher import write_launcher
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -27,7 +28,7 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     """The many short files go last, so that the processes that share the work end together."""
-    items.sort(key=lambda item: item.path.parent.name == "backend")
+    items.sort(key=lambda item: item.path.is_relative_to(ROOT / "tests/backend"))
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ import bpy
 bpy.ops.extensions.package_install_files(filepath=sys.argv[1], repo="user_default", enable_on_install=True)
 import gesso
 from gesso.client.setup.environment import Environment
-from gesso.ui.texture_panel import GESSO_OT_generate
+from gesso.features.texture.ui.panel import GESSO_OT_generate
 assert gesso.__file__.startswith(os.environ["BLENDER_USER_RESOURCES"]), gesso.__file__
 sys.path.insert(0, os.path.dirname(os.path.dirname(gesso.__file__)))  # before this environment's own copies
 import et_xmlfile, meshopt, opengl_basisu, openpyxl

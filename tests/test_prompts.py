@@ -6,7 +6,7 @@ import pytest
 
 import gesso
 from gesso.jobs import scheduler
-from gesso.scene import files
+from gesso.scene.io import files
 from tests.support import scenes
 
 

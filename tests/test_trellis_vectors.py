@@ -13,7 +13,7 @@ from PIL import Image
 from safetensors.torch import load_file
 from scipy.spatial import KDTree
 
-from gesso_backend.models.subjects import framed
+from gesso_backend.images.foreground import framed
 from gesso_backend.models.trellis import checkpoints
 from gesso_backend.models.trellis.sampler import Condition, Sampling, sample
 from gesso_backend.models.trellis.slat_decoders import shape_from_cubes

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from gesso_backend.models.devices import has_bfloat16
+from gesso_backend.runtime.devices import has_bfloat16
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

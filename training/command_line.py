@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from training.dice import Dice
+from training.rng import Dice
 
 
 def positive(text: str) -> int:

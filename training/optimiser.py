@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from gesso_backend.models.devices import has_bfloat16
+from gesso_backend.runtime.devices import has_bfloat16
 
 MOMENTUM = 0.9
 WEIGHT_DECAY = 0.05

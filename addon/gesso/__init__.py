@@ -13,29 +13,15 @@ from gesso_backend.core.errors import GessoError
 
 if TYPE_CHECKING:
     from gesso import backend, models
-    from gesso.api import (
-        Batch,
-        Job,
-        Report,
-        Result,
-        Take,
-        batch,
-        crop_splats,
-        delete_take,
-        export_splats,
-        export_textures,
-        finish,
-        import_splats,
-        mesh,
-        picture,
-        remove_floaters,
-        save_recipe,
-        show_take,
-        splats,
-        takes,
-        texture,
-        thin_splats,
-    )
+    from gesso.api.batches import batch
+    from gesso.api.history import delete_take, show_take, takes
+    from gesso.api.recipes import save_recipe
+    from gesso.batching.batch import Batch, Report
+    from gesso.features.mesh.api import mesh, picture
+    from gesso.features.splats.api import crop_splats, export_splats, import_splats, remove_floaters, thin_splats
+    from gesso.features.texture.api import export_textures, finish, texture
+    from gesso.jobs.job import Job, Result
+    from gesso.scene.history.material_takes import Take
 
 __all__ = [
     "Batch",

@@ -9,8 +9,8 @@ from pathlib import Path
 import bpy
 
 from gesso.client import doctor as examination
-from gesso.client.chore import Chore
 from gesso.client.setup import builds, installing
+from gesso.client.task import Chore
 from gesso.jobs import scheduler
 from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError

@@ -6,12 +6,12 @@ Those that take time block, and return a Chore that has ended; with `wait=False`
 import os
 
 from gesso.client import library
-from gesso.client.chore import Chore, Summary
 from gesso.client.library import entries
 from gesso.client.process import interpreter
+from gesso.client.task import Chore, Summary
 from gesso.jobs import scheduler
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.library import catalogue
+from gesso_backend.core.registry import catalogue
 
 __all__ = ["add", "entries", "get", "remove"]
 

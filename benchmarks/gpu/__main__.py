@@ -16,8 +16,10 @@ from PIL import Image
 from benchmarks.gpu import requests, weights
 from benchmarks.gpu.running import DONE, backend_with, timed
 from gesso.client.backend import Backend
+from gesso_backend.core.data import COLOUR
 from gesso_backend.core.messages import Request
-from gesso_backend.core.requests import COLOUR, ProbeRequest, TextureResult
+from gesso_backend.core.service_requests import ProbeRequest
+from gesso_backend.features.texture.spec import TextureResult
 
 _CAPS_GB = (8, 4)
 _CAP_SHARE = 1 / 8  # of the time, for each cap

@@ -9,14 +9,14 @@ from PIL import Image, ImageDraw
 
 from benchmarks.gpu.weights import LORA
 from gesso_backend.core import recipes
-from gesso_backend.core.mesh_options import MeshOptions, SplatOptions
-from gesso_backend.core.mesh_requests import DressRequest, FuseRequest, PictureRequest, SculptRequest, Shown, Solid
+from gesso_backend.core.data import Coat, Mesh, Picture, Shown, Solid
 from gesso_backend.core.messages import Request
-from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.requests import Coat, Mesh, Picture, TextureRequest
-from gesso_backend.core.splat_requests import Coated, SplatRequest
 from gesso_backend.core.splats import harmonics
 from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.features.mesh.spec import DressRequest, FuseRequest, MeshOptions, SculptRequest
+from gesso_backend.features.picture.spec import PictureRequest
+from gesso_backend.features.splats.spec import Coated, SplatOptions, SplatRequest
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from tests.support import shapes
 
 _PROMPT = "red brick"

@@ -13,8 +13,8 @@ from gesso.client import logs
 from gesso.client.backend import Backend
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.messages import QUEUED, Progress, Request
-from gesso_backend.core.requests import ProbeRequest
-from gesso_backend.jobs.probe import PEAK
+from gesso_backend.core.service_requests import ProbeRequest
+from gesso_backend.runtime.self_test import PEAK
 
 DONE = "done"
 

@@ -5,11 +5,11 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from gesso_backend.core import paths
-from gesso_backend.core.library import own_files
-from gesso_backend.models.architectures import ARCHITECTURES, Config
-from gesso_backend.models.devices import best_device, release_memory
-from gesso_backend.models.networks import empty_network
-from tests.support import random_models, random_sculptors
+from gesso_backend.core.registry import user_models
+from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES, Config
+from gesso_backend.models.stable_diffusion.networks import empty_network
+from gesso_backend.runtime.devices import best_device, release_memory
+from tests.support import random_models, random_shape_generators
 
 LORA = "random-lora"
 
@@ -42,13 +42,13 @@ _LOUD = 100.0  # against random features of about 1
 
 def install(small: bool) -> None:
     """Into GESSO_HOME. At full size that takes 21 GB."""
-    random_sculptors.install_starter_encoders(full_depth=not small)
+    random_shape_generators.install_starter_encoders(full_depth=not small)
     if small:
         for name in ARCHITECTURES:
             random_models.install_small(name)
         random_models.install_small_marigold()
         random_models.install_small_adapter("sdxl")
-        random_sculptors.install_small_trellis("trellis")
+        random_shape_generators.install_small_trellis("trellis")
         _install_lora(random_models.small_configs("sdxl")["unet"])
         return
     device, unet = best_device(), ARCHITECTURES["sdxl"]["unet"]
@@ -56,7 +56,7 @@ def install(small: bool) -> None:
         random_models.install(name, configs, device)
     random_models.install_marigold(SD2, device)
     random_models.install_adapter("sdxl", unet, CLIP_H, tokens=16, inner=1280, device=device)
-    random_sculptors.install_trellis("trellis", "full", DINOV2_LARGE, steps=25, adjust=steer_to_a_ball)
+    random_shape_generators.install_trellis("trellis", "full", DINOV2_LARGE, steps=25, adjust=steer_to_a_ball)
     _install_lora(unet)
     release_memory(device)
 
@@ -69,7 +69,7 @@ def _install_lora(unet: Config) -> None:
             for half, shape in (("A", (8, layer.in_features)), ("B", (layer.out_features, 8))):
                 tensors[f"unet.{name}.lora_{half}.weight"] = (torch.randn(shape, generator=generator) / 30).half()
     save_file(tensors, file := paths.home() / f"{LORA}.safetensors")
-    own_files.remember([own_files.OwnFile(LORA, str(file), "lora", "sdxl", file.stat().st_size / 1e6)], ())
+    user_models.remember([user_models.OwnFile(LORA, str(file), "lora", "sdxl", file.stat().st_size / 1e6)], ())
 
 
 def steer_to_a_ball(role: str, tensors: dict[str, Tensor]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from benchmarks.speed import crowds, geometry, painting, responsiveness, splatting
-from gesso_backend.models.devices import best_device, describe
+from gesso_backend.runtime.devices import best_device, describe
 
 
 def main(json_file: Path | None = None) -> None:

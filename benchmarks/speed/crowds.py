@@ -12,7 +12,8 @@ from bpy.types import Object
 import gesso
 from benchmarks.speed.timing import ROUNDS, spread
 from gesso.jobs import scheduler
-from gesso.scene import files, materials
+from gesso.scene.io import files
+from gesso.scene.shading import materials
 
 _FEW, _MANY = 125, 500
 _CROWDS = ("one_material", "own_materials", "one_atlas", "linked_duplicates", "modifiers")

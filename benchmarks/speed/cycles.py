@@ -14,10 +14,12 @@ from mathutils import Matrix
 from torch import Tensor
 
 from benchmarks.cameras import place_camera
-from gesso.scene import files, materials, meshes
-from gesso.scene.node_building import builder
-from gesso_backend.geometry.camera import Camera
-from gesso_backend.geometry.surface import Surface
+from gesso.scene.geometry import meshes
+from gesso.scene.io import files
+from gesso.scene.shading import materials
+from gesso.scene.shading.node_building import builder
+from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.rendering.camera import Camera
 
 
 class CyclesBaker:

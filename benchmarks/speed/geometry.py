@@ -13,17 +13,17 @@ from benchmarks import assets
 from benchmarks.speed import networkless
 from benchmarks.speed.cycles import CyclesBaker
 from benchmarks.speed.timing import alternating, ratio, spread
-from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.requests import Mesh
-from gesso_backend.geometry.atlas import Atlas
-from gesso_backend.geometry.camera import Camera
-from gesso_backend.geometry.surface import Surface
-from gesso_backend.geometry.view import View
-from gesso_backend.models.devices import best_device, release_memory
+from gesso_backend.core.data import Mesh
+from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.rendering.atlas import Atlas
+from gesso_backend.rendering.camera import Camera
+from gesso_backend.rendering.view import View
+from gesso_backend.runtime.devices import best_device, release_memory
 from gesso_backend.texturing.baking import bake
+from gesso_backend.texturing.blended_views import Canvas
 from gesso_backend.texturing.blending import Layer
-from gesso_backend.texturing.canvas import Canvas
-from gesso_backend.texturing.planning import Planner
+from gesso_backend.texturing.view_planning import Planner
 
 _VIEW, _TEXTURE = 768, 2048  # pixels
 _JOB = TextureOptions("any", "sd15", _TEXTURE, seed=1, views=8, refine=False)

@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
-from gesso_backend.core.library import catalogue
-from gesso_backend.core.library.model import Model
-from gesso_backend.core.noise_levels import NoiseLevel
-from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.data import Mesh
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import Mesh, TextureRequest
-from gesso_backend.geometry.view import View
-from gesso_backend.jobs import texture
-from gesso_backend.models.library import Library
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.model import Model
+from gesso_backend.features.texture import run as texture
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
+from gesso_backend.models.protocols import NoiseLevel
+from gesso_backend.rendering.view import View
+from gesso_backend.runtime.model_cache import Library
 
 
 class _Instant:

@@ -16,15 +16,14 @@ from transformers import CLIPTokenizer
 from benchmarks import assets
 from benchmarks.speed import networkless
 from benchmarks.speed.timing import alternating, ratio, seconds
-from gesso_backend.core.library import catalogue
-from gesso_backend.core.library.manifest import manifest
-from gesso_backend.core.library.model import Model
-from gesso_backend.core.options import TextureOptions
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import TextureRequest
-from gesso_backend.jobs import texture
-from gesso_backend.models.library import Library
-from gesso_backend.models.networks import load_network
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.manifest import manifest
+from gesso_backend.core.registry.model import Model
+from gesso_backend.features.texture import run as texture
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
+from gesso_backend.models.stable_diffusion.networks import load_network
+from gesso_backend.runtime.model_cache import Library
 from tests.support.random_models import install_full_size
 
 _PROMPT = "mossy stone"

@@ -9,11 +9,12 @@ import gesso
 from benchmarks import assets
 from benchmarks.speed.geometry import rippled_ring
 from benchmarks.speed.timing import ROUNDS, seconds, spread
-from gesso.client.chore import POLL_SECONDS
+from gesso.client.task import POLL_SECONDS
+from gesso.features.texture.job import TextureWork
 from gesso.jobs import scheduler
-from gesso.jobs.texture import TextureWork
-from gesso.scene import files, meshes
-from gesso_backend.core.options import TextureOptions
+from gesso.scene.geometry import meshes
+from gesso.scene.io import files
+from gesso_backend.features.texture.spec import TextureOptions
 
 
 def measure() -> dict[str, Any]:

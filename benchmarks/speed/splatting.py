@@ -6,13 +6,13 @@ import torch
 
 from benchmarks import assets
 from benchmarks.speed.timing import alternating, spread
-from gesso_backend.core.requests import Coat
-from gesso_backend.geometry.surface import Surface
-from gesso_backend.models.devices import best_device
-from gesso_backend.splats import fitting
-from gesso_backend.splats.appearance import Appearance
-from gesso_backend.splats.gaussians import Gaussians
-from gesso_backend.splats.renderer import render
+from gesso_backend.core.data import Coat
+from gesso_backend.features.splats import fitting
+from gesso_backend.features.splats.appearance import Appearance
+from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.rendering.splats.gaussians import Gaussians
+from gesso_backend.rendering.splats.renderer import render
+from gesso_backend.runtime.devices import best_device
 
 
 def measure() -> dict[str, Any]:

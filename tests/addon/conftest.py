@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from gesso.jobs import scheduler
-from gesso_backend.core.library import catalogue
-from tests.support import random_models, random_sculptors, scenes
+from gesso_backend.core.registry import catalogue
+from tests.support import random_models, random_shape_generators, scenes
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -33,7 +33,7 @@ def marigold():
 def encoders():
     """Likewise."""
     for name in ("minilm", "dinov2-small"):
-        random_sculptors.pretend_installed(name)
+        random_shape_generators.pretend_installed(name)
     yield
     for name in ("minilm", "dinov2-small"):
         shutil.rmtree(catalogue.model(name).parts["base"].own_folder, ignore_errors=True)

@@ -4,17 +4,14 @@ import inspect
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import bpy
 import pytest
 
 import gesso
 from gesso_backend.core import recipes
-from tests.support import scenes
+from tests.support import ROOT, scenes
 from tests.support.batches import stamps
-
-ROOT = Path(__file__).parents[2]
 
 
 def text_of(name):

@@ -7,7 +7,8 @@ import bpy
 import pytest
 
 import gesso
-from gesso.scene import materials, meshes
+from gesso.scene.geometry import meshes
+from gesso.scene.shading import materials
 from tests.support import scenes
 from tests.support.batches import stamps
 

@@ -13,14 +13,14 @@ from types import SimpleNamespace
 import pytest
 
 from gesso.client import library
-from gesso.client.chore import Chore
+from gesso.client.task import Chore
 from gesso_backend.core import paths
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.library import catalogue
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import DownloadRequest
-from gesso_backend.jobs import download
-from gesso_backend.models.hub import Remote
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.service_requests import DownloadRequest
+from gesso_backend.runtime import downloads
+from gesso_backend.runtime.hub import Remote
 from tests.support import own_models, random_models
 from tests.support.servers import Hub, Storage
 from tests.support.waiting import until
@@ -191,9 +191,9 @@ def test_a_cache_on_another_disk_is_copied(home, monkeypatch):
     (snapshot / "config.json").write_bytes(b"{}")
     monkeypatch.setattr(Path, "hardlink_to", across_disks)
     remote = Remote(source, "config.json", 2, hashlib.sha256(b"{}").hexdigest())
-    monkeypatch.setattr(download.hub, "describe", lambda *_: remote)
+    monkeypatch.setattr(downloads.hub, "describe", lambda *_: remote)
     monkeypatch.setattr(type(source), "missing_from", lambda *_: ["config.json"])
-    download.run(DownloadRequest("dinov2-small"), Reporter())
+    downloads.run(DownloadRequest("dinov2-small"), Reporter())
     assert (source.own_folder / "config.json").read_bytes() == b"{}"
 
 
@@ -207,11 +207,11 @@ def test_a_proxy_is_honoured(hub, command, monkeypatch):
 
 
 def test_a_full_disk_is_noticed_before_any_byte(home, monkeypatch):
-    monkeypatch.setattr(download.hub, "describe", lambda source, name, _: Remote(source, name, 10**9, "0" * 64))
-    monkeypatch.setattr(download.hub, "fetch", lambda *_: pytest.fail("it began to download"))
+    monkeypatch.setattr(downloads.hub, "describe", lambda source, name, _: Remote(source, name, 10**9, "0" * 64))
+    monkeypatch.setattr(downloads.hub, "fetch", lambda *_: pytest.fail("it began to download"))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**9))
     with pytest.raises(GessoError, match=r"needs 3\.2 GB, and the disk of .* has 1\.0 GB free"):
-        download.run(DownloadRequest("dinov2-small"), Reporter())
+        downloads.run(DownloadRequest("dinov2-small"), Reporter())
 
 
 def test_remove_spares_what_others_need_and_what_the_user_put_there(hub, command, home):

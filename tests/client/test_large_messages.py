@@ -6,16 +6,16 @@ import pytest
 from gesso.client.backend import Backend
 from gesso.client.process import Launch
 from gesso_backend.core import framing
+from gesso_backend.core.data import MAX_TEXELS
 from gesso_backend.core.messages import Done, Failed
-from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.requests import MAX_TEXELS, TextureRequest
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from tests.support import shapes
 from tests.support.launcher import write_launcher
 from tests.support.waiting import until
 
 # A backend whose jobs send their reference picture back as often as they have steps, in messages of up to 16 MB.
 ECHO = (
-    "import gesso_backend.server.runner as runner, gesso_backend.core.requests as requests; "
+    "import gesso_backend.server.runner as runner, gesso_backend.core.data as requests; "
     "import gesso_backend.core.framing as framing; framing.MAX_FRAME_BYTES = 2**24; "
     "runner.JobRunner.run = lambda self, job, reporter, result=requests.TextureResult: "
     "result([{'colour': job.reference}] * job.options.steps, {}, [])"

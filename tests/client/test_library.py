@@ -3,7 +3,6 @@
 import json
 import re
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 import torch
@@ -13,9 +12,10 @@ from hypothesis import strategies as st
 from gesso.client.setup import builds, environment
 from gesso_backend.core import paths, records
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.library import catalogue, headers
-from gesso_backend.core.library.manifest import Manifest, manifest
-from gesso_backend.core.options import TextureOptions
+from gesso_backend.core.registry import catalogue, headers
+from gesso_backend.core.registry.manifest import Manifest, manifest
+from gesso_backend.features.texture.spec import TextureOptions
+from tests.support import ROOT
 from tests.support.own_models import save
 
 MANIFEST = paths.packaged("models_manifest.json")
@@ -164,7 +164,7 @@ class TestMayISellIt:
 
 
 def test_set_up_installs_the_versions_that_the_tests_run_on():
-    tested = set((Path(__file__).parents[2] / "requirements-dev.txt").read_text().splitlines())
+    tested = set((ROOT / "requirements-dev.txt").read_text().splitlines())
     installed = {builds.TORCH, *environment.lock_file().read_text().splitlines()}
     shared = {line.partition("==")[0] for line in tested & installed}
     assert shared == {"accelerate", "diffusers", "onnxruntime", "peft", "torch", "transformers"}

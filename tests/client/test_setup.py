@@ -10,14 +10,14 @@ from types import SimpleNamespace
 import pytest
 from numpy.random import mtrand
 
-from gesso.client.chore import Chore
 from gesso.client.setup import builds, environment, hardware, installing, nvml, system
 from gesso.client.setup.environment import Environment
 from gesso.client.setup.hardware import Card
+from gesso.client.task import Chore
 from gesso_backend.core import paths
 from gesso_backend.core.device import Device
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.requests import ProbeResult
+from gesso_backend.core.service_requests import ProbeResult
 from tests.support.servers import Index
 from tests.support.waiting import until
 

@@ -11,14 +11,13 @@ from gesso.client import backend as client
 from gesso.client.backend import Backend
 from gesso.client.process import Launch
 from gesso_backend.core.messages import Done, Failed, Progress
-from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.requests import TextureRequest
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from tests.support import random_models, shapes
 from tests.support.jobs import events_of, request
 from tests.support.launcher import write_launcher
 from tests.support.waiting import gone, until
 
-QUICK_PLANS = "import gesso_backend.texturing.planning as planning; planning._CANDIDATES = 8"
+QUICK_PLANS = "import gesso_backend.texturing.view_planning as planning; planning._CANDIDATES = 8"
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +79,8 @@ def test_two_backends_share_a_home_and_an_idle_one_leaves(backend, stand_in_pyth
 def test_the_backend_exits_when_its_parent_is_killed_in_mid_job(stand_in_python):
     script = f"""
 import time
-from gesso.client.backend import Backend, Launch
+from gesso.client.backend import Backend
+from gesso.client.process import Launch
 from tests.support.jobs import request
 backend = Backend(Launch({stand_in_python!r}))
 for news in backend.run(request("hang")):

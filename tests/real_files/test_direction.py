@@ -4,7 +4,7 @@ import numpy as np
 
 import gesso
 from benchmarks import assets
-from gesso.scene import materials
+from gesso.scene.shading import materials
 from tests.support import scenes
 
 QUICK = {"seed": 1, "size": 512, "views": 6, "refine": False}

@@ -6,7 +6,8 @@ import gesso
 from benchmarks import assets
 from benchmarks.baking import recovery
 from benchmarks.coverage import coverage
-from gesso.scene import evaluation, files
+from gesso.scene.geometry import evaluation
+from gesso.scene.io import files
 from tests.support import scenes
 
 ON_THEIR_OWN_UVS = {"avocado", "barrel", "bob", "boombox", "flight_helmet", "spaceship", "spot", "water_bottle"}

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from gesso.scene import files
+from gesso.scene.io import files
 from tests.support import scenes
 
 QUICK = {"size": 64, "views": 2, "refine": False}

@@ -5,7 +5,8 @@ import math
 import bpy
 import numpy as np
 
-from gesso.scene import materials, meshes
+from gesso.scene.geometry import meshes
+from gesso.scene.shading import materials
 from tests.support.scenes import add, shader, transform_uvs
 
 

@@ -1,8 +1,7 @@
 """Small jobs for a backend process."""
 
 from gesso_backend.core.messages import Done, Failed
-from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.requests import TextureRequest
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from tests.support import shapes
 from tests.support.waiting import until
 

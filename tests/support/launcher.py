@@ -5,7 +5,7 @@ import site
 import venv
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.support import ROOT
 
 
 def write_launcher(folder, start_up="import tests.support.stand_in_backend"):

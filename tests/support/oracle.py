@@ -3,7 +3,7 @@
 import torch
 from torch.nn.functional import avg_pool2d, interpolate
 
-from gesso_backend.core.noise_levels import NoiseLevel
+from gesso_backend.models.protocols import NoiseLevel
 
 
 def position_colours(view):

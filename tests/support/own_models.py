@@ -8,7 +8,7 @@ import re
 import torch
 from safetensors.torch import load_file, save_file
 
-from gesso_backend.core.library import catalogue
+from gesso_backend.core.registry import catalogue
 
 USUAL_LAYERS = r"to_[qkv]|to_out\.0|proj_(in|out)|[qkv]_proj|out_proj|fc\d|net\.2|conv[12]|time_emb_proj"
 ALL_LAYERS = rf"{USUAL_LAYERS}|linear_[12]|conv(_in|_out|_shortcut)?|net\.0\.proj"

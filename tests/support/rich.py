@@ -4,7 +4,9 @@ import bpy
 import numpy as np
 from PIL import Image
 
-from gesso.scene import evaluation, materials, meshes, opacity, pixels, tracing
+from gesso.scene.geometry import evaluation, meshes
+from gesso.scene.images import pixels
+from gesso.scene.shading import materials, node_search, opacity
 from tests.support import scenes
 
 NOTICE = "Copyright 2027 The Gesso project"
@@ -86,7 +88,10 @@ def save(path):
 
 def shading_normals(obj):
     """(triangles, 3) in the world, at the middle of each: where its normal map turns it, worked out from its UVs."""
-    surface, source = evaluation.read_evaluated(obj), tracing.trace(scenes.shader(obj.active_material).inputs["Normal"])
+    surface, source = (
+        evaluation.read_evaluated(obj),
+        node_search.trace(scenes.shader(obj.active_material).inputs["Normal"]),
+    )
     uvs, points = surface.uv_maps[source.uv_map][surface.corners], surface.positions[surface.vertices]
     along_u, along_v = np.linalg.solve(uvs[:, 1:] - uvs[:, :1], points[:, 1:] - points[:, :1]).transpose(1, 0, 2)
     axes = np.stack([along_u, along_v, surface.normals[surface.corners[:, 0]]], 1)
@@ -98,7 +103,9 @@ def shading_normals(obj):
 def map_values(obj, name, points):
     """What that kind of map shows, as bytes, at points on the object."""
     surface, material = evaluation.read_evaluated(obj), obj.active_material
-    source = opacity.of(material).mask if name == "alpha" else tracing.trace(materials.map_inputs(material, name)[0])
+    source = (
+        opacity.of(material).mask if name == "alpha" else node_search.trace(materials.map_inputs(material, name)[0])
+    )
     corners, uvs = surface.positions[surface.vertices], surface.uv_maps[source.uv_map][surface.corners]
     weights = np.einsum(
         "tij,pj->pti",

@@ -9,9 +9,10 @@ import pytest
 from PIL import Image
 
 import gesso
-from gesso.scene import evaluation, materials, meshes
-from gesso.scene.pixels import tile_file
-from tests.support.sculptures import is_closed, volume
+from gesso.scene.geometry import evaluation, meshes
+from gesso.scene.images.pixels import tile_file
+from gesso.scene.shading import materials
+from tests.support.generated_shapes import is_closed, volume
 
 
 def reset():

@@ -5,8 +5,8 @@ import json
 import bpy
 import numpy as np
 
-from gesso.scene import materials
-from gesso.scene.node_building import builder
+from gesso.scene.shading import materials
+from gesso.scene.shading.node_building import builder
 from tests.support import scenes
 
 GREEN = (26, 204, 26)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gesso_backend.core.requests import Mesh
-from gesso_backend.geometry.surface import Surface
-from gesso_backend.models.devices import best_device
+from gesso_backend.core.data import Mesh
+from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.runtime.devices import best_device
 
 
 def soup(corners, uvs=None):

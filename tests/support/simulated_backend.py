@@ -5,7 +5,8 @@ import os
 import pytest
 
 from gesso_backend.server.runner import JobRunner
-from tests.support.accelerator import Accelerator, Card, running
+from tests.support.accelerator import running
+from tests.support.accelerator.mode import Accelerator, Card
 from tests.support.small_views import shrink_views
 
 _GPU, _ending = Accelerator("cuda", [Card()]), JobRunner.ending

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import torch
 
-from gesso_backend.models import library
-from gesso_backend.texturing import planning
+from gesso_backend.runtime import model_cache
+from gesso_backend.texturing import view_planning
+from tests.support.generated_shapes import StandInSculptor
 from tests.support.oracle import Oracle, flat, position_colours
-from tests.support.sculptures import StandInSculptor
 
-CANDIDATES = planning._CANDIDATES
+CANDIDATES = view_planning._CANDIDATES
 PICTURES = {
     "position": position_colours,
     "grey": flat(128 / 255, 128 / 255, 128 / 255),
@@ -56,9 +56,9 @@ class StandInEstimator:
         return torch.cat([image / 2, image[:1], image[2:]])
 
 
-class StandInLibrary(library.Library):
+class StandInLibrary(model_cache.Library):
     def choose(self, options):
-        planning._CANDIDATES = CANDIDATES if options.prompt == "position" else 12  # the survey is most of a job
+        view_planning._CANDIDATES = CANDIDATES if options.prompt == "position" else 12  # the survey is most of a job
         model = super().choose(options)
         return replace(model, settings=replace(model.settings, steps=2, latent_sync_until=0, colour_syncs=0), words={})
 
@@ -72,4 +72,4 @@ class StandInLibrary(library.Library):
         return StandInSculptor()
 
 
-library.Library = StandInLibrary
+model_cache.Library = StandInLibrary

@@ -10,8 +10,8 @@ import bpy
 import gesso
 from gesso.jobs import scheduler
 from gesso.jobs.job import State
-from gesso.ui import stored
-from gesso_backend.core.library import catalogue
+from gesso.ui import prefs
+from gesso_backend.core.registry import catalogue
 from tests.window.acting import WINDOW, click, open_sidebar, play, press, say, shot, until, view
 
 # Down from the top of the sidebar, in pixels.
@@ -49,7 +49,7 @@ def set_up():
     if os.environ.get("GESSO_PYTHON"):
         return
     before = site_packages()
-    stored.preferences().build = "default"
+    prefs.preferences().build = "default"
     yield from shot("0-offline")
     yield from click(ONLINE)
     assert bpy.app.online_access
@@ -144,7 +144,7 @@ def preferences():
     with bpy.context.temp_override(window=WINDOW, area=view()):
         bpy.ops.screen.screen_full_area()
     bpy.context.preferences.active_section, bpy.context.window_manager.addon_search = "ADDONS", "Gesso"
-    bpy.ops.preferences.addon_expand(module=stored.EXTENSION)
+    bpy.ops.preferences.addon_expand(module=prefs.EXTENSION)
     yield from shot("8-preferences")
     with bpy.context.temp_override(window=WINDOW, area=view()):
         bpy.ops.gesso.get_model("INVOKE_DEFAULT", name="dinov2-small")

@@ -6,7 +6,7 @@ import bpy
 
 import gesso
 from gesso.jobs import scheduler
-from gesso_backend.core.library import catalogue
+from gesso_backend.core.registry import catalogue
 from tests.window.acting import click, finished, open_sidebar, operate, play, press, shot, until, view
 
 PAINT, MESH, TAKES = 12, 38, 251

@@ -1,14 +1,14 @@
 """Gesso's public functions, and what the panel and the command line need besides."""
 
 from gesso.api.batches import batch
-from gesso.api.painting import check_texture, export_textures, finish, for_these, texture
+from gesso.api.history import delete_take, show_take, takes
 from gesso.api.recipes import recipe_options, save_recipe
-from gesso.api.sculpting import check_picture, check_sculpture, mesh, picture, splats, work_for
-from gesso.api.splatting import crop_splats, export_splats, import_splats, remove_floaters, thin_splats
-from gesso.api.switching import delete_take, show_take, takes
 from gesso.batching.batch import Batch, Report
+from gesso.features.mesh.api import check_picture, check_sculpture, mesh, picture, splats, work_for
+from gesso.features.splats.api import crop_splats, export_splats, import_splats, remove_floaters, thin_splats
+from gesso.features.texture.api import check_texture, export_textures, finish, for_these, texture
 from gesso.jobs.job import Job, Result
-from gesso.scene.takes import Take
+from gesso.scene.history.material_takes import Take
 
 __all__ = [
     "Batch",

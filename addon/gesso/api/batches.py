@@ -14,10 +14,10 @@ from bpy.types import ID, Collection, Image, Object
 
 from gesso.api.calls import File, local_path, named
 from gesso.api.recipes import recipe_of
-from gesso.batching import cells, rows, sheets
+from gesso.batching import cells, rows, spreadsheets
 from gesso.batching.batch import Batch, Report, Setting
-from gesso.batching.orders import Snapshot
-from gesso.batching.sheets import Entry, Selection
+from gesso.batching.messages import Snapshot
+from gesso.batching.spreadsheets import Entry, Selection
 from gesso.client.backend import Backend
 from gesso.client.process import Launch
 from gesso.jobs import scheduler
@@ -81,7 +81,7 @@ class _Needed:
 
     def entries(self, jobs: Jobs) -> list[Entry]:
         if isinstance(jobs, str | os.PathLike):
-            return [*map(self.resolved, sheets.read(local_path(jobs)))]
+            return [*map(self.resolved, spreadsheets.read(local_path(jobs)))]
         listed = list(jobs) if isinstance(jobs, Iterable) and not isinstance(jobs, Mapping) else [jobs]
         if not listed or not all(isinstance(job, Mapping | Entry) for job in listed):
             remedy = 'Pass a sheet, or a list such as [{"input": obj, "prompt": "mossy stone"}].'

@@ -9,12 +9,15 @@ from typing import Any, TypeAlias
 from bpy.types import Image
 
 from gesso.api.calls import File, local_path
+from gesso.features.mesh import inputs as mesh_inputs
 from gesso.jobs.job import Result
-from gesso.scene import images, mesh_inputs, picture_files
-from gesso.scene.takes import Take
+from gesso.scene import images
+from gesso.scene.history.material_takes import Take
+from gesso.scene.images import picture_files
 from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.options import Options, TextureOptions
+from gesso_backend.core.options import Options
+from gesso_backend.features.texture.spec import TextureOptions
 
 Recipe: TypeAlias = File | Mapping[str, Any] | Result | Take | Image
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from gesso.api.splatting import export_splats
+from gesso.features.splats.api import export_splats
 from gesso.jobs.job import Result
-from gesso.scene import files
-from gesso.scene.files import InputFile
+from gesso.scene.io import files
+from gesso.scene.io.files import InputFile
+from gesso.scene.io.outputs import Outputs
 from gesso.scene.splats.objects import AUTO
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.outputs import Outputs
 from gesso_backend.core.splats.files import FORMATS
 
 

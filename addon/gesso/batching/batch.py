@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any, cast
 
 from gesso.batching import naming, page
+from gesso.batching.concurrency import Work, in_lanes
 from gesso.batching.folder import FORMAT, PAGE, RECORDS, Folder, Record
-from gesso.batching.lanes import Work, in_lanes
-from gesso.batching.orders import Checked, Order, Snapshot
+from gesso.batching.messages import Checked, Order, Snapshot
 from gesso.batching.rows import Row, State
-from gesso.batching.workshops import Workshops
+from gesso.batching.worker_pool import Workshops
 from gesso.client.backend import Backend
-from gesso.client.chore import Chore, Steps, Summary
+from gesso.client.task import Chore, Steps, Summary
 from gesso_backend.core import recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import QUEUED, Outcome, Progress, Request
 from gesso_backend.core.options import seed_or_random
-from gesso_backend.core.requests import CountRequest
+from gesso_backend.core.service_requests import CountRequest
 
 _CHECKERS = 2  # Blenders
 _CHECKED_AT = 0.02  # of the progress bar

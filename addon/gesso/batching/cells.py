@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.option_kinds import Option
+from gesso_backend.core.options import Option
 
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "on", "1", "x", "wahr", "vrai", "verdadero", "vero"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "n", "off", "0", "falsch", "faux", "falso"), False)

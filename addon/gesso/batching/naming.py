@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
-from gesso.batching.sheets import Entry, Selection
+from gesso.batching.spreadsheets import Entry, Selection
 from gesso_backend.core.splats.files import FORMATS
 
 MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")  # those that are one file. The first is the default

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from gesso.batching import cells, naming, sheets
+from gesso.batching import cells, naming, spreadsheets
 from gesso.batching.folder import Record
-from gesso.batching.orders import Task
-from gesso.batching.sheets import Entry
-from gesso.batching.tasks import task_for
+from gesso.batching.messages import Task
+from gesso.batching.row_jobs import task_for
+from gesso.batching.spreadsheets import Entry
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Progress
 
@@ -64,10 +64,10 @@ class Row:
 
 def from_entries(entries: Sequence[Entry], defaults: Entry) -> list[Row]:
     """Those whose problems show without Blender have failed. A default that a row's kind lacks is not for that row."""
-    if len(entries) > sheets.MAX_ROWS:
-        raise GessoError(Code.INPUT, f"There are {len(entries):,} jobs, and the limit is {sheets.MAX_ROWS:,}.")
-    if unknown := sorted(defaults.values.keys() - sheets.columns()):
-        raise GessoError(Code.OPTION, f"There is no option named {unknown[0]}.", sheets.advice_on(unknown[0]))
+    if len(entries) > spreadsheets.MAX_ROWS:
+        raise GessoError(Code.INPUT, f"There are {len(entries):,} jobs, and the limit is {spreadsheets.MAX_ROWS:,}.")
+    if unknown := sorted(defaults.values.keys() - spreadsheets.columns()):
+        raise GessoError(Code.OPTION, f"There is no option named {unknown[0]}.", spreadsheets.advice_on(unknown[0]))
     rows = []
     for entry, name in zip(entries, naming.distinct(entries), strict=True):
         prompt = str(entry.values.get("prompt", defaults.values.get("prompt", "")))

@@ -5,7 +5,9 @@ import io
 import sys
 from collections.abc import Sequence
 
-from gesso.cli import batch, sculpting, texture, upkeep
+from gesso.cli import batch, maintenance
+from gesso.features.mesh import cli as mesh_cli
+from gesso.features.texture import cli as texture_cli
 from gesso_backend.core.errors import GessoError
 
 
@@ -15,10 +17,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         description="Paint meshes, and generate meshes and splats, with diffusion models, on this machine.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    texture.define(commands)
-    sculpting.define(commands)
+    texture_cli.define(commands)
+    mesh_cli.define(commands)
     batch.define(commands)
-    upkeep.define(commands)
+    maintenance.define(commands)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not end the command where the locale lacks its letters
         sys.stdout.reconfigure(errors="backslashreplace")
     parsed = vars(parser.parse_args(arguments))

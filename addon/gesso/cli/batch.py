@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from gesso.batching import rows, sheets
+from gesso.batching import rows, spreadsheets
 from gesso.batching.batch import Batch, Setting
-from gesso.batching.sheets import Entry
+from gesso.batching.spreadsheets import Entry
 from gesso.cli.generating import load_blender
 from gesso.client.backend import Backend
 from gesso.client.process import Launch
@@ -53,7 +53,7 @@ def _batch(
     **options: str | None,
 ) -> int:
     given = {name: value for name, value in options.items() if value}
-    found = rows.from_entries(sheets.read(sheet), Entry("", given, Path.cwd()))
+    found = rows.from_entries(spreadsheets.read(sheet), Entry("", given, Path.cwd()))
     load_blender()
     backend = Backend(Launch.on_ray(ray, workers))
     try:

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from gesso.cli.generating import load_blender
+from gesso.scene.io.outputs import Asset, Outputs
 from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.mesh_options import SculptOptions
-from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.outputs import Asset, Outputs
+from gesso_backend.features.mesh.spec import SculptOptions
+from gesso_backend.features.texture.spec import TextureOptions
 
 if TYPE_CHECKING:
-    from gesso.api import Result
-    from gesso.scene.files import InputFile
+    from gesso.jobs.job import Result
+    from gesso.scene.io.files import InputFile
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Destinations:
         names = [name for each in given for name in ([each] if isinstance(each, str) else each)]
         self.protect(map(Path, filter(None, (source, *names))))
         load_blender()
-        from gesso.scene import files, map_files
+        from gesso.scene.io import files, map_files
 
         files.check_writable(self.output, splats)
         map_files.check(self.preset, self.template)
@@ -57,7 +57,8 @@ class Destinations:
 
     def check_textures(self, painted: "InputFile") -> None:
         """So that a name that is taken costs no painting."""
-        from gesso.scene import map_files, targets
+        from gesso.scene import targets
+        from gesso.scene.io import map_files
 
         if self.textures:
             outputs, objects = Outputs(self._inputs, self.overwrite), targets.meshes_among(painted.objects)
@@ -68,7 +69,8 @@ class Destinations:
         """`up` is for a file of splats."""
         from gesso.api import results
         from gesso.api.recipes import recipe_text
-        from gesso.scene import files, map_files, targets
+        from gesso.scene import targets
+        from gesso.scene.io import files, map_files
 
         notes = list(result.notes)
         with Outputs(self._inputs, self.overwrite) as outputs:
@@ -90,6 +92,6 @@ class Destinations:
         print(*notes, f"Wrote {self.output}{made}.", sep="\n")
 
     def _asset(self, painted: "InputFile | None") -> Asset:
-        from gesso.scene import files
+        from gesso.scene.io import files
 
         return [*files.asset_of(self.output), *(files.asset_of(painted.path) if painted else ())]

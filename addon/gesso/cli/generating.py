@@ -9,8 +9,7 @@ from typing import Any
 
 from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.option_kinds import Option
-from gesso_backend.core.options import Options
+from gesso_backend.core.options import Option, Options
 from gesso_backend.core.presets import presets
 
 _REPEATED = {"loras": ("--lora", "NAME[:WEIGHT]"), "prompts": ("--part", "NAME=PROMPT"), "image": ("--image", "FILE")}

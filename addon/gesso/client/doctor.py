@@ -14,16 +14,17 @@ import numpy as np
 
 from gesso.client import library, logs
 from gesso.client.backend import Backend
-from gesso.client.chore import Steps, Summary
 from gesso.client.process import outside_interpreter
 from gesso.client.setup import hardware
 from gesso.client.setup.environment import Environment
+from gesso.client.task import Steps, Summary
 from gesso_backend.core import paths
+from gesso_backend.core.data import Mesh
 from gesso_backend.core.disk import size_text
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.messages import Progress
-from gesso_backend.core.options import TextureOptions
-from gesso_backend.core.requests import Mesh, ProbeRequest, TextureRequest
+from gesso_backend.core.service_requests import ProbeRequest
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 
 HEALTHY = "Gesso works."
 _VARIABLES = r"(?i)(GESSO|HF|UV)_.*|.*_PROXY|CUDA_VISIBLE_DEVICES|SSL_CERT_FILE"  # named, never shown

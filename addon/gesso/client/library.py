@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gesso.client.backend import run_alone
-from gesso.client.chore import Steps, Summary
 from gesso.client.process import Launch
+from gesso.client.task import Steps, Summary
 from gesso_backend.core import paths
 from gesso_backend.core.device import last_device
 from gesso_backend.core.disk import patiently, size_text
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.library import catalogue, own_files, scanning
-from gesso_backend.core.library.families import LABELS
-from gesso_backend.core.library.manifest import manifest
-from gesso_backend.core.library.model import Model
-from gesso_backend.core.library.own_files import OwnFile
-from gesso_backend.core.library.sources import Source
 from gesso_backend.core.messages import Progress
-from gesso_backend.core.requests import DownloadRequest
+from gesso_backend.core.registry import catalogue, scanning, user_models
+from gesso_backend.core.registry.families import LABELS
+from gesso_backend.core.registry.hub_repos import Source
+from gesso_backend.core.registry.manifest import manifest
+from gesso_backend.core.registry.model import Model
+from gesso_backend.core.registry.user_models import OwnFile
+from gesso_backend.core.service_requests import DownloadRequest
 
 _KINDS = {"checkpoint": "checkpoint", "lora": "LoRA", "depth": "depth ControlNet", "tokenizer": "tokenizer"}
 
@@ -55,7 +55,7 @@ class Entry:
 
 def entries() -> list[Entry]:
     models = catalogue.models()
-    others = [file for name, file in own_files.own_files().items() if name not in models]
+    others = [file for name, file in user_models.own_files().items() if name not in models]
     return [*map(_model_entry, models.values()), *map(_file_entry, others)]
 
 
@@ -91,7 +91,7 @@ def add(path: str | os.PathLike[str]) -> Steps:
         reasons = " ".join(error.cause for error in refused[:3])
         raise GessoError(Code.MODEL, f"{root} holds no SD1.5 or SDXL model that Gesso can use.", reasons)
 
-    added = own_files.remember(found, reserved=[catalogue.AUTO, *manifest().models])
+    added = user_models.remember(found, reserved=[catalogue.AUTO, *manifest().models])
     counts = Counter(_KINDS[file.kind] for file in added)
     what = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items())
     waiting = [file.name for file in added if file.kind == "checkpoint" and _lacking(catalogue.model(file.name))]
@@ -102,8 +102,8 @@ def add(path: str | os.PathLike[str]) -> Steps:
 
 def remove(name: str) -> Summary:
     """Deletes what Gesso downloaded for this model and no other needs. The user's own files are only forgotten."""
-    if file := own_files.own_files().get(name):
-        own_files.forget([name])
+    if file := user_models.own_files().get(name):
+        user_models.forget([name])
         return Summary(f"{name} is no longer listed. {file.path} was not touched.")
     model = catalogue.model(name)
     others = [other for other in catalogue.models().values() if other.name != name and other.installed]
@@ -136,7 +136,7 @@ def _lacking(model: Model) -> list[Source]:
 
 
 def _model_entry(model: Model) -> Entry:
-    own, lacking, device = own_files.own_files().get(model.name), _lacking(model), last_device()
+    own, lacking, device = user_models.own_files().get(model.name), _lacking(model), last_device()
     if own and not own.locate():
         status = "file is gone"
     elif any(source.stored(source.files) for source in lacking):

@@ -19,7 +19,7 @@ from gesso.client.setup import uv
 from gesso.client.setup.environment import Environment
 from gesso_backend.core import imports, paths
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.option_kinds import Option
+from gesso_backend.core.options import Option
 
 IDLE_MINUTES = 10
 _OBITUARY_LINES = 1000  # room for the stacks of all threads after a fatal error

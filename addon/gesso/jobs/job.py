@@ -10,10 +10,10 @@ from typing import Any, Protocol, TypeVar
 import bpy
 from bpy.types import Image, Object
 
-from gesso.client.chore import POLL_SECONDS, explained
+from gesso.client.task import POLL_SECONDS
+from gesso.scene.history.material_takes import Take
 from gesso.scene.modes import object_mode, why_not_now
-from gesso.scene.takes import Take
-from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.errors import Code, GessoError, explained
 from gesso_backend.core.messages import Preview, Progress
 
 T = TypeVar("T")

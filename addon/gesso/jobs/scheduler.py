@@ -6,7 +6,7 @@ from collections.abc import Callable
 import bpy
 
 from gesso.client.backend import Backend
-from gesso.client.chore import POLL_SECONDS, Chore, Steps
+from gesso.client.task import POLL_SECONDS, Chore, Steps
 from gesso.jobs.job import Job, State, Work
 from gesso.jobs.terminal import ProgressBar
 from gesso_backend.core.errors import Code, GessoError

@@ -10,8 +10,8 @@ from gesso.client.process import interpreter, outside_interpreter
 from gesso.client.setup import builds, installing
 from gesso.client.setup.environment import Environment
 from gesso.jobs import scheduler
-from gesso.ui import chore_status, stored
-from gesso.ui.reporting import Action
+from gesso.ui import prefs, task_status
+from gesso.ui.operators import Action
 from gesso.ui.text import DIALOG_WIDTH, paragraph
 from gesso_backend.core.device import last_device
 from gesso_backend.core.errors import GessoError
@@ -25,7 +25,7 @@ def ready() -> bool:
 
 def draw_needs(layout: UILayout) -> bool:
     """What stands between the user and a working backend. Returns whether anything does."""
-    chore_status.draw(layout, backend.SETUP)
+    task_status.draw(layout, backend.SETUP)
     if scheduler.busy_with(backend.SETUP):
         return True
     try:
@@ -35,7 +35,7 @@ def draw_needs(layout: UILayout) -> bool:
         return True
     if problem:
         paragraph(layout, problem.cause, "INFO")
-        online, button = chore_status.draw_online_switch(layout), layout.row()
+        online, button = task_status.draw_online_switch(layout), layout.row()
         button.scale_y, button.enabled = 1.6, online
         button.operator(GESSO_OT_set_up.bl_idname, text=problem.button, icon="IMPORT")
     return bool(problem)
@@ -56,13 +56,13 @@ def draw(layout: UILayout) -> None:
         row.operator(GESSO_OT_remove_backend.bl_idname, icon="TRASH")
     row.operator(GESSO_OT_free_gpu.bl_idname, icon="MEMORY")
     row.operator(GESSO_OT_doctor.bl_idname, icon="VIEWZOOM")
-    chore_status.draw(layout, backend.DOCTOR)
+    task_status.draw(layout, backend.DOCTOR)
     if (chore := scheduler.chores.get(backend.DOCTOR)) and chore.outcome:
         layout.operator(GESSO_OT_copy_report.bl_idname, icon="COPYDOWN")
 
 
 def _chosen_build() -> str:
-    return chosen.build if (chosen := stored.preferences()) else builds.AUTO
+    return chosen.build if (chosen := prefs.preferences()) else builds.AUTO
 
 
 class GESSO_OT_set_up(Action, Operator):

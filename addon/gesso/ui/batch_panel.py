@@ -10,12 +10,12 @@ from bpy.types import Context, Object, Operator, Panel, PropertyGroup, UILayout
 from gesso import api
 from gesso.batching.batch import Batch
 from gesso.batching.rows import Row, State
+from gesso.features.mesh.ui.settings import settings_for
 from gesso.jobs import scheduler
 from gesso.scene import targets
-from gesso.ui import backend_box, chore_status
-from gesso.ui.mesh_settings import settings_for
+from gesso.ui import backend_box, task_status
+from gesso.ui.operators import Action, Guarded
 from gesso.ui.properties import PATH_OPTIONS
-from gesso.ui.reporting import Action, Guarded
 from gesso.ui.sidebar import Sidebar, labelled_column
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import Code, GessoError
@@ -192,14 +192,14 @@ def _draw_batch(layout: UILayout, batch: Batch) -> None:
     top = layout.row(align=True)
     top.scale_y = 1.3
     if batch.active:
-        chore_status.progress_bar(top, batch.status)
+        task_status.progress_bar(top, batch.status)
         top.operator(GESSO_OT_stop_batch.bl_idname, text="", icon="CANCEL")
     else:
         if batch.page.is_file():
             top.operator("wm.path_open", text="Review", icon="URL").filepath = str(batch.page)
         if any(row.file is None for row in batch.rows):
             top.operator(GESSO_OT_retry.bl_idname, text="Retry" if any(row.error for row in batch.rows) else "Run")
-        top.operator(chore_status.GESSO_OT_end_chore.bl_idname, text="Close").subject = scheduler.BATCH
+        top.operator(task_status.GESSO_OT_end_chore.bl_idname, text="Close").subject = scheduler.BATCH
         paragraph(layout, str(batch.error or batch.counts), "ERROR" if batch.error else "INFO")
     lines = layout.box().column(align=True)
     # Of a long batch, those that need attention.

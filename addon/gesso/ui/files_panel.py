@@ -6,8 +6,8 @@ from bpy.types import Context, Event, Operator, Panel
 
 from gesso import api
 from gesso.api.calls import local_path
-from gesso.ui.mesh_settings import settings_for
-from gesso.ui.reporting import Browsing
+from gesso.features.mesh.ui.settings import settings_for
+from gesso.ui.operators import Browsing
 from gesso.ui.sidebar import Sidebar
 from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError

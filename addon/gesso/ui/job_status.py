@@ -5,8 +5,8 @@ from bpy.types import Context, Operator, UILayout
 
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job, State
-from gesso.ui.chore_status import progress_bar
-from gesso.ui.reporting import Action
+from gesso.ui.operators import Action
+from gesso.ui.task_status import progress_bar
 from gesso.ui.text import paragraph
 
 

@@ -8,11 +8,11 @@ from gesso import models
 from gesso.client import library
 from gesso.client.library import Entry
 from gesso.jobs import scheduler
-from gesso.ui import chore_status
-from gesso.ui.reporting import Action, Browsing, Guarded
+from gesso.ui import task_status
+from gesso.ui.operators import Action, Browsing, Guarded
 from gesso.ui.text import DIALOG_WIDTH, paragraph
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.library.own_files import own_files
+from gesso_backend.core.registry.user_models import own_files
 
 _MOST_OWN = 12  # rows; a ComfyUI folder can hold a thousand LoRAs
 
@@ -23,7 +23,7 @@ def draw(layout: UILayout, chosen: AddonPreferences) -> None:
     except GessoError as error:
         paragraph(layout, str(error), "ERROR")
         return
-    chore_status.draw_online_switch(layout)
+    task_status.draw_online_switch(layout)
     for entry in entries:
         if not entry.path:
             _draw_entry(layout.box(), entry)
@@ -31,7 +31,7 @@ def draw(layout: UILayout, chosen: AddonPreferences) -> None:
     row = layout.row()
     row.label(text="Your Own")
     row.operator(GESSO_OT_add_models.bl_idname, icon="FILEBROWSER")
-    chore_status.draw(layout, models.ADDING)
+    task_status.draw(layout, models.ADDING)
     own = [entry for entry in entries if entry.path]
     if len(own) > _MOST_OWN:
         layout.prop(chosen, "search", text="", icon="VIEWZOOM", placeholder=f"Search {len(own)} files")
@@ -56,7 +56,7 @@ def _draw_entry(box: UILayout, entry: Entry) -> None:
     details = box.column()
     details.active = False
     paragraph(details, f"{entry.description}. {entry.needs} {entry.path or 'Licence: ' + ', '.join(entry.licences)}")
-    chore_status.draw(box, models.subject(entry.name))
+    task_status.draw(box, models.subject(entry.name))
 
 
 class GESSO_OT_get_model(Guarded, Operator):

@@ -8,12 +8,12 @@ import bpy
 from bpy.props import StringProperty
 from bpy.types import Context, Menu, Operator, UILayout
 
-from gesso.ui import stored
-from gesso.ui.reporting import Action
+from gesso.ui import prefs
+from gesso.ui.operators import Action
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.library import catalogue, sculptors
-from gesso_backend.core.library.manifest import manifest
-from gesso_backend.core.library.model import Model
+from gesso_backend.core.registry import catalogue, sculptors
+from gesso_backend.core.registry.manifest import manifest
+from gesso_backend.core.registry.model import Model
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class GESSO_OT_show_library(Action, Operator):
     bl_description = "Open the model library, in Gesso's preferences"
 
     def act(self, context: Context) -> None:
-        bpy.ops.preferences.addon_show(module=stored.EXTENSION)
+        bpy.ops.preferences.addon_show(module=prefs.EXTENSION)
 
 
 _MENUS = [type(f"GESSO_MT_{role}", (_Models, Menu), {"role": role}) for role in _ROLES]

@@ -12,14 +12,14 @@ from gesso import backend
 from gesso.client.process import IDLE_MINUTES
 from gesso.client.setup import builds
 from gesso.jobs import scheduler
-from gesso.ui import backend_box, library_box, stored
+from gesso.ui import backend_box, library_box, prefs
+from gesso.ui.operators import Browsing
 from gesso.ui.properties import menu_number
-from gesso.ui.reporting import Browsing
 from gesso_backend.core import paths
 
 
 def apply(_preferences: object = None, _context: object = None) -> None:
-    if chosen := stored.preferences():
+    if chosen := prefs.preferences():
         scheduler.backend.launch = replace(scheduler.backend.launch, idle_minutes=chosen.idle_minutes)
         if not scheduler.backend.busy:
             scheduler.backend.stop()  # a process is told its time when it starts
@@ -31,7 +31,7 @@ def _build_items() -> list[tuple[str, str, str, int]]:
 
 
 class GessoPreferences(AddonPreferences):
-    bl_idname = stored.EXTENSION
+    bl_idname = prefs.EXTENSION
     __annotations__ = {
         "build": EnumProperty(name="PyTorch Build", description="Which PyTorch Set Up installs", items=_build_items()),
         "idle_minutes": IntProperty(

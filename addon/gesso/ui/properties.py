@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from gesso_backend.core.option_kinds import MAX_PROMPT_LENGTH, Option
-from gesso_backend.core.options import Options
+from gesso_backend.core.options import MAX_PROMPT_LENGTH, Option, Options
 
 # Without a length, Blender's text field would stop at 1,024 bytes. A character takes up to four.
 TEXT_BYTES = 4 * MAX_PROMPT_LENGTH + 4

@@ -9,15 +9,15 @@ from bpy.props import BoolProperty, StringProperty
 from bpy.types import Context, Object, Operator, Panel, UILayout
 
 from gesso import api
-from gesso.api import Take
+from gesso.features.mesh.ui.settings import settings_for
 from gesso.jobs import scheduler
+from gesso.scene.history.material_takes import Take
 from gesso.ui import files_panel, viewports
-from gesso.ui.mesh_settings import settings_for
-from gesso.ui.reporting import Action
+from gesso.ui.operators import Action
 from gesso.ui.sidebar import Sidebar
 from gesso.ui.text import paragraph
+from gesso_backend.core.data import THUMBNAIL_SIZE
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.requests import THUMBNAIL_SIZE
 
 
 @cache

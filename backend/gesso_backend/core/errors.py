@@ -1,5 +1,6 @@
 """The one exception that users meet."""
 
+import traceback
 from enum import StrEnum
 
 
@@ -35,3 +36,14 @@ class GessoError(Exception):
 def summary(error: BaseException) -> str:
     """Another library's exception, short enough for a sentence."""
     return f"{type(error).__name__}: {error}".splitlines()[0][:200]
+
+
+def explained(error: Exception) -> GessoError:
+    """For errors caught inside a timer: Blender unregisters one that raises, and then all work would stick."""
+    if isinstance(error, GessoError):
+        return error
+    if isinstance(error, OSError):
+        return GessoError(Code.FILE, f"{error.filename or 'A file'} cannot be used ({error.strerror}).")
+    traceback.print_exception(error)
+    cause = f"Gesso hit an error ({summary(error)})."
+    return GessoError(Code.INTERNAL, cause, "Please report it, with the console's output.")

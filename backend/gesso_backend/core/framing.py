@@ -11,9 +11,13 @@ from typing import Any, get_args
 
 import numpy as np
 
-from gesso_backend.core import device, mesh_options, mesh_requests, messages, options, requests, splat_requests
+from gesso_backend.core import device, messages
+from gesso_backend.core.data import Coat, Mesh, Picture, Shown, Solid
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.features.mesh.spec import MeshOptions
+from gesso_backend.features.splats.spec import Coated, SplatOptions
+from gesso_backend.features.texture.spec import Pose, Sheet, TextureOptions
 
 MAX_JSON_BYTES = 2**20
 MAX_REQUEST_BYTES = 2**31
@@ -29,10 +33,8 @@ _CLASSES = {
         *(messages.Hello, messages.Welcome, messages.Refused),
         *(messages.Submit, messages.Cancel, messages.Report, *get_args(messages.Event)),
         *{*get_args(messages.Request | messages.Outcome)} - {NoneType, int},
-        *(options.TextureOptions, requests.Mesh, device.Device),
-        *(requests.Pose, requests.Picture, requests.Coat, requests.Sheet),
-        *(mesh_options.MeshOptions, mesh_requests.Solid, mesh_requests.Shown),
-        *(mesh_options.SplatOptions, splat_requests.Coated, Splats),
+        *(TextureOptions, Mesh, device.Device, Pose, Picture, Coat, Sheet),
+        *(MeshOptions, Solid, Shown, SplatOptions, Coated, Splats),
     )
 }
 

@@ -6,23 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.mesh_requests import (
-    DressRequest,
-    FuseRequest,
-    PictureRequest,
-    PictureResult,
-    SculptRequest,
-    SculptResult,
-)
-from gesso_backend.core.requests import (
-    CountRequest,
-    DownloadRequest,
-    ProbeRequest,
-    ProbeResult,
-    TextureRequest,
-    TextureResult,
-)
-from gesso_backend.core.splat_requests import SplatRequest, SplatResult
+from gesso_backend.core.service_requests import CountRequest, DownloadRequest, ProbeRequest, ProbeResult
+from gesso_backend.features.mesh.spec import DressRequest, FuseRequest, SculptRequest, SculptResult
+from gesso_backend.features.picture.spec import PictureRequest, PictureResult
+from gesso_backend.features.splats.spec import SplatRequest, SplatResult
+from gesso_backend.features.texture.spec import TextureRequest, TextureResult
 
 PROTOCOL_VERSION = 1
 LOOPBACK = "127.0.0.1"

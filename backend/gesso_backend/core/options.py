@@ -1,52 +1,127 @@
-"""The options of a job, defined once for the panel, the Python call and the command line."""
+"""The kinds of option, and how each checks what it is given."""
 
 import difflib
+import numbers
 import secrets
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.option_kinds import NamedTexts, Option, WeightedNames
-from gesso_backend.core.presets import style_menu
 
-MAX_WEIGHT = 4  # of a LoRA, either way
+MAX_PROMPT_LENGTH = 4000
+MAX_PROMPTS = 16
 MAX_SEED = 2**31 - 1  # the largest that Blender's integer properties hold
 MAX_SIZE = 8192
 
 
-def seed_or_random(seed: int | None) -> int:
-    return secrets.randbelow(MAX_SEED + 1) if seed is None else seed
+@dataclass(frozen=True)
+class Option:
+    """One setting. A default of None leaves the choice to Gesso or the model."""
+
+    label: str
+    kind: type
+    default: Any
+    help: str
+    limits: tuple[float, float] | None = None
+    menu: Mapping[str, str] | Callable[[], Mapping[str, str]] | None = None  # value: what it does
+
+    @property
+    def choices(self) -> Mapping[str, str] | None:
+        return self.menu() if callable(self.menu) else self.menu
+
+    def checked(self, value: Any) -> Any:
+        """The value as a plain `kind`, so that numpy's numbers serve too."""
+        if value is None and self.default is None:
+            return None
+        if not self._accepts(value):
+            shown = f"{len(value):,} characters" if isinstance(value, str) and len(value) > 60 else repr(value)
+            raise GessoError(Code.OPTION, f"{self.label} must be {self._expectation()}, not {shown}.")
+        return self.kind(value)
+
+    def _accepts(self, value: Any) -> bool:
+        if self.limits:
+            low, high = self.limits
+            if not isinstance(value, numbers.Real) or isinstance(value, bool) or not low <= value <= high:  # type: ignore[operator]
+                return False
+            return self.kind is not int or value % 1 == 0  # JSON and spreadsheets write 1024 as 1024.0 too
+        if self.kind is bool:
+            return isinstance(value, bool)
+        return isinstance(value, str) and (value in self.choices if self.choices else len(value) <= MAX_PROMPT_LENGTH)
+
+    def _expectation(self) -> str:
+        if self.limits:
+            return f"a {'whole ' * (self.kind is int)}number from {self.limits[0]} to {self.limits[1]}"
+        if self.choices:
+            return f"one of {', '.join(self.choices)}"
+        return "True or False" if self.kind is bool else f"text of at most {MAX_PROMPT_LENGTH:,} characters"
+
+
+@dataclass(frozen=True)
+class WeightedNames(Option):
+    """A name, "name:weight", a list of those, or a mapping from names to weights. It is kept as pairs."""
+
+    def checked(self, value: Any) -> tuple[tuple[str, float], ...]:
+        entries = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
+        try:
+            pairs = dict(_weighted(entry) if isinstance(entry, str) else entry for entry in entries or ())
+        except (TypeError, ValueError):
+            pairs = {None: None}
+        if not all(isinstance(name, str) for name in pairs):
+            raise GessoError(Code.OPTION, f"{self.label} must be names, each with a weight or none, not {value!r:.60}.")
+        return tuple(
+            (name, Option(f'The weight of "{name}"', float, 1, "", self.limits).checked(weight))
+            for name, weight in pairs.items()
+        )
+
+
+def _weighted(text: str) -> tuple[str, float]:
+    name, colon, weight = text.rpartition(":")
+    return (name.strip(), float(weight.replace(",", "."))) if colon else (text.strip(), 1.0)
+
+
+@dataclass(frozen=True)
+class NamedTexts(Option):
+    """A mapping from names to texts, or a list of "name=text". It is kept as pairs."""
+
+    def checked(self, value: Any) -> tuple[tuple[str, str], ...]:
+        entries = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
+        try:
+            pairs = dict(_named(each) if isinstance(each, str) else each for each in entries or ())
+        except (TypeError, ValueError):
+            pairs = {None: None}
+        if not all(isinstance(name, str) for name in pairs):
+            raise GessoError(Code.OPTION, f"{self.label} must be names, each with its text, not {value!r:.60}.")
+        texts = {name: Option(f'The prompt of "{name}"', str, "", "").checked(text) for name, text in pairs.items()}
+        if len(set(texts.values())) > MAX_PROMPTS:
+            raise GessoError(Code.OPTION, f"There are {len(texts)} prompts, and the limit is {MAX_PROMPTS}.")
+        return tuple((name, text) for name, text in texts.items() if text.strip())
+
+
+def _named(text: str) -> tuple[str, str]:
+    name, prompt = text.split("=", 1)
+    return name.strip(), prompt.strip()
+
+
+@dataclass(frozen=True)
+class Names(Option):
+    """One name, or a list of them."""
+
+    most: int = 1
+
+    def checked(self, value: Any) -> tuple[str, ...]:
+        names = value if isinstance(value, list | tuple) else [] if value is None else [value]
+        if len(names) > self.most:
+            raise GessoError(Code.OPTION, f"{self.label}: there are {len(names)}, and the limit is {self.most}.")
+        return tuple(filter(None, (Option(self.label, str, "", "").checked(name) for name in names)))
 
 
 def option(label: str, kind: type, default: Any, help: str, form: type[Option] = Option, **constraints: Any) -> Any:
     return field(default=default, metadata={"option": form(label, kind, default, help, **constraints)})
 
 
-METHODS = {
-    "synced": "Denoise all views together, in agreement at every step",
-    "sequential": "Finish one view after another, keeping what is already well painted",
-    "interlaced": "Let the views take turns within each step",
-}
-SYNC_MODES = {
-    "auto": "The model's own mix of the two",
-    "latent": "Share latents between the views",
-    "colour": "Decode the views and share their colours, which is slower",
-    "off": "Leave each view to itself",
-}
-QUALITIES = {
-    "full": "Run the whole model at every step",
-    "fast": "Guide only the middle steps, and reuse the model's deep features between steps",
-}
-UV_MODES = {
-    "auto": "The meshes' own, unless they tile or have no area. Mirrored and stacked islands share their paint",
-    "new": "A new map, on which every face has paint of its own",
-}
-POSES = {
-    "auto": "Whichever of the two hides less",
-    "current": "As the viewport shows it",
-    "rest": "With rigs at rest and shape keys off",
-}
-FACES = {"all": "Every face", "selected": "Only the faces that are selected in Edit Mode"}
+def seed_or_random(seed: int | None) -> int:
+    return secrets.randbelow(MAX_SEED + 1) if seed is None else seed
 
 
 @dataclass(frozen=True)
@@ -72,54 +147,3 @@ class Options:
             remedy = f"Did you mean {near[0]}?" if near else f"The options are {', '.join(known)}."
             raise GessoError(Code.OPTION, f"There is no option named {name}.", remedy)
         return cls(**keywords)
-
-
-@dataclass(frozen=True)
-class TextureOptions(Options):
-    kind, files = "texture", ("reference",)
-
-    prompt: str = option("Prompt", str, "", "What the surface should look like")
-    model: str = option("Model", str, "auto", "The painter; auto is the best installed one that the device can hold")
-    size: int = option("Size", int, 2048, "Width and height of each texture, in pixels", limits=(64, MAX_SIZE))
-    seed: int | None = option("Seed", int, None, "The same seed paints the same texture", limits=(0, MAX_SEED))
-    negative_prompt: str | None = option("Negative prompt", str, None, "What to steer away from")
-    views: int | None = option("Views", int, None, "How many cameras paint the whole surface", limits=(1, 32))
-    steps: int | None = option("Steps", int, None, "Denoising steps for each view", limits=(1, 150))
-    guidance: float | None = option("Guidance", float, None, "How strongly to follow the prompt", limits=(1, 30))
-    quality: str = option("Quality", str, "full", "Whether to trade some detail for speed", menu=QUALITIES)
-    method: str = option("Method", str, "synced", "How the views come to agree", menu=METHODS)
-    sync: str = option("Sync", str, "auto", "Where the synced method makes the views agree", menu=SYNC_MODES)
-    refine: bool = option("Refine", bool, True, "Repaint poorly seen places with closer cameras")
-    loras: tuple[tuple[str, float], ...] = option(
-        "LoRAs", tuple, (), "Your own LoRAs, with weights", WeightedNames, limits=(-MAX_WEIGHT, MAX_WEIGHT)
-    )
-    prompts: tuple[tuple[str, str], ...] = option(
-        "Prompts", tuple, (), "Prompts for materials or objects, which they take instead of the main one", NamedTexts
-    )
-    style: str = option("Style", str, "none", "Words that are added to every prompt", menu=style_menu)
-    reference: str = option("Reference", str, "", "A picture whose look the paint should take")
-    reference_weight: float = option("Influence", float, 0.6, "How strongly to follow that picture", limits=(0, 1.5))
-    strength: float | None = option(
-        "Restyle", float, None, "Start from the present colours, and change them this much", limits=(0.05, 1)
-    )
-    faces: str = option("Faces", str, "all", "Which faces to paint", menu=FACES)
-    group: str = option("Vertex group", str, "", "Paint only where this vertex group has weight")
-    mask: str = option("Mask", str, "", "Paint only where this image or colour attribute is white")
-    takes: int | None = option("Drafts", int, None, "Paint this many quick drafts, to choose from", limits=(1, 16))
-    density: float | None = option(
-        "Density", float, None, "Pixels per metre, which then decide each texture's size", limits=(1, 100_000)
-    )
-    uv: str = option("UVs", str, "auto", "The UV map to paint on", menu=UV_MODES)
-    pose: str = option("Pose", str, "auto", "The pose in which to paint", menu=POSES)
-    pbr: bool = option("PBR", bool, False, "Take the light out of the colour, and add roughness and metallic")
-    normal_map: bool = option("Normal map", bool, False, "Add fine relief, derived from the colour's brightness")
-    occlusion: bool = option("Occlusion", bool, False, "Add an ambient occlusion map, derived from the geometry")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not (self.prompt.strip() or self.prompts or self.reference):
-            raise GessoError(Code.OPTION, "The prompt is empty.", 'Describe the surface, such as "mossy stone".')
-
-    @property
-    def regional(self) -> bool:
-        return bool(self.faces != "all" or self.group or self.mask)

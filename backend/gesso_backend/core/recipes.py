@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from gesso_backend.core import disk, records
+from gesso_backend.core.data import RECIPE_FORMAT
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.mesh_options import MeshOptions, SculptOptions, SplatOptions
-from gesso_backend.core.options import Options, TextureOptions
-from gesso_backend.core.requests import RECIPE_FORMAT
+from gesso_backend.core.options import Options
+from gesso_backend.features.mesh.spec import MeshOptions, SculptOptions
+from gesso_backend.features.splats.spec import SplatOptions
+from gesso_backend.features.texture.spec import TextureOptions
 
 KINDS: dict[str, type[Options]] = {kind.kind: kind for kind in (TextureOptions, MeshOptions, SplatOptions)}
 

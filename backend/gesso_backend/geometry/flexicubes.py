@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gesso_backend.geometry.cube_cases import CORNERS, EDGES, cases
-from gesso_backend.geometry.lattice import Lattice, distinct
-from gesso_backend.geometry.shape import Shape
+from gesso_backend.geometry.tri_mesh import Shape
+from gesso_backend.geometry.voxel_index import Lattice, distinct
 
 # For grid edges along x, y and z: their number in each of the four cubes around them, sorted by x, y and z.
 _AROUND = [[6, 4, 2, 0], [10, 9, 11, 8], [5, 1, 7, 3]]

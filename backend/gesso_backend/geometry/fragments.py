@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from gesso_backend.geometry.atlas import components
-from gesso_backend.geometry.shape import Shape
+from gesso_backend.geometry.connectivity import components
+from gesso_backend.geometry.tri_mesh import Shape
 
 # Shares of the longest side.
 _TOUCHING = 0.015

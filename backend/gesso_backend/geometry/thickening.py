@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from gesso_backend.core.requests import Floats, Ints, Mesh
-from gesso_backend.geometry import atlas
-from gesso_backend.geometry.surface import Surface
+from gesso_backend.core.data import Floats, Ints, Mesh
+from gesso_backend.geometry import connectivity
+from gesso_backend.geometry.device_mesh import Surface
 from gesso_backend.geometry.topology import Topology
 
 _FRAME = 2.2  # the usual width of a view of the whole, where the surface spans 2
@@ -34,7 +34,7 @@ def thickened(mesh: Mesh, surface: Surface, radius: float, close_ups: bool, part
     positions, triangles, areas = (each.cpu().numpy() for each in (surface.positions, surface.triangles, surface.areas))
     # A fence may close its gaps, but past the area of its box, swelling only buries more.
     x, y, z = np.ptp(positions, axis=0) + 8 * radius
-    room, pieces = 2 * (x * y + y * z + z * x), atlas.pieces(surface).cpu().numpy()
+    room, pieces = 2 * (x * y + y * z + z * x), connectivity.pieces(surface).cpu().numpy()
     if not (small := (np.bincount(pieces, areas) < _THIN * room)[pieces]).any():
         return surface
     topology, radii = Topology(surface.positions, triangles[small]), np.full(len(areas), np.inf)

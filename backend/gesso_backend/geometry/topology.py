@@ -6,7 +6,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from gesso_backend.geometry.atlas import place_keys
+from gesso_backend.geometry.connectivity import place_keys
 
 
 class Topology:

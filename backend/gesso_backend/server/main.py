@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TextIO
 
 from gesso_backend.core.messages import LOOPBACK
-from gesso_backend.server.cluster import Cluster
+from gesso_backend.server.ray.cluster import Cluster
 from gesso_backend.server.runner import JobRunner
 from gesso_backend.server.session import Session
 from gesso_backend.server.worker import Worker

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING
 
 from gesso_backend.core import imports
 from gesso_backend.core.errors import Code, GessoError, summary
-from gesso_backend.core.mesh_requests import DressRequest, FuseRequest, PictureRequest, SculptRequest
 from gesso_backend.core.messages import Cancelled, Done, Event, Failed, Outcome, Request
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.requests import DownloadRequest, TextureRequest
-from gesso_backend.core.splat_requests import SplatRequest
+from gesso_backend.core.service_requests import DownloadRequest
+from gesso_backend.features.mesh.spec import DressRequest, FuseRequest, SculptRequest
+from gesso_backend.features.picture.spec import PictureRequest
+from gesso_backend.features.splats.spec import SplatRequest
+from gesso_backend.features.texture.spec import TextureRequest
 
 if TYPE_CHECKING:
-    from gesso_backend.models.library import Library
+    from gesso_backend.runtime.model_cache import Library
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +46,9 @@ class JobRunner:
         reporter.stage("Starting the backend")
         try:
             if isinstance(request, DownloadRequest):
-                from gesso_backend.jobs import download
+                from gesso_backend.runtime import downloads
 
-                download.run(request, reporter)
+                downloads.run(request, reporter)
                 return None
             return self._run_on_device(request, reporter)
         except ImportError as error:
@@ -64,34 +66,38 @@ class JobRunner:
 
     @cached_property
     def models(self) -> "Library":
-        from gesso_backend.models.library import Library
+        from gesso_backend.runtime.model_cache import Library
 
         return Library()
 
     def _run_on_device(self, request: Request, reporter: Reporter) -> Outcome:
         _import_the_libraries()
-        from gesso_backend.models import failures
+        from gesso_backend.runtime import failures
 
         with failures.explaining_failures():
             return self.models.run_job(lambda: self._dispatch(request, reporter))
 
     def _dispatch(self, request: Request, reporter: Reporter) -> Outcome:
-        from gesso_backend.jobs import dress, fuse, picture, probe, sculpt, splat, texture
+        from gesso_backend.features.mesh import bake, from_splats, generate
+        from gesso_backend.features.picture import run as picture
+        from gesso_backend.features.splats import run as splat
+        from gesso_backend.features.texture import run as texture
+        from gesso_backend.runtime import self_test
 
         match request:
             case TextureRequest():
                 return texture.run(request, self.models, reporter)
             case SculptRequest():
-                return sculpt.run(request, self.models, reporter)
+                return generate.run(request, self.models, reporter)
             case FuseRequest():
-                return fuse.run(request, self.models, reporter)
+                return from_splats.run(request, self.models, reporter)
             case SplatRequest():
                 return splat.run(request, self.models, reporter)
             case DressRequest():
-                return dress.run(request, self.models, reporter)
+                return bake.run(request, self.models, reporter)
             case PictureRequest():
                 return picture.run(request, self.models, reporter)
-        return probe.run(self.models)
+        return self_test.run(self.models)
 
 
 @cache
@@ -99,8 +105,8 @@ def _import_the_libraries() -> None:
     """Their objects are never garbage. Looking through them would cost a second now, and a fifth after each job."""
     gc.disable()
     try:
-        importlib.import_module("gesso_backend.models.kernels").hide_broken_xformers()
-        importlib.import_module("gesso_backend.models.library")
+        importlib.import_module("gesso_backend.runtime.attention").hide_broken_xformers()
+        importlib.import_module("gesso_backend.runtime.model_cache")
     except Exception as error:  # a missing DLL, a file that is cut off, or packages that do not match
         raise ImportError from error
     finally:

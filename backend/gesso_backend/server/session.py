@@ -23,7 +23,7 @@ from gesso_backend.core.messages import (
     Submit,
     Welcome,
 )
-from gesso_backend.server.cluster import Cluster
+from gesso_backend.server.ray.cluster import Cluster
 from gesso_backend.server.worker import Task, Worker
 
 log = logging.getLogger(__name__)

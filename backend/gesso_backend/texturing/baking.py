@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt, maximum_filter
 from torch import Tensor
 
-from gesso_backend.geometry.atlas import Atlas, islands
-from gesso_backend.geometry.colour import to_srgb
-from gesso_backend.geometry.surface import Points, Surface
-from gesso_backend.geometry.view import Sighting, View
+from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.images.colour import to_srgb
+from gesso_backend.rendering.atlas import Atlas, islands
+from gesso_backend.rendering.view import Sighting, View
+from gesso_backend.texturing.blended_views import SHARP
 from gesso_backend.texturing.blending import Layer, blend
-from gesso_backend.texturing.brief import Underpainting
-from gesso_backend.texturing.canvas import SHARP
 from gesso_backend.texturing.region import Region
+from gesso_backend.texturing.sampling.context import Underpainting
 
 _BARE, _BARE_BYTE = 0.216, 128  # one grey, linear and in sRGB
 _PREVIEW_TEXELS = 384**2  # over all textures

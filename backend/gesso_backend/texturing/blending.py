@@ -7,8 +7,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from gesso_backend.geometry.surface import Points, Surface
-from gesso_backend.geometry.view import Sighting, View
+from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.rendering.view import Sighting, View
 
 _BACK_FACE = 0.8  # so that an open sheet takes its front's paint, while flipped normals still get some
 _OUTLINE_TRUST = 0.5

@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.geometry.atlas import pieces
-from gesso_backend.geometry.surface import Points, Surface
+from gesso_backend.geometry.connectivity import pieces
+from gesso_backend.geometry.device_mesh import Points, Surface
 
 _FAINT = 0.01  # a value that counts as outside
 _FEATHER = 0.08  # of the root of the region's area

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from PIL import Image
 
-from gesso_backend.core.requests import THUMBNAIL_SIZE, Coat, Mesh, Picture
-from gesso_backend.geometry.coat import read_coat
-from gesso_backend.geometry.colour import to_srgb
-from gesso_backend.geometry.view import View
-from gesso_backend.texturing.brief import Underpainting
+from gesso_backend.core.data import THUMBNAIL_SIZE, Coat, Mesh, Picture
+from gesso_backend.images.colour import to_srgb
+from gesso_backend.rendering.attributes import read_coat
+from gesso_backend.rendering.view import View
+from gesso_backend.texturing.sampling.context import Underpainting
 
 
 def reduced(picture: Picture) -> Picture:

@@ -11,16 +11,16 @@ from pathlib import Path
 
 from gesso.client import programs
 from gesso.client.backend import run_alone
-from gesso.client.chore import Steps, Summary
 from gesso.client.process import Launch
 from gesso.client.setup import builds, hardware, system
 from gesso.client.setup.builds import Build
 from gesso.client.setup.environment import PYTHON_VERSION, Environment, State, lock_digest, lock_file
 from gesso.client.setup.uv import Uv
+from gesso.client.task import Steps, Summary
 from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Progress
-from gesso_backend.core.requests import ProbeRequest
+from gesso_backend.core.service_requests import ProbeRequest
 
 _LIBRARIES_GB = 0.1  # to download, beside torch
 _LIBRARIES_DISK_GB = 0.5

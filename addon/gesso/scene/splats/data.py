@@ -9,10 +9,10 @@ import bpy
 import numpy as np
 from bpy.types import ID, Object
 
-from gesso.scene import meshes
+from gesso.scene.geometry import meshes
 from gesso.scene.splats import fallback
+from gesso_backend.core.data import Floats
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.requests import Floats
 from gesso_backend.core.splats import harmonics, quaternions
 from gesso_backend.core.splats.cloud import Splats
 

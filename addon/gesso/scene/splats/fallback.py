@@ -8,8 +8,8 @@ from typing import Any
 import bpy
 from bpy.types import Material, Node, NodeTree, Object
 
-from gesso.scene import materials
-from gesso.scene.node_building import builder
+from gesso.scene.shading import materials
+from gesso.scene.shading.node_building import builder
 from gesso_backend.core.splats import harmonics
 
 BASE = "radiance:base"  # the attribute with the first harmonics, and the opacity

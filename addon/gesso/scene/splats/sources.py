@@ -5,13 +5,15 @@ import numpy as np
 from bpy.types import Object
 from mathutils import Matrix
 
-from gesso.scene import coats, evaluation, meshes, see_through, targets
+from gesso.scene import targets
+from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.phrases import listing
+from gesso.scene.shading import attributes, see_through
 from gesso.scene.splats import data, objects
+from gesso_backend.core.data import Mesh
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.requests import Mesh
-from gesso_backend.core.splat_requests import Coated
 from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.features.splats.spec import Coated
 
 
 def splats(given: list[Object]) -> tuple[Splats, Matrix]:
@@ -35,23 +37,27 @@ def coated(given: list[Object]) -> tuple[Coated, Matrix, list[str]]:
     if not (whole := [(obj, surface) for (obj, _), surface in read if len(surface.slots)]):
         raise GessoError(Code.INPUT, f"There are no faces in {listing([obj.name for obj, _ in placed])}.")
     solids, notes = see_through.solid_parts(whole)
-    pictures, surfaces, colours, alphas, simplified = coats.Pictures(), [], [], [], []
+    pictures, surfaces, colours, alphas, simplified = attributes.Pictures(), [], [], [], []
     for obj, surface in solids:
-        colour, names = coats.present_colours(obj, surface, pictures, range(len(obj.material_slots) + 1))
+        colour, names = attributes.present_colours(obj, surface, pictures, range(len(obj.material_slots) + 1))
         surfaces.append(surface)
         colours.append(colour)
-        alphas.append(coats.cut_outs(obj, surface, pictures))
+        alphas.append(attributes.cut_outs(obj, surface, pictures))
         simplified += names
 
     positions = np.concatenate([surface.positions for surface in surfaces])
     vertices = evaluation.joined_vertices(surfaces)
     normals = np.concatenate([surface.normals[surface.corners] for surface in surfaces])
-    base, colour, alpha = meshes.base_of(positions[np.unique(vertices)]), coats.joined(colours), coats.joined(alphas)
+    base, colour, alpha = (
+        meshes.base_of(positions[np.unique(vertices)]),
+        attributes.joined(colours),
+        attributes.joined(alphas),
+    )
     mesh = Mesh((positions - base).astype(np.float32), vertices, normals, colour.uvs, np.zeros_like(colour.pictures))
     notes += targets.on_non_meshes(given) + _on_instances({obj for obj, _ in placed})
     if simplified:
         notes.append(f"The splats show the main picture of {listing(simplified)}, without the nodes after it.")
-    subject = Coated(mesh, [*pictures.listed], colour, alpha if coats.cuts(alpha) else None)
+    subject = Coated(mesh, [*pictures.listed], colour, alpha if attributes.cuts(alpha) else None)
     return subject, Matrix.Translation(base), notes
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gesso_backend.core.data import Floats
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.requests import Floats
 from gesso_backend.core.splats import harmonics, quaternions
 
 MAX_SPLATS = 20_000_000

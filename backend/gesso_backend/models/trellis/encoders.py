@@ -5,17 +5,9 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
+from gesso_backend.images.colour import imagenet_normalised
 from gesso_backend.models.trellis.layers import plain_norm
-
-
-def imagenet_normalised(pictures: Tensor) -> Tensor:
-    """pictures: (batch, 3, height, width), sRGB in 0..1."""
-    mean, deviation = (
-        pictures.new_tensor(each)[:, None, None] for each in (IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
-    )
-    return (pictures - mean) / deviation
 
 
 def picture_tokens(dino: Any, pictures: Tensor, pooled: int | None = None) -> Tensor:

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from gesso_backend.geometry.cube_cases import CORNERS
 from gesso_backend.geometry.flexicubes import Field, Weights, contour
-from gesso_backend.geometry.lattice import distinct
-from gesso_backend.geometry.shape import Shape
+from gesso_backend.geometry.tri_mesh import Shape
+from gesso_backend.geometry.voxel_index import distinct
 from gesso_backend.models.trellis.configs import DecoderConfig
 from gesso_backend.models.trellis.layers import (
     BLOCK_EPS,
@@ -20,7 +20,7 @@ from gesso_backend.models.trellis.layers import (
     position_embedding,
 )
 from gesso_backend.models.trellis.sparse import PointwiseConv, SparseConv, Voxels
-from gesso_backend.splats.gaussians import Gaussians
+from gesso_backend.rendering.splats.gaussians import Gaussians
 
 _SPLAT_FIELDS = {"_xyz": 3, "_features_dc": 3, "_scaling": 3, "_rotation": 4, "_opacity": 1}
 _CUBE_FIELDS = [8, 8 * 3, 12, 8, 1, 8 * 6]  # distances, deformations, three kinds of weight, colours and normals

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gesso_backend.geometry.lattice import Lattice, distinct, offsets
+from gesso_backend.geometry.voxel_index import Lattice, distinct, offsets
 
 _GATHERED_AT_ONCE = 2**24  # numbers
 

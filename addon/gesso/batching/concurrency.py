@@ -1,0 +1,44 @@
+"""Working on several rows at once, without threads."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Generator
+
+from gesso.batching.rows import Row
+from gesso_backend.core.errors import explained
+from gesso_backend.core.messages import Progress
+
+Work = Generator[None, None, None]  # yields whenever it has to wait
+
+
+def in_lanes(
+    rows: list[Row], work: Callable[[Row], Work], lanes: int, progress: Callable[[int, Collection[Row]], Progress]
+) -> Generator[Progress | None, None, None]:
+    """Works on that many rows at a time. An error ends only its own row.
+
+    `progress` is told how many have ended, and which are running.
+    """
+    waiting, running = deque(rows), dict[Row, Work]()
+    try:
+        while waiting or running:
+            while waiting and len(running) < lanes:
+                row = waiting.popleft()
+                running[row] = work(row)
+            before = len(running)
+            for row, steps in list(running.items()):
+                if not _step(row, steps):
+                    running.pop(row).close()
+            yield progress(len(rows) - len(waiting) - len(running), running)
+            if len(running) == before:
+                yield None
+    finally:
+        for steps in running.values():
+            steps.close()
+
+
+def _step(row: Row, steps: Work) -> bool:
+    """Whether there is more to do."""
+    try:
+        return row.open and next(steps, False) is None
+    except Exception as error:  # noqa: BLE001
+        row.fail(explained(error))
+    return False

@@ -1,0 +1,164 @@
+"""What the Mesh and Splats panels share: from a prompt or pictures to a new object."""
+
+from contextlib import suppress
+from typing import Any, ClassVar
+
+import bpy
+from bpy.props import BoolProperty
+from bpy.types import Context, Operator, Panel, UILayout
+
+from gesso import api, models
+from gesso.features.mesh.ui.settings import settings_for
+from gesso.jobs import scheduler
+from gesso.scene import images
+from gesso.scene.history import object_takes
+from gesso.ui import job_status, model_choice, takes_panel, task_status, viewports
+from gesso.ui.library_box import GESSO_OT_get_model
+from gesso.ui.operators import Action, Guarded
+from gesso.ui.sidebar import Section, draw_option, labelled_column
+from gesso.ui.text import paragraph
+from gesso_backend.core.errors import GessoError
+from gesso_backend.core.registry import sculptors
+from gesso_backend.features.mesh.spec import MAX_PICTURES, MeshOptions
+from gesso_backend.features.splats.spec import SplatOptions
+from gesso_backend.features.texture.spec import TextureOptions
+
+
+class Generating(Guarded):
+    """From the panel's settings for this kind of object."""
+
+    bl_label = "Generate"
+    bl_options = {"REGISTER"}
+    kind: ClassVar[str]
+
+    @classmethod
+    def description(cls, context: Context, properties: Any) -> str:
+        return "Make several candidates, to choose one from" if properties.several else "Add it at the 3D cursor"
+
+    @classmethod
+    def require(cls, context: Context) -> None:
+        settings = settings_for(context.scene, cls.kind)
+        api.check_sculpture(settings.options(**settings.keywords()))
+
+    def act(self: Operator, context: Context) -> None:
+        settings, takes = settings_for(context.scene, self.kind), context.scene.gesso_mesh.takes
+        start(context, settings.options(**settings.keywords() | {"takes": takes if self.several else None}))
+
+
+def start(context: Context, options: MeshOptions | SplatOptions) -> None:
+    job = scheduler.start(api.work_for(options))
+    if context.area:
+        viewports.reveal_when_done(job, context.area)
+
+
+def several() -> dict[str, Any]:
+    return {"several": BoolProperty(options={"HIDDEN", "SKIP_SAVE"})}
+
+
+class GESSO_OT_draw_picture(Guarded, Operator):
+    bl_idname = "gesso.draw_picture"
+    bl_label = "Draw the Prompt"
+    bl_description = "Let the painter draw a picture to sculpt from. Click again for another"
+
+    @classmethod
+    def require(cls, context: Context) -> None:
+        api.check_picture(TextureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter))
+
+    def act(self, context: Context) -> None:
+        job = api.picture(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter, wait=False)
+        assert isinstance(job, api.Job)
+        job.on_done = _take_picture
+
+
+def _take_picture(result: api.Result) -> None:
+    bpy.context.scene.gesso_mesh.image = result.images[0]
+    result.images[0].use_fake_user = False  # so that those which are passed over are not saved
+
+
+class GESSO_OT_add_picture(Action, Operator):
+    bl_idname = "gesso.add_picture"
+    bl_label = "Add Another Side"
+    bl_description = "Add a further picture of the same object"
+    bl_options = {"INTERNAL", "UNDO"}
+
+    def act(self, context: Context) -> None:
+        context.scene.gesso_mesh.more_images.add()
+
+
+def draw_generator(layout: UILayout, context: Context, operator: Any, budget: str, icon: str) -> UILayout | None:
+    """Returns the box that shows the latest result, if there is one."""
+    settings = context.scene.gesso_mesh
+    layout.prop(settings, "prompt", text="", placeholder="Prompt, such as a wooden chair")
+    _draw_pictures(layout, settings)
+    column = labelled_column(layout)
+    model_choice.draw_model(column, context, "sculptor")
+    draw_option(column, settings_for(context.scene, operator.kind), budget)
+    for name in ("height", "seed"):
+        draw_option(column, settings, name)
+    buttons = layout.split(factor=0.6, align=True)
+    buttons.scale_y, buttons.enabled = 1.6, not any(job.active for job in scheduler.jobs)
+    buttons.operator(operator.bl_idname, icon=icon)
+    buttons.operator(operator.bl_idname, text=f"{settings.takes} Takes").several = True
+    reason = buttons.enabled and operator.why_disabled(context)
+    if reason and not _offer_encoder(layout, settings):
+        paragraph(layout, reason, "INFO")
+    job_status.draw(layout, operator.kind, "picture")
+    if not (obj := object_takes.latest(context.visible_objects, operator.kind)):
+        return None
+    box = layout.box()
+    box.label(text=obj.name, icon="OBJECT_DATA", translate=False)
+    takes_panel.draw_takes(box, object_takes.takes_of([obj]), obj.name)
+    return box
+
+
+def _draw_pictures(layout: UILayout, settings: Any) -> None:
+    for holder in [settings, *settings.more_images] if settings.image else [settings]:
+        if holder.image:
+            layout.template_icon(holder.image.preview_ensure().icon_id, scale=6 if holder == settings else 3)
+        labelled_column(layout).template_ID(holder, "image", open="image.open", text="" if holder.image else "Picture")
+    if not settings.image or images.RECIPE in settings.image:
+        layout.operator(GESSO_OT_draw_picture.bl_idname, icon="IMAGE_DATA")
+    elif len(settings.more_images) + 1 < MAX_PICTURES and all(row.image for row in settings.more_images):
+        layout.operator(GESSO_OT_add_picture.bl_idname, icon="ADD")
+
+
+def _offer_encoder(layout: UILayout, settings: Any) -> bool:
+    with suppress(GessoError):  # which the Generate button explains
+        if encoder := sculptors.lacking_encoder(MeshOptions(**settings.keywords())):
+            size = sum(source.megabytes for source in encoder.sources)
+            paragraph(layout, "The starter sculptor needs an encoder to read this.", "INFO")
+            task_status.draw_online_switch(layout)
+            text = f"Download {encoder.label} ({size:.0f} MB)"
+            layout.operator(GESSO_OT_get_model.bl_idname, text=text, icon="IMPORT").name = encoder.name
+            task_status.draw(layout, models.subject(encoder.name))
+            return True
+    return False
+
+
+class ShapeSection(Section):
+    bl_label = "Shape"
+
+    def draw(self: Panel, context: Context) -> None:
+        settings, column = context.scene.gesso_mesh, labelled_column(self.layout)
+        column.prop(settings, "like", icon="OBJECT_DATA")
+        if not settings.blend_image:
+            column.prop(settings, "blend", placeholder="A second prompt")
+        column.template_ID(
+            settings, "blend_image", open="image.open", text="Blend" if settings.blend_image else "Or with"
+        )
+        if settings.blend or settings.blend_image:
+            column.prop(settings, "blend_weight", slider=True)
+
+
+class AdvancedSection(Section):
+    bl_label = "Advanced"
+
+    def draw(self: Panel, context: Context) -> None:
+        settings, column = context.scene.gesso_mesh, labelled_column(self.layout)
+        model_choice.draw_model(column, context, "mesh_painter")
+        for name in ("image_kind", "steps", "guidance", "retries", "via_picture"):
+            draw_option(column, settings, name)
+        column.prop(settings, "takes")
+
+
+CLASSES = (GESSO_OT_draw_picture, GESSO_OT_add_picture)

@@ -1,0 +1,1 @@
+"""Generating, importing, editing and exporting Gaussian splats."""

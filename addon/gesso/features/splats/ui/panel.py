@@ -1,0 +1,182 @@
+"""The Splats panel: generating, converting and editing."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.props import BoolProperty
+from bpy.types import Context, Operator, Panel
+
+from gesso import api
+from gesso.features.mesh.ui.generation import AdvancedSection, Generating, ShapeSection, draw_generator, several, start
+from gesso.features.splats.ui import file_menus
+from gesso.jobs import scheduler
+from gesso.scene import targets
+from gesso.scene.splats import data, objects
+from gesso.ui import backend_box, job_status
+from gesso.ui.operators import Guarded
+from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.features.mesh.spec import SculptOptions
+
+
+class GESSO_OT_generate_splats(Generating, Operator):
+    bl_idname, kind = "gesso.generate_splats", "splats"
+    __annotations__ = several()
+
+
+def _converting(context: Context, settings: Any) -> Any:
+    """The options for the selection. The prompt and what goes with it are left out."""
+    if not context.selected_objects:
+        raise GessoError(Code.INPUT, "Nothing is selected.")
+    unused = {*SculptOptions.definitions(), "splats"} - {"seed"}
+    own = {name: value for name, value in settings.keywords().items() if name not in unused}
+    return settings.options(source=[obj.name for obj in context.selected_objects], **own)
+
+
+class GESSO_OT_to_splats(Guarded, Operator):
+    bl_idname = "gesso.to_splats"
+    bl_label = "Meshes to Splats"
+    bl_description = "Add splats that look like the selected meshes"
+
+    @classmethod
+    def require(cls, context: Context) -> None:
+        api.check_sculpture(_converting(context, context.scene.gesso_splats))
+
+    def act(self, context: Context) -> None:
+        start(context, _converting(context, context.scene.gesso_splats))
+
+
+class GESSO_OT_to_mesh(Guarded, Operator):
+    bl_idname = "gesso.to_mesh"
+    bl_label = "Splats to Mesh"
+    bl_description = "Add a closed, textured mesh of the selected splats, with the Mesh panel's output settings"
+
+    @classmethod
+    def require(cls, context: Context) -> None:
+        api.check_sculpture(_converting(context, context.scene.gesso_mesh))
+
+    def act(self, context: Context) -> None:
+        start(context, _converting(context, context.scene.gesso_mesh))
+
+
+class _Editing(Guarded):
+    @classmethod
+    def require(cls, context: Context) -> None:
+        objects.among(context.selected_objects)
+
+    def act(self: Operator, context: Context) -> None:
+        self.tell(" ".join(self.edit(context.selected_objects, context.scene.gesso_splats).notes), [])
+
+
+class GESSO_OT_add_crop_box(_Editing, Operator):
+    bl_idname = "gesso.add_crop_box"
+    bl_label = "Add a Box"
+    bl_description = "Add a box around most of the selected splats, to move and scale before cropping"
+    bl_options = {"INTERNAL", "UNDO"}
+
+    def act(self, context: Context) -> None:
+        low, high = np.quantile(
+            objects.gathered(objects.among(context.selected_objects), np.eye(4)).means, (0.05, 0.95), 0
+        )
+        box = context.scene.gesso_splats.box = bpy.data.objects.new("Crop Box", None)
+        box.empty_display_type, box.show_in_front = "CUBE", True
+        box.location, box.scale = (low + high) / 2, np.maximum(0.6 * (high - low), 1e-3)
+        targets.link(box)
+
+
+class GESSO_OT_crop_splats(_Editing, Operator):
+    bl_idname = "gesso.crop_splats"
+    bl_label = "Crop"
+    bl_description = "Make a copy with only the splats on this side of the box, and hide the original"
+    __annotations__ = {"outside": BoolProperty(options={"HIDDEN", "SKIP_SAVE"})}
+
+    @classmethod
+    def require(cls, context: Context) -> None:
+        super().require(context)
+        if not context.scene.gesso_splats.box:
+            raise GessoError(Code.INPUT, "There is no box to crop to.", "Add one, or choose any object.")
+
+    def edit(self, selected: Any, settings: Any) -> api.Result:
+        return api.crop_splats(selected, settings.box, outside=self.outside)
+
+
+class GESSO_OT_remove_floaters(_Editing, Operator):
+    bl_idname = "gesso.remove_floaters"
+    bl_label = "Remove Floaters"
+    bl_description = "Make a copy without the small clumps that hang in the air, and hide the original"
+
+    def edit(self, selected: Any, settings: Any) -> api.Result:
+        return api.remove_floaters(selected)
+
+
+class GESSO_OT_thin_splats(_Editing, Operator):
+    bl_idname = "gesso.thin_splats"
+    bl_label = "Thin"
+    bl_description = "Make a copy with at most this many splats, by merging neighbours, and hide the original"
+
+    def edit(self, selected: Any, settings: Any) -> api.Result:
+        return api.thin_splats(selected, settings.budget)
+
+
+class GESSO_PT_splats(Sidebar, Panel):
+    bl_label = "Splats"
+    bl_order = 3
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Context) -> None:
+        if backend_box.ready():
+            draw_generator(self.layout, context, GESSO_OT_generate_splats, "count", "OUTLINER_OB_POINTCLOUD")
+        row = self.layout.row(align=True)
+        row.operator(file_menus.GESSO_OT_import_splats.bl_idname, text="Import", icon="IMPORT")
+        row.operator(file_menus.GESSO_OT_export_splats.bl_idname, text="Export", icon="EXPORT")
+
+
+class GESSO_PT_splats_convert(Section, Panel):
+    bl_label, bl_parent_id = "Convert", "GESSO_PT_splats"
+
+    def draw(self, context: Context) -> None:
+        column = labelled_column(self.layout)
+        for name in ("iterations", "light"):
+            draw_option(column, context.scene.gesso_splats, name)
+        buttons = self.layout.column()
+        buttons.enabled = not any(job.active for job in scheduler.jobs)
+        buttons.operator(GESSO_OT_to_splats.bl_idname, icon="OUTLINER_OB_POINTCLOUD")
+        buttons.operator(GESSO_OT_to_mesh.bl_idname, icon="OUTLINER_OB_MESH")
+        job_status.draw(self.layout, "mesh")
+
+
+class GESSO_PT_splats_edit(Sidebar, Panel):
+    bl_label, bl_parent_id = "Edit", "GESSO_PT_splats"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Context) -> None:
+        layout, settings = self.layout, context.scene.gesso_splats
+        count = sum(data.count(obj) for obj in context.selected_objects if data.holds(obj))
+        layout.label(text=f"{count:,} splats are selected" if count else "Select some splats", icon="INFO")
+        layout.operator(GESSO_OT_remove_floaters.bl_idname)
+        row = layout.split(factor=0.6, align=True)
+        row.prop(settings, "budget", text="")
+        row.operator(GESSO_OT_thin_splats.bl_idname)
+        column = layout.column(align=True)
+        row = column.row(align=True)
+        row.prop(settings, "box", text="", placeholder="Box to crop to")
+        row.operator(GESSO_OT_add_crop_box.bl_idname, text="", icon="ADD")
+        row = column.row(align=True)
+        row.operator(GESSO_OT_crop_splats.bl_idname, text="Keep Inside")
+        row.operator(GESSO_OT_crop_splats.bl_idname, text="Keep Outside").outside = True
+
+
+class GESSO_PT_splats_shape(ShapeSection, Panel):
+    bl_parent_id = "GESSO_PT_splats"
+
+
+class GESSO_PT_splats_advanced(AdvancedSection, Panel):
+    bl_parent_id = "GESSO_PT_splats"
+
+
+CLASSES = (
+    *(GESSO_OT_generate_splats, GESSO_OT_to_splats, GESSO_OT_to_mesh),
+    *(GESSO_OT_add_crop_box, GESSO_OT_crop_splats, GESSO_OT_remove_floaters, GESSO_OT_thin_splats),
+    *(GESSO_PT_splats, GESSO_PT_splats_convert, GESSO_PT_splats_edit, GESSO_PT_splats_shape, GESSO_PT_splats_advanced),
+)

@@ -1,0 +1,162 @@
+"""Putting a job's textures into the scene, as one undo step."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bpy.types import Image, Material, Object
+
+from gesso.features.texture.snapshot import Snapshot, require_room_for_map
+from gesso.features.texture.texture_sets import TextureSet
+from gesso.scene import images, modes, targets
+from gesso.scene.geometry import meshes
+from gesso.scene.history import material_takes, sharing
+from gesso.scene.history.material_takes import Take
+from gesso.scene.history.sharing import Slot, Users
+from gesso.scene.images import Encoding
+from gesso.scene.phrases import listing
+from gesso.scene.shading import materials, node_editing, node_search
+from gesso.scene.shading.node_editing import Paint
+from gesso_backend.core.data import COLOUR, REGION
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.features.texture.spec import TextureResult
+
+_NOTES = {
+    "shader": "The shader of {} has no colour, so a Principled BSDF took its place.",
+    "alpha": "The alpha of {} is on other UVs than the paint. "
+    "The gesso command bakes it across for glTF; Blender's own glTF export would misplace it.",
+    "filtered": "Your nodes in {} also change the new paint.",
+    "no input": "The shader of {} has no input for some of the maps, so those are made but not connected.",
+    "other colours": "The shaders of {} have different colours, and only the main one was repainted.",
+    "udim": "The tiles of {} are packed. Blender's glTF export needs them unpacked: File > External Data.",
+    "normal": "The normal map of {} is your own, so Gesso's was not connected.",
+    "occlusion": "The occlusion of {} is your own, so Gesso's was not connected.",
+}
+
+
+@dataclass(frozen=True)
+class Applied:
+    objects: list[Object]
+    images: list[Image]  # of the first take, which is shown
+    takes: list[Take]
+    notes: list[str]
+
+
+def apply(snapshot: Snapshot, results: Sequence[TextureResult]) -> Applied:
+    """Each result becomes a take. All that can fail is checked before anything changes."""
+    objects = {uid: obj for uid, obj in targets.by_uid().items() if uid in snapshot.names and obj.type == "MESH"}
+    if not objects:
+        raise GessoError(Code.CHANGED, "The objects that were painted no longer exist.", "Undo their deletion first.")
+    new_uvs = {}
+    for uid in objects.keys() & snapshot.new_uvs.keys():
+        require_room_for_map(obj := objects[uid])
+        if len(obj.data.loops) != len(snapshot.new_uvs[uid]):
+            cause = f'"{obj.name}" has other faces now, so the UV map made for it no longer fits.'
+            raise GessoError(Code.CHANGED, cause, "Undo that edit, or generate again.")
+        new_uvs[obj.data] = snapshot.new_uvs[uid]
+
+    users = Users(objects.values())
+    new_map = meshes.unused_map_name(new_uvs)
+    for mesh, uvs in new_uvs.items():
+        meshes.add_uv_map(mesh, new_map, uvs)
+    made = [Take.new(result.recipe, result.thumbnail, number) for number, result in enumerate(results)]
+    earlier = [take for take in material_takes.of(objects.values()) if take.repaint]
+    shown: list[Image] = []
+    remarks: dict[str, list[str]] = defaultdict(list)
+    for index, texture_set in enumerate(snapshot.sets):
+        if not (owners := _own_materials(texture_set, objects, users)):
+            continue
+        uv_map = new_map if texture_set.needs_new_map else texture_set.uv_map or ""
+        paints = [Paint(_maps(snapshot, index, each), uv_map, index in snapshot.repeating) for each in results]
+        shown += [image for name, image in paints[0].maps.items() if name != REGION]
+        for material, name, (obj, slot) in owners:
+            before = _shown_before(snapshot, obj, slot) if snapshot.in_place[index] else None
+            for take in earlier if not material_takes.has_any(material) else ():  # going back to one must undo this too
+                material_takes.add(material, take, Paint({}), name)
+            for take, paint in zip(made, paints, strict=True):
+                material_takes.add(material, take, paint if before is None else _over(material, before, paint), name)
+            for remark in _show(material, made[0], paints[0]):
+                remarks[remark].append(material.name)
+    _carry_over(snapshot, objects, made)
+    modes.push_undo_step("Paint")
+    notes = [_NOTES[remark].format(listing(names)) for remark, names in remarks.items()]
+    painted = [objects[uid] for uid in snapshot.names if uid in objects]
+    return Applied(painted, shown, [take for take in material_takes.of(painted) if take in made], notes)
+
+
+def _maps(snapshot: Snapshot, index: int, result: TextureResult) -> dict[str, Image]:
+    tiles = {tile: result.sheets[number] for tile, number in snapshot.sheets_of[index].items()}
+    stem, kept, made = snapshot.sets[index].name, snapshot.in_place[index], {}
+    for name in next(iter(tiles.values())):
+        encoding = (kept.encoding if kept else Encoding()) if name == COLOUR else Encoding(is_data=True)
+        files = {tile: maps[name] for tile, maps in tiles.items()}
+        made[name] = images.new_result(
+            stem if name == COLOUR else f"{stem[:24]}_{name}", files, result.recipe, encoding
+        )
+    return made
+
+
+def _shown_before(snapshot: Snapshot, obj: Object, slot: int) -> Paint:
+    """When the job began; the artist may have looked at another take since."""
+    keys = snapshot.shown[obj.session_uid]
+    paint = material_takes.paint_of(obj.material_slots[slot].material, keys[slot] if slot < len(keys) else "")
+    return replace(paint, maps={name: image for name, image in paint.maps.items() if name != REGION})
+
+
+def _over(material: Material, before: Paint, paint: Paint) -> Paint:
+    """A repaint keeps the other maps, and whatever the artist's nodes do to the colour."""
+    source, name = materials.colour_picture(material), before.node
+    if not before.maps and source.texture and not source.groups and not node_editing.is_ours(source.texture):
+        name = node_editing.label(source.texture)
+    return replace(paint, maps={**before.maps, **paint.maps}, node=name)
+
+
+def _show(material: Material, take: Take, paint: Paint) -> list[str]:
+    """Returns the keys of the notes that this calls for."""
+    remarks = ["shader"] if any(surface.is_linked for surface in materials.colourless_surfaces(material)) else []
+    material_takes.show_on(material, take.key)
+    remarks += ["alpha"] * bool(materials.alpha_on_other_uvs(material))
+    sources = [node_search.trace(socket) for socket in materials.colour_inputs(material)]
+    remarks += ["filtered"] * any(not source.exact or source.scale != (1, 1, 1) for source in sources)
+    remarks += ["udim"] * (paint.maps[COLOUR].source == "TILED")
+    if any(name in paint.maps and not materials.map_inputs(material, name) for name in node_editing.MAPS):
+        remarks.append("no input")
+    if any(source.image != paint.maps[COLOUR] for source in sources):
+        remarks.append("other colours")
+    return remarks + [name for name in paint.maps if node_editing.is_taken(material, name)]
+
+
+def _carry_over(snapshot: Snapshot, objects: Mapping[int, Object], made: list[Take]) -> None:
+    """A repaint's take includes the materials that it left alone, so that going back to it brings them back too."""
+    sharing.make_own(objects.values(), material_takes.lacking(objects.values(), made[0]))
+    left = set(material_takes.lacking(objects.values(), made[0]))
+    for obj in objects.values():
+        for slot, material in enumerate(materials.in_slots(obj)):
+            if material and material in left:
+                for take in made:
+                    material_takes.add(material, take, _shown_before(snapshot, obj, slot), material.name)
+                material_takes.show_on(material, made[0].key)
+                left.remove(material)
+
+
+def _own_materials(
+    texture_set: TextureSet, objects: Mapping[int, Object], users: Users
+) -> list[tuple[Material, str, Slot]]:
+    """The set's materials, made or copied so that changing them changes nothing else, each with its name and a slot."""
+    slots: dict[Material | None, list[Slot]] = defaultdict(list)
+    for uid, indices in texture_set.slots.items():
+        if obj := objects.get(uid):
+            if not obj.material_slots:
+                obj.data.materials.append(None)
+            for index in sorted(indices & set(range(len(obj.material_slots)))):
+                slots[obj.material_slots[index].material].append((obj, index))
+
+    owned = []
+    for material, own in slots.items():
+        name = (material or own[0][0]).name
+        if material:
+            material = users.own(material, own, lods_follow=not texture_set.needs_new_map)
+        else:
+            users.assign(material := materials.new_material(name), set(own))
+        owned.append((material, name, own[0]))
+    return owned

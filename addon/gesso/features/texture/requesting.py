@@ -1,0 +1,97 @@
+"""A snapshot as a request."""
+
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gesso.features.texture import texel_density
+from gesso.features.texture.snapshot import Snapshot, discards_uvs
+from gesso.scene.geometry import evaluation
+from gesso.scene.geometry.evaluation import Triangles
+from gesso.scene.phrases import listing
+from gesso.scene.shading import attributes
+from gesso_backend.core.data import COLOUR, Floats, Ints, Mesh
+from gesso_backend.core.options import MAX_SIZE
+from gesso_backend.features.texture.spec import Pose, Sheet, TextureRequest
+
+_MOST_UNMAPPED = 0.02  # of an object's area
+
+
+def request(snapshot: Snapshot, previews: bool) -> TextureRequest:
+    """All the objects as one mesh. It adds to the snapshot's notes."""
+    surfaces = list(snapshot.surfaces.values())
+    layouts, numbers = zip(*map(snapshot.painted_uvs, snapshot.surfaces), strict=True)
+    for (uid, surface), uvs, own in zip(snapshot.surfaces.items(), layouts, numbers, strict=True):
+        if uid in snapshot.modified and _unmapped_share(uvs, own, surface) > _MOST_UNMAPPED:
+            raise discards_uvs(snapshot.names[uid])
+    mesh = Mesh(
+        triangles=evaluation.joined_vertices(surfaces),
+        uvs=np.concatenate(layouts),
+        textures=np.concatenate(numbers),
+        **vars(_pose(surfaces, surfaces)),
+    )
+    return TextureRequest(
+        mesh,
+        snapshot.options,
+        previews,
+        _sheets(snapshot, mesh, np.concatenate([surface.areas for surface in surfaces])),
+        rest=_pose(snapshot.rest, surfaces) if snapshot.rest else None,
+        prompts=snapshot.prompts,
+        prompt_of=snapshot.prompt_of,
+        reference=snapshot.reference,
+        pictures=snapshot.pictures.listed,
+        present=snapshot.present,
+        region=attributes.joined(snapshot.region.values()) if snapshot.region else None,
+        finishing=bool(snapshot.draft),
+        alpha=snapshot.alpha,
+        labels=_labels(snapshot),
+    )
+
+
+def on_unseen(snapshot: Snapshot, labels: list[int]) -> list[str]:
+    """A note on the result's `unseen`."""
+    if not labels:
+        return []
+    names = [name for own in snapshot.slot_names.values() for name in own]
+    restyled = snapshot.draft or (snapshot.options.strength or 1) < 1
+    fate = "the colours there were kept" if restyled else "the colours there are borrowed from what lies near"
+    return [f"No view reached {listing([names[label] for label in labels])}, so {fate}. Paint such parts on their own."]
+
+
+def _labels(snapshot: Snapshot) -> Ints:
+    """Each triangle's place among all the objects' slots."""
+    starts = itertools.accumulate(map(len, snapshot.slot_names.values()), initial=0)
+    return np.concatenate([each.slots + start for each, start in zip(snapshot.surfaces.values(), starts, strict=False)])
+
+
+def _pose(shapes: list[Triangles], layouts: list[Triangles]) -> Pose:
+    """Near the origin, and on the triangles of `layouts`, since another pose may split its quads otherwise."""
+    origin = shapes[0].positions[shapes[0].vertices[0, 0]]
+    positions = np.concatenate([(shape.positions - origin).astype(np.float32) for shape in shapes])
+    return Pose(positions, np.concatenate([a.normals.take(b.corners, 0) for a, b in zip(shapes, layouts, strict=True)]))
+
+
+def _sheets(snapshot: Snapshot, mesh: Mesh, areas: NDArray[np.float64]) -> list[Sheet]:
+    made, capped, density = [], [], snapshot.options.density
+    for number, place in enumerate(snapshot.sheets):
+        kept, size = snapshot.in_place[place.texture_set], snapshot.options.size
+        under = (
+            {name: tiles[place.tile] for name, tiles in kept.pictures.items() if place.tile in tiles} if kept else {}
+        )
+        if COLOUR in under:
+            size = max(snapshot.pictures.listed[under[COLOUR]].pixels.shape[:2])
+        elif density:
+            size, reached = texel_density.size_for_density(
+                density, mesh.uvs[mesh.textures == number], areas[mesh.textures == number]
+            )
+            capped += [snapshot.sets[place.texture_set].name] * texel_density.falls_short(reached, density)
+        made.append(Sheet(size, under))
+    if capped:
+        snapshot.notes.append(f"At {MAX_SIZE} pixels, {listing(capped)} cannot reach {density:g} per metre.")
+    return made
+
+
+def _unmapped_share(uvs: Floats, numbers: Ints, surface: Triangles) -> float:
+    """Faces that a modifier adds from nothing, or from another object, have all their UVs at zero."""
+    return float(surface.areas[~uvs.any(axis=(1, 2)) & (numbers >= 0)].sum() / (surface.areas.sum() or 1))

@@ -1,0 +1,108 @@
+"""The Paint panel's settings, which are saved with the scene."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import bpy
+from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringProperty
+from bpy.types import Context, PropertyGroup
+
+from gesso.features.texture import part_prompts
+from gesso.scene import images, targets
+from gesso.ui.properties import PATH_OPTIONS, TEXT_BYTES, OptionSettings, about, plain_properties
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import LABELS
+from gesso_backend.features.texture.spec import MAX_WEIGHT, TextureOptions
+
+_REGIONS = [
+    ("all", "Everything", "Paint the whole of the meshes", 0),
+    ("faces", "Selected Faces", "Repaint the faces that are selected in Edit Mode, and keep the rest", 1),
+    ("group", "Vertex Group", "Repaint where a vertex group has weight, and keep the rest", 2),
+    ("mask", "Mask", "Repaint where an image or a colour attribute is white, and keep the rest", 3),
+]
+
+
+def _lora_names(_lora: object, _context: Context, _typed: str) -> list[tuple[str, str]]:
+    return [(name, LABELS[file.family]) for name, file in catalogue.own("lora").items()]
+
+
+def _part_names(_part: object, context: Context, _typed: str) -> list[str]:
+    return part_prompts.part_names(targets.meshes_among(context.selected_objects))
+
+
+def _group_names(_settings: object, context: Context, _typed: str) -> set[str]:
+    return {group.name for obj in targets.meshes_among(context.selected_objects) for group in obj.vertex_groups}
+
+
+def _mask_names(_settings: object, context: Context, _typed: str) -> set[str]:
+    meshes = targets.meshes_among(context.selected_objects)
+    pictures = {image.name for image in bpy.data.images if image.type != "RENDER_RESULT" and images.RECIPE not in image}
+    return pictures | {attribute.name for obj in meshes for attribute in obj.data.color_attributes}
+
+
+class GessoLora(PropertyGroup):
+    __annotations__ = {
+        "file": StringProperty(
+            name="LoRA", description="One from the model library", search=_lora_names, options=set()
+        ),
+        "weight": FloatProperty(
+            name="Weight", default=1, min=-MAX_WEIGHT, max=MAX_WEIGHT, soft_min=0, soft_max=2, options=set()
+        ),
+    }
+
+
+class GessoPart(PropertyGroup):
+    __annotations__ = {
+        "part": StringProperty(name="Part", description="A material or an object", search=_part_names, options=set()),
+        "prompt": StringProperty(
+            name="Prompt", description="It takes this instead of the main one", maxlen=TEXT_BYTES, options=set()
+        ),
+    }
+
+
+def properties() -> dict[str, Any]:
+    found, known = plain_properties(TextureOptions), TextureOptions.definitions()
+    del found["faces"]  # which `region` stands for
+    return found | {
+        "region": EnumProperty(name="Paint", items=_REGIONS, options=set()),
+        "loras": CollectionProperty(type=GessoLora, **about(known["loras"])),
+        "prompts": CollectionProperty(type=GessoPart, **about(known["prompts"])),
+        "reference": StringProperty(subtype="FILE_PATH", **about(known["reference"]) | {"options": PATH_OPTIONS}),
+        "group": StringProperty(search=_group_names, **about(known["group"])),
+        "mask": StringProperty(search=_mask_names, **about(known["mask"])),
+    }
+
+
+class GessoSettings(OptionSettings, PropertyGroup):
+    """It is given its `properties` on registering, since the styles come from a file."""
+
+    options = TextureOptions
+
+    def keywords(self) -> dict[str, Any]:
+        """For `gesso.texture`."""
+        found: dict[str, Any] = {
+            "loras": {lora.file: round(lora.weight, 4) for lora in self.loras if lora.file},
+            "prompts": {part.part: part.prompt for part in self.prompts if part.part},
+            "faces": "selected" if self.region == "faces" else "all",
+        }
+        found |= {name: getattr(self, name) if self.region == name else "" for name in ("group", "mask")}
+        return self.with_plain_values(found)
+
+    def refill(self, keywords: Mapping[str, Any]) -> None:
+        """From a recipe's options. What was the model's own default is left to the model again."""
+        options = TextureOptions.from_keywords(**{"prompt": "-", **keywords})
+        model = catalogue.painters().get(options.model)
+        self.set_plain_values(options, vars(model.settings) if model else {}, but=["faces"])
+        self.region = "mask" if options.mask else "group" if options.group else "faces" if options.regional else "all"
+        for rows, pairs, fields in (
+            (self.loras, options.loras, ("file", "weight")),
+            (self.prompts, options.prompts, ("part", "prompt")),
+        ):
+            rows.clear()
+            for pair in pairs:
+                row = rows.add()
+                for field, value in zip(fields, pair, strict=True):
+                    setattr(row, field, value)
+
+
+CLASSES = (GessoLora, GessoPart, GessoSettings)

@@ -1,0 +1,1 @@
+"""Blender's meshes and their UV maps."""

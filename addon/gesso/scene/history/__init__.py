@@ -1,0 +1,1 @@
+"""Takes: the results that materials and generated objects keep."""

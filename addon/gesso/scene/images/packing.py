@@ -1,0 +1,53 @@
+"""Packing channels of Blender's images into the pictures that files hold."""
+
+from dataclasses import dataclass
+
+import bpy
+import numpy as np
+from bpy.types import Image
+
+from gesso_backend.core.data import Floats, Picture
+
+
+@dataclass(frozen=True)
+class Channel:
+    image: Image | None
+    component: int
+    value: float = 1  # linear; it multiplies the image, if there is one
+    inverted: bool = False
+    is_colour: bool = False
+    curve: tuple[float, ...] = ()  # what evenly spaced values of the image become
+
+
+def packed(channels: tuple[Channel, ...], pictures: list[Picture | None]) -> Floats:
+    """(height, width, 4) as the file will store it, at the size of the largest."""
+    height, width = max(picture.pixels.shape[:2] for picture in pictures if picture)
+    texels = np.ones((height, width, 4), np.float32)
+    for index, (channel, picture) in enumerate(zip(channels, pictures, strict=True)):
+        values = np.ones((1, 1), np.float32)
+        if picture:
+            rows, columns = (
+                np.arange(new) * old // new for new, old in zip((height, width), picture.pixels.shape, strict=False)
+            )
+            values = picture.pixels[..., channel.component][rows][:, columns].astype(np.float32)
+            values /= 255 if picture.pixels.dtype == np.uint8 else 1
+        if channel.curve:
+            values = np.interp(values, np.linspace(0, 1, len(channel.curve)), channel.curve).astype(np.float32)
+        if channel.is_colour and picture and picture.srgb:
+            values = np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+        values = values * channel.value
+        if channel.is_colour:
+            values = np.where(values <= 0.0031308, 12.92 * values, 1.055 * values.clip(0) ** (1 / 2.4) - 0.055)
+        texels[..., index] = 1 - values if channel.inverted else values
+    return texels
+
+
+def as_png(texels: Floats) -> bytes:
+    """texels: (height, width, 4) as the file is to store them, row 0 at v = 0. In memory, where no write can fail."""
+    image = bpy.data.images.new("Gesso", *texels.shape[1::-1], alpha=bool(texels[..., 3].min() < 1), is_data=True)
+    try:
+        image.pixels.foreach_set(np.ascontiguousarray(texels, np.float32).ravel())
+        image.pack()
+        return bytes(image.packed_file.data)
+    finally:
+        bpy.data.images.remove(image)

@@ -1,0 +1,76 @@
+"""Blender's images as arrays, exactly as Blender decodes them."""
+
+from pathlib import Path
+
+import bpy
+import numpy as np
+from bpy.types import Image, UDIMTile
+
+from gesso.scene import images
+from gesso.scene.images import PLAIN
+from gesso_backend.core.data import Picture
+from gesso_backend.core.errors import Code, GessoError
+
+
+def read_tiles(image: Image) -> dict[int, Picture]:
+    """RGBA, by UDIM number, or under PLAIN."""
+    if image.source != "TILED":
+        return {PLAIN: _read(image, image.name)}
+    if image.is_dirty:
+        raise GessoError(Code.INPUT, f'The UDIM image "{image.name}" has unsaved changes.', "Save or pack it first.")
+    return {tile.number: _read_tile(image, tile) for tile in image.tiles}
+
+
+def is_readable(image: Image) -> bool:
+    """Not one whose file is missing or damaged."""
+    return image.source == "TILED" or bool(image.size[0])
+
+
+def tiles_of(image: Image) -> list[int]:
+    return [tile.number for tile in image.tiles] if image.source == "TILED" else [PLAIN]
+
+
+def tile_file(image: Image, number: int) -> bytes | None:
+    """As it is packed, or on the disk."""
+    for packed in image.packed_files:
+        if number in (PLAIN, packed.tile_number):
+            return bytes(packed.packed_file.data)
+    name = bpy.path.abspath(image.filepath_raw, library=image.library).replace("<UDIM>", str(number))
+    path = Path(name.replace("<UVTILE>", f"u{(number - 1) % 10 + 1}_v{(number - 1001) // 10 + 1}"))
+    return path.read_bytes() if path.is_file() else None
+
+
+def _read_tile(image: Image, tile: UDIMTile) -> Picture:
+    """Python sees only the first tile's pixels, so each is opened as an image of its own."""
+    if file := tile_file(image, tile.number):
+        single = images.from_file(file)
+    elif tile.is_generated_tile:
+        single = bpy.data.images.new("Gesso", tile.generated_width, tile.generated_height, alpha=True)
+        single.generated_type, single.generated_color = tile.generated_type, tile.generated_color
+    else:
+        raise _missing(f"{image.name}, tile {tile.number}")
+    try:
+        single.colorspace_settings.name, single.alpha_mode = image.colorspace_settings.name, image.alpha_mode
+        return _read(single, image.name)
+    finally:
+        bpy.data.images.remove(single)
+
+
+def _read(image: Image, name: str) -> Picture:
+    width, height = image.size
+    if not width * height:
+        raise _missing(name)
+    pixels = np.empty((height, width, image.channels), np.float32)
+    image.pixels.foreach_get(pixels.ravel())
+    if image.channels < 4:
+        pixels = np.concatenate([np.broadcast_to(pixels, (height, width, 3)), np.ones_like(pixels[..., :1])], 2)
+    if image.is_float:
+        return Picture(pixels, srgb=False)
+    settings = image.colorspace_settings
+    pixels *= 255
+    return Picture(np.rint(pixels, out=pixels).astype(np.uint8), not settings.is_data and "Linear" not in settings.name)
+
+
+def _missing(name: str) -> GessoError:
+    cause = f'The file of the image "{name}" is missing or damaged.'
+    return GessoError(Code.FILE, cause, "Use File > External Data > Find Missing Files.")

@@ -1,0 +1,1 @@
+"""Preparing the scene and its materials for a file of any format."""

@@ -1,0 +1,104 @@
+"""Making materials what exporters understand: a Principled BSDF with images on its inputs."""
+
+import bpy
+from bpy.types import Material, Node, NodeSocket
+
+from gesso.scene.images import PLAIN, packing, pixels
+from gesso.scene.images.packing import Channel
+from gesso.scene.io.exporting import paint
+from gesso.scene.phrases import listing
+from gesso.scene.shading import materials, node_search, opacity, surface_shaders
+
+_EXPORTED = ("Base Color", "Metallic", "Roughness", "Emission Color", "Alpha")
+
+
+def convert_all(keep_unlit: bool) -> list[str]:
+    """Gives a Principled BSDF to each painted material whose paint is on another shader. Returns notes."""
+    converted = []
+    for material in paint.painted_materials():
+        nodes = {socket.node.type for socket in materials.colour_inputs(material)}
+        is_unlit = bool(nodes) and nodes <= {"EMISSION", "BACKGROUND", "OUTPUT_MATERIAL", "MIX_SHADER"}
+        if keep_unlit and (is_unlit or "BSDF_PRINCIPLED" in nodes):
+            continue
+        if ("BSDF_PRINCIPLED" not in nodes or not _is_plain(material)) and not materials.colour_picture(
+            material
+        ).groups:
+            _convert(material)
+            converted.append(material.name)
+    for material in [material for material in bpy.data.materials if _is_plain(material) and not material.library]:
+        shader, nodes = _shader(material), material.node_tree.nodes
+        for node in [node for node in nodes if node.type == "BSDF_PRINCIPLED" and node != shader]:
+            nodes.remove(node)  # some exporters take the first that they find, connected or not
+    if not converted:
+        return []
+    return [f"This format has no shader like that of {listing(converted)}, so the paint is on a plain one."]
+
+
+def connect_images_directly() -> None:
+    """OBJ and FBX know neither factors nor channels, and their exporters drop an image that has either."""
+    for material in [material for material in bpy.data.materials if material.users and _is_plain(material)]:
+        shader = _shader(material)
+        for socket in (shader.inputs[name] for name in _EXPORTED if shader.inputs[name].is_linked):
+            source = node_search.trace(socket)
+            is_readable = source.image and not source.groups and source.image.source != "TILED" and source.image.size[0]
+            if is_readable and socket.links[0].from_node != source.texture:
+                _connect(material, socket, source)
+
+
+def computed_inputs() -> list[str]:
+    """The materials with an input that nodes compute from no image, which no exporter can write."""
+    found = []
+    for material in [material for material in bpy.data.materials if material.users]:
+        sockets = [socket for shader in materials.shaders(material) for socket in shader.inputs if socket.is_linked]
+        feeders = materials.feeding([socket for socket in sockets if socket.type != "SHADER"])
+        if any(node.type.startswith("TEX_") and node.type not in ("TEX_IMAGE", "TEX_COORD") for node in feeders):
+            found.append(material.name)
+    return found
+
+
+def _shader(material: Material) -> Node:
+    return surface_shaders.surfaces(material)[0].origin().node
+
+
+def _is_plain(material: Material) -> bool:
+    return (
+        bool(surface_shaders.surfaces(material))
+        and _shader(material).type == "BSDF_PRINCIPLED"
+        and not surface_shaders.surfaces(material)[0].origin().groups
+    )
+
+
+def _convert(material: Material) -> None:
+    """A Principled BSDF that is mixed with others keeps its further maps."""
+    tree, colour, mask = material.node_tree, materials.colour_node(material), opacity.of(material).output
+    assert colour
+    own = [socket.node for socket in materials.colour_inputs(material) if socket.node.type == "BSDF_PRINCIPLED"]
+    shader = own[0] if own else tree.nodes.new("ShaderNodeBsdfPrincipled")
+    if not own:
+        tree.links.new(colour.outputs["Color"], shader.inputs["Base Color"])
+    if mask and not mask.groups:
+        tree.links.new(mask.socket, shader.inputs["Alpha"])
+    for output in surface_shaders.output_nodes(material):
+        tree.links.new(shader.outputs["BSDF"], output.inputs["Surface"])
+
+
+def _connect(material: Material, socket: NodeSocket, source: node_search.Source) -> None:
+    tree, texture, is_colour = material.node_tree, source.texture, socket.type == "RGBA"
+    assert texture
+    if source.scale == (1, 1, 1) and source.component in (None, 3):
+        tree.links.new(texture.outputs["Alpha" if source.component else "Color"], socket)
+        return
+    components = range(3) if source.component is None else [source.component] * 3
+    channels = tuple(
+        Channel(texture.image, each, scale, is_colour=is_colour)
+        for each, scale in zip(components, source.scale, strict=True)
+    )
+    texels = packing.packed(channels, [pixels.read_tiles(texture.image)[PLAIN]] * 3)
+    node = tree.nodes.new("ShaderNodeTexImage")
+    node.image, node.extension = (
+        paint.derived(f"{material.name}_{socket.name}", texels, not is_colour),
+        texture.extension,
+    )
+    for link in texture.inputs["Vector"].links:
+        tree.links.new(link.from_socket, node.inputs["Vector"])
+    tree.links.new(node.outputs["Color"], socket)

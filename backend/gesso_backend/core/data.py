@@ -1,0 +1,97 @@
+"""Jobs and their results as plain values: arrays and settings, with no reference to Blender's data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gesso_backend.core.errors import Code, GessoError
+
+MAX_TRIANGLES = 5_000_000
+MAX_TEXELS = 8 * 8192**2  # over all the textures of one job
+RECIPE_FORMAT = 1
+MAX_PIXELS = 120_000_000  # of a picture that the user gives
+THUMBNAIL_SIZE = 128
+
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int32]
+Bytes = NDArray[np.uint8]
+
+
+def check_job_size(triangles: int, texels: int = 0) -> None:
+    if triangles > MAX_TRIANGLES:
+        cause = f"The meshes have {triangles:,} triangles, and the limit is {MAX_TRIANGLES:,}."
+        raise GessoError(Code.INPUT, cause, "Lower their subdivision, or paint fewer at once.")
+    if texels > MAX_TEXELS:
+        cause = f"The job's textures have {texels // 2**20:,} megapixels, and the limit is {MAX_TEXELS // 2**20}."
+        raise GessoError(Code.INPUT, cause, "Choose a smaller size, or paint fewer materials at once.")
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Triangles along the world's axes: Z up, front towards -Y."""
+
+    positions: Floats  # (vertices, 3)
+    triangles: Ints  # (triangles, 3), into positions
+    normals: Floats  # (triangles, 3 corners, 3), the shading normals
+    uvs: Floats  # (triangles, 3 corners, 2), origin at the bottom left; they repeat outside 0..1
+    textures: Ints  # (triangles,), the texture that each is painted into, counted from 0; -1 for surroundings
+
+    def __post_init__(self) -> None:
+        count = len(self.triangles)
+        layout = [
+            (self.positions, np.float32, (len(self.positions), 3)),
+            (self.triangles, np.int32, (count, 3)),
+            (self.normals, np.float32, (count, 3, 3)),
+            (self.uvs, np.float32, (count, 3, 2)),
+            (self.textures, np.int32, (count,)),
+        ]
+        if not count or any(array.dtype != dtype or array.shape != shape for array, dtype, shape in layout):
+            raise GessoError(Code.INPUT, "The mesh's arrays are empty or do not fit together.")
+        if self.triangles.min() < 0 or self.triangles.max() >= len(self.positions) or self.textures.max() < 0:
+            raise GessoError(Code.INPUT, "The mesh's indices are out of range.")
+        if not all(np.isfinite(array).all() for array in (self.positions, self.normals, self.uvs)):
+            raise GessoError(Code.INPUT, "The mesh has coordinates that are NaN or infinite.")
+
+    @property
+    def texture_count(self) -> int:
+        return int(self.textures.max()) + 1
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: NDArray[Any]  # (height, width, channels), uint8 or float32, row 0 at v = 0
+    srgb: bool  # else linear, or data
+
+
+@dataclass(frozen=True)
+class Coat:
+    """Linear values on a mesh: those of each triangle's corners, times its picture if it has one."""
+
+    corners: Floats  # (triangles, 3, channels)
+    uvs: Floats  # (triangles, 3, 2)
+    pictures: Ints  # (triangles,), into the request's pictures, or -1
+
+
+COLOUR = "colour"  # the other maps are "roughness", "metallic", "normal" and "occlusion"
+REGION = "region"  # of a draft that repaints: where it does, so that finishing it needs no selection
+
+Texture = bytes | Floats  # an 8-bit PNG file; or after a repaint of a float picture, pixels like that one's
+
+
+@dataclass(frozen=True)
+class Solid:
+    """Triangles in metres, with Z up and the origin at the middle of the base."""
+
+    positions: Floats  # (vertices, 3)
+    triangles: Ints  # (triangles, 3), anticlockwise from outside
+    colours: Floats | None = None  # (vertices, 3), sRGB
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A picture that the user gave."""
+
+    name: str
+    content: bytes | Picture  # a file, or pixels as Blender decodes them

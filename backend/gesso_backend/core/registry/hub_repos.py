@@ -1,0 +1,116 @@
+"""A hub repository's files on this machine: where they are, and which of them Gesso downloaded."""
+
+import re
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gesso_backend.core import disk, paths, records
+from gesso_backend.core.errors import GessoError
+from gesso_backend.core.registry.headers import is_whole
+
+_PART = r"\w[\w.-]*"
+
+
+@dataclass(frozen=True)
+class Receipt:
+    revision: str | None = None
+    files: dict[str, list[int]] = field(default_factory=dict)  # name: its `stamp` when it arrived
+
+
+def stamp(path: Path) -> list[int]:
+    """Enough to tell that the user has put another file in its place."""
+    status = path.stat()
+    return [status.st_size, int(status.st_mtime)]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One repository's share of a model."""
+
+    repository: str
+    revision: str
+    licence: str
+    megabytes: float
+    files: list[str]
+    bundled: bool = False
+
+    def __post_init__(self) -> None:
+        expected = {self.repository: f"{_PART}/{_PART}", self.revision: _PART}
+        for name, pattern in (*expected.items(), *((file, f"{_PART}(/{_PART})*") for file in self.files)):
+            if not re.fullmatch(pattern, name):  # each becomes part of a path
+                raise ValueError(f"{name!r:.40} is no plain name")
+
+    @property
+    def own_folder(self) -> Path:
+        root = paths.PACKAGE / "weights" if self.bundled else paths.home() / "models"
+        return root / self.repository.split("/")[1]
+
+    @property
+    def workshop(self) -> Path:
+        """Holds the files that are still arriving, and the receipt."""
+        return self.own_folder / ".gesso"
+
+    def snapshots(self) -> list[Path]:
+        """In the hub's cache, the pinned one first."""
+        folder = paths.hub_cache() / f"models--{self.repository.replace('/', '--')}" / "snapshots"
+        return sorted(folder.glob("*"), key=lambda snapshot: (snapshot.name != self.revision, snapshot))
+
+    def locate(self) -> Path | None:
+        """The first folder with every file: Gesso's own, or else one in the hub's cache."""
+        if not self.missing_from(self.own_folder):
+            return self.own_folder
+        return next((folder for folder in self.snapshots() if not self.missing_from(folder)), None)
+
+    def missing_from(self, folder: Path) -> list[str]:
+        """Full-precision weights stand in for the fp16 ones that the manifest names."""
+        return [
+            name
+            for name in self.files
+            if not is_whole(folder / name) and not is_whole(folder / name.replace(".fp16.", "."))
+        ]
+
+    def credit(self) -> dict[str, Any]:
+        """For a recipe. The revision is None for a folder that the user filled, which could hold any."""
+        revision: str | None = self.revision
+        if (folder := self.locate()) and folder != self.own_folder:
+            revision = folder.name
+        elif not self.bundled:
+            revision = self.receipt().revision if all(map(self.downloaded, self.files)) else None
+        return {"repository": self.repository, "revision": revision, "licence": self.licence}
+
+    def receipt(self) -> Receipt:
+        with suppress(GessoError):  # without one, every file counts as the user's
+            return records.read(Receipt, self.workshop / "receipt.json")
+        return Receipt()
+
+    def accept(self, verified: Path, name: str) -> None:
+        """Put a file in its place. The receipt comes first, so that a crash cannot leave a file out of it."""
+        files = self.receipt().files | {name: stamp(verified)}
+        records.write(Receipt(self.revision, files), self.workshop / "receipt.json")
+        (self.own_folder / name).parent.mkdir(parents=True, exist_ok=True)
+        disk.patiently(lambda: verified.replace(self.own_folder / name))
+
+    def downloaded(self, name: str) -> bool:
+        path = self.own_folder / name
+        return path.is_file() and self.receipt().files.get(name) == stamp(path)
+
+    def stored(self, names: Collection[str]) -> list[Path]:
+        """Those of the files that Gesso downloaded, and any that are still arriving."""
+        arriving = [part for name in names for part in self.workshop.glob(f"{name.replace('/', '-')}.*.part")]
+        return [self.own_folder / name for name in names if self.downloaded(name)] + arriving
+
+    def part(self, name: str, digest: str) -> Path:
+        """With the hash in its name, so that the start of one version is never finished with another."""
+        return self.workshop / f"{name.replace('/', '-')}.{digest[:12]}.part"
+
+    def tidy(self) -> None:
+        """Once no download is left, drop the receipt and the folders that are empty."""
+        if self.workshop.exists() and not self.stored(self.receipt().files) and not any(self.workshop.glob("*.part")):
+            shutil.rmtree(self.workshop, ignore_errors=True)
+            for folder in sorted(self.own_folder.glob("**/"), reverse=True):
+                with suppress(OSError):
+                    folder.rmdir()

@@ -1,0 +1,70 @@
+"""A model as a job and the library see it: its parts, whether they are here, and whether it fits a device."""
+
+import re
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from gesso_backend.core.device import Device
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.registry.hub_repos import Source
+from gesso_backend.core.registry.manifest import Memory, PainterSettings
+from gesso_backend.core.registry.user_models import OwnFile
+
+
+class Fit(Enum):
+    YES = "fits"
+    OFFLOADED = "fits, more slowly"
+    NO = "does not fit"
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    label: str
+    description: str
+    family: str
+    memory: Memory
+    parts: dict[str, Source | OwnFile]  # by role. A painter has "base" and "depth", and may have "vae", "lora"...
+    settings: PainterSettings | None = None  # for a painter
+    words: dict[str, list[str]] = field(default_factory=dict)
+    encoders: dict[str, str] = field(default_factory=dict)  # see `Listing`
+
+    @property
+    def sources(self) -> list[Source]:
+        """The parts that can be downloaded."""
+        return [part for part in self.parts.values() if isinstance(part, Source) and not part.bundled]
+
+    @property
+    def installed(self) -> bool:
+        return all(part.locate() for part in self.parts.values())
+
+    def paths(self) -> dict[str, Path]:
+        """By role. Raises GessoError for a part that is not here."""
+        found = {}
+        for role, part in self.parts.items():
+            if isinstance(part, OwnFile):
+                found[role] = part.require()
+            elif folder := part.locate():
+                found[role] = folder
+            else:
+                lacking = part.missing_from(part.own_folder)[0]
+                cause = f"{self.label} is not installed: {lacking} of {part.repository} is missing or incomplete."
+                raise GessoError(Code.MODEL, cause, "Download it in Gesso's preferences, or with `gesso models get`.")
+        return found
+
+    def credits(self) -> list[dict[str, Any]]:
+        return [part.credit() for part in self.parts.values()]
+
+    def fit(self, device: Device) -> Fit:
+        """By the device's total memory, not the free, so that "auto" means the same from one job to the next."""
+        if self.memory.resident * device.bytes_per_weight / 2 <= device.memory_gb:
+            return Fit.YES
+        if not device.offloads or self.family == "trellis":  # each of whose networks is on the device whole
+            return Fit.NO
+        return Fit.OFFLOADED if self.memory.working * device.bytes_per_weight / 2 <= device.memory_gb else Fit.NO
+
+    def understands(self, prompt: str) -> bool:
+        known = {word for groups in self.words.values() for group in groups for word in group.split()}
+        return not known or not known.isdisjoint(re.findall(r"[^\W\d_]+", prompt.lower()))

@@ -1,0 +1,41 @@
+"""Reading a detailed shape from the points of its reduced copy."""
+
+import torch
+from scipy.spatial import KDTree
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from gesso_backend.geometry.device_mesh import Points
+from gesso_backend.geometry.tri_mesh import Shape
+
+_TURN = 0.02  # the distance that a unit of difference between normals counts as, which tells a wall's sides apart
+_NEIGHBOURS = 4
+
+
+class Detail:
+    """The nearest vertices answer, so there is no cage to set, and no ray that could miss."""
+
+    def __init__(self, shape: Shape) -> None:
+        normals = shape.normals()
+        self._values = normals if shape.colours is None else torch.cat([normals, shape.colours], 1)
+        self._tree = KDTree(torch.cat([shape.positions, _TURN * normals], 1).cpu().numpy())
+
+    def at(self, points: Points) -> Tensor:
+        """(points, 3 or 6): the normal, then the colour in sRGB if there is one."""
+        features = torch.cat([points.positions, _TURN * points.normals], 1).cpu().numpy()
+        distances, rows = map(torch.from_numpy, self._tree.query(features, _NEIGHBOURS + 1, eps=0.5, workers=-1))
+        # A weight falls to nothing as its vertex leaves the set, or their cells would show.
+        weights = normalize((distances[:, -1:] - distances[:, :-1]).float() + 1e-9, 1, eps=0)
+        return (weights[:, None] @ self._values[rows[:, :-1]])[:, 0].to(points.positions.device)
+
+
+def in_tangent_space(normals: Tensor, points: Points, tangents: Tensor) -> Tensor:
+    """A normal map's values in 0..1, by MikkTSpace's rule. tangents: (triangles, 3, 4), with the bitangent's sign."""
+    tangent, sign = (points.weights[:, None] @ tangents[points.triangles])[:, 0].split(3, 1)
+    bitangent = sign.sign() * torch.linalg.cross(points.normals, tangent)
+    # The axes are not quite at right angles, so this is the inverse, by cofactors, and not the transpose.
+    axes = torch.stack([tangent, bitangent, points.normals], 1)
+    cofactors = torch.linalg.cross(axes.roll(-1, 1), axes.roll(-2, 1)) * sign.sign()[..., None]
+    local = normalize((cofactors @ normals[..., None])[..., 0], eps=1e-20)
+    local[:, 2] = local[:, 2].clamp_min(0.1)  # no normal may face into the surface
+    return normalize(local) / 2 + 0.5

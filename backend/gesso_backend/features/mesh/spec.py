@@ -1,0 +1,127 @@
+"""The options of the jobs that make an object: a mesh, or splats."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from gesso_backend.core.data import Floats, Mesh, Picture, Shown, Solid
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Names, Options, option
+from gesso_backend.core.splats.cloud import Splats
+
+MAX_PICTURES = 8
+MAX_SOURCES = 5000
+_GENERATING = ("prompt", "image", "via_picture", "blend", "blend_image", "like", "takes", "splats")
+
+IMAGE_KINDS = {
+    "auto": "Tell from the picture which of the others it is",
+    "plain": "An object on a transparent or plain background",
+    "photo": "An object among other things, for BiRefNet to cut out",
+    "sketch": "A line drawing",
+}
+
+
+_Kind = TypeVar("_Kind", bound="SculptOptions")
+
+
+@dataclass(frozen=True)
+class SculptOptions(Options):
+    """What meshes and splats share."""
+
+    files = ("image", "blend_image")
+
+    prompt: str = option("Prompt", str, "", "What to make. Beside a picture, it only guides the paint")
+    image: tuple[str, ...] = option(
+        "Pictures", tuple, (), "A picture or a sketch, or several of one object", Names, most=MAX_PICTURES
+    )
+    source: tuple[str, ...] = option("Source", tuple, (), "Objects to convert instead", Names, most=MAX_SOURCES)
+    model: str = option("Model", str, "auto", "The sculptor; auto is the best installed one that reads the input")
+    seed: int | None = option("Seed", int, None, "The same seed makes the same object", limits=(0, MAX_SEED))
+    height: float | None = option(
+        "Height", float, None, "In metres. Without it, the longest side is one metre", limits=(0.001, 10_000)
+    )
+    image_kind: str = option("Read as", str, "auto", "What the pictures show", menu=IMAGE_KINDS)
+    via_picture: bool = option("By way of a picture", bool, False, "Let the painter draw the prompt, and sculpt that")
+    blend: str = option("Blend", str, "", "A second prompt, to blend the shape with")
+    blend_image: str = option("Blend picture", str, "", "A second picture, to blend the shape with")
+    blend_weight: float = option("Share", float, 0.5, "The second one's share of the blend", limits=(0, 1))
+    like: str = option("Blockout", str, "", "A mesh object whose shape, size and place the result takes")
+    takes: int | None = option("Takes", int, None, "Make this many candidates, to choose from", limits=(1, 16))
+    steps: int | None = option("Steps", int, None, "Sampling steps in each of the sculptor's stages", limits=(1, 150))
+    guidance: float | None = option("Guidance", float, None, "How strongly to follow the input", limits=(1, 30))
+    painter: str = option("Painter", str, "auto", "Paints what neither the sculptor nor the picture colours")
+    retries: int = option("Retries", int, 5, "How often to sample again after fragments", limits=(0, 10))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.prompt.strip() or self.image or self.source):
+            remedy = 'Describe the object, such as "a wooden chair", or choose a picture of it.'
+            raise GessoError(Code.OPTION, "There is neither a prompt nor a picture.", remedy)
+        if self.blend.strip() and self.blend_image:
+            raise GessoError(Code.OPTION, "The blend has both a prompt and a picture.", "Give it one of the two.")
+        if self.source and (idle := [name for name in _GENERATING if getattr(self, name, None)]):
+            cause = f"A source is converted as it is, so there is no use for {' or '.join(idle)}."
+            raise GessoError(Code.OPTION, cause, "Give one or the other.")
+
+    def shared(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SculptOptions.definitions()}
+
+    def converted(self, kind: type[_Kind]) -> _Kind:
+        return self if isinstance(self, kind) else kind(**self.shared())
+
+    @property
+    def inputs(self) -> list[str]:
+        """The kinds that the sculptor must read, the main one first."""
+        main = "pictures" if self.image or self.via_picture else "prompts"
+        second = "pictures" if self.blend_image else "prompts" if self.blend.strip() else main
+        return list(dict.fromkeys([main, second]))
+
+
+@dataclass(frozen=True)
+class MeshOptions(SculptOptions):
+    kind = "mesh"
+
+    triangles: int = option("Triangles", int, 10_000, "The most that the mesh may have", limits=(100, 500_000))
+    size: int = option("Size", int, 1024, "Width and height of the textures, in pixels", limits=(64, MAX_SIZE))
+    quads: bool = option("Quads", bool, False, "Remesh into quads, each of which counts as two triangles")
+    lods: int = option("LODs", int, 0, "Levels of detail to add, each with half the triangles", limits=(0, 4))
+    collider: bool = option("Collider", bool, False, "Add a convex collision mesh")
+    splats: bool = option("Splats too", bool, False, "Also add the same object as Gaussian splats")
+
+
+@dataclass(frozen=True)
+class SculptRequest:
+    options: MeshOptions
+    pictures: list[Shown] = field(default_factory=list)
+    blend: Shown | None = None
+    blockout: Solid | None = None
+    splats_suffice: bool = False  # so a model that makes splats need make no mesh
+
+
+@dataclass(frozen=True)
+class FuseRequest:
+    """Makes the one solid of a `SculptResult` from splats."""
+
+    options: MeshOptions
+    splats: Splats
+
+
+@dataclass(frozen=True)
+class SculptResult:
+    solids: list[Solid]  # closed and in full detail, one for each take, unless splats sufficed
+    recipes: list[dict[str, Any]]
+    notes: list[str]
+    cutout: Picture | None  # RGBA: the first picture's object, unless that is a sketch
+    splats: list[Splats] = field(default_factory=list)  # likewise, if the model makes any. They lie as the solids do
+    origin: list[float] | None = None  # of a fused solid, among the splats that it was made from
+
+
+@dataclass(frozen=True)
+class DressRequest:
+    """Its result is a `TextureResult` with one sheet, of a colour and a normal map."""
+
+    mesh: Mesh
+    tangents: Floats  # (triangles, 3 corners, 4): Blender's tangent, and the sign of the bitangent
+    detail: Solid
+    recipe: dict[str, Any]
+    cutout: Picture | None = None
+    splats: Splats | None = None  # whose colours it takes

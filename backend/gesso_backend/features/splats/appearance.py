@@ -1,0 +1,56 @@
+"""How a mesh looks, which is what splats are fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, pad
+
+from gesso_backend.core.data import Coat, Picture
+from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.images.colour import to_srgb
+from gesso_backend.rendering.attributes import read_coat
+from gesso_backend.rendering.camera import Camera
+from gesso_backend.rendering.cut_outs import cut_out
+from gesso_backend.rendering.occlusion import Sky, turned_outwards
+from gesso_backend.rendering.view import View
+
+_TO_THE_LIGHT = (-0.3, -0.5, 0.81)
+
+
+@dataclass(frozen=True)
+class Appearance:
+    surface: Surface
+    pictures: Sequence[Picture]
+    colour: Coat
+    alpha: Coat | None = None
+    light: float = 0.0  # from 0 for none, to 1 for a black underside
+
+    def colours(self, points: Points) -> Tensor:
+        """(points, 3), sRGB."""
+        colours = read_coat(self.colour, self.pictures, points)
+        if not self.light:
+            return to_srgb(colours)
+        normals = self._turned.points(points.triangles, points.weights).normals
+        shadow = (1 - normals @ normals.new_tensor(_TO_THE_LIGHT))[:, None] / 2
+        return to_srgb(colours * (1 - self.light * shadow) ** 2)
+
+    def solid(self, points: Points) -> Tensor:
+        """(points,), false where the alpha cuts the surface out."""
+        return self._cut.is_solid(points)
+
+    def picture(self, camera: Camera, size: int) -> Tensor:
+        """As `render` gives one, with four samples in each pixel."""
+        mask, points = View(self._cut, camera, 2 * size).points()
+        image = points.positions.new_zeros(*mask.shape, 4)
+        image[mask] = pad(self.colours(points), (0, 1), value=1)
+        return avg_pool2d(image.permute(2, 0, 1), 2).permute(1, 2, 0)
+
+    @cached_property
+    def _cut(self) -> Surface:
+        return cut_out(self.surface, self.alpha, self.pictures, 0.5) if self.alpha else self.surface
+
+    @cached_property
+    def _turned(self) -> Surface:
+        return turned_outwards(self.surface, Sky(self.surface, 24, 256, lambda: None))

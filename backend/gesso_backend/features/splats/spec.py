@@ -1,0 +1,52 @@
+"""The request that ends every job for splats."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from gesso_backend.core.data import Coat, Mesh, Picture
+from gesso_backend.core.options import option
+from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.features.mesh.spec import SculptOptions
+
+FITTED = 50_000
+
+
+@dataclass(frozen=True)
+class SplatOptions(SculptOptions):
+    kind = "splats"
+
+    count: int | None = option(
+        "Splats", int, None, f"The most that there may be. A fit makes {FITTED:,} without it", limits=(100, 2_000_000)
+    )
+    iterations: int = option(
+        "Iterations", int, 200, "Steps of fitting splats to a mesh. With none, they lie on it", limits=(0, 10_000)
+    )
+    light: float | None = option(
+        "Light", float, None, "Shading to bake into a fit, since splats take no light from the scene", limits=(0, 1)
+    )
+
+
+@dataclass(frozen=True)
+class Coated:
+    """A mesh and its look. It stands on the origin."""
+
+    mesh: Mesh
+    pictures: list[Picture | bytes]  # a file is in sRGB
+    colour: Coat
+    alpha: Coat | None = None  # one channel, which cuts the surface out where it is below a half
+
+
+@dataclass(frozen=True)
+class SplatRequest:
+    """Splats are fitted to a mesh. Those that a model made are only thinned."""
+
+    options: SplatOptions
+    subject: Coated | Splats
+    made_by: dict[str, Any] = field(default_factory=dict)  # the subject's recipe, if it was generated
+
+
+@dataclass(frozen=True)
+class SplatResult:
+    splats: Splats
+    recipe: dict[str, Any]
+    thumbnail: bytes  # see `TextureResult`

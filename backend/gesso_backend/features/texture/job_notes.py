@@ -1,0 +1,65 @@
+"""What the user should know about a texture job that has succeeded."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.model import Model
+from gesso_backend.features.texture.spec import TextureRequest
+from gesso_backend.rendering.view import View
+from gesso_backend.texturing.region import Region
+from gesso_backend.texturing.sampling.context import Underpainting
+from gesso_backend.texturing.view_planning import Planner
+
+_FEW_PIXELS = 16**2
+
+
+def on_coverage(planner: Planner, views: list[View], under: Underpainting | None) -> list[str]:
+    seen, enclosed = round(100 * planner.seen_share), round(100 * planner.enclosed_share)
+    regional, restyled = bool(under and under.region), bool(under and under.strength < 1)
+    coverage = (
+        f"{seen}% of the {'region' if regional else 'surface'} was seen, in {len(views)} view{'s' * (len(views) > 1)}."
+    )
+    if seen < 100:
+        coverage += f" The other {100 - seen}% {'kept its colour' if restyled else 'was filled from its neighbours'}"
+        coverage += f"; {enclosed}% cannot be seen from outside." if enclosed else "."
+    pixels = _most_pixels(views)
+    if regional or not (coarse := int((pixels < _FEW_PIXELS)[pixels > 0].sum())):
+        return [coverage]
+    return [
+        coverage,
+        f"{coarse} of the textures got coarse paint, being tiny in every view. Paint small things on their own.",
+    ]
+
+
+def unseen_labels(request: TextureRequest, views: list[View], region: Region | None) -> list[int]:
+    """Those that were to be painted, and have no pixel in any view."""
+    if request.labels is None:
+        return []
+    wanted = region.triangles.cpu().numpy() if region else request.mesh.textures >= 0
+    shown = np.zeros(len(wanted), bool)
+    for view in views:
+        shown[view.raster.triangles[view.mask].cpu().numpy()] = True
+    return np.setdiff1d(request.labels[wanted], request.labels[wanted & shown]).tolist()
+
+
+def on_model(request: TextureRequest, model: Model, thrift: int) -> list[str]:
+    notes = []
+    if (best := catalogue.candidates(request.options)[0]).name != model.name:
+        notes.append(f"{best.label} does not fit this device, so {model.label} painted.")
+    if thrift:
+        notes.append("The device ran short of memory, so the job went on with less at a time.")
+    if not all(model.understands(prompt) for prompt in request.prompts or [request.options.prompt] if prompt):
+        notes.append(
+            f"The {model.label} model knows no word of {'one' if request.prompts else 'this'} prompt, so it painted "
+            "an arbitrary material. Use its words, or install a larger model (sd15 or sdxl), which takes any prompt."
+        )
+    return notes
+
+
+def _most_pixels(views: list[View]) -> Tensor:
+    """For each texture, the most pixels that it covers in one view."""
+    textures = views[0].surface.textures + 1  # so that the surroundings are 0
+    shown = [textures[view.raster.triangles[view.mask]].cpu() for view in views]
+    return torch.stack([each.bincount(minlength=int(textures.max()) + 1) for each in shown]).amax(0)[1:]

@@ -1,0 +1,82 @@
+"""A texture request with every open choice made: by the model's defaults, the style, and whether it is a draft."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from gesso_backend.core import recipes
+from gesso_backend.core.options import seed_or_random
+from gesso_backend.core.presets import presets
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.manifest import PainterSettings
+from gesso_backend.core.registry.model import Model
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
+from gesso_backend.models.protocols import FEWEST_STEPS_TO_SHORTEN
+from gesso_backend.texturing.sampling.context import joined
+
+_DRAFT_STEPS = 0.4  # a share of the full number
+_DRAFT_VIEWS, _DRAFT_SIZE = 6, 1024
+_FINISHING_STRENGTH = 0.3  # as SDXL's refiner has it: redraws the detail, and leaves the layout and the colours
+
+
+@dataclass(frozen=True)
+class Order:
+    model: Model
+    options: TextureOptions  # for the recipe. Those of a draft are the ones that will finish it
+    settings: PainterSettings
+    seed: int
+    sizes: list[int]  # of the sheets
+    views: int | None
+    strength: float
+    draft: bool
+    finishing: bool
+
+    @classmethod
+    def of(cls, request: TextureRequest, model: Model) -> Self:
+        assert model.settings
+        asked, shared = request.options, ("steps", "guidance", "negative_prompt")
+        chosen = {name: getattr(model.settings if getattr(asked, name) is None else asked, name) for name in shared}
+        seed = seed_or_random(asked.seed)
+        options = replace(asked, model=model.name, seed=seed, **chosen)
+
+        settings, style = replace(model.settings, **chosen), presets().styles[options.style]
+        settings = replace(
+            settings,
+            prompt_suffix=joined(style.prompt, settings.prompt_suffix),
+            negative_prompt=joined(settings.negative_prompt, style.negative_prompt),
+        )
+        sizes, views = [sheet.size for sheet in request.sheets], options.views
+        if draft := options.takes is not None:
+            settings = replace(settings, colour_syncs=min(settings.colour_syncs, 1))
+            if settings.steps >= FEWEST_STEPS_TO_SHORTEN:
+                settings = replace(settings, steps=math.ceil(_DRAFT_STEPS * settings.steps))
+            if not request.region:  # whose finish is made in place, and which few views cover anyway
+                sizes, views = [min(size, _DRAFT_SIZE) for size in sizes], min(views or _DRAFT_VIEWS, _DRAFT_VIEWS)
+        strength = _FINISHING_STRENGTH if request.finishing else options.strength or 1.0
+        return cls(model, options, settings, seed, sizes, views, strength, draft, request.finishing)
+
+    @property
+    def noise_seed(self) -> int:
+        """Adding to a picture the very noise that it grew from would burn its pattern in."""
+        return self.seed ^ (0x7F4A7C15 if self.finishing else 0x9E3779B9 if self.strength < 1 else 0)
+
+    @property
+    def refine(self) -> bool:
+        return self.options.refine and not self.draft
+
+    @property
+    def pbr(self) -> bool:
+        return self.options.pbr and not self.draft
+
+    @property
+    def normal_map(self) -> bool:
+        return self.options.normal_map and not self.draft
+
+    @property
+    def occlusion(self) -> bool:
+        return self.options.occlusion and not self.draft
+
+    def recipe(self) -> dict[str, Any]:
+        models = self.model.credits() + [catalogue.lora(name).credit() for name, _ in self.options.loras]
+        models += catalogue.model(catalogue.ESTIMATOR).credits() if self.pbr else []
+        return recipes.new(self.options, models) | {"from_draft": self.finishing}

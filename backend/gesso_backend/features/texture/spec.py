@@ -1,0 +1,140 @@
+"""The options of a job, defined once for the panel, the Python call and the command line."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from gesso_backend.core.data import Coat, Floats, Ints, Mesh, Picture, Texture, check_job_size
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import MAX_SEED, MAX_SIZE, NamedTexts, Options, WeightedNames, option
+from gesso_backend.core.presets import style_menu
+
+MAX_WEIGHT = 4  # of a LoRA, either way
+
+
+METHODS = {
+    "synced": "Denoise all views together, in agreement at every step",
+    "sequential": "Finish one view after another, keeping what is already well painted",
+    "interlaced": "Let the views take turns within each step",
+}
+SYNC_MODES = {
+    "auto": "The model's own mix of the two",
+    "latent": "Share latents between the views",
+    "colour": "Decode the views and share their colours, which is slower",
+    "off": "Leave each view to itself",
+}
+QUALITIES = {
+    "full": "Run the whole model at every step",
+    "fast": "Guide only the middle steps, and reuse the model's deep features between steps",
+}
+UV_MODES = {
+    "auto": "The meshes' own, unless they tile or have no area. Mirrored and stacked islands share their paint",
+    "new": "A new map, on which every face has paint of its own",
+}
+POSES = {
+    "auto": "Whichever of the two hides less",
+    "current": "As the viewport shows it",
+    "rest": "With rigs at rest and shape keys off",
+}
+FACES = {"all": "Every face", "selected": "Only the faces that are selected in Edit Mode"}
+
+
+@dataclass(frozen=True)
+class TextureOptions(Options):
+    kind, files = "texture", ("reference",)
+
+    prompt: str = option("Prompt", str, "", "What the surface should look like")
+    model: str = option("Model", str, "auto", "The painter; auto is the best installed one that the device can hold")
+    size: int = option("Size", int, 2048, "Width and height of each texture, in pixels", limits=(64, MAX_SIZE))
+    seed: int | None = option("Seed", int, None, "The same seed paints the same texture", limits=(0, MAX_SEED))
+    negative_prompt: str | None = option("Negative prompt", str, None, "What to steer away from")
+    views: int | None = option("Views", int, None, "How many cameras paint the whole surface", limits=(1, 32))
+    steps: int | None = option("Steps", int, None, "Denoising steps for each view", limits=(1, 150))
+    guidance: float | None = option("Guidance", float, None, "How strongly to follow the prompt", limits=(1, 30))
+    quality: str = option("Quality", str, "full", "Whether to trade some detail for speed", menu=QUALITIES)
+    method: str = option("Method", str, "synced", "How the views come to agree", menu=METHODS)
+    sync: str = option("Sync", str, "auto", "Where the synced method makes the views agree", menu=SYNC_MODES)
+    refine: bool = option("Refine", bool, True, "Repaint poorly seen places with closer cameras")
+    loras: tuple[tuple[str, float], ...] = option(
+        "LoRAs", tuple, (), "Your own LoRAs, with weights", WeightedNames, limits=(-MAX_WEIGHT, MAX_WEIGHT)
+    )
+    prompts: tuple[tuple[str, str], ...] = option(
+        "Prompts", tuple, (), "Prompts for materials or objects, which they take instead of the main one", NamedTexts
+    )
+    style: str = option("Style", str, "none", "Words that are added to every prompt", menu=style_menu)
+    reference: str = option("Reference", str, "", "A picture whose look the paint should take")
+    reference_weight: float = option("Influence", float, 0.6, "How strongly to follow that picture", limits=(0, 1.5))
+    strength: float | None = option(
+        "Restyle", float, None, "Start from the present colours, and change them this much", limits=(0.05, 1)
+    )
+    faces: str = option("Faces", str, "all", "Which faces to paint", menu=FACES)
+    group: str = option("Vertex group", str, "", "Paint only where this vertex group has weight")
+    mask: str = option("Mask", str, "", "Paint only where this image or colour attribute is white")
+    takes: int | None = option("Drafts", int, None, "Paint this many quick drafts, to choose from", limits=(1, 16))
+    density: float | None = option(
+        "Density", float, None, "Pixels per metre, which then decide each texture's size", limits=(1, 100_000)
+    )
+    uv: str = option("UVs", str, "auto", "The UV map to paint on", menu=UV_MODES)
+    pose: str = option("Pose", str, "auto", "The pose in which to paint", menu=POSES)
+    pbr: bool = option("PBR", bool, False, "Take the light out of the colour, and add roughness and metallic")
+    normal_map: bool = option("Normal map", bool, False, "Add fine relief, derived from the colour's brightness")
+    occlusion: bool = option("Occlusion", bool, False, "Add an ambient occlusion map, derived from the geometry")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.prompt.strip() or self.prompts or self.reference):
+            raise GessoError(Code.OPTION, "The prompt is empty.", 'Describe the surface, such as "mossy stone".')
+
+    @property
+    def regional(self) -> bool:
+        return bool(self.faces != "all" or self.group or self.mask)
+
+
+@dataclass(frozen=True)
+class Pose:
+    """Another shape of a `Mesh`."""
+
+    positions: Floats
+    normals: Floats
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One texture to make. Each tile of a UDIM image is a sheet."""
+
+    size: int
+    under: dict[str, int] = field(default_factory=dict)  # for a repaint in place: each map's present picture
+
+
+@dataclass(frozen=True)
+class TextureRequest:
+    """The backend reads no file and no scene: what the options name arrives here as data."""
+
+    mesh: Mesh
+    options: TextureOptions
+    previews: bool = False
+    sheets: list[Sheet] = field(default_factory=list)  # by default, one of the options' size for each texture
+    rest: Pose | None = None  # painted in instead, unless it hides more
+    prompts: list[str] = field(default_factory=list)
+    prompt_of: Ints | None = None  # (triangles,), into those; None for the options' one prompt
+    reference: bytes | Picture = b""  # a picture file, or the pixels of one that only Blender reads
+    pictures: list[Picture] = field(default_factory=list)
+    present: Coat | None = None  # the colours to start from
+    region: Coat | None = None  # one channel, from 0 (keep) to 1 (repaint)
+    finishing: bool = False  # `present` is a draft, whose look must stay
+    alpha: Coat | None = None  # one channel, of 8-bit pictures. Views pass through the holes that it cuts
+    labels: Ints | None = None  # (triangles,), counted from 0, by which the result says what no view reached
+
+    def __post_init__(self) -> None:
+        if not self.sheets:
+            check_job_size(0, self.mesh.texture_count * self.options.size**2)
+            self.sheets.extend([Sheet(self.options.size)] * self.mesh.texture_count)
+        check_job_size(len(self.mesh.triangles), sum(sheet.size**2 for sheet in self.sheets))
+
+
+@dataclass(frozen=True)
+class TextureResult:
+    sheets: list[dict[str, Texture]]  # each one's maps. The colour is sRGB, or in the space of the picture under it
+    recipe: dict[str, Any]  # the format, the options as they were used, and the models
+    notes: list[str]
+    thumbnail: bytes = b""  # RGBA, sRGB, THUMBNAIL_SIZE squared, the bottom row first
+    unseen: list[int] = field(default_factory=list)  # the request's labels that were to be painted, and are in no view

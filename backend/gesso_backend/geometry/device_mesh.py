@@ -1,0 +1,102 @@
+"""A mesh on a torch device, and points on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from gesso_backend.core.data import Mesh
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.geometry.indexing import pick
+
+
+def _used(mesh: Mesh) -> NDArray[np.bool_]:
+    """(vertices,), false for loose ones."""
+    return np.bincount(mesh.triangles.ravel(), minlength=len(mesh.positions)) > 0
+
+
+def frame_of(mesh: Mesh) -> tuple[NDArray[np.float64], float]:
+    """The centre of its box and half the longest side, which a `Surface` takes for its origin and its unit."""
+    positions = mesh.positions[_used(mesh)]
+    low, high = positions.min(0).astype(np.float64), positions.max(0).astype(np.float64)
+    return (low + high) / 2, float((high - low).max() or 1) / 2
+
+
+@dataclass(frozen=True)
+class Points:
+    positions: Tensor  # (points, 3)
+    normals: Tensor  # (points, 3), of unit length
+    triangles: Tensor  # (points,)
+    weights: Tensor  # (points, 3), barycentric
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, index: Tensor | slice) -> "Points":
+        return Points(self.positions[index], self.normals[index], self.triangles[index], self.weights[index])
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The arrays of a `Mesh`, centred and scaled so that the longest side of its box spans -1..1."""
+
+    positions: Tensor
+    triangles: Tensor
+    normals: Tensor
+    uvs: Tensor
+    textures: Tensor
+    areas: Tensor  # (triangles,)
+    planes: Tensor  # (triangles, 4): a unit normal, and the offset that makes its dot product with a position 0
+    solid: Callable[[Tensor, Tensor], Tensor] | None = None  # of triangles and weights: false where alpha cuts a hole
+    holed: Tensor | None = None  # (triangles,), true for those that may have any
+
+    @classmethod
+    def from_mesh(cls, mesh: Mesh, device: torch.device) -> Self:
+        used = _used(mesh)
+        triangles = (used.cumsum() - 1)[mesh.triangles]
+        centre, radius = frame_of(mesh)
+        positions = (mesh.positions[used] - centre) / radius
+        arrays = positions.astype(np.float32), triangles, mesh.normals, mesh.uvs, mesh.textures
+        tensors = [torch.tensor(array, device=device) for array in arrays]
+        a, b, c = tensors[0][tensors[1]].unbind(1)
+        crossed = torch.linalg.cross(b - a, c - a)
+        areas, normals = crossed.norm(dim=1) / 2, normalize(crossed, dim=1, eps=1e-30)
+        if not areas.any():
+            raise GessoError(Code.INPUT, "The meshes have no area to paint.", "Check their scale and their faces.")
+        return cls(*tensors, areas, torch.cat([normals, -(normals * a).sum(1, keepdim=True)], 1))  # type: ignore[call-arg, arg-type]
+
+    @property
+    def device(self) -> torch.device:
+        return self.positions.device
+
+    def points(self, triangles: Tensor, weights: Tensor) -> Points:
+        """The points with barycentric weights (n, 3) in triangles (n,)."""
+        corners, shares = pick(self.triangles.T, triangles.long()), weights.T.contiguous()
+        positions = (pick(self.positions.T, corners) * shares).sum(1)
+        normals = (pick(self.normals.flatten(1).T, triangles.long()).view(3, 3, -1) * shares[:, None]).sum(0)
+        return Points(positions.T, (normals / normals.square().sum(0).sqrt().clamp_min(1e-12)).T, triangles, weights)
+
+    def is_solid(self, points: Points) -> Tensor:
+        """(points,), false in a hole."""
+        if not self.solid:
+            return torch.ones_like(points.triangles, dtype=torch.bool)
+        return self.solid(points.triangles.long(), points.weights)
+
+    def scatter(self, count: int, among: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The triangles and barycentric weights of points spread evenly by area, the same on every call.
+
+        among: (triangles,), true for those that may get points.
+        """
+        totals = (self.areas if among is None else self.areas * among).cpu().double().cumsum(0)  # Metal has no float64
+        order = torch.arange(count, dtype=torch.float64, device=totals.device)
+        triangles = torch.searchsorted(totals, (order + 0.5) / count * totals[-1])
+        # Powers of the plastic number step evenly through the unit square, which folds onto a triangle.
+        square = ((order[:, None] * order.new_tensor([0.7548776662, 0.5698402910]) + 0.3) % 1).float()
+        square = square.where(square.sum(1, keepdim=True) <= 1, 1 - square)
+        weights = torch.cat([square, 1 - square.sum(1, keepdim=True)], 1)
+        return triangles.to(self.device), weights.to(self.device)

@@ -1,0 +1,23 @@
+"""Gathering from tensors, and splitting work on ranges into batches."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+
+def pick(table: Tensor, columns: Tensor) -> Tensor:
+    """`table[:, columns]`."""
+    return table.gather(1, columns.reshape(1, -1).expand(len(table), -1)).view(len(table), *columns.shape)
+
+
+def ranges(starts: Tensor, ends: Tensor, batch: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """Every integer of every half-open range, with the index of its range, in batches."""
+    totals = (ends - starts).cumsum(0)
+    count, offsets = int(totals[-1]) if len(totals) else 0, ends - totals
+    for first in range(0, count, batch):
+        length = min(batch, count - first)
+        # An item's range is the number of ranges that end at or before it.
+        endings = (totals - first).clamp(0, length).bincount(minlength=length + 1)
+        owners = endings[:length].cumsum(0)
+        yield owners, offsets.index_select(0, owners) + torch.arange(first, first + length, device=starts.device)

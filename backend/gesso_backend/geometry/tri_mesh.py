@@ -1,0 +1,73 @@
+"""A bare triangle mesh, as a generator makes it: no UVs, and colours on its vertices if any."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from gesso_backend.core.data import Solid
+from gesso_backend.geometry.device_mesh import Surface
+
+
+@dataclass(frozen=True)
+class Shape:
+    positions: Tensor  # (vertices, 3)
+    triangles: Tensor  # (triangles, 3), anticlockwise from outside
+    colours: Tensor | None = None  # (vertices, 3), sRGB in 0..1
+
+    @classmethod
+    def of(cls, solid: Solid) -> Self:
+        colours = None if solid.colours is None else torch.tensor(solid.colours)
+        return cls(torch.tensor(solid.positions), torch.tensor(solid.triangles).long(), colours)
+
+    def plain(self) -> Solid:
+        colours = None if self.colours is None else self.colours.numpy()
+        return Solid(self.positions.numpy(), self.triangles.int().numpy(), colours)
+
+    def moved(self, scale: Tensor | float, shift: Tensor | float) -> Self:
+        return replace(self, positions=self.positions * scale + shift)
+
+    def stretched(self, scales: Tensor) -> Self:
+        """Negative scales mirror it, and leave it the right way out."""
+        triangles = self.triangles.flip(1) if scales.prod() < 0 else self.triangles
+        return replace(self, positions=self.positions * scales, triangles=triangles)
+
+    def to(self, device: torch.device | str) -> "Shape":
+        colours = None if self.colours is None else self.colours.to(device)
+        return Shape(self.positions.to(device), self.triangles.to(device), colours)
+
+    def bounds(self) -> tuple[Tensor, Tensor]:
+        low, high = self.positions.aminmax(dim=0)
+        return low, high
+
+    def base(self) -> Tensor:
+        """The middle of the bottom of its box."""
+        low, high = self.bounds()
+        return torch.cat([(low + high)[:2] / 2, low[2:]])
+
+    def centred(self) -> Self:
+        """With the longest side of its box spanning -1..1, as a `Surface` has it."""
+        low, high = self.bounds()
+        side = (high - low).max().clamp_min(1e-12)
+        return self.moved(2 / side, -(low + high) / side)
+
+    def area_vectors(self) -> Tensor:
+        """(triangles, 3): along each one's normal, and as long as its area."""
+        a, b, c = self.positions[self.triangles].unbind(1)
+        return torch.linalg.cross(b - a, c - a) / 2
+
+    def normals(self) -> Tensor:
+        """(vertices, 3), weighted by area."""
+        vectors = self.area_vectors().repeat_interleave(3, 0)
+        return normalize(torch.zeros_like(self.positions).index_add_(0, self.triangles.flatten(), vectors), eps=1e-30)
+
+    def surface(self) -> Surface:
+        """For cameras and sampling, where it stands. Its UVs are all zero."""
+        vectors, count = self.area_vectors(), len(self.triangles)
+        facing = normalize(vectors, eps=1e-30)
+        planes = torch.cat([facing, -(facing * self.positions[self.triangles[:, 0]]).sum(1, keepdim=True)], 1)
+        uvs, textures = vectors.new_zeros(1, 3, 2).expand(count, 3, 2), self.triangles.new_zeros(count)
+        normals = self.normals()[self.triangles]
+        return Surface(self.positions, self.triangles, normals, uvs, textures, vectors.norm(dim=1), planes)

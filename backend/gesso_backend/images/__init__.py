@@ -1,0 +1,1 @@
+"""Pictures: reading and writing them, their colour, and the object in them."""

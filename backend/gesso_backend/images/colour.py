@@ -1,0 +1,23 @@
+"""sRGB and linear light, both with Rec. 709 primaries and in 0..1."""
+
+import torch
+from torch import Tensor
+from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+
+
+def to_linear(srgb: Tensor) -> Tensor:
+    srgb = srgb.clamp(0, 1)
+    return torch.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
+
+
+def to_srgb(linear: Tensor) -> Tensor:
+    linear = linear.clamp(0, 1)
+    return torch.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
+def imagenet_normalised(pictures: Tensor) -> Tensor:
+    """pictures: (batch, 3, height, width), sRGB in 0..1."""
+    mean, deviation = (
+        pictures.new_tensor(each)[:, None, None] for each in (IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
+    )
+    return (pictures - mean) / deviation

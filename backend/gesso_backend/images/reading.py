@@ -1,0 +1,69 @@
+"""Reading the user's pictures as they were meant."""
+
+import io
+from contextlib import suppress
+
+import numpy as np
+import torch
+from PIL import Image, ImageCms, ImageOps
+
+from gesso_backend.core.data import MAX_PIXELS, Picture, Shown
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.images.colour import to_srgb
+
+GREY = (128, 128, 128)  # as behind the views
+
+
+def read_rgba(file: bytes | Picture, what: str) -> Image.Image:
+    """Upright, as RGBA in 8-bit sRGB. `what` names it in an error."""
+    if isinstance(file, Picture):
+        return _of_pixels(file)
+    try:
+        picture: Image.Image = Image.open(io.BytesIO(file))
+        if picture.width * picture.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        picture = ImageOps.exif_transpose(picture)
+        picture.load()
+    except Image.DecompressionBombError as error:
+        cause = f"The {what} is over the limit of {MAX_PIXELS // 10**6} megapixels."
+        raise GessoError(Code.FILE, cause, "Scale it down.") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        cause = f"The {what} is damaged, or of a kind that Gesso cannot read."
+        raise GessoError(Code.FILE, cause, "Save it as PNG, JPEG, WebP, TIFF or EXR.") from error
+    if picture.mode == "F":  # linear grey, which `convert` would leave black
+        grey = np.asarray(picture)[::-1]
+        return _of_pixels(Picture(np.dstack([grey, grey, grey, np.ones_like(grey)]), srgb=False))
+    profile = picture.info.get("icc_profile")
+    if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip at 255
+        picture = Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
+    flat = picture.convert("RGBA")
+    alpha = flat.getchannel("A")
+    if profile:
+        with suppress(OSError, ImageCms.PyCMSError):  # a viewer would ignore a broken one too
+            source = picture if picture.mode in ("CMYK", "L") else flat.convert("RGB")
+            flat = (
+                ImageCms.profileToProfile(source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB")
+                or flat
+            )
+    flat.putalpha(alpha)
+    return flat
+
+
+def read_shown(shown: Shown) -> Image.Image:
+    """As `read_rgba`."""
+    return read_rgba(shown.content, f"picture {shown.name}")
+
+
+def _of_pixels(picture: Picture) -> Image.Image:
+    pixels = picture.pixels[::-1]
+    if pixels.dtype != np.uint8:  # linear and premultiplied
+        linear, alpha = torch.from_numpy(np.nan_to_num(pixels)).split(3, 2)
+        straight = torch.cat([to_srgb(linear / alpha.clamp(1e-6, 1)), alpha.clamp(0, 1)], 2)
+        pixels = (255 * straight).round().byte().numpy()
+    return Image.fromarray(pixels)
+
+
+def read_picture(file: bytes | Picture, name: str) -> Image.Image:
+    """On grey where it is transparent."""
+    picture = read_rgba(file, f"reference picture {name}")
+    return Image.composite(picture.convert("RGB"), Image.new("RGB", picture.size, GREY), picture)

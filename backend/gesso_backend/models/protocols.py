@@ -1,0 +1,91 @@
+"""What the texturing engine asks of an image model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.geometry.tri_mesh import Shape
+from gesso_backend.rendering.view import View
+
+
+@dataclass(frozen=True)
+class NoiseLevel:
+    """A noisy latent is `alpha * clean + sigma * noise`. Alpha is 0 at the start of some schedules: never divide."""
+
+    timestep: int
+    alpha: float
+    sigma: float
+
+
+CLEAN = NoiseLevel(0, 1.0, 0.0)
+# With fewer steps, each changes too much to reuse or skip, and a distilled model needs all that it was trained on.
+FEWEST_STEPS_TO_SHORTEN = 10
+
+
+class Effort(Enum):
+    """How much of a denoiser a step runs."""
+
+    WHOLE = auto()
+    KEEP = auto()  # the whole, and its deep features are kept with each view's condition
+    REUSE = auto()  # only what is shallow
+
+
+class Painter(Protocol):
+    """Images are (views, 3, size, size), sRGB in 0..1; latents are (views, channels, size / stride, size / stride).
+
+    Both are float32, whatever the model computes in.
+    """
+
+    channels: int
+    stride: int
+
+    def levels(self, steps: int) -> list[NoiseLevel]:
+        """One for each step, the noisiest first."""
+
+    def chunk_size(self) -> int:
+        """How many views `predict` can take at once."""
+
+    def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> Sequence[Any]:
+        """For each view, all that `predict` needs and that no step changes."""
+
+    def predict(
+        self,
+        latents: Tensor,
+        level: NoiseLevel,
+        conditions: Sequence[Any],
+        guidance: float,
+        reference: dict[Any, Tensor] | None = None,
+        effort: Effort = Effort.WHOLE,
+    ) -> tuple[Tensor, Tensor]:
+        """The clean latents (x0) and the noise (epsilon) that add up to `latents`.
+
+        Given an empty `reference`, it records the first view's features there. All views then attend to those.
+        """
+
+    def encode(self, images: Tensor) -> Tensor: ...
+
+    def plain(self, size: int, grey: float) -> Tensor:
+        """The latents of one picture that is all grey."""
+
+    def decode(self, latents: Tensor) -> Tensor: ...
+
+    def sketch(self, latents: Tensor) -> Tensor:
+        """A rough `decode` that costs next to nothing."""
+
+
+class Estimator(Protocol):
+    def estimate(self, image: Tensor, generator: torch.Generator) -> Tensor:
+        """From sRGB, (3, size, size), to unlit sRGB, roughness and metallic, (5, size, size)."""
+
+
+@dataclass(frozen=True)
+class Sculpture:
+    """On the CPU and at any scale. An empty generation has neither."""
+
+    shape: Shape | None = None
+    splats: Splats | None = None

@@ -1,0 +1,189 @@
+"""Stable Diffusion with a depth ControlNet, as a `texturing.painter.Painter`: SD1.5, SDXL and the starter."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from diffusers.models.attention_processor import Attention
+from diffusers.models.resnet import ResnetBlock2D
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate, pad
+
+from gesso_backend.core.registry.model import Model
+from gesso_backend.models.protocols import Effort, NoiseLevel
+from gesso_backend.models.stable_diffusion import deepcache
+from gesso_backend.models.stable_diffusion.ip_adapter import Adapter
+from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
+from gesso_backend.models.stable_diffusion.reference_attention import attending_to
+from gesso_backend.rendering.view import View
+from gesso_backend.runtime.devices import GB
+from gesso_backend.runtime.memory import Placement, Plan, tile
+
+
+@dataclass(frozen=True)
+class Condition:
+    depth: Tensor | None  # (size, size), near 1, background 0. Without it, the ControlNet is left out
+    negative: Embedding
+    positive: Embedding
+    kept: dict[str, Tensor] = field(default_factory=dict)  # what one step leaves for the next
+
+
+class StableDiffusion:
+    def __init__(
+        self,
+        model: Model,
+        device: torch.device,
+        text: PromptEncoder,
+        unet: Any,
+        control: Any,
+        vae: Any,
+        scheduler: Any,
+        adapter: Adapter | None = None,
+    ) -> None:
+        assert model.settings
+        self.model, self.device, self.text, self.scheduler = model, device, text, scheduler
+        self.unet, self.control, self.vae, self.adapter = unet, control, vae, adapter
+        self.channels: int = vae.config.latent_channels
+        self.stride: int = 2 ** (len(vae.config.block_out_channels) - 1)
+        encoders = [*text.networks, *([adapter.encoder] if adapter else [])]
+        self.idle_gb = sum(weight.nbytes for encoder in encoders for weight in encoder.parameters()) / GB
+        # The VAE is small, and runs once for each tile of each view.
+        self.placement = Placement([vae, unet, control, *encoders], device)
+        # A depth map is embedded once, and not at each step for each branch.
+        self._embed_depth, control.controlnet_cond_embedding = control.controlnet_cond_embedding, torch.nn.Identity()
+        self._strength, self._plan = model.settings.control, Plan(0, 1, tiled=False)
+        self._plain: dict[tuple[int, float, bool], Tensor] = {}
+        # Called between layers, since one step can take minutes on a processor.
+        self.checkpoint: Callable[[], None] = lambda: None
+        for layer in (*unet.modules(), *control.modules(), *vae.modules()):
+            if isinstance(layer, ResnetBlock2D | Attention):
+                layer.register_forward_pre_hook(lambda *_: self.checkpoint())
+
+    def adopt(self, plan: Plan) -> None:
+        self._plan = plan
+        tile(self.vae, plan.tiled)
+        self._keep_weights_beside(1)
+
+    def levels(self, steps: int) -> list[NoiseLevel]:
+        self.scheduler.set_timesteps(steps)
+        # Rounding gives trailing schedules of some lengths one timestep too many.
+        timesteps = self.scheduler.timesteps[:steps].tolist()
+        signals = self.scheduler.alphas_cumprod[timesteps].tolist()
+        return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
+
+    def chunk_size(self) -> int:
+        return self._plan.chunk
+
+    def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[Condition]:
+        embeddings = self.text.encode([*prompts, negative])
+        return [
+            Condition(view.depth_map().to(self.unet.dtype), embeddings[negative], embeddings[prompt])
+            for view, prompt in zip(views, prompts, strict=True)
+        ]
+
+    def predict(
+        self,
+        latents: Tensor,
+        level: NoiseLevel,
+        conditions: Sequence[Condition],
+        guidance: float,
+        reference: dict[Any, Tensor] | None = None,
+        effort: Effort = Effort.WHOLE,
+    ) -> tuple[Tensor, Tensor]:
+        self._make_way(len(latents))
+        with nullcontext() if reference is None else attending_to(reference, self.unet, len(latents)):
+            output = self._guided(latents, level.timestep, conditions, guidance, effort)
+        if self.scheduler.config.prediction_type == "v_prediction":
+            return level.alpha * latents - level.sigma * output, level.sigma * latents + level.alpha * output
+        return (latents - level.sigma * output) / level.alpha, output
+
+    def encode(self, images: Tensor) -> Tensor:
+        self._make_way(1)
+        means = [self.vae.encode(image.to(self.vae.dtype) * 2 - 1).latent_dist.mean for image in images.split(1)]
+        return torch.cat(means).float() * self.vae.config.scaling_factor
+
+    def plain(self, size: int, grey: float) -> Tensor:
+        if (key := (size, grey, self.vae.use_tiling)) not in self._plain:
+            self._plain[key] = self.encode(torch.full((1, 3, size, size), grey, device=self.device))
+        return self._plain[key]
+
+    def decode(self, latents: Tensor) -> Tensor:
+        self._make_way(1)
+        latents = (latents / self.vae.config.scaling_factor).to(self.vae.dtype)
+        images = torch.cat([self.vae.decode(latent).sample for latent in latents.split(1)])
+        return (images.float() / 2 + 0.5).clamp(0, 1)
+
+    def sketch(self, latents: Tensor) -> Tensor:
+        colours = torch.einsum("vlhw,lc->vchw", pad(latents, (0, 0, 0, 0, 0, 1), value=1), self._latent_colours)
+        return interpolate(colours, scale_factor=self.stride, mode="bilinear")
+
+    def _make_way(self, views: int) -> None:
+        if self._plan.displaced_gb:
+            self._keep_weights_beside(views)
+
+    def _keep_weights_beside(self, views: int) -> None:
+        plan = self._plan
+        self.placement.keep(plan.weights_beside(views), self.checkpoint, plan.weights_beside(plan.chunk))
+
+    def _guided(
+        self, latents: Tensor, timestep: int, conditions: Sequence[Condition], guidance: float, effort: Effort
+    ) -> Tensor:
+        """The batch is (branches of guidance, views). Nothing here waits for the device."""
+        branches = 2 if guidance > 1 else 1
+        latents = latents.to(self.unet.dtype).repeat(branches, 1, 1, 1)
+        time = torch.full((), timestep, device=self.device)
+        inputs = self._text_inputs(conditions, branches, latents.shape[-1] * self.stride)
+        own = inputs
+        if self.adapter:
+            embeds = self.adapter.embeds(branches, len(conditions))
+            own = inputs | {"added_cond_kwargs": inputs.get("added_cond_kwargs", {}) | {"image_embeds": embeds}}
+
+        if effort == Effort.REUSE:
+            deep = torch.stack([condition.kept["deep"][-branches:] for condition in conditions], 1).flatten(0, 1)
+            output = deepcache.shallow_pass(self.unet, deep, latents, time, own)
+        else:
+            residuals = self._residuals(latents, time, conditions, inputs)
+            with deepcache.recording(self.unet) if effort == Effort.KEEP else nullcontext(list[Tensor]()) as recorded:
+                output = self.unet(latents, time, **residuals, **own).sample
+            for view, condition in enumerate(conditions if recorded else ()):
+                condition.kept["deep"] = recorded[0][view :: len(conditions)]
+        if branches == 1:
+            return output.float()
+        negative, positive = output.float().chunk(2)
+        return negative + guidance * (positive - negative)
+
+    def _text_inputs(self, conditions: Sequence[Condition], branches: int, size: int) -> dict[str, Any]:
+        texts = [each.negative for each in conditions] * (branches - 1) + [each.positive for each in conditions]
+        inputs: dict[str, Any] = {"encoder_hidden_states": torch.stack([text.tokens for text in texts])}
+        if pooled := [text.pooled for text in texts if text.pooled is not None]:
+            frame = pooled[0].new_full((len(texts), 6), size)  # SDXL's original size, crop corner and target size
+            frame[:, 2:4] = 0
+            inputs["added_cond_kwargs"] = {"text_embeds": torch.stack(pooled), "time_ids": frame}
+        return inputs
+
+    def _residuals(
+        self, latents: Tensor, time: Tensor, conditions: Sequence[Condition], inputs: dict[str, Any]
+    ) -> dict[str, Any]:
+        """The ControlNet's, as the UNet takes them."""
+        for condition in conditions:
+            if condition.depth is None:
+                return {}
+            if "depth" not in condition.kept:
+                condition.kept["depth"] = self._embed_depth(condition.depth.expand(1, 3, -1, -1))
+        depth = torch.cat([condition.kept["depth"] for condition in conditions] * (len(latents) // len(conditions)))
+        down, middle = self.control(
+            latents, time, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
+        )
+        return {"down_block_additional_residuals": down, "mid_block_additional_residual": middle}
+
+    @cached_property
+    def _latent_colours(self) -> Tensor:
+        """The affine map from a latent to sRGB, (channels + 1, 3), fitted to this VAE on patches of random colour."""
+        patches = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0), device="cpu")
+        image = interpolate(patches, 32 * self.stride, mode="bilinear")
+        latents = pad(self.encode(image.to(self.device))[0].flatten(1).T.cpu(), (0, 1), value=1)
+        colours = avg_pool2d(image, self.stride)[0].flatten(1).T
+        return (torch.linalg.pinv(latents, rtol=0.02) @ colours).to(self.device)

@@ -1,0 +1,71 @@
+"""One loader for every painter: downloaded, bundled or the user's own. It never touches the network or a pickle."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from transformers import CLIPTokenizer
+
+from gesso_backend.core.registry.hub_repos import Source
+from gesso_backend.core.registry.model import Model
+from gesso_backend.core.registry.user_models import OwnFile
+from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
+from gesso_backend.models.stable_diffusion.ip_adapter import Adapter
+from gesso_backend.models.stable_diffusion.lora import Lora, fuse
+from gesso_backend.models.stable_diffusion.networks import load_network
+from gesso_backend.models.stable_diffusion.prompts import PromptEncoder
+from gesso_backend.models.stable_diffusion.schedules import load_scheduler
+from gesso_backend.runtime import devices
+from gesso_backend.runtime.failures import reading
+
+_ENCODERS = {"text_encoder": ("tokenizer", "<|endoftext|>"), "text_encoder_2": ("tokenizer_2", "!")}  # and its padding
+
+
+def load_painter(
+    model: Model,
+    device: torch.device,
+    dtype: torch.dtype,
+    loras: Sequence[Lora] = (),
+    checkpoint: Callable[[], None] = lambda: None,
+) -> StableDiffusion:
+    """Its weights stay in the system's memory until it adopts a plan."""
+    paths = model.paths()
+    base = paths["base"]
+    assert model.settings
+    scheduler = load_scheduler(base, model.settings.trailing)
+
+    def network(part: str, dtype: torch.dtype = dtype) -> Any:
+        checkpoint()
+        return load_network(part, model.family, paths.get(part) or (base / part if base.is_dir() else base), dtype)
+
+    encoders = {part: network(part) for part in list(_ENCODERS)[: 2 if model.family == "sdxl" else 1]}
+    unet, control = network("unet"), network("depth")
+    # SDXL's original VAE overflows in fp16, as do many that come inside checkpoints.
+    risky = dtype == torch.float16 and isinstance(model.parts["base"], OwnFile)
+    vae = network("vae", devices.wide_precision(device) if risky else dtype)
+
+    if isinstance(distilled := model.parts.get("lora"), Source):
+        loras = [Lora(paths["lora"] / distilled.files[0], 1.0), *loras]
+    for lora in loras:
+        checkpoint()
+        fuse(lora, unet, encoders)
+
+    adapter = None
+    if isinstance(source := model.parts.get("adapter"), Source):
+        encoder = load_network("image_encoder", model.family, paths["image_encoder"] / "models/image_encoder", dtype)
+        with reading(file := paths["adapter"] / source.files[0]):
+            adapter = Adapter(unet, file, encoder)
+
+    text = PromptEncoder([(_tokenizer(model, part), encoder) for part, encoder in encoders.items()], device)
+    return StableDiffusion(model, device, text, unet, control, vae, scheduler, adapter)
+
+
+def _tokenizer(model: Model, encoder: str) -> CLIPTokenizer:
+    paths, (name, padding) = model.paths(), _ENCODERS[encoder]
+    if borrowed := paths.get("tokenizer"):  # all have one vocabulary, and differ in their padding
+        folder = borrowed / "tokenizer" if isinstance(model.parts["tokenizer"], Source) else borrowed
+    else:
+        folder = paths["base"] / name
+    with reading(folder):
+        overrides = {"pad_token": padding, "model_max_length": 77} if borrowed else {}
+        return CLIPTokenizer.from_pretrained(folder, local_files_only=True, **overrides)

@@ -1,0 +1,94 @@
+"""One network from a diffusers folder or from a single file, with every tensor accounted for."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import init_empty_weights
+from diffusers import AutoencoderKL, ControlNetModel, UNet2DConditionModel
+from diffusers.loaders import single_file_utils as layouts
+from safetensors import safe_open
+from torch import Tensor
+from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPVisionModelWithProjection
+
+from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES, Config
+from gesso_backend.runtime.failures import reading, require_match
+
+CLASSES: dict[str, Any] = {
+    "unet": UNet2DConditionModel,
+    "depth": ControlNetModel,
+    "vae": AutoencoderKL,
+    "text_encoder": CLIPTextModel,
+    "text_encoder_2": CLIPTextModelWithProjection,
+    "image_encoder": CLIPVisionModelWithProjection,
+}
+# How the names of each part's tensors begin in a single file. A ControlNet has a file to itself.
+_PREFIXES = {
+    "unet": ("model.diffusion_model.",),
+    "depth": ("",),
+    "vae": ("first_stage_model.", "vae."),
+    "text_encoder": ("cond_stage_model.", "conditioner.embedders.0."),
+    "text_encoder_2": ("conditioner.embedders.1.",),
+}
+
+
+def load_network(part: str, family: str, path: Path, dtype: torch.dtype) -> Any:
+    with reading(path):
+        network = _from_folder(part, path, dtype) if path.is_dir() else _from_single_file(part, family, path, dtype)
+    return network.eval().requires_grad_(False)
+
+
+def empty_network(part: str, config: Config) -> Any:
+    kind = CLASSES[part]
+    with init_empty_weights(include_buffers=False):
+        return kind(kind.config_class(**config)) if "encoder" in part else kind.from_config(config)
+
+
+def _from_folder(part: str, folder: Path, dtype: torch.dtype) -> Any:
+    variant = "fp16" if any(folder.glob("*.fp16*.safetensors")) else None
+    network, report = CLASSES[part].from_pretrained(
+        folder, dtype=dtype, variant=variant, use_safetensors=True, local_files_only=True, output_loading_info=True
+    )
+    require_match(folder, report["missing_keys"], report["unexpected_keys"])
+    return network
+
+
+def _from_single_file(part: str, family: str, path: Path, dtype: torch.dtype) -> Any:
+    """Not diffusers' `from_single_file`, which fetches the configs from the hub, and lets tensors be missing."""
+    network = empty_network(part, ARCHITECTURES[family][part])
+    tensors = _renamed(part, network, _read_part(part, path, dtype))
+    expected = network.state_dict().keys()
+    if not any(name.startswith("text_model.") for name in expected):
+        tensors = {name.removeprefix("text_model."): tensor for name, tensor in tensors.items()}
+    require_match(path, expected - tensors.keys(), tensors.keys() - expected if "text" not in part else ())
+    network.load_state_dict({name: tensors[name] for name in expected}, assign=True)
+    return network
+
+
+def _read_part(part: str, path: Path, dtype: torch.dtype) -> dict[str, Tensor]:
+    """Not mapped, since Windows counts a mapping as memory in use, and each part would keep the whole file's."""
+    with safe_open(path, "pt", backend="pread") as file:
+        names = [name for name in file.offset_keys() if name.startswith(_PREFIXES[part])]
+        return {name: file.get_tensor(name).to(dtype) for name in names}
+
+
+def _renamed(part: str, network: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """From the original layout to diffusers'."""
+    if part == "text_encoder":
+        return layouts.convert_ldm_clip_checkpoint(tensors)
+    if part == "text_encoder_2":
+        prefix = "conditioner.embedders.1.model."
+        if (linear := tensors.get(f"{prefix}text_projection.weight")) is not None:  # as some merging tools save it
+            tensors[f"{prefix}text_projection"] = linear.T
+        return layouts.convert_open_clip_checkpoint(network, tensors, prefix)
+    convert = {
+        "unet": layouts.convert_ldm_unet_checkpoint,
+        "vae": layouts.convert_ldm_vae_checkpoint,
+        "depth": layouts.convert_controlnet_checkpoint,
+    }
+    renamed = convert[part](tensors, network.config)
+    for name, tensor in tensors.items() if part == "depth" else ():  # the converter overlooks SDXL's extra embedding
+        if match := re.search(r"label_emb\.0\.([02])\.(\w+)", name):
+            renamed[f"add_embedding.linear_{int(match[1]) // 2 + 1}.{match[2]}"] = tensor
+    return {name: tensor for name, tensor in renamed.items() if tensor is not None}

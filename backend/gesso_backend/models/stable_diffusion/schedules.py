@@ -1,0 +1,44 @@
+"""A painter's noise schedule, from its folder or from the marks in its single file."""
+
+from pathlib import Path
+from typing import Any
+
+from diffusers import DDIMScheduler
+
+from gesso_backend.core.registry import families
+from gesso_backend.core.registry.headers import read_shapes
+from gesso_backend.models.stable_diffusion.architectures import SCHEDULE
+from gesso_backend.runtime.failures import reading
+
+_MOST_FEW_STEPS = 12
+
+
+class Scheduler(DDIMScheduler):
+    """With few steps its timesteps are trailing, whatever the model's own spacing.
+
+    Four leading steps would start at 751 and pass pure noise off as a picture. Lightning, Turbo and Hyper-SD are
+    trained on trailing ones, and neither a checkpoint nor a LoRA says whether it is one of those.
+    """
+
+    def set_timesteps(self, num_inference_steps: int, device: Any = None) -> None:
+        own = self.config.timestep_spacing
+        if num_inference_steps <= _MOST_FEW_STEPS:
+            self.register_to_config(timestep_spacing="trailing")
+        super().set_timesteps(num_inference_steps, device)
+        self.register_to_config(timestep_spacing=own)
+
+
+def load_scheduler(base: Path, trailing: bool) -> Scheduler:
+    """`trailing` is for any number of steps. The library may list a checkpoint from before its kind was refused."""
+    with reading(base):
+        if base.is_dir():
+            config = Scheduler.load_config(base / "scheduler", local_files_only=True)
+            families.refuse_foreign_scheduler(config, base.name)
+        else:
+            marks = read_shapes(base)  # a single file tells its schedule by a few small tensors
+            families.refuse_foreign_marks(marks, base.name)
+            prediction = "v_prediction" if "v_pred" in marks else "epsilon"
+            config = SCHEDULE | {"prediction_type": prediction, "rescale_betas_zero_snr": "ztsnr" in marks}
+    if trailing or config.get("rescale_betas_zero_snr"):
+        config |= {"timestep_spacing": "trailing"}
+    return Scheduler.from_config(config)

@@ -1,0 +1,1 @@
+"""Cameras and rasterising, in torch, for any device."""

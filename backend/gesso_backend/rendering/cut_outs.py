@@ -1,0 +1,61 @@
+"""The holes that a material's alpha cuts in a surface."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.ndimage import maximum_filter
+from torch import Tensor
+from torch.nn.functional import grid_sample
+
+from gesso_backend.core.data import Bytes, Coat, Picture
+from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.indexing import pick
+
+
+def cut_out(surface: Surface, alpha: Coat, pictures: Sequence[Picture], cutoff: float, reach: float = 0) -> Surface:
+    """With holes where the alpha is at most the cutoff. Its pictures have 8 bits.
+
+    What is solid grows by the distance `reach`, so that the wires of a mesh fence are not lost between pixels.
+    """
+    which, areas, masks = alpha.pictures.copy(), surface.areas.cpu().numpy(), {}
+    for index in np.unique(which[which >= 0]).tolist():
+        own = which == index
+        a, b = np.moveaxis(alpha.uvs[own, 1:] - alpha.uvs[own, :1], 1, 0)
+        uv_area = np.abs(a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]).sum() / 2
+        share = min(reach * (uv_area / max(areas[own].sum(), 1e-20)) ** 0.5, 0.5)  # of the picture's side
+        mask = pictures[index].pixels[..., 0]
+        mask = maximum_filter(mask, [2 * round(share * side) + 1 for side in mask.shape], mode="wrap")
+        if mask.min() > 255 * cutoff:
+            which[own] = -1
+        else:
+            masks[index] = mask
+    holed = (which >= 0) | (alpha.corners.min(axis=(1, 2)) <= cutoff)
+    if not holed.any():
+        return surface
+    test = _AlphaTest(replace(alpha, pictures=which), masks, cutoff, surface.device)
+    return replace(surface, solid=test, holed=torch.tensor(holed, device=surface.device))
+
+
+class _AlphaTest:
+    """Unlike `read_coat` it stays on the device, since it is asked about every fragment of every view."""
+
+    def __init__(self, alpha: Coat, masks: dict[int, Bytes], cutoff: float, device: torch.device) -> None:
+        corners = np.concatenate([alpha.corners, alpha.uvs], 2)  # (triangles, 3 corners, the alpha and u and v)
+        self._corners = torch.tensor(corners.reshape(-1, 9).T.copy(), device=device)
+        self._which, self._cutoff = torch.tensor(alpha.pictures, device=device), cutoff
+        self._masks = {index: torch.tensor(mask, device=device)[None, None] / 255 for index, mask in masks.items()}
+
+    def __call__(self, triangles: Tensor, weights: Tensor) -> Tensor:
+        values = (pick(self._corners, triangles).view(3, 3, -1) * weights.T[:, None]).sum(0)
+        alpha, grid, which = (
+            values[0],
+            (values[1:] - values[1:].floor()).T * 2 - 1,
+            self._which.index_select(0, triangles),
+        )
+        for index, mask in self._masks.items():
+            if len(own := (which == index).nonzero()[:, 0]):
+                places = grid.index_select(0, own)[None, None]
+                alpha[own] *= grid_sample(mask, places, "bilinear", "reflection", align_corners=False).flatten()
+        return alpha > self._cutoff

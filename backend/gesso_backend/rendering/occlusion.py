@@ -1,0 +1,89 @@
+"""How open to the outside a surface is: the choice of pose, and ambient occlusion."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.geometry.topology import Topology
+from gesso_backend.rendering.camera import directions
+from gesso_backend.rendering.view import View
+
+_LIFT = 1.5  # pixels off the surface, so that it does not shade itself
+_ENCLOSED = 0.1  # an openness
+_MIXED = 0.1  # the share of a sheet's area that is wound the other way, past which its winding says nothing
+_CREASE = 0.87  # the cosine of 30 degrees
+_MOST_PROBES = 200_000
+
+
+class Sky:
+    """Depth maps of a surface from evenly spread directions."""
+
+    def __init__(self, surface: Surface, count: int, size: int, checkpoint: Callable[[], None]) -> None:
+        self._size, self._cameras = size, [camera.framing(surface.positions) for camera in directions(count)]
+        self._depths = []
+        for camera in self._cameras:
+            checkpoint()
+            self._depths.append(View(surface, camera, size).raster.depth)
+
+    def openness(self, points: Points) -> Tensor:
+        """(points,), the share of an even sky's light that reaches each: 1 in the open, and 0 when enclosed."""
+        lit, total = points.positions.new_zeros(2, len(points))
+        for camera, depth in zip(self._cameras, self._depths, strict=True):
+            facing = (points.normals @ -camera.axes(lit.device)[2]).clamp_min(0)
+            lifted = camera.project(points.positions + points.normals * (_LIFT * camera.width / self._size), self._size)
+            columns, rows = lifted[:, :2].clamp(0, self._size - 1).long().unbind(1)
+            lit += facing * (lifted[:, 2] < depth[rows, columns] + 0.5)
+            total += facing
+        return lit / total.clamp_min(1e-9)
+
+
+def turned_outwards(surface: Surface, sky: Sky) -> Surface:
+    """With normals on the side that is seen, which is the one that a renderer shades.
+
+    Whole sheets are judged, not points: under a crate, a floor is dark although its back is open.
+    """
+    topology, areas = Topology(surface.positions, surface.triangles.cpu().numpy()), surface.areas.cpu().numpy()
+    sheets, flipped = topology.sheets(areas)
+    # A mirrored object's normals lie against its winding.
+    agreement = (surface.planes[:, None, :3] * surface.normals).sum((1, 2)).cpu().numpy()
+    is_mirrored, is_mixed = np.bincount(sheets, areas * agreement) < 0, np.bincount(sheets, flipped) > 0
+    signs = np.where(flipped ^ is_mirrored[sheets], -1, 1)
+
+    triangles, weights = surface.scatter(min(4 * len(areas) + 2000, _MOST_PROBES))
+    probes, own = surface.points(triangles, weights), triangles.cpu().numpy()
+    normals = surface.planes[triangles, :3] * weights.new_tensor(signs[own, None])
+    front, back = (
+        np.bincount(sheets[own], sky.openness(replace(probes, normals=side)).cpu().numpy(), len(is_mixed))
+        for side in (normals, -normals)
+    )
+    is_enclosed = front < _ENCLOSED * np.bincount(sheets[own], minlength=len(is_mixed))
+    is_unsure = np.bincount(sheets, areas * flipped) > _MIXED * np.bincount(sheets, areas)
+    is_inside_out = ((is_enclosed & (back > 4 * front)) | (is_unsure & (back > front)))[sheets]
+
+    # Where windings differ, smooth normals cancel, so there the faces' own are averaged anew.
+    faces = surface.planes[:, :3] * weights.new_tensor(np.where(is_inside_out, -signs, signs)[:, None])
+    corners = torch.tensor(topology.corners, device=surface.device)
+    sums = faces.new_zeros(len(topology.welded), 3).index_add_(0, corners.flatten(), faces.repeat_interleave(3, 0))
+    smooth = torch.nn.functional.normalize(sums[corners], dim=2)
+    smooth = smooth.where((smooth * faces[:, None]).sum(2, keepdim=True) > _CREASE, faces[:, None])
+    mixed, turned = (
+        torch.tensor(each, device=surface.device)[:, None, None] for each in (is_mixed[sheets], is_inside_out)
+    )
+    return replace(surface, normals=smooth.where(mixed, (-surface.normals).where(turned, surface.normals)))
+
+
+def ambient_occlusion(surface: Surface, checkpoint: Callable[[], None]) -> Callable[[Points], Tensor]:
+    """The openness of the side that is seen. Only the points' triangles and weights count."""
+    sky = Sky(surface, 96, 512, checkpoint)
+    turned = turned_outwards(surface, sky)
+    return lambda points: sky.openness(turned.points(points.triangles, points.weights))
+
+
+def hidden_share(surface: Surface, like: Surface, checkpoint: Callable[[], None]) -> float:
+    """The share that is all but enclosed, at points spread over `like`, so that two poses are judged at the same."""
+    openness = Sky(surface, 24, 256, checkpoint).openness(surface.points(*like.scatter(10_000)))
+    return float((openness < _ENCLOSED).float().mean())

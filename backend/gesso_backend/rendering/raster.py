@@ -1,0 +1,111 @@
+"""A scanline rasteriser for any torch device, whose working memory does not depend on its input.
+
+Triangles expand into row spans, and spans into fragments, each in batches of a fixed size. Coordinates are in pixels,
+with pixel (row, column) centred on (x, y) = (column + 0.5, row + 0.5). A centre on a shared edge belongs to exactly
+one of the two triangles. Depth is interpolated linearly, which is exact for orthographic cameras and for UV space.
+
+Inside, the long axis comes last and rows are picked by `index_select`. On a processor, torch takes up to ten times as
+long to reduce over a short last axis, or to index with brackets.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gesso_backend.geometry.indexing import pick, ranges
+
+BATCH = 2**19
+
+
+@dataclass(frozen=True)
+class Raster:
+    triangles: Tensor  # (size, size) int32, the nearest triangle, or -1; of equally near ones, the first
+    depth: Tensor  # (size, size), infinite where there is none
+
+
+def rasterise(
+    vertices: Tensor, triangles: Tensor, size: int, solid: Callable[[Tensor, Tensor], Tensor] | None = None
+) -> Raster:
+    """vertices: (vertices, 3) as x, y and depth. triangles: (triangles, 3), of either winding.
+
+    `solid` is an alpha test: it says of triangles and their flat pixel indices whether they are drawn.
+    """
+    depth = torch.full((size * size,), torch.inf, device=vertices.device)
+    nearest = torch.full((size * size + 1,), -1, dtype=torch.int32, device=vertices.device)
+    coordinates = vertices.T.contiguous()
+    lines = _next_centre(coordinates[:2], size)
+    for start in range(0, len(triangles), BATCH):
+        for owners, pixels, depths in _fragments(coordinates, lines, triangles[start : start + BATCH].T, size):
+            if solid:
+                depths = depths.where(solid(owners + start, pixels), torch.inf)
+            before = depth.index_select(0, pixels)
+            depth.scatter_reduce_(0, pixels, depths, "amin")
+            won = (depths < before) & (depths == depth.index_select(0, pixels))
+            # Losers go to a spare last pixel, which is quicker than leaving them out.
+            nearest.scatter_reduce_(0, pixels.where(won, size**2), (owners + start).int(), "amin", include_self=False)
+    return Raster(nearest[:-1].view(size, size), depth.view(size, size))
+
+
+def barycentrics(corners: Tensor, points: Tensor) -> Tensor:
+    """The weights (n, 3) of points (n, 2) in triangles (n, 3, 2), pulled inside where a point lies beyond an edge."""
+    (ax, ay), (bx, by), (cx, cy) = corners.permute(1, 2, 0).contiguous() - points.T.contiguous()
+    areas = torch.stack([bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx])
+    # The tiny term gives a triangle of no area its centre.
+    weights = (areas * areas.sum(0).sign()).clamp_min(0) + 1e-20
+    return (weights / weights.sum(0)).T
+
+
+def pixel_centres(pixels: Tensor, size: int) -> Tensor:
+    """The (x, y) of flat pixel indices, (n, 2)."""
+    rows = pixels // size
+    return (torch.stack([pixels - rows * size, rows]) + 0.5).T
+
+
+def _fragments(
+    coordinates: Tensor, lines: Tensor, corners: Tensor, size: int
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Batches of covered pixels: each one's triangle, flat index and depth.
+
+    coordinates: (3, vertices). lines: (2, vertices), the next column and row. corners: (3, triangles).
+    """
+    # Most triangles of a dense mesh hold no pixel centre, and go no further.
+    a, b, c = pick(lines, corners).unbind(1)
+    wide, tall = ((a - b).abs() + (b - c).abs()).unbind()
+    kept = (wide * tall).nonzero()[:, 0]
+    a, b, c = pick(coordinates, pick(corners, kept)).unbind(1)
+    a, b = _upwards(a, b)
+    b, c = _upwards(b, c)
+    sorted_corners = torch.cat([*_upwards(a, b), c])
+
+    first, last = _next_centre(sorted_corners[[1, 7]], size).long()
+    for owners, rows in ranges(first, last, BATCH):
+        bottom, middle, top = pick(sorted_corners, owners).split(3)
+        y = rows + 0.5
+        below = y < middle[1]
+        long = _crossing(bottom, top, y)
+        short = _crossing(bottom.where(below, middle), middle.where(below, top), y)
+        long_is_left = long[0] < short[0]
+        left, right = long.where(long_is_left, short), short.where(long_is_left, long)
+        slopes = (right[1] - left[1]) / (right[0] - left[0]).clamp_min(1e-12)
+        lines_of_spans = torch.cat([left, slopes[None]])
+        places = torch.stack([kept.index_select(0, owners), rows * size])
+        for spans, columns in ranges(_next_centre(left[0], size).long(), _next_centre(right[0], size).long(), BATCH):
+            (x, depth, slope), (triangles, row_starts) = pick(lines_of_spans, spans), pick(places, spans)
+            yield triangles, row_starts + columns, depth + (columns + 0.5 - x) * slope
+
+
+def _next_centre(coordinates: Tensor, size: int) -> Tensor:
+    return (coordinates - 0.5).ceil().clamp(0, size)
+
+
+def _upwards(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """Pairs of corners (3, count), in the order of y."""
+    in_order = first[1] <= second[1]
+    return first.where(in_order, second), second.where(in_order, first)
+
+
+def _crossing(lower: Tensor, upper: Tensor, y: Tensor) -> Tensor:
+    """The x and depth at which edges cross rows. Both triangles on an edge pass its ends alike, so no crack opens."""
+    return lower[::2] + (upper[::2] - lower[::2]) * ((y - lower[1]) / (upper[1] - lower[1]))

@@ -1,0 +1,1 @@
+"""Devices, memory and downloads, for any family of models."""

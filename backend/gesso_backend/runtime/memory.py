@@ -1,0 +1,139 @@
+"""Fitting a painter into the memory that is free."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
+
+from gesso_backend.core.device import Device
+from gesso_backend.core.registry.model import Model
+from gesso_backend.runtime.devices import GB
+
+_LARGEST_CHUNK = 12
+_VAE_TILE = 512  # pixels
+_CPU_CHUNK_PIXELS = 2 * 256**2
+_MARGIN = 0.8  # of the spare memory is planned with; the allocator wastes some
+
+
+@dataclass(frozen=True)
+class Plan:
+    weights_gb: float  # how much of them stays on the device
+    chunk: int  # views at once
+    tiled: bool  # the VAE
+    displaced_gb: float = 0  # the weights that make way for each further view of a chunk
+
+    def weights_beside(self, views: int) -> float:
+        return max(self.weights_gb - (views - 1) * self.displaced_gb, 0)
+
+
+def most_thrift(device: Device) -> int:
+    return 3 if device.offloads else 1
+
+
+def plan(model: Model, device: Device, free_gb: float, thrift: int = 0, idle_gb: float = 0) -> Plan:
+    """The quickest that should fit into `free_gb`, which counts this model's own weights as free.
+
+    Thrift 1 works on the least at a time, 2 also offloads half of the weights, and 3 all of them. `idle_gb` of the
+    weights take no part in a step.
+    """
+    needs, scale = model.memory, device.bytes_per_weight / 2
+    if device.kind == "cpu":  # a chunk's size changes the last bits, and a seed must repeat them on a busy machine
+        free_gb = _MARGIN * device.memory_gb
+    room = free_gb - scale * needs.working
+    spare = _MARGIN * (room - scale * needs.weights) if not thrift else 0
+    view = scale * needs.view
+    if device.offloads and not thrift and 0 < view < scale * needs.weights - idle_gb - room:
+        # What does not fit is copied once for each chunk, so a view more saves more copying than its memory would.
+        room = max(room, 0)
+        return Plan(room, min(1 + int(room / view), _LARGEST_CHUNK), tiled=True, displaced_gb=view)
+    if device.kind == "cpu":
+        chunk = 1 if thrift or not model.settings else _CPU_CHUNK_PIXELS // model.settings.view_size**2
+    elif device.kind == "mps":
+        chunk = 1  # its memory is the system's too, and running short there means swapping, not an error
+    else:
+        chunk = min(1 + int(spare / view), _LARGEST_CHUNK) if view else 1
+    if not device.offloads:
+        room = math.inf
+    elif thrift > 1:
+        room = min(room, scale * needs.weights) / 2 if thrift == 2 else 0
+    return Plan(max(room, 0), max(chunk, 1), tiled=spare <= scale * needs.whole_vae)
+
+
+def tile(vae: Any, tiled: bool) -> None:
+    vae.use_tiling, vae.tile_sample_min_size = tiled, _VAE_TILE
+    vae.tile_latent_min_size = _VAE_TILE // 2 ** (len(vae.config.block_out_channels) - 1)
+
+
+class Placement:
+    """Keeps as many layers on the device as fit. Each of the others visits it for the moment in which it runs.
+
+    diffusers offloads all of a network or none, but a card that holds four fifths should fetch only the fifth.
+    """
+
+    def __init__(self, networks: Iterable[nn.Module], device: torch.device) -> None:
+        """The networks are in the system's memory, and the busiest comes first."""
+        self._device = device
+        self._sizes: dict[nn.Module, int] = {}
+        self._at_home: dict[nn.Module, list[Tensor]] = {}  # the weights' copies in the system's memory
+        self._visitors: dict[nn.Module, list[RemovableHandle]] = {}  # with the hooks that fetch and dismiss them
+        for layer in (layer for network in networks for layer in network.modules()):
+            for name, buffer in layer.named_buffers(recurse=False):
+                setattr(layer, name, buffer.to(device))
+            if weights := _weights(layer):
+                self._sizes[layer] = sum(weight.nbytes for weight in weights)
+                self._at_home[layer] = [weight.data for weight in weights]
+                self._offload(layer)
+
+    @property
+    def resident_gb(self) -> float:
+        return sum(size for layer, size in self._sizes.items() if layer not in self._visitors) / GB
+
+    def keep(
+        self, gigabytes: float, checkpoint: Callable[[], None] = lambda: None, lasting_gb: float = math.inf
+    ) -> None:
+        """Those beyond the first `lasting_gb` will soon make way. They keep their copy, so that leaving is free."""
+        total = 0
+        for layer, size in self._sizes.items():
+            total += size
+            if total > gigabytes * GB:
+                if layer not in self._visitors:
+                    self._offload(layer)
+                continue
+            if layer in self._visitors:
+                checkpoint()
+                self._fetch(layer)
+                for hook in self._visitors.pop(layer):
+                    hook.remove()
+            if total <= lasting_gb * GB:
+                self._at_home.pop(layer, None)
+
+    def _offload(self, layer: nn.Module) -> None:
+        if layer not in self._at_home:
+            self._at_home[layer] = [weight.data.cpu() for weight in _weights(layer)]
+        self._dismiss(layer)
+        self._visitors[layer] = [
+            layer.register_forward_pre_hook(self._fetch),
+            layer.register_forward_hook(self._dismiss, always_call=True),
+        ]
+
+    def _fetch(self, layer: nn.Module, *_: object) -> None:
+        # A blocking copy would wait, for each of thousands of tensors, until the device has nothing left to do.
+        # Only CUDA promises to have read the source by the time that the call returns.
+        unwaited = self._device.type == "cuda"
+        _assign(layer, [weight.to(self._device, non_blocking=unwaited) for weight in self._at_home[layer]])
+
+    def _dismiss(self, layer: nn.Module, *_: object) -> None:
+        _assign(layer, self._at_home[layer])
+
+
+def _weights(layer: nn.Module) -> list[nn.Parameter]:
+    return list(layer.parameters(recurse=False))
+
+
+def _assign(layer: nn.Module, values: list[Tensor]) -> None:
+    for weight, value in zip(_weights(layer), values, strict=True):
+        weight.data = value

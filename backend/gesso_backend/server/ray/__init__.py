@@ -1,0 +1,1 @@
+"""Serving the queue with the GPUs of a Ray cluster."""

@@ -1,0 +1,66 @@
+"""The paint on a surface so far, independent of any UV layout. All colours are linear."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate
+
+from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.texturing.blending import Layer, blend, reproject
+from gesso_backend.texturing.nearest_fill import Lenders
+
+SHARP = 24  # the power of quality at which the best view leads, with seams a few degrees wide
+_SOFT = 2
+_TONE_CELLS = 16  # across a view; anything finer than a cell or two is detail
+_SAMPLES = 40_000
+
+
+class Canvas:
+    def __init__(
+        self,
+        surface: Surface,
+        layers: Sequence[Layer] = (),
+        lenders: Points | None = None,
+        beneath: Callable[[Points], Tensor] | None = None,
+    ) -> None:
+        """An unseen point shows what is `beneath`, or else borrows from the `lenders`, which are all by default."""
+        self.surface, self.layers, self.lenders, self._beneath = surface, list(layers), lenders, beneath
+
+    def add(self, layer: Layer) -> None:
+        self.layers.append(layer)
+        vars(self).pop("_painted", None)
+
+    def colours(self, points: Points) -> tuple[Tensor, Tensor]:
+        """Colours (points, channels) and their quality, which is 0 where no view saw the point."""
+        colours, quality = blend(self.layers, points, SHARP)
+        if (unseen := quality == 0).any():
+            colours[unseen] = (self._beneath or self._painted.lend)(points[unseen])
+        return colours, quality
+
+    @cached_property
+    def _painted(self) -> Lenders:
+        samples = self.lenders or self.surface.points(*self.surface.scatter(_SAMPLES))
+        colours, quality = blend(self.layers, samples, SHARP)
+        if not quality.any():  # the views so far are edge-on to a sheet, or too wide to catch anything
+            colours, quality = colours + 0.2, quality + 1
+        return Lenders(samples[quality > 0], colours[quality > 0])
+
+
+def match_tones(layers: Sequence[Layer]) -> list[Layer]:
+    """Give every layer the broad tones of all the layers' mean, so that a sharp blend of them shows no seams.
+
+    The bake then has its low frequencies from every view and its high frequencies from the best.
+    """
+    matched = []
+    for layer in layers:
+        mask = layer.view.mask[None].float()
+        change = _blur((reproject(layers, layer, _SOFT) - layer.image) * mask) / _blur(mask).clamp_min(1e-6)
+        matched.append(layer.showing(layer.image + change))
+    return matched
+
+
+def _blur(image: Tensor) -> Tensor:
+    size = image.shape[-1]
+    cells = avg_pool2d(avg_pool2d(image[None], max(size // (2 * _TONE_CELLS), 1)), 3, 1, 1)
+    return interpolate(cells, size, mode="bilinear")[0]

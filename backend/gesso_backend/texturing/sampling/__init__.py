@@ -1,0 +1,1 @@
+"""Denoising views so that they agree."""

@@ -1,0 +1,132 @@
+"""What a job is to paint, over what, and with what."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d
+
+from gesso_backend.core.progress import Reporter
+from gesso_backend.core.registry.manifest import PainterSettings
+from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.images.colour import to_srgb
+from gesso_backend.models.protocols import CLEAN, FEWEST_STEPS_TO_SHORTEN, Effort, NoiseLevel, Painter
+from gesso_backend.rendering.camera import Camera
+from gesso_backend.rendering.view import View
+from gesso_backend.texturing.blended_views import Canvas
+from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.region import Region
+
+BACKGROUND = 0.5  # sRGB grey
+# For fast quality. Guidance does its good in the middle of the schedule (Kynkäänniemi et al., 2024).
+_GUIDED_FROM, _GUIDED_UNTIL = 0.25, 0.85
+_WHOLE_EVERY = 3  # steps, and the second too, since the picture changes most at the start
+_FRONT_WITHIN, _BACK_BEYOND = 30, 120  # degrees of azimuth, as in SyncMVD
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What views start from, when that is not noise."""
+
+    images: Tensor  # (views, 3, size, size), sRGB
+    strengths: Tensor  # (views, 1, size, size), from 0 (keep) to 1 (start from noise)
+    steps: int  # how many of the last ones are taken
+
+
+@dataclass(frozen=True)
+class Underpainting:
+    """The colours that the surface has already."""
+
+    colours: Callable[[Points], Tensor]  # linear
+    strength: float
+    region: Region | None = None
+
+    def work(self, steps: int) -> int:
+        return max(int(steps * self.strength + 1e-6), 1)
+
+    def ground(self, views: Sequence[View], steps: int) -> Ground:
+        images = torch.full((len(views), 3, *views[0].mask.shape), BACKGROUND, device=views[0].surface.device)
+        strengths = torch.full_like(images[:, :1], self.work(steps) / steps)
+        for view, image, strength in zip(views, images, strengths, strict=True):
+            mask, points = view.points()
+            image[:, mask] = to_srgb(self.colours(points)).T
+            if self.region:
+                strength[:, mask] *= self.region.holds(points)
+                strength[:, ~mask] = 0
+        return Ground(images, strengths, self.work(steps))
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Several prompts on one surface."""
+
+    prompts: Sequence[str]
+    of_triangles: Tensor  # (triangles,), into those
+
+    def shares(self, view: View, stride: int) -> Tensor:
+        """(prompts, size / stride, size / stride), adding up to 1. The background goes with what is nearest."""
+        shown = self.of_triangles[view.raster.triangles].where(view.mask, -1)
+        numbers = torch.arange(len(self.prompts), device=shown.device)[:, None, None]
+        cells = avg_pool2d((shown == numbers).float(), stride)
+        cells[int(cells.sum((1, 2)).argmax())] += 1e-9
+        cells += 1e-3 * avg_pool2d(cells, 9, 1, 4)
+        return cells / cells.sum(0)
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What to paint, with what, and whom to tell. The reporter's unit of work is one step of one view."""
+
+    painter: Painter
+    settings: PainterSettings  # the model's, with the user's choices put in
+    prompt: str
+    sync: str
+    generator: torch.Generator
+    reporter: Reporter
+    show: Callable[[Callable[[], Sequence[Layer]]], None] = lambda _: None  # calls its argument if a preview is due
+    parts: Parts | None = None  # instead of the prompt
+    under: Underpainting | None = None
+    fast: bool = False
+
+    def economy(self, step: int, first_step: int) -> tuple[float, Effort]:
+        """A step's guidance and effort."""
+        steps, guidance = self.settings.steps, self.settings.guidance
+        if not self.fast or steps < FEWEST_STEPS_TO_SHORTEN:
+            return guidance, Effort.WHOLE
+        stale = (step - first_step) % _WHOLE_EVERY
+        guided = _GUIDED_FROM <= (step - stale) / steps < _GUIDED_UNTIL  # as the step was whose features it reuses
+        return guidance if guided else 1.0, Effort.REUSE if stale and step != first_step + 1 else Effort.KEEP
+
+    @cached_property
+    def levels(self) -> list[NoiseLevel]:
+        """One more than there are steps: the last is clean."""
+        return [*self.painter.levels(self.settings.steps), CLEAN]
+
+    def canvas(self, surface: Surface, layers: Sequence[Layer] = ()) -> Canvas:
+        """In a restyle, what no view sees keeps its colour; in a region, it borrows from that region alone."""
+        if not self.under:
+            return Canvas(surface, layers)
+        lenders = self.under.region.probes if self.under.region else None
+        return Canvas(surface, layers, lenders, self.under.colours if self.under.strength < 1 else None)
+
+    def prompt_for(self, camera: Camera, part: int = 0) -> str:
+        subject = self.parts.prompts[part] if self.parts else self.prompt
+        return joined(subject.strip(), direction_words(camera), self.settings.prompt_suffix)
+
+    def negative_prompt_for(self, camera: Camera) -> str:
+        if self.settings.negative_front_view and direction_words(camera) in ("side view", "back view"):
+            return joined(self.settings.negative_prompt, "front view")
+        return self.settings.negative_prompt
+
+
+def joined(*phrases: str) -> str:
+    return ", ".join(filter(None, phrases))
+
+
+def direction_words(camera: Camera) -> str:
+    if abs(camera.elevation) > 60:
+        return "top view" if camera.elevation > 0 else "bottom view"
+    turn = abs((camera.azimuth + 180) % 360 - 180)
+    return "front view" if turn <= _FRONT_WITHIN else "back view" if turn >= _BACK_BEYOND else "side view"

@@ -1,0 +1,148 @@
+"""Choosing cameras: six around the surface, then whichever adds most to what is covered, as Text2Tex does."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.rendering.camera import Camera, directions
+from gesso_backend.rendering.view import View
+from gesso_backend.texturing.blending import resolution, squareness, useful_width
+
+WELL_SEEN = 0.5  # the quality at which a point needs no further view
+
+# The front leads, since the others attend to it. Image models know things best from slightly above.
+_FIRST_CAMERAS = [Camera(0, 10), Camera(180, 10), Camera(90, 10), Camera(270, 10), Camera(0, 90), Camera(0, -90)]
+_FEWEST_VIEWS, _MOST_VIEWS, _MOST_CLOSE_UPS = 8, 12, 40
+_VIEW_GAIN, _CLOSE_UP_GAIN = 0.02, 0.003  # the least share of the visible surface that repays one more
+_MOST_MISSED, _LAST_RESORT_GAIN = 0.03, 0.0005  # while more than this is unseen, far smaller gains are taken
+_CLOSE_UP_ZOOM = 1.3
+_SURROUNDINGS, _MOST_ZOOM = 1.5, 8  # for a focus
+_PROBES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 128, 384
+
+
+class Planner:
+    """Measures coverage on probes spread evenly by area. `checkpoint` is called between slow pieces of work."""
+
+    def __init__(
+        self,
+        surface: Surface,
+        view_size: int,
+        checkpoint: Callable[[], None] = lambda: None,
+        focus: Points | None = None,
+        surveys: dict[bytes, Tensor] | None = None,
+    ) -> None:
+        """With a `focus`, only those points count, and the cameras frame them with some of their surroundings.
+
+        `surveys` keeps the slow part of the last plan, for the next take of the same mesh.
+        """
+        self._surface, self._size, self._checkpoint, self._focused = surface, view_size, checkpoint, bool(focus)
+        probes = focus or surface.points(*surface.scatter(_PROBES))
+        self._probes = probes[surface.is_solid(probes)]
+        if not self._probes:
+            raise GessoError(Code.INPUT, "The alpha of the materials cuts away all that was to be painted.")
+        self._subject = focus.positions if focus else surface.positions
+        whole, own = (
+            max(each.framing(at).width for each in _FIRST_CAMERAS) for at in (surface.positions, self._subject)
+        )
+        self._width = min(max(_SURROUNDINGS * own, whole / _MOST_ZOOM), whole)
+        self._candidates = [self._framed(camera) for camera in directions(_CANDIDATES)]
+        # (candidates, probes). An orthographic camera sees the same points however it pans or zooms.
+        self._offers = self._survey({} if surveys is None else surveys).to(surface.device, copy=True)
+        self._visible = self._offers.any(0)
+        self._best = torch.zeros_like(self._offers[0])
+
+    @property
+    def seen_share(self) -> float:
+        """Of the whole area, by the views planned so far."""
+        return float((self._best > 0).float().mean())
+
+    @property
+    def enclosed_share(self) -> float:
+        """The area that cannot be seen from outside at all."""
+        return float((~self._visible & (self._best == 0)).float().mean())
+
+    def whole_views(self, count: int | None) -> list[View]:
+        """Views of the whole surface: `count` of them, or as many as it needs."""
+        views = [] if self._focused else [self._add(self._framed(camera)) for camera in _FIRST_CAMERAS[:count]]
+        fewest = 1 if self._focused else _FEWEST_VIEWS
+        while len(views) < (count or _MOST_VIEWS):
+            # The second term spreads out the views that come after everything is well seen.
+            gains = self._gains().sum(1) + 0.01 * (self._offers - self._best).clamp_min(0).sum(1)
+            if not count and len(views) >= fewest and gains.max() <= _VIEW_GAIN * self._visible.sum():
+                break
+            views.append(self._add(self._candidates[int(gains.argmax())]))
+        return views
+
+    def close_ups(self) -> list[View]:
+        """Nearer views of whatever the earlier ones saw badly or missed."""
+        width = min(self._width / _CLOSE_UP_ZOOM, useful_width(self._surface))
+        views: list[View] = []
+        while len(views) < _MOST_CLOSE_UPS:
+            gains = self._gains()
+            frames = {index: self._best_frame(index, gains[index], width) for index in gains.sum(1).topk(6)[1].tolist()}
+            index = max(frames, key=lambda index: float(gains[index, frames[index][1]].sum()))
+            camera, framed = frames[index]
+            missed = (self._best[self._visible] == 0).float().mean()
+            least = _LAST_RESORT_GAIN if missed > _MOST_MISSED else _CLOSE_UP_GAIN
+            if gains[index, framed].sum() <= least * self._visible.sum():
+                break
+            views.append(self._add(camera))
+            self._offers[index, framed] = 0  # or an offer that the finer view did not bear out would be taken again
+        return views
+
+    def _survey(self, surveys: dict[bytes, Tensor]) -> Tensor:
+        digest = hashlib.sha256(repr(self._candidates).encode())
+        for array in (self._surface.positions, self._surface.triangles, self._probes.positions, self._probes.normals):
+            digest.update(array.contiguous().cpu().numpy().data)
+        if (key := digest.digest()) not in surveys:
+            offers = [self._quality(self._view(camera, _CANDIDATE_SIZE)) for camera in self._candidates]
+            surveys.clear()
+            surveys[key] = torch.stack(offers).cpu()
+        return surveys[key]
+
+    def _gains(self) -> Tensor:
+        """(candidates, probes). Most of a probe's worth is in being seen at all, and the rest in being seen well."""
+
+        def worth(quality: Tensor) -> Tensor:
+            return 0.7 * (quality > 0) + 0.3 * (quality / WELL_SEEN).clamp_max(1)
+
+        return (worth(self._offers) - worth(self._best)).clamp_min(0)
+
+    def _best_frame(self, candidate: int, gains: Tensor, width: float) -> tuple[Camera, Tensor]:
+        """The candidate, panned to where it gains most, and which probes lie in that frame."""
+        camera = self._candidates[candidate]
+        plane = self._probes.positions @ camera.axes(gains.device)[:2].T
+
+        def within(centres: Tensor) -> Tensor:
+            return ((plane - centres[..., None, :]).abs() < 0.45 * width).all(-1)
+
+        anchors = plane[gains > 0] if gains.any() else plane
+        anchors = anchors[:: -(-len(anchors) // 32)]
+        framed = within(anchors[(within(anchors) * gains).sum(1).argmax()])
+        wanted = plane[framed & (gains > 0)] if gains.any() else plane
+        centre = (wanted.amin(0) + wanted.amax(0)) / 2
+        return replace(camera, width=width, centre=(float(centre[0]), float(centre[1]))), within(centre)
+
+    def _framed(self, camera: Camera) -> Camera:
+        """One width for all, where it suffices, keeps a pattern's scale from changing between views."""
+        camera = camera.framing(self._subject)
+        return replace(camera, width=max(camera.width, self._width))
+
+    def _view(self, camera: Camera, size: int) -> View:
+        self._checkpoint()
+        return View(self._surface, camera, size)
+
+    def _quality(self, view: View) -> Tensor:
+        sighting = view.sight(self._probes)
+        quality = self._probes.positions.new_zeros(len(self._probes))
+        return quality.index_put_((sighting.index,), squareness(sighting))
+
+    def _add(self, camera: Camera) -> View:
+        view = self._view(camera, self._size)
+        self._best = self._best.maximum(self._quality(view) * resolution(view))
+        return view

@@ -1,0 +1,18 @@
+import onnxruntime
+from PIL import Image
+
+from gesso_backend.models.birefnet import pipeline as birefnet
+from tests.support import random_shape_generators
+
+
+def test_it_runs_without_the_arena_that_would_double_its_memory(home, monkeypatch):
+    random_shape_generators.install_red_cutter()
+    run, arenas = onnxruntime.InferenceSession.run, []
+
+    def watched(session, *arguments):
+        arenas.append(session.get_session_options().enable_cpu_mem_arena)
+        return run(session, *arguments)
+
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", watched)
+    assert birefnet.cut_out(Image.new("RGB", (8, 8), "red")).getextrema() == (255, 255)
+    assert arenas == [False]

@@ -1,0 +1,188 @@
+"""Our loop against the stock diffusers pipelines. Equal on random weights means equal on real ones."""
+
+import io
+from dataclasses import replace
+
+import diffusers
+import numpy as np
+import pytest
+import torch
+from diffusers.models.autoencoders.vae import DiagonalGaussianDistribution
+from PIL import Image, ImageOps
+from transformers import CLIPImageProcessorPil, CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
+
+from gesso_backend.core.progress import Reporter
+from gesso_backend.core.registry import catalogue
+from gesso_backend.features.picture import run as picture
+from gesso_backend.features.picture.spec import PictureRequest
+from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.images.colour import to_srgb
+from gesso_backend.models.marigold import pipeline as marigold
+from gesso_backend.models.stable_diffusion.loading import load_painter
+from gesso_backend.models.stable_diffusion.lora import Lora
+from gesso_backend.rendering.camera import Camera
+from gesso_backend.rendering.view import View
+from gesso_backend.runtime.model_cache import Library
+from gesso_backend.texturing.sampling.context import Brief, Underpainting
+from gesso_backend.texturing.sampling.methods import synced
+from tests.support import own_models, random_models, shapes
+from tests.support.oracle import colour_of
+
+
+def load(kind, folder):
+    return kind.from_pretrained(folder, variant="fp16" if any(folder.glob("*.fp16.*")) else None, dtype=torch.float32)
+
+
+def stock_pipeline(name, variety=""):
+    """Loaded by the libraries alone, from the same files."""
+    folders = catalogue.model(name).paths()
+    base = folders["base"]
+    parts = {
+        "unet": load(diffusers.UNet2DConditionModel, base / "unet"),
+        "vae": load(diffusers.AutoencoderKL, folders.get("vae", base / "vae")),
+        "controlnet": load(diffusers.ControlNetModel, folders["depth"]),
+        "text_encoder": load(CLIPTextModel, base / "text_encoder"),
+        "tokenizer": CLIPTokenizer.from_pretrained(base / "tokenizer"),
+    }
+    if name == "sdxl":
+        return getattr(diffusers, f"StableDiffusionXLControlNet{variety}Pipeline")(
+            **parts,
+            text_encoder_2=load(CLIPTextModelWithProjection, base / "text_encoder_2"),
+            tokenizer_2=CLIPTokenizer.from_pretrained(base / "tokenizer_2"),
+            scheduler=diffusers.EulerDiscreteScheduler.from_pretrained(base / "scheduler"),
+        )
+    scheduler = diffusers.DDIMScheduler.from_pretrained(base / "scheduler", set_alpha_to_one=True, clip_sample=False)
+    return getattr(diffusers, f"StableDiffusionControlNet{variety}Pipeline")(
+        **parts, scheduler=scheduler, safety_checker=None, feature_extractor=None, requires_safety_checker=False
+    )
+
+
+class Pair:
+    """One view without sync, painted by us and by a stock pipeline."""
+
+    def __init__(self, model, guidance=6.0, negative="blurry", loras=(), under=None):
+        self.view = View(shapes.surface(shapes.cup()), Camera(0, 30, 2.6), 64)
+        self.settings = replace(model.settings, steps=20, guidance=guidance, negative_prompt=negative)
+        self.painter, self.under = load_painter(model, self.view.surface.device, torch.float32, loras), under
+
+    def brief(self):
+        generator = torch.Generator().manual_seed(1)
+        return Brief(self.painter, self.settings, "mossy stone", "off", generator, Reporter(), under=self.under)
+
+    def theirs(self, pipeline, **more):
+        depth = self.view.depth_map().expand(1, 3, -1, -1)
+        given = {"control_image": depth} if self.under else {"image": depth}
+        return pipeline.to(depth.device)(
+            prompt=self.brief().prompt_for(self.view.camera),
+            negative_prompt=self.settings.negative_prompt or None,
+            generator=torch.Generator().manual_seed(1),
+            num_inference_steps=20,
+            guidance_scale=self.settings.guidance,
+            controlnet_conditioning_scale=self.settings.control,
+            output_type="pt",
+            **given | more,
+        ).images[0]
+
+    def assert_equal(self, theirs, unlike):
+        """`unlike` is their picture without what is being tested."""
+        difference = (to_srgb(synced(self.brief(), [self.view])[0].image) - theirs).abs().max()
+        print(f"difference {difference:.1e}")
+        assert difference < 1e-4
+        assert (unlike - theirs).abs().max() > 1e-3
+
+
+@pytest.fixture(autouse=True)
+def exact(home, monkeypatch):
+    """TF32, which NVIDIA's cards use for single precision wherever they may, keeps only three digits."""
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    torch.backends.cuda.matmul.allow_tf32 = False  # as it is by default, but not in NVIDIA's containers
+    with torch.inference_mode():
+        yield
+
+
+@pytest.fixture(params=["sd15", "sdxl"])
+def family(request):
+    random_models.install_small(request.param)
+    return request.param
+
+
+@pytest.mark.parametrize(("guidance", "negative"), [(6.0, "blurry"), (6.0, ""), (1.0, "")])
+@pytest.mark.parametrize("name", ["sd15", "sdxl", "starter"])
+def test_depth_to_picture(name, guidance, negative):
+    if name != "starter":
+        random_models.install_small(name)
+    pair, pipeline = Pair(catalogue.model(name), guidance, negative), stock_pipeline(name)
+    pair.assert_equal(
+        pair.theirs(pipeline), pair.theirs(pipeline, image=1 - pair.view.depth_map().expand(1, 3, -1, -1))
+    )
+
+
+def test_lora(family, tmp_path):
+    own_models.save_lora(family, path := tmp_path / "ink.safetensors", varied=False)
+    pair, pipeline = Pair(catalogue.model(family), loras=[Lora(path, 0.7)]), stock_pipeline(family)
+    plain = pair.theirs(pipeline)
+    pipeline.load_lora_weights(tmp_path, weight_name=path.name, adapter_name="ink")
+    pipeline.set_adapters("ink", 0.7)
+    pair.assert_equal(pair.theirs(pipeline), plain)
+
+
+@pytest.mark.parametrize("strength", [0.35, 0.8])
+def test_strength(family, monkeypatch, strength):
+    monkeypatch.setattr(DiagonalGaussianDistribution, "sample", lambda self, generator=None: self.mean)  # as ours does
+    under = Underpainting(lambda points: colour_of(points.positions), strength)
+    pair, pipeline = Pair(catalogue.model(family), under=under), stock_pipeline(family, "Img2Img")
+    image = under.ground([pair.view], 20).images
+    pair.assert_equal(*(pair.theirs(pipeline, image=each, strength=strength) for each in (image, 1 - image)))
+
+
+@pytest.mark.parametrize("guidance", [6.0, 1.0])
+def test_reference_picture(family, guidance):
+    random_models.install_small_adapter(family)
+    (model,) = catalogue.candidates(TextureOptions("moss", family, reference="art.png"))
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8))
+    pair, pipeline, adapter = Pair(model, guidance), stock_pipeline(family), model.parts["adapter"]
+    pair.painter.adapter.follow(picture, 0.6, pair.painter.device)
+    folder, name = adapter.files[0].split("/")
+    pipeline.load_ip_adapter(str(adapter.own_folder), folder, name, image_encoder_folder="models/image_encoder")
+    # Where torchvision is installed, the pipeline would resize with that, which rounds differently from Pillow.
+    pipeline.feature_extractor = CLIPImageProcessorPil()
+    pipeline.set_ip_adapter_scale(0.6)
+    pair.assert_equal(*(pair.theirs(pipeline, ip_adapter_image=each) for each in (picture, ImageOps.invert(picture))))
+
+
+@pytest.mark.parametrize("size", [64, 96])
+def test_marigold(monkeypatch, size):
+    random_models.install_small_marigold()
+    monkeypatch.setattr(marigold, "SIZE", 64)
+    model, image = catalogue.model("marigold"), torch.rand(3, size, size, generator=torch.Generator().manual_seed(0))
+    folder = model.paths()["base"]
+    pipeline = diffusers.MarigoldIntrinsicsPipeline(
+        load(diffusers.UNet2DConditionModel, folder / "unet"),
+        load(diffusers.AutoencoderKL, folder / "vae"),
+        diffusers.DDIMScheduler.from_pretrained(folder / "scheduler"),
+        load(CLIPTextModel, folder / "text_encoder"),
+        CLIPTokenizer.from_pretrained(folder / "tokenizer"),
+    )
+    generators = [torch.Generator().manual_seed(1) for _ in range(2)]
+    theirs = pipeline(image, 4, 1, 64, generator=generators[0], output_type="pt").prediction.flatten(0, 1)[:5]
+    ours = marigold.Marigold(model, torch.device("cpu"), torch.float32).estimate(image, generators[1])
+    print(f"difference {(ours - theirs).abs().max():.1e}")
+    assert (ours - theirs).abs().max() < 1e-4
+    assert theirs.std((1, 2)).min() > 0.01
+
+
+@pytest.mark.parametrize("name", ["sd15", "sdxl"])
+def test_a_picture_without_depth_is_the_stock_pipelines(name, small_views):
+    random_models.install_small(name)
+    settings, models = catalogue.model(name).settings, Library(torch.device("cpu"))
+    ours = picture.run(PictureRequest(TextureOptions("a chest", name, seed=1)), models, Reporter())
+    theirs = stock_pipeline(name)(
+        prompt=f"a chest, {picture.STAGING}",
+        negative_prompt=picture.UNWANTED,
+        image=torch.zeros(1, 3, 64, 64),
+        controlnet_conditioning_scale=0.0,
+        generator=torch.Generator().manual_seed(1),
+        num_inference_steps=settings.steps,
+        guidance_scale=settings.guidance,
+    ).images[0]
+    assert np.abs(np.array(Image.open(io.BytesIO(ours.file)), int) - np.array(theirs)).max() <= 1

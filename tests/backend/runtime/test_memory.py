@@ -1,0 +1,193 @@
+"""Fault H: fitting into the memory that is free, and giving it back."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.memory import network_peaks, traffic
+from gesso_backend.core.device import Device
+from gesso_backend.core.errors import GessoError
+from gesso_backend.core.progress import Reporter
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.model import Fit
+from gesso_backend.features.texture import run as texture
+from gesso_backend.models.stable_diffusion import networks
+from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
+from gesso_backend.runtime import devices, failures, memory, self_test
+from gesso_backend.runtime.model_cache import Library
+from tests.support import random_models
+from tests.support.painting import paint, texels
+
+SDXL, STARTER = catalogue.model("sdxl"), catalogue.model("starter")
+
+
+def card(gigabytes, bytes_per_weight=2):
+    return Device("cuda", "a card", gigabytes, bytes_per_weight)
+
+
+def test_a_larger_card_gets_a_quicker_plan():
+    small, middling, large = (memory.plan(SDXL, card(size), size - 1) for size in (8, SDXL.memory.resident + 1.5, 24))
+    assert (small.tiled, 0 < small.weights_gb < SDXL.memory.weights) == (True, True)
+    assert (middling.tiled, middling.weights_gb > SDXL.memory.weights) == (True, True)
+    assert (large.chunk > 3, large.tiled) == (True, False)
+    assert [SDXL.fit(card(size)) for size in (1, 8, 24)] == [Fit.NO, Fit.OFFLOADED, Fit.YES]
+
+
+@given(st.sampled_from(["sd15", "sdxl"]), st.floats(0, 100), st.sampled_from([2, 4]))
+def test_a_plan_stays_within_the_free_memory_and_thrift_only_shrinks_it(name, free, width):
+    needs, scale = catalogue.model(name).memory, width / 2
+    totals = []
+    for thrift in range(4):
+        plan = memory.plan(catalogue.model(name), card(100, width), free, thrift)
+        works = {plan.chunk: (plan.chunk - 1) * needs.view, 1: needs.whole_vae * (not plan.tiled)}
+        totals.append(
+            max(
+                min(plan.weights_beside(views), scale * needs.weights) + scale * (needs.working + work)
+                for views, work in works.items()
+            )
+        )
+    assert totals == sorted(totals, reverse=True)
+    assert totals[0] <= max(free, scale * needs.working) + 1e-9
+    assert totals[-1] == scale * needs.working
+
+
+@pytest.mark.parametrize("name", ["sd15", "sdxl"])
+def test_the_manifest_allows_for_the_tensors_of_the_full_size_networks(name):
+    stated, counted = catalogue.model(name).memory, network_peaks(name)
+    assert 0 <= stated.weights - counted["weights"] < 0.1
+    assert stated.working > 2 * max(counted["one view"], counted["tiled VAE"])  # the views need room too
+    assert stated.view > 1.4 * counted["each further view"]
+    assert stated.whole_vae > 1.4 * counted["whole VAE"]
+
+
+def test_a_small_card_copies_the_weights_once_for_several_views_and_never_the_vae():
+    copied = traffic("sdxl", 4)
+    assert copied["a view through the VAE"] == 0
+    assert copied["a step of 8 views"] < 0.5 * 8 * copied["a step of one view"]
+
+
+def test_views_displace_no_weights_of_a_step_that_would_all_fit():
+    assert memory.plan(SDXL, card(12), 10.5, idle_gb=1.6) == memory.Plan(8, 1, tiled=True)
+
+
+@pytest.mark.parametrize("kind", ["cuda", "xpu", "mps", "cpu"])
+@pytest.mark.parametrize("free", [0, 4, 80])
+def test_every_model_gets_a_plan_on_every_device(kind, free):
+    for model in catalogue.models().values():
+        assert memory.plan(model, Device(kind, "any", 80, 2), free).chunk >= 1
+
+
+def test_a_sculptor_fits_whole_or_not_at_all():
+    assert [catalogue.model("trellis-text").fit(card(size)) for size in (6, 8)] == [Fit.NO, Fit.YES]
+
+
+def test_a_busy_machine_does_not_change_the_cpus_plan():
+    cpu = Device("cpu", "a processor", 32, 4)
+    assert memory.plan(SDXL, cpu, 1) == memory.plan(SDXL, cpu, 30)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("GeForce GTX 1660 SUPER", torch.float32), ("NVIDIA T600", torch.float32), ("Tesla T4", torch.float16)],
+)
+def test_cards_that_give_nan_in_half_precision_get_single(monkeypatch, name, dtype):
+    monkeypatch.setattr(devices, "_name", lambda _: name)
+    assert devices.precision(torch.device("cuda")) == dtype
+
+
+@torch.inference_mode()
+def test_a_tiled_vae_shows_no_seam():
+    painter, ramp = Library().painter(STARTER), torch.linspace(0.2, 0.8, 640)
+    image = torch.stack([ramp.expand(640, -1), ramp[:, None].expand(-1, 640), ramp.flip(0).expand(640, -1)])[None]
+    painter.adopt(memory.Plan(math.inf, 1, tiled=True))
+    tiled = painter.decode(painter.encode(image.to(painter.device))).cpu()
+    assert (tiled - image).abs().mean() < 0.03
+    assert tiled.mean(2).diff()[..., 16:-16].abs().max() < 0.03
+
+
+def test_out_of_memory_is_retried_smaller_with_the_same_seed(monkeypatch):
+    expected, predict, chunks = paint(Library(), seed=1), StableDiffusion.predict, []
+
+    def cramped(self, latents, *rest):
+        chunks.append(len(latents))
+        if len(latents) > 1:
+            raise torch.OutOfMemoryError
+        return predict(self, latents, *rest)
+
+    monkeypatch.setattr(StableDiffusion, "predict", cramped)
+    result = paint(Library(), seed=1)
+    assert chunks[:3] == [2, 1, 1]
+    assert np.abs(texels(result) - texels(expected)).mean() < 1
+    assert "ran short of memory" in result.notes[-1]
+
+
+def test_out_of_memory_in_the_bake_does_not_cost_the_painting(monkeypatch):
+    bake, failures, events = texture.bake_sheet, [torch.OutOfMemoryError()], []
+
+    def cramped(*arguments):
+        if failures:
+            raise failures.pop()
+        return bake(*arguments)
+
+    monkeypatch.setattr(texture, "bake_sheet", cramped)
+    assert texels(paint(Library(), reporter=Reporter(events.append))).std() > 1
+    stages = [event.stage for event in events if hasattr(event, "stage")]
+    assert set(stages[stages.index("Baking") :]) == {"Baking"}
+
+
+def test_a_system_without_memory_is_not_taken_for_a_damaged_file():
+    with (
+        pytest.raises(GessoError, match="system's memory ran out"),
+        failures.explaining_failures(),
+        networks.reading("unet"),
+    ):
+        raise OSError("The paging file is too small for this operation to complete. (os error 1455)")
+
+
+def test_cancel_takes_effect_inside_a_step():
+    models, seen = Library(), []
+    unet = models.painter(STARTER).unet
+    unet.conv_in.register_forward_hook(lambda *_: seen.append("began"))
+    unet.conv_out.register_forward_hook(lambda *_: seen.append("ended"))
+    with pytest.raises(GessoError, match="cancelled"):
+        paint(models, reporter=Reporter(cancelled=lambda: bool(seen)))
+    assert seen == ["began"]
+
+
+def test_a_processor_that_cannot_hold_single_precision_uses_half(home, small_views, monkeypatch):
+    random_models.install_small("sdxl")
+    monkeypatch.setenv("GESSO_MEMORY_GB", "15,5")
+    models = Library(torch.device("cpu"))
+    assert texels(paint(models, model="sdxl")).std() > 1
+    assert models.painter(catalogue.model("sdxl")).unet.dtype == torch.bfloat16
+
+
+@pytest.mark.parametrize(
+    ("native", "gigabytes", "dtype"), [(True, 2, torch.bfloat16), (True, 0, torch.float32), (False, 2, torch.float32)]
+)
+def test_a_processor_with_bfloat16_uses_it_for_large_weights(home, monkeypatch, native, gigabytes, dtype):
+    random_models.install_small("sd15")
+    monkeypatch.setattr(devices, "has_bfloat16", lambda _: native)
+    model = catalogue.model("sd15")
+    with (model.paths()["base"] / "unet/more.safetensors").open("wb") as sparse:
+        sparse.truncate(gigabytes * 10**9)
+    roomy = replace(model, memory=STARTER.memory)
+    assert Library(torch.device("cpu")).precision(roomy) == dtype
+
+
+@pytest.mark.skipif(not devices.has_bfloat16(torch.device("cpu")), reason="needs a processor with bfloat16")
+def test_bfloat16_paints_what_single_precision_does(monkeypatch):
+    expected = texels(paint(Library(torch.device("cpu")), seed=1))
+    monkeypatch.setattr(Library, "precision", lambda *_: torch.bfloat16)
+    assert 0 < np.abs(texels(paint(Library(torch.device("cpu")), seed=1)) - expected).mean() < 1
+
+
+def test_the_probe_computes_on_the_device():
+    result = self_test.run(Library())
+    assert result.device.kind == devices.best_device().type
+    assert torch.__version__ in result.details["Packages"]
