@@ -1,6 +1,6 @@
-"""Gesso's chores. Needs only Python 3.11 or 3.13, and sets up .venv the first time.
+"""Builds, tests and benchmarks Gesso. Needs only Python 3.11 or 3.13, and sets up .venv the first time.
 
-python build.py demo            paint a mesh with the starter painter, into out/demo
+python build.py demo            paint a mesh with the starter image model, into out/demo
 python build.py test [ARGS]     lint, types, import rules and tests; with ARGS, only pytest
 python build.py zip             one extension zip for each platform, in dist
 python build.py bench [NAMES]   the figures in the docs; by default those of speed, which --json FILE writes

@@ -1,4 +1,4 @@
-"""Paints Suzanne with the bundled starter painter. Run with `python build.py demo [PROMPT]`."""
+"""Paints Suzanne with the bundled starter image model. Run with `python build.py demo [PROMPT]`."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import bpy
 
 import gesso
-from benchmarks.pictures import portrait, sheet
+from benchmarks.pictures import contact_sheet, portrait
 from gesso.scene.io import files
 
 OUT = Path("out/demo")
@@ -24,7 +24,7 @@ def main(prompt: str = "brick") -> None:
     print(*result.notes, sep="\n")
 
     files.write(OUT / "suzanne.blend")
-    sheet([before, portrait(512)], columns=2).save(OUT / "before_after.png")
+    contact_sheet([before, portrait(512)], columns=2).save(OUT / "before_after.png")
     files.write(OUT / "suzanne.glb")
     print("Wrote", *sorted(OUT.iterdir()), sep="\n  ")
 

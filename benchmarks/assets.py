@@ -10,12 +10,12 @@ from PIL import Image
 from torch import Tensor
 
 from gesso.features.texture import requesting
-from gesso.features.texture.snapshot import Snapshot
+from gesso.features.texture.snapshot import TextureSnapshot
 from gesso.scene.io import files
 from gesso.scene.shading import materials
 from gesso_backend.core.data import Mesh
 from gesso_backend.features.texture.spec import TextureOptions
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.runtime.devices import best_device
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -31,15 +31,15 @@ def load(name: str) -> list[bpy.types.Object]:
 
 def mesh_of(objects: list[bpy.types.Object], uv: str = "auto") -> Mesh:
     """What a job on the objects would send."""
-    snapshot = Snapshot(dict.fromkeys(objects), TextureOptions("any", size=1024, uv=uv))
+    snapshot = TextureSnapshot(dict.fromkeys(objects), TextureOptions("any", size=1024, uv=uv))
     if snapshot.needs_new_map:
         for _ in snapshot.unwrap():
             pass
     return requesting.request(snapshot, previews=False).mesh
 
 
-def surface_of(objects: list[bpy.types.Object]) -> Surface:
-    return Surface.from_mesh(mesh_of(objects), best_device())
+def surface_of(objects: list[bpy.types.Object]) -> DeviceMesh:
+    return DeviceMesh.from_mesh(mesh_of(objects), best_device())
 
 
 def base_colour(material: bpy.types.Material, size: int | None = None) -> Tensor:

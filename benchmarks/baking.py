@@ -7,14 +7,14 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from benchmarks import assets
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.images.colour import to_linear
 from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.rendering.raster import barycentrics, pixel_centres
 from gesso_backend.rendering.view import View
 from gesso_backend.texturing.baking import bake, island_ranks
-from gesso_backend.texturing.blended_views import Canvas, match_tones
-from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.blended_views import BlendedViews, match_tones
+from gesso_backend.texturing.blending import ProjectedView
 from gesso_backend.texturing.view_planning import Planner
 
 
@@ -29,17 +29,19 @@ def render(view: View, texture: Tensor) -> Tensor:
     return image
 
 
-def round_trip(surface: Surface, texture: Tensor, view_size: int) -> tuple[Tensor, Tensor]:
+def round_trip(surface: DeviceMesh, texture: Tensor, view_size: int) -> tuple[Tensor, Tensor]:
     """An sRGB texture after rendering and baking, and which of its texels were seen."""
     size = texture.shape[-1]
     views = Planner(surface, view_size).whole_views(8)
-    canvas = Canvas(surface, match_tones([Layer.of(view, to_linear(render(view, texture))) for view in views]))
+    blended = BlendedViews(
+        surface, match_tones([ProjectedView.of(view, to_linear(render(view, texture))) for view in views])
+    )
     atlas = Atlas(surface, 0, size, island_ranks(surface, views))
     seen = torch.zeros(size * size, dtype=torch.bool, device=surface.device)
     for texels, points in atlas.batches():
         for view in views:
-            seen[texels[view.sight(points).index]] = True
-    baked = torch.tensor(bake(atlas, lambda points: canvas.colours(points)[0]), device=surface.device)
+            seen[texels[view.project_visible(points).index]] = True
+    baked = torch.tensor(bake(atlas, lambda points: blended.colours(points)[0]), device=surface.device)
     return baked.permute(2, 0, 1) / 255, seen.view(size, size)
 
 

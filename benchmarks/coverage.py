@@ -7,13 +7,13 @@ from mathutils.bvhtree import BVHTree
 
 from benchmarks import assets
 from gesso_backend.core.registry import catalogue
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.texturing.view_planning import Planner
 
 _POINTS, _RAYS = 4000, 256
 
 
-def coverage(surface: Surface) -> tuple[float, int]:
+def coverage(surface: DeviceMesh) -> tuple[float, int]:
     """The share painted at the starter's view size, and by how many views.
 
     Blender's ray caster decides what can be seen: a point from which any of 256 random rays escapes.
@@ -22,10 +22,10 @@ def coverage(surface: Surface) -> tuple[float, int]:
     assert settings
     planner = Planner(surface, settings.view_size)
     views = planner.whole_views(None) + planner.close_ups()
-    points = surface.points(*surface.scatter(_POINTS))
+    points = surface.points(*surface.sample_by_area(_POINTS))
     painted = torch.zeros(_POINTS, dtype=torch.bool)
     for view in views:
-        painted[view.sight(points).index.cpu()] = True
+        painted[view.project_visible(points).index.cpu()] = True
 
     tree = BVHTree.FromPolygons(surface.positions.tolist(), surface.triangles.tolist())
     rays = torch.randn(_RAYS, 3, generator=torch.Generator().manual_seed(0))

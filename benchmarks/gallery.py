@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from benchmarks import assets
-from benchmarks.pictures import portrait, sheet
+from benchmarks.pictures import contact_sheet, portrait
 from gesso import cli
 from gesso.scene.io import files
 
@@ -40,4 +40,4 @@ def main() -> None:
         files.read(output)
         pictures.append(portrait(400))
         pictures[-1].save(folder / f"{name}.png")
-    sheet(pictures, columns=5).save(folder / "sheet.png")
+    contact_sheet(pictures, columns=5).save(folder / "sheet.png")

@@ -18,11 +18,11 @@ from gesso_backend.core.device import Device
 from gesso_backend.core.registry import catalogue
 from gesso_backend.models.protocols import NoiseLevel
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
-from gesso_backend.models.stable_diffusion.denoiser import Condition, StableDiffusion
+from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion, ViewCondition
 from gesso_backend.models.stable_diffusion.networks import empty_network
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
 from gesso_backend.runtime.devices import GB
-from gesso_backend.runtime.memory import Placement, Plan, plan
+from gesso_backend.runtime.memory import LayerOffloader, MemoryPlan, plan
 
 # As a GPU's fused attention does, this keeps no table of scores.
 _AS_IF_FUSED = mock.patch("torch.nn.functional.scaled_dot_product_attention", lambda query, *_, **__: query.clone())
@@ -54,15 +54,15 @@ def peak_gb(work: Callable[[], object]) -> float:
     return tally.peak / GB
 
 
-class Shapes:
-    """A painter with no values, in half precision, and the pieces of a job's work."""
+class MemoryCounter:
+    """An image model with no values, in half precision, and the pieces of a job's work."""
 
     def __init__(self, name: str) -> None:
         self.model, meta = catalogue.model(name), torch.device("meta")
         assert self.model.settings
         parts = {part: empty_network(part, config).half() for part, config in ARCHITECTURES[name].items()}
         text = PromptEncoder([(None, network) for part, network in parts.items() if "text" in part], meta)
-        self.painter = StableDiffusion(
+        self.denoiser = StableDiffusion(
             self.model, meta, text, parts["unet"], parts["depth"], parts["vae"], DDIMScheduler()
         )
         self._size = self.model.settings.view_size
@@ -71,15 +71,15 @@ class Shapes:
     def step(self, views: int) -> None:
         """With guidance and shared attention."""
         pooled = _empty(1280) if self.model.family == "sdxl" else None
-        prompt = Embedding(_empty(77, self.painter.unet.config.cross_attention_dim), pooled)
-        conditions = [Condition(_empty(self._size, self._size), prompt, prompt)] * views
+        prompt = Embedding(_empty(77, self.denoiser.unet.config.cross_attention_dim), pooled)
+        conditions = [ViewCondition(_empty(self._size, self._size), prompt, prompt)] * views
         latents = _empty(views, 4, self._size // 8, self._size // 8)
-        self.painter.predict(latents, NoiseLevel(500, 0.5, 0.5), conditions, 6, {})
+        self.denoiser.predict(latents, NoiseLevel(500, 0.5, 0.5), conditions, 6, {})
 
     @_AS_IF_FUSED
     def round_trip(self) -> None:
         """Of one view, through the VAE."""
-        self.painter.decode(self.painter.encode(_empty(1, 3, self._size, self._size)))
+        self.denoiser.decode(self.denoiser.encode(_empty(1, 3, self._size, self._size)))
 
 
 def _empty(*shape: int) -> Tensor:
@@ -89,38 +89,38 @@ def _empty(*shape: int) -> Tensor:
 @torch.no_grad()
 def network_peaks(name: str) -> dict[str, float]:
     """In gigabytes."""
-    shapes, peaks = Shapes(name), {}
+    counter, peaks = MemoryCounter(name), {}
     for label, tiled in (("tiled VAE", True), ("whole VAE", False)):
-        shapes.painter.adopt(Plan(torch.inf, 1, tiled))
-        peaks[label] = peak_gb(shapes.round_trip)
-    one, two = peak_gb(lambda: shapes.step(1)), peak_gb(lambda: shapes.step(2))
-    return {"weights": shapes.painter.placement.resident_gb, "one view": one, "each further view": two - one} | peaks
+        counter.denoiser.apply_memory_plan(MemoryPlan(torch.inf, 1, tiled))
+        peaks[label] = peak_gb(counter.round_trip)
+    one, two = peak_gb(lambda: counter.step(1)), peak_gb(lambda: counter.step(2))
+    return {"weights": counter.denoiser.offloader.resident_gb, "one view": one, "each further view": two - one} | peaks
 
 
 @torch.no_grad()
 def traffic(name: str, free_gb: float) -> dict[str, float]:
     """The gigabytes of weights that are copied to a card with this much free memory, for each piece of work."""
     copied: list[int] = []
-    fetch = Placement._fetch
+    fetch = LayerOffloader._fetch
 
-    def counting(placement: Placement, layer: torch.nn.Module, *_: object) -> None:
+    def counting(offloader: LayerOffloader, layer: torch.nn.Module, *_: object) -> None:
         copied.extend(weight.nbytes for weight in layer.parameters(recurse=False))
-        fetch(placement, layer)
+        fetch(offloader, layer)
 
     def gigabytes(work: Callable[[], object]) -> float:
         copied.clear()
         work()
         return sum(copied) / GB
 
-    with mock.patch.object(Placement, "_fetch", counting):
-        shapes = Shapes(name)
-        chosen = plan(shapes.model, Device("cuda", "a card", free_gb, 2), free_gb, idle_gb=shapes.painter.idle_gb)
-        shapes.painter.adopt(chosen)
-        batches = [len(batch) for batch in torch.arange(8).split(chosen.chunk)]
+    with mock.patch.object(LayerOffloader, "_fetch", counting):
+        counter = MemoryCounter(name)
+        chosen = plan(counter.model, Device("cuda", "a card", free_gb, 2), free_gb, idle_gb=counter.denoiser.idle_gb)
+        counter.denoiser.apply_memory_plan(chosen)
+        batches = [len(batch) for batch in torch.arange(8).split(chosen.batch_size)]
         return {
-            "a view through the VAE": gigabytes(shapes.round_trip),
-            "a step of one view": gigabytes(lambda: shapes.step(1)),
-            "a step of 8 views": gigabytes(lambda: [shapes.step(views) for views in batches]),
+            "a view through the VAE": gigabytes(counter.round_trip),
+            "a step of one view": gigabytes(lambda: counter.step(1)),
+            "a step of 8 views": gigabytes(lambda: [counter.step(views) for views in batches]),
         }
 
 

@@ -9,11 +9,11 @@ from torch.nn.functional import avg_pool2d, max_pool2d
 from benchmarks import assets
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.images.colour import to_srgb
-from gesso_backend.runtime.model_cache import Library
-from gesso_backend.texturing.blending import Layer
-from gesso_backend.texturing.sampling.context import Brief
+from gesso_backend.runtime.model_cache import ModelCache
+from gesso_backend.texturing.blending import ProjectedView
+from gesso_backend.texturing.sampling.context import SamplingContext
 from gesso_backend.texturing.sampling.methods import METHODS
 from gesso_backend.texturing.view_planning import Planner
 
@@ -23,45 +23,45 @@ _SURVEYS: dict[bytes, torch.Tensor] = {}
 
 
 @dataclass(frozen=True)
-class Score:
+class AgreementScore:
     difference: float
     detail: float
     seconds: float
     images: torch.Tensor  # (pixels on the surface, 3), sRGB
 
 
-def difference(layers: list[Layer]) -> float:
+def difference(projections: list[ProjectedView]) -> float:
     """The standard deviation of sRGB between views, averaged over the points that two or more see with cos > 0.4."""
-    surface = layers[0].view.surface
-    points = surface.points(*surface.scatter(50_000))
-    colours = torch.full((len(layers), len(points), 3), torch.nan, device=surface.device)
-    for row, layer in zip(colours, layers, strict=True):
-        sighting = layer.view.sight(points)
-        square = sighting.facing > 0.4
-        row[sighting.index[square]] = sighting.sample(to_srgb(layer.image), "bilinear")[square]
+    surface = projections[0].view.surface
+    points = surface.points(*surface.sample_by_area(50_000))
+    colours = torch.full((len(projections), len(points), 3), torch.nan, device=surface.device)
+    for row, projection in zip(colours, projections, strict=True):
+        visibility = projection.view.project_visible(points)
+        square = visibility.facing > 0.4
+        row[visibility.index[square]] = visibility.sample(to_srgb(projection.image), "bilinear")[square]
     colours = colours[:, colours[..., 0].isfinite().sum(0) >= 2]
     return float((colours - colours.nanmean(0)).square().nanmean(0).sqrt().mean())
 
 
-def detail(layers: list[Layer]) -> float:
+def detail(projections: list[ProjectedView]) -> float:
     """The standard deviation of the views minus their 7 x 7 box blur, at least 4 pixels inside the outline."""
-    images = to_srgb(torch.stack([layer.image for layer in layers]))
-    outside = torch.stack([~layer.view.mask for layer in layers])[:, None].float()
+    images = to_srgb(torch.stack([projection.image for projection in projections]))
+    outside = torch.stack([~projection.view.mask for projection in projections])[:, None].float()
     inside = max_pool2d(outside, 9, 1, 4) == 0
     return float((images - avg_pool2d(images, 7, 1, 3))[inside.expand_as(images)].std())
 
 
 @torch.inference_mode()
 def score(
-    surface: Surface, prompt: str, seed: int, method: str = "synced", sync: str = "auto", fast: bool = False
-) -> Score:
+    surface: DeviceMesh, prompt: str, seed: int, method: str = "synced", sync: str = "auto", fast: bool = False
+) -> AgreementScore:
     """Of eight views at the starter's own settings."""
-    models = Library(surface.device)
+    models = ModelCache(surface.device)
     starter = catalogue.model("starter")
     assert starter.settings
-    views = Planner(surface, starter.settings.view_size, surveys=_SURVEYS).whole_views(8)
-    brief = Brief(
-        models.painter(starter),
+    views = Planner(surface, starter.settings.view_size, visibility_cache=_SURVEYS).whole_views(8)
+    context = SamplingContext(
+        models.denoiser(starter),
         starter.settings,
         prompt,
         sync,
@@ -70,9 +70,12 @@ def score(
         fast=fast,
     )
     start = time.perf_counter()
-    layers = METHODS[method](brief, views)
-    seconds, images = time.perf_counter() - start, torch.cat([layer.image[:, layer.view.mask].T for layer in layers])
-    return Score(difference(layers), detail(layers), seconds, to_srgb(images))
+    projections = METHODS[method](context, views)
+    seconds, images = (
+        time.perf_counter() - start,
+        torch.cat([projection.image[:, projection.view.mask].T for projection in projections]),
+    )
+    return AgreementScore(difference(projections), detail(projections), seconds, to_srgb(images))
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ def portrait(size: int, toward_camera: tuple[float, float, float] = (0.55, -1, 0
     return Image.alpha_composite(Image.new("RGBA", picture.size, BACKDROP), picture).convert("RGB")
 
 
-def sheet(pictures: list[Image.Image], columns: int) -> Image.Image:
+def contact_sheet(pictures: list[Image.Image], columns: int) -> Image.Image:
     size = pictures[0].width
     whole = Image.new("RGB", (columns * size, -(-len(pictures) // columns) * size), BACKDROP)
     for index, picture in enumerate(pictures):

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 import gesso
 from benchmarks.assets import SHARED
-from benchmarks.pictures import portrait, sheet
+from benchmarks.pictures import contact_sheet, portrait
 from gesso.scene.geometry import meshes
 from gesso.scene.io import files
 
@@ -20,7 +20,7 @@ PROMPTS = (
 
 
 def main() -> None:
-    folder = Path("out/sculptures")
+    folder = Path("out/shapes")
     folder.mkdir(parents=True, exist_ok=True)
     tiles: list[Image.Image] = []
     for given in (*PICTURES, *PROMPTS):
@@ -35,4 +35,4 @@ def main() -> None:
         )
         tiles.append(portrait(300))
         ImageDraw.Draw(tiles[-1]).text((6, 4), given, "black", font_size=15)
-    sheet(tiles, columns=5).save(folder / "sheet.png")
+    contact_sheet(tiles, columns=5).save(folder / "sheet.png")

@@ -18,12 +18,12 @@ from benchmarks import assets
 from benchmarks.cameras import as_cycles_sees
 from gesso.scene.io import files
 from gesso.scene.splats import data, objects, sources
-from gesso_backend.core.data import Picture
+from gesso_backend.core.data import ImageData
 from gesso_backend.core.splats import files as splat_files
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.core.splats.thinning import thinned
 from gesso_backend.features.splats.appearance import Appearance
-from gesso_backend.geometry.device_mesh import Surface, frame_of
+from gesso_backend.geometry.device_mesh import DeviceMesh, frame_of
 from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.splats.gaussians import Gaussians
@@ -55,13 +55,15 @@ def in_world(holders: list[bpy.types.Object]) -> Splats:
 
 def fit_scores(name: str, size: int = 512, **options: Any) -> tuple[float, tuple[float, float]]:
     """The seconds of the whole call, and its PSNR."""
-    subject, place, _ = sources.coated(meshes := assets.load(name))
+    subject, place, _ = sources.textured_mesh(meshes := assets.load(name))
     start = time.perf_counter()
     result = gesso.splats(source=meshes, seed=1, **options)
     seconds, (centre, radius) = time.perf_counter() - start, frame_of(subject.mesh)
-    gaussians = Gaussians.of(in_world(result.objects).moved(1 / radius, -(centre + place.translation) / radius), CPU)
-    pictures = [each for each in subject.pictures if isinstance(each, Picture)]
-    appearance = Appearance(Surface.from_mesh(subject.mesh, CPU), pictures, subject.colour)
+    gaussians = Gaussians.from_numpy(
+        in_world(result.objects).scale_translate(1 / radius, -(centre + place.translation) / radius), CPU
+    )
+    pictures = [each for each in subject.pictures if isinstance(each, ImageData)]
+    appearance = Appearance(DeviceMesh.from_mesh(subject.mesh, CPU), pictures, subject.colour)
     cameras = [camera.framing(appearance.surface.positions) for camera in UNUSED_VIEWS]
     images = [render(gaussians, camera, size) for camera in cameras]
     return seconds, psnr(images, [appearance.picture(camera, size) for camera in cameras])
@@ -85,7 +87,7 @@ def against_cycles(size: int = 256, samples: int = 64) -> tuple[float, float]:
     """Blender blends in linear light, so here our renderer does too. Both are then shown in sRGB."""
     files.clear()
     splats = in_world(gesso.import_splats(FOLDER / "playbot_sh.ply").objects)
-    gaussians = Gaussians.of(splats if data.is_native() else splats.of_degree(0), CPU)
+    gaussians = Gaussians.from_numpy(splats if data.is_native() else splats.of_degree(0), CPU)
     camera = Camera(150, 20).framing(gaussians.means)
     ours = render(gaussians, camera, size, to_linear(gaussians.colours(camera.axes(CPU)[2])))
     shown = [
@@ -96,9 +98,9 @@ def against_cycles(size: int = 256, samples: int = 64) -> tuple[float, float]:
 
 
 def _samples(meshes: list[bpy.types.Object]) -> np.typing.NDArray[np.float64]:
-    subject, place, _ = sources.coated(meshes)
-    surface, (centre, radius) = Surface.from_mesh(subject.mesh, CPU), frame_of(subject.mesh)
-    return surface.points(*surface.scatter(200_000)).positions.numpy() * radius + centre + place.translation
+    subject, place, _ = sources.textured_mesh(meshes)
+    surface, (centre, radius) = DeviceMesh.from_mesh(subject.mesh, CPU), frame_of(subject.mesh)
+    return surface.points(*surface.sample_by_area(200_000)).positions.numpy() * radius + centre + place.translation
 
 
 def _imports() -> None:
@@ -114,14 +116,16 @@ def _imports() -> None:
 
 def _thinning() -> None:
     splats = splat_files.read(FOLDER / "playbot_sh_v3.spz")[0].transformed(splat_files.upright("Y"))
-    count, whole = len(splats) // 4, Gaussians.of(splats, CPU)
+    count, whole = len(splats) // 4, Gaussians.from_numpy(splats, CPU)
     cameras = [camera.framing(whole.means) for camera in UNUSED_VIEWS]
     weights = splats.opacities * np.sort(splats.scales, 1)[:, 1:].prod(1)
     for name, fewer in {
         "merging": thinned(splats, count),
         "keeping the largest": splats[weights.argsort()[-count:]],
     }.items():
-        images = [[render(each, camera, 256) for camera in cameras] for each in (Gaussians.of(fewer, CPU), whole)]
+        images = [
+            [render(each, camera, 256) for camera in cameras] for each in (Gaussians.from_numpy(fewer, CPU), whole)
+        ]
         print(f"A quarter of the robot's splats by {name}: {psnr(*images)[0]:.1f} dB")
 
 

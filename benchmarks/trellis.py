@@ -15,12 +15,12 @@ from safetensors.torch import save_file
 from benchmarks.assets import SHARED
 from benchmarks.speed.timing import seconds
 from gesso_backend.models.trellis import checkpoints, encoders
-from gesso_backend.models.trellis.sampler import Condition, Sampling, sample
+from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
 from gesso_backend.models.trellis.sparse import Voxels
 from gesso_backend.runtime import devices
 
 CONFIGS = SHARED / "trellis/configs/image-large"
-_PUBLISHED = Sampling(steps=50, cfg_strength=3.0, cfg_interval=(0.5, 1.0), rescale_t=3.0)
+_PUBLISHED = FlowSampling(steps=50, cfg_strength=3.0, cfg_interval=(0.5, 1.0), rescale_t=3.0)
 _DINO = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "image_size": 518, "patch_size": 14}
 
 
@@ -33,7 +33,7 @@ def main() -> None:
     grid = torch.cartesian_prod(*[torch.arange(64, device=device)] * 3)
     voxels = Voxels(grid[((grid - 31.5).norm(dim=1) - 30).abs() < 0.88])
     tokens = torch.randn(1, 1374, 1024, device=device)
-    condition = Condition([tokens], torch.zeros_like(tokens[:, :1]))
+    condition = FlowCondition([tokens], torch.zeros_like(tokens[:, :1]))
     dense, sparse = torch.randn(1, 8, 16, 16, 16, device=device), torch.randn(len(voxels), 8, device=device)
     stages: dict[str, Callable[[Any], object]] = {
         "encoder": lambda dino: encoders.picture_tokens(dino, torch.rand(1, 3, 518, 518, device=device), None),

@@ -42,8 +42,8 @@ def home(tmp_path, monkeypatch):
 def small_views(monkeypatch):
     """The large families paint at 64 pixels."""
     for name in ("sd15", "sdxl", "sdxl-fast"):
-        listing = manifest().models[name]
-        monkeypatch.setitem(manifest().models, name, replace(listing, settings=replace(listing.settings, view_size=64)))
+        spec = manifest().models[name]
+        monkeypatch.setitem(manifest().models, name, replace(spec, settings=replace(spec.settings, view_size=64)))
 
 
 @pytest.fixture(scope="session")

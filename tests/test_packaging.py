@@ -44,7 +44,7 @@ assert "The backend is not set up" in GESSO_OT_generate.why_disabled(bpy.context
 bpy.context.preferences.system.use_online_access = True
 bpy.context.preferences.addons["bl_ext.user_default.gesso"].preferences.build = "default"
 bpy.ops.gesso.set_up()
-gesso.jobs.scheduler.chores[gesso.backend.SETUP].result()
+gesso.jobs.scheduler.tasks[gesso.backend.SETUP].result()
 shutil.rmtree(next(Environment().venv.glob("lib/*/site-packages/peft_stand_in")))
 assert "lacks the package peft. Click Repair" in GESSO_OT_generate.why_disabled(bpy.context)
 gesso.backend.set_up()

@@ -13,9 +13,9 @@ from PIL import Image
 from safetensors.torch import load_file
 from scipy.spatial import KDTree
 
-from gesso_backend.images.foreground import framed
+from gesso_backend.images.foreground import crop_to_foreground
 from gesso_backend.models.trellis import checkpoints
-from gesso_backend.models.trellis.sampler import Condition, Sampling, sample
+from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
 from gesso_backend.models.trellis.slat_decoders import shape_from_cubes
 from gesso_backend.models.trellis.sparse import Voxels
 
@@ -56,8 +56,8 @@ def check_flow(case, data):
         times.append(time)
         return flow(latents, time, condition)
 
-    condition = Condition([data["cond"]], data["neg_cond"])
-    result = sample(watched, data["x"], condition, Sampling(**case["sampler"]), on_step=trajectory.append)
+    condition = FlowCondition([data["cond"]], data["neg_cond"])
+    result = sample(watched, data["x"], condition, FlowSampling(**case["sampler"]), on_step=trajectory.append)
     assert_near(torch.cat(times), data["model_t"])
     assert_near(torch.stack(trajectory), data["trajectory"])
     assert_near(result, data["out"])
@@ -75,7 +75,7 @@ def check_gaussian_decoder(case, data):
     assert_near(outputs[rows], data["out"])
     assert_near(splats.means[rows], data["xyz"], EXACT)
     assert_near(splats.scales[rows], data["scale"], EXACT)
-    assert_near(splats.harmonics[rows, 0], data["f_dc"])
+    assert_near(splats.sh_coeffs[rows, 0], data["f_dc"])
     assert_near(splats.rotations[rows], data["rotation"])
     assert_near(splats.opacities[rows, None], data["opacity"])
 
@@ -111,7 +111,7 @@ def check_mesher(case, data):
 
 def check_preprocess(case, data):
     rows = slice(None, None, case["stride"])
-    pixels = framed(Image.fromarray(data["image"].numpy()), 518)
+    pixels = crop_to_foreground(Image.fromarray(data["image"].numpy()), 518)
     assert_near((pixels[:3] * 255).permute(1, 2, 0)[rows, rows], data["out"], 1)
 
 

@@ -13,7 +13,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device), cache_enabled=False)
 
 
-def fused(function: Callable[..., Tensor], device: torch.device) -> Callable[..., Tensor]:
+def compiled(function: Callable[..., Tensor], device: torch.device) -> Callable[..., Tensor]:
     """Compile a network, whose norms and activations otherwise cost more than its convolutions."""
     if device.type != "cuda":
         return function
@@ -21,7 +21,7 @@ def fused(function: Callable[..., Tensor], device: torch.device) -> Callable[...
     return torch.compile(function, dynamic=False, options={"force_layout_optimization": True})
 
 
-def replayed(step: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
+def cuda_graphed(step: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
     """Record a training step as one CUDA graph, which is launched in place of its thousands of kernels.
 
     The step is first run a few times. It must draw its own batch on the GPU and never wait for a result.

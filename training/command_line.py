@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from training.rng import Dice
+from training.rng import Rng
 
 
 def positive(text: str) -> int:
@@ -26,10 +26,10 @@ def add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentPars
     return command
 
 
-def begin(arguments: argparse.Namespace) -> Dice:
+def begin(arguments: argparse.Namespace) -> Rng:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
     logging.getLogger("training").setLevel(logging.INFO)
     random.seed(arguments.seed)
     torch.manual_seed(arguments.seed)
     torch.backends.cudnn.benchmark = True
-    return Dice(torch.device(arguments.device))
+    return Rng(torch.device(arguments.device))

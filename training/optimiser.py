@@ -48,7 +48,7 @@ class Muon:
         on_gpu = device.type == "cuda"
         self._adam = torch.optim.AdamW(rest, self.rate, betas=(MOMENTUM, 0.99), fused=on_gpu, capturable=on_gpu)
 
-    def descend(self, loss: Tensor) -> None:
+    def step(self, loss: Tensor) -> None:
         """Take one step down the gradient of a scalar loss."""
         for weight in self.weights:
             weight.grad = None

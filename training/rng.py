@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 @dataclass(frozen=True)
-class Dice:
+class Rng:
     """Draws on one device from PyTorch's default generator, which CUDA graphs know how to advance."""
 
     device: torch.device

@@ -1,6 +1,6 @@
 """The public functions that look after the backend: `gesso.backend.set_up()` and the others.
 
-Those that take time block, and return a Chore that has ended; with `wait=False` they return it at once.
+Those that take time block, and return a Task that has ended; with `wait=False` they return it at once.
 """
 
 import os
@@ -10,29 +10,29 @@ import bpy
 
 from gesso.client import doctor as examination
 from gesso.client.setup import builds, installing
-from gesso.client.task import Chore
+from gesso.client.task import Task
 from gesso.jobs import scheduler
 from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError
 
 __all__ = ["doctor", "free_gpu", "remove", "set_data_folder", "set_up"]
 
-SETUP, DOCTOR = "the backend", "the report"  # the chores' subjects
+SETUP, DOCTOR = "the backend", "the report"  # the tasks' subjects
 
 
-def set_up(build: str = builds.AUTO, *, wait: bool = True) -> Chore:
+def set_up(build: str = builds.AUTO, *, wait: bool = True) -> Task:
     """Install the backend, or resume, update or repair it, whichever it needs."""
     scheduler.require_online_access()
     plan = installing.plan(build)
     plan.require_no_warning()
     _vacate()
-    return scheduler.start_chore(SETUP, installing.set_up(plan), wait)
+    return scheduler.start_task(SETUP, installing.set_up(plan), wait)
 
 
-def remove(*, wait: bool = True) -> Chore:
+def remove(*, wait: bool = True) -> Task:
     """Delete the backend's environment. The models stay."""
     _vacate()
-    return scheduler.start_chore(SETUP, installing.remove(), wait)
+    return scheduler.start_task(SETUP, installing.remove(), wait)
 
 
 def free_gpu() -> None:
@@ -40,24 +40,24 @@ def free_gpu() -> None:
     for job in scheduler.jobs:
         if not job.done:
             job.cancel()
-    if batch := scheduler.chores.get(scheduler.BATCH):
+    if batch := scheduler.tasks.get(scheduler.BATCH):
         batch.cancel()
     scheduler.backend.stop()
 
 
-def doctor(*, wait: bool = True) -> Chore:
+def doctor(*, wait: bool = True) -> Task:
     """Examine the installation and paint a tiny job. `print(doctor().result())` shows the report."""
-    return scheduler.start_chore(DOCTOR, examination.examine(bpy.app.version_string), wait)
+    return scheduler.start_task(DOCTOR, examination.examine(bpy.app.version_string), wait)
 
 
 def set_data_folder(folder: str | os.PathLike[str] | None) -> None:
     """Keep the backend and the models there from now on, or in the usual place. Nothing is moved."""
     _vacate()
-    scheduler.chores.clear()
+    scheduler.tasks.clear()
     paths.set_home(Path(folder).expanduser().absolute() if folder else None)
 
 
 def _vacate() -> None:
-    if scheduler.backend.busy or any(chore.active for chore in scheduler.chores.values()):
+    if scheduler.backend.busy or any(task.active for task in scheduler.tasks.values()):
         raise GessoError(Code.INPUT, "The backend is in use.", "Wait for its job or download, or cancel that.")
     scheduler.backend.stop()

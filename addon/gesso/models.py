@@ -1,6 +1,6 @@
 """The public functions of the model library: `gesso.models.get("sdxl")` and the others.
 
-Those that take time block, and return a Chore that has ended; with `wait=False` they return it at once.
+Those that take time block, and return a Task that has ended; with `wait=False` they return it at once.
 """
 
 import os
@@ -8,14 +8,14 @@ import os
 from gesso.client import library
 from gesso.client.library import entries
 from gesso.client.process import interpreter
-from gesso.client.task import Chore, Summary
+from gesso.client.task import Summary, Task
 from gesso.jobs import scheduler
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry import catalogue
 
 __all__ = ["add", "entries", "get", "remove"]
 
-ADDING = "your own models"  # the chore's subject
+ADDING = "your own models"  # the task's subject
 
 
 def subject(name: str) -> str:
@@ -27,16 +27,16 @@ def require_downloads() -> None:
     interpreter()  # the backend does the downloading
 
 
-def get(name: str, *, wait: bool = True) -> Chore:
+def get(name: str, *, wait: bool = True) -> Task:
     """Download what a model lacks, or resume that."""
     if not catalogue.model(name).installed:
         require_downloads()
-    return scheduler.start_chore(subject(name), library.download(name), wait)
+    return scheduler.start_task(subject(name), library.download(name), wait)
 
 
-def add(path: str | os.PathLike[str], *, wait: bool = True) -> Chore:
+def add(path: str | os.PathLike[str], *, wait: bool = True) -> Task:
     """List the checkpoints, LoRAs and depth ControlNets in a file or folder. They are used where they lie."""
-    return scheduler.start_chore(ADDING, library.add(path), wait)
+    return scheduler.start_task(ADDING, library.add(path), wait)
 
 
 def remove(name: str) -> Summary:
@@ -44,5 +44,5 @@ def remove(name: str) -> Summary:
     if scheduler.backend.busy or any(scheduler.busy_with(subject(each)) for each in catalogue.models()):
         raise GessoError(Code.INPUT, "A job or a download may be using it.", "Wait for that, or cancel it.")
     scheduler.backend.stop()  # which holds the files open
-    scheduler.chores.pop(subject(name), None)
+    scheduler.tasks.pop(subject(name), None)
     return library.remove(name)

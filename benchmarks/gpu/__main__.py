@@ -84,7 +84,7 @@ class Check:
 
 
 def _texels(result: TextureResult) -> Any:
-    return np.array(Image.open(io.BytesIO(bytes(result.sheets[0][COLOUR]))), float)
+    return np.array(Image.open(io.BytesIO(bytes(result.tiles[0][COLOUR]))), float)
 
 
 def main() -> None:

@@ -9,13 +9,13 @@ from PIL import Image, ImageDraw
 
 from benchmarks.gpu.weights import LORA
 from gesso_backend.core import recipes
-from gesso_backend.core.data import Coat, Mesh, Picture, Shown, Solid
+from gesso_backend.core.data import ImageData, InputImage, Mesh, SurfaceAttribute, TriMesh
 from gesso_backend.core.messages import Request
 from gesso_backend.core.splats import harmonics
 from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.features.mesh.spec import DressRequest, FuseRequest, MeshOptions, SculptRequest
+from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions, ShapeRequest, SplatsToMeshRequest
 from gesso_backend.features.picture.spec import PictureRequest
-from gesso_backend.features.splats.spec import Coated, SplatOptions, SplatRequest
+from gesso_backend.features.splats.spec import SplatOptions, SplatRequest, TexturedMesh
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from tests.support import shapes
 
@@ -23,7 +23,7 @@ _PROMPT = "red brick"
 
 
 def every_kind(small: bool) -> dict[str, Request]:
-    """In an order that loads each painter once."""
+    """In an order that loads each image model once."""
     picture = _picture_file()
     return {
         "texture, sd15": _texture(small, "sd15"),
@@ -36,14 +36,14 @@ def every_kind(small: bool) -> dict[str, Request]:
         "texture, reference and LoRA": replace(
             _texture(small, "sdxl", steps=2, reference="picture.png", loras=((LORA, 0.8),)), reference=picture
         ),
-        "mesh, trellis": SculptRequest(
-            MeshOptions(image=("picture.png",), model="trellis", seed=1), [Shown("picture.png", picture)]
+        "mesh, trellis": ShapeRequest(
+            MeshOptions(image=("picture.png",), model="trellis", seed=1), [InputImage("picture.png", picture)]
         ),
-        "mesh, starter": SculptRequest(MeshOptions("a chair", model="starter", seed=1, steps=2 if small else None)),
+        "mesh, starter": ShapeRequest(MeshOptions("a chair", model="starter", seed=1, steps=2 if small else None)),
         "bake, from splats": _bake(small, splats=_splats(small)),
-        "bake, from a picture": _bake(small, cutout=Picture(np.array(Image.open(io.BytesIO(picture))), srgb=True)),
+        "bake, from a picture": _bake(small, cutout=ImageData(np.array(Image.open(io.BytesIO(picture))), srgb=True)),
         "splats": _fit(small),
-        "splats to mesh": FuseRequest(MeshOptions(source=("splats",), seed=1), _splats(small)),
+        "splats to mesh": SplatsToMeshRequest(MeshOptions(source=("splats",), seed=1), _splats(small)),
     }
 
 
@@ -73,12 +73,14 @@ def _repaint(request: TextureRequest) -> TextureRequest:
     mesh = request.mesh
     upper = (mesh.positions[mesh.triangles][..., 2:] > 0).astype(np.float32)
     return replace(
-        request, present=_vertex_colours(mesh), region=Coat(upper, mesh.uvs, np.full_like(mesh.textures, -1))
+        request,
+        present=_vertex_colours(mesh),
+        region=SurfaceAttribute(upper, mesh.uvs, np.full_like(mesh.textures, -1)),
     )
 
 
-def _vertex_colours(mesh: Mesh) -> Coat:
-    return Coat(np.abs(mesh.normals), mesh.uvs, np.full_like(mesh.textures, -1))
+def _vertex_colours(mesh: Mesh) -> SurfaceAttribute:
+    return SurfaceAttribute(np.abs(mesh.normals), mesh.uvs, np.full_like(mesh.textures, -1))
 
 
 def _picture_file() -> bytes:
@@ -88,14 +90,14 @@ def _picture_file() -> bytes:
     return file.getvalue()
 
 
-def _bake(small: bool, splats: Splats | None = None, cutout: Picture | None = None) -> DressRequest:
+def _bake(small: bool, splats: Splats | None = None, cutout: ImageData | None = None) -> BakeRequest:
     """Onto a ball. Without splats the detail has no colours, and the starter paints what the picture does not show."""
     mesh = shapes.ball()
     angles = 2 * np.pi * mesh.uvs[..., 0]
     tangents = np.stack([-np.sin(angles), np.cos(angles), np.zeros_like(angles), np.ones_like(angles)], 2)
-    detail = Solid(mesh.positions, mesh.triangles, np.abs(mesh.positions) if splats else None)
+    detail = TriMesh(mesh.positions, mesh.triangles, np.abs(mesh.positions) if splats else None)
     options = MeshOptions(_PROMPT, seed=1, painter="starter", size=64 if small else 1024)
-    return DressRequest(mesh, tangents, detail, recipes.new(options, []), cutout, splats)
+    return BakeRequest(mesh, tangents, detail, recipes.new(options, []), cutout, splats)
 
 
 def _fit(small: bool) -> SplatRequest:
@@ -103,7 +105,7 @@ def _fit(small: bool) -> SplatRequest:
     options = SplatOptions(source=("ball",), seed=1)
     if small:
         options = replace(options, count=300, iterations=6)
-    return SplatRequest(options, Coated(mesh, [], _vertex_colours(mesh)))
+    return SplatRequest(options, TexturedMesh(mesh, [], _vertex_colours(mesh)))
 
 
 def _splats(small: bool) -> Splats:

@@ -69,7 +69,7 @@ def _install_lora(unet: Config) -> None:
             for half, shape in (("A", (8, layer.in_features)), ("B", (layer.out_features, 8))):
                 tensors[f"unet.{name}.lora_{half}.weight"] = (torch.randn(shape, generator=generator) / 30).half()
     save_file(tensors, file := paths.home() / f"{LORA}.safetensors")
-    user_models.remember([user_models.OwnFile(LORA, str(file), "lora", "sdxl", file.stat().st_size / 1e6)], ())
+    user_models.remember([user_models.UserModel(LORA, str(file), "lora", "sdxl", file.stat().st_size / 1e6)], ())
 
 
 def steer_to_a_ball(role: str, tensors: dict[str, Tensor]) -> None:

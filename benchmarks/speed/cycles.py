@@ -18,12 +18,12 @@ from gesso.scene.geometry import meshes
 from gesso.scene.io import files
 from gesso.scene.shading import materials
 from gesso.scene.shading.node_building import builder
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.rendering.camera import Camera
 
 
 class CyclesBaker:
-    def __init__(self, surface: Surface, cameras: list[Camera], pictures: Tensor, size: int) -> None:
+    def __init__(self, surface: DeviceMesh, cameras: list[Camera], pictures: Tensor, size: int) -> None:
         files.clear()
         self._cameras, scene = cameras, bpy.context.scene
         triangles = surface.triangles.cpu().numpy()

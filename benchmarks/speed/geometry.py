@@ -15,14 +15,14 @@ from benchmarks.speed.cycles import CyclesBaker
 from benchmarks.speed.timing import alternating, ratio, spread
 from gesso_backend.core.data import Mesh
 from gesso_backend.features.texture.spec import TextureOptions
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.devices import best_device, release_memory
 from gesso_backend.texturing.baking import bake
-from gesso_backend.texturing.blended_views import Canvas
-from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.blended_views import BlendedViews
+from gesso_backend.texturing.blending import ProjectedView
 from gesso_backend.texturing.view_planning import Planner
 
 _VIEW, _TEXTURE = 768, 2048  # pixels
@@ -50,17 +50,17 @@ def rippled_ring(triangles: int) -> Mesh:
 @torch.inference_mode()
 def _against_cycles() -> dict[str, Any]:
     mesh, device = assets.mesh_of(assets.load("flight_helmet"), uv="new"), best_device()
-    surface = Surface.from_mesh(mesh, device)
+    surface = DeviceMesh.from_mesh(mesh, device)
     cameras: list[Camera] = [view.camera for view in Planner(surface, _VIEW).whole_views(8)]
     pictures = torch.rand(len(cameras), 3, _VIEW, _VIEW, device=device)
 
     def ours() -> None:
-        own = Surface.from_mesh(mesh, device)
+        own = DeviceMesh.from_mesh(mesh, device)
         views = [View(own, camera, _VIEW) for camera in cameras]
         for view in views:
             view.depth_map()
-        canvas = Canvas(own, list(map(Layer.of, views, pictures)))
-        bake(Atlas(own, 0, _TEXTURE, torch.zeros_like(own.areas)), lambda points: canvas.colours(points)[0])
+        blended = BlendedViews(own, list(map(ProjectedView.of, views, pictures)))
+        bake(Atlas(own, 0, _TEXTURE, torch.zeros_like(own.areas)), lambda points: blended.colours(points)[0])
 
     times = alternating({"gesso": ours, "cycles": CyclesBaker(surface, cameras, pictures, _TEXTURE).run})
     return ratio("geometry_vs_cycles", times, "gesso", "cycles")

@@ -16,16 +16,16 @@ from gesso_backend.features.texture import run as texture
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from gesso_backend.models.protocols import NoiseLevel
 from gesso_backend.rendering.view import View
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.runtime.model_cache import ModelCache
 
 
 class _Instant:
-    channels, stride, adapter = 4, 8, None
+    channels, vae_scale_factor, adapter = 4, 8, None
 
-    def levels(self, steps: int) -> list[NoiseLevel]:
+    def noise_schedule(self, steps: int) -> list[NoiseLevel]:
         return [NoiseLevel(1, 0.6, 0.8)] * steps
 
-    def chunk_size(self) -> int:
+    def batch_size(self) -> int:
         return 12
 
     def conditions(self, views: Sequence[View], *_: object) -> list[Tensor]:
@@ -35,16 +35,16 @@ class _Instant:
         return latents / 2, latents
 
     def encode(self, images: Tensor) -> Tensor:
-        return avg_pool2d(images, self.stride)[:, [0, 1, 2, 0]]
+        return avg_pool2d(images, self.vae_scale_factor)[:, [0, 1, 2, 0]]
 
-    def plain(self, size: int, grey: float) -> Tensor:
+    def encode_solid_colour(self, size: int, grey: float) -> Tensor:
         return self.encode(torch.full((1, 3, size, size), grey))
 
     def decode(self, latents: Tensor) -> Tensor:
-        return interpolate(latents[:, :3].sigmoid(), scale_factor=self.stride, mode="bilinear")
+        return interpolate(latents[:, :3].sigmoid(), scale_factor=self.vae_scale_factor, mode="bilinear")
 
 
-class _Models(Library):
+class _NetworklessCache(ModelCache):
     """The starter, which is always installed, with the settings of another."""
 
     def __init__(self, name: str) -> None:
@@ -54,10 +54,10 @@ class _Models(Library):
     def choose(self, options: TextureOptions) -> Model:
         return replace(catalogue.model("starter"), settings=self._settings)
 
-    def painter(self, *_: Any, **__: Any) -> Any:
+    def denoiser(self, *_: Any, **__: Any) -> Any:
         return _Instant()
 
 
 @torch.inference_mode()
 def run(mesh: Mesh, options: TextureOptions) -> None:
-    texture.run(TextureRequest(mesh, replace(options, model="starter")), _Models(options.model), Reporter())
+    texture.run(TextureRequest(mesh, replace(options, model="starter")), _NetworklessCache(options.model), Reporter())

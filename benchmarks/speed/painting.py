@@ -23,7 +23,7 @@ from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture import run as texture
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from gesso_backend.models.stable_diffusion.networks import load_network
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.runtime.model_cache import ModelCache
 from tests.support.random_models import install_full_size
 
 _PROMPT = "mossy stone"
@@ -31,17 +31,17 @@ _CPU_VIEW = 256  # pixels. At SD1.5's own 768, the benchmark would take hours on
 
 
 def measure() -> dict[str, Any]:
-    models, mesh = Library(), assets.mesh_of(assets.load("spot"))
+    models, mesh = ModelCache(), assets.mesh_of(assets.load("spot"))
     on_cpu = models.device.type == "cpu"
     options = TextureOptions(_PROMPT, "sdxl", seed=1, views=8, refine=False)
     if on_cpu:
-        options, listing = replace(options, model="sd15", size=512, views=2, steps=12), manifest().models["sd15"]
-        assert listing.settings
-        manifest().models["sd15"] = replace(listing, settings=replace(listing.settings, view_size=_CPU_VIEW))
+        options, spec = replace(options, model="sd15", size=512, views=2, steps=12), manifest().models["sd15"]
+        assert spec.settings
+        manifest().models["sd15"] = replace(spec, settings=replace(spec.settings, view_size=_CPU_VIEW))
     install_full_size(options.model)
 
     def job(**changes: Any) -> None:
-        models.surveys.clear()  # as for a mesh that is new to it
+        models.visibility_cache.clear()  # as for a mesh that is new to it
         texture.run(TextureRequest(mesh, replace(options, **changes)), models, Reporter())
 
     stock = _Stock(catalogue.model(options.model), options, models)
@@ -57,7 +57,7 @@ def measure() -> dict[str, Any]:
 
 
 class _Stock:
-    def __init__(self, model: Model, options: TextureOptions, models: Library) -> None:
+    def __init__(self, model: Model, options: TextureOptions, models: ModelCache) -> None:
         assert model.settings
         assert options.views
         paths, dtype, own = model.paths(), models.precision(model), model.settings
@@ -83,7 +83,7 @@ class _Stock:
             "image": torch.rand(1, 3, own.view_size, own.view_size),
             "negative_prompt": own.negative_prompt,
             "guidance_scale": own.guidance,
-            "controlnet_conditioning_scale": own.control,
+            "controlnet_conditioning_scale": own.controlnet_conditioning_scale,
         }
         self._batch = min((size for size in (1, 2, 4, 8) if size <= self._count), key=self._trial)
         self.settings = {

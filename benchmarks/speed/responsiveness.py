@@ -10,7 +10,7 @@ from benchmarks import assets
 from benchmarks.speed.geometry import rippled_ring
 from benchmarks.speed.timing import ROUNDS, seconds, spread
 from gesso.client.task import POLL_SECONDS
-from gesso.features.texture.job import TextureWork
+from gesso.features.texture.job import TextureSteps
 from gesso.jobs import scheduler
 from gesso.scene.geometry import meshes
 from gesso.scene.io import files
@@ -26,7 +26,7 @@ def measure() -> dict[str, Any]:
 
 def _until_a_preview() -> None:
     scheduler.backend.stop()
-    job = scheduler.start(TextureWork(assets.load("spot"), TextureOptions("mossy stone", "starter"), previews=True))
+    job = scheduler.start(TextureSteps(assets.load("spot"), TextureOptions("mossy stone", "starter"), previews=True))
     while not (job.done or job.preview):
         time.sleep(POLL_SECONDS)
     if job.error:

@@ -6,10 +6,10 @@ import torch
 
 from benchmarks import assets
 from benchmarks.speed.timing import alternating, spread
-from gesso_backend.core.data import Coat
+from gesso_backend.core.data import SurfaceAttribute
 from gesso_backend.features.splats import fitting
 from gesso_backend.features.splats.appearance import Appearance
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
 from gesso_backend.runtime.devices import best_device
@@ -18,7 +18,7 @@ from gesso_backend.runtime.devices import best_device
 def measure() -> dict[str, Any]:
     mesh = assets.mesh_of(assets.load("spot"))
     appearance = Appearance(
-        Surface.from_mesh(mesh, best_device()), [], Coat(abs(mesh.normals), mesh.uvs, mesh.textures - 1)
+        DeviceMesh.from_mesh(mesh, best_device()), [], SurfaceAttribute(abs(mesh.normals), mesh.uvs, mesh.textures - 1)
     )
     camera, few, many = (
         fitting.cameras_around(appearance)[20],

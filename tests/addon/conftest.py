@@ -9,7 +9,7 @@ from tests.support import random_models, random_shape_generators, scenes
 
 @pytest.fixture(scope="package", autouse=True)
 def stand_in_backend(stand_in_python):
-    """One real backend process for all these tests, whose painter's pictures are known."""
+    """One real backend process for all these tests, whose image model's pictures are known."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GESSO_PYTHON", stand_in_python)
         yield

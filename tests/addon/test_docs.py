@@ -45,7 +45,7 @@ def test_the_guide_runs(tmp_path, capsys):
 
 
 def test_the_readmes_script_paints_four_of_five_props_and_resumes(tmp_path):
-    """Fault J. The bpy module stands in for `blender -b`."""
+    """The bpy module stands in for `blender -b`."""
     save_props(tmp_path / "props.blend", ["A", "B", "Empty", "C", "D"])
     (script,) = (example for example in examples("README.md") if "gesso.batch" in example)
     opening = "import os, bpy; bpy.ops.wm.open_mainfile(filepath=os.path.abspath('props.blend'))\n"

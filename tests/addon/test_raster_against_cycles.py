@@ -10,7 +10,7 @@ from scipy.ndimage import binary_dilation
 from benchmarks.assets import mesh_of
 from gesso.scene.geometry import evaluation
 from gesso.scene.shading import materials
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
@@ -19,7 +19,7 @@ from tests.support import scenes
 SIZE = 192
 
 
-class Subject:
+class Foreground:
     """Suzanne, mirrored and unevenly scaled, glowing with her own position or normal plus 10."""
 
     def __init__(self):
@@ -36,7 +36,7 @@ class Subject:
         scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
         scene.cycles.pixel_filter_type, scene.cycles.filter_width = "BLACKMAN_HARRIS", 0.01
 
-        self.surface = Surface.from_mesh(mesh_of([obj]), torch.device("cpu"))
+        self.surface = DeviceMesh.from_mesh(mesh_of([obj]), torch.device("cpu"))
         world = evaluation.read_evaluated(obj).positions
         self.centre, self.scale = (world.min(0) + world.max(0)) / 2, np.ptp(world, axis=0).max() / 2
 
@@ -59,7 +59,7 @@ def render(tmp_path):
 
 @pytest.mark.parametrize(("azimuth", "elevation"), [(0, 0), (125, 35), (0, -90)])
 def test_a_view_matches_cycles(tmp_path, azimuth, elevation):
-    subject = Subject()
+    subject = Foreground()
     camera = Camera(azimuth, elevation).framing(subject.surface.positions)
     eye = bpy.context.scene.camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
     eye.data.type, eye.data.ortho_scale = "ORTHO", camera.width * subject.scale
@@ -92,7 +92,7 @@ def test_a_view_matches_cycles(tmp_path, azimuth, elevation):
 
 
 def test_an_atlas_matches_a_cycles_bake():
-    subject = Subject()
+    subject = Foreground()
     subject.show("Position")
     subject.tree.nodes.active = target = subject.tree.nodes.new("ShaderNodeTexImage")
     target.image, target.select = bpy.data.images.new("Bake", SIZE, SIZE, float_buffer=True), True

@@ -13,7 +13,7 @@ from benchmarks.gpu import requests, running, weights
 from gesso_backend.core.registry import catalogue
 from gesso_backend.models.stable_diffusion.networks import empty_network
 from gesso_backend.models.trellis import checkpoints
-from gesso_backend.models.trellis.sampler import Condition, Sampling, sample
+from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
 from tests.support import ROOT, jobs, random_shape_generators
 from tests.support.launcher import write_launcher
 
@@ -63,8 +63,8 @@ def test_steered_random_weights_make_a_ball_of_the_usual_number_of_voxels():
 
     torch.manual_seed(0)
     flow = network("sparse_structure_flow_model", "ss_flow", resolution=16, num_blocks=1)
-    condition = Condition([torch.randn(1, 4, 40)], torch.zeros(1, 1, 40))
-    latents = sample(flow, torch.randn(1, 8, 16, 16, 16), condition, Sampling(2, 5, (0.5, 1), 3))
+    condition = FlowCondition([torch.randn(1, 4, 40)], torch.zeros(1, 1, 40))
+    latents = sample(flow, torch.randn(1, 8, 16, 16, 16), condition, FlowSampling(2, 5, (0.5, 1), 3))
     voxels = (network("sparse_structure_decoder", "ss_dec")(latents)[0, 0] > 0).nonzero()
     assert 15_000 < len(voxels) < 25_000
     assert (voxels - 31.5).norm(dim=1).max() < 22

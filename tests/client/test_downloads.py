@@ -1,4 +1,4 @@
-"""Fault D: `gesso models get`, with the real hub client in a real process, against a hub that misbehaves."""
+"""`gesso models get`, with the real hub client in a real process, against a hub that misbehaves."""
 
 import errno
 import hashlib
@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from gesso.client import library
-from gesso.client.task import Chore
+from gesso.client.task import Task
 from gesso_backend.core import paths
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
@@ -122,7 +122,7 @@ def test_a_stall_times_out_is_never_ready_and_resumes_in_another_process(hub, co
 def test_a_refusal_gets_a_plain_message(hub, home, answer, words):
     hub.statuses = itertools.repeat(answer)
     with pytest.raises(GessoError, match=words) as raised:
-        Chore(library.download("sd15")).result()
+        Task(library.download("sd15")).result()
     assert (raised.value.code, status("sd15")) == ("network", "not downloaded")
     assert TOKEN not in f"{raised.value} {[log.read_text() for log in home.glob('logs/*')]}"
 
@@ -145,7 +145,7 @@ def test_wrong_bytes_are_refused_and_discarded(hub, command):
 
 def test_a_cancelled_download_goes_on_where_it_stopped_and_a_second_waits_its_turn(hub, home):
     hub.storage.faults = iter(["stall"])
-    first, second = Chore(library.download("sd15")), Chore(library.download("sd15"))
+    first, second = Task(library.download("sd15")), Task(library.download("sd15"))
     until(lambda: not first.done and hub.storage.sent and any(p.stat().st_size for p in home.glob("**/*tensors*.part")))
     until(lambda: not second.done and second.status.stage == "Waiting for another download")
     first.cancel()

@@ -43,14 +43,14 @@ def endings(backend, *jobs):
 def test_a_result_over_the_limit_ends_its_job_and_the_next_arrives_whole(backend):
     refused, done = endings(backend, (PICTURE, 6), (PICTURE, 5))
     assert refused.cause.startswith("The result is too large")
-    assert [sheet["colour"] == PICTURE for sheet in done.result.sheets] == [True] * 5
+    assert [sheet["colour"] == PICTURE for sheet in done.result.tiles] == [True] * 5
 
 
 def test_a_job_over_the_limit_is_refused_before_it_starts_and_spares_the_others(backend, monkeypatch):
     monkeypatch.setattr(framing, "MAX_REQUEST_BYTES", len(PICTURE))
     before, refused, after = endings(backend, (b"a", 1), (PICTURE, 1), (b"b", 1))
     assert (refused.code, refused.cause.startswith("The job is too large")) == ("input", True)
-    assert [each.result.sheets for each in (before, after)] == [[{"colour": b"a"}], [{"colour": b"b"}]]
+    assert [each.result.tiles for each in (before, after)] == [[{"colour": b"a"}], [{"colour": b"b"}]]
 
 
 def test_the_largest_job_that_is_allowed_has_a_result_that_fits():

@@ -1,4 +1,4 @@
-"""Fault A: Set Up with the real uv, against an index of tiny packages. test_packaging.py runs it with real ones."""
+"""Set Up with the real uv, against an index of tiny packages. test_packaging.py runs it with real ones."""
 
 import platform
 import shutil
@@ -13,7 +13,7 @@ from numpy.random import mtrand
 from gesso.client.setup import builds, environment, hardware, installing, nvml, system
 from gesso.client.setup.environment import Environment
 from gesso.client.setup.hardware import Card
-from gesso.client.task import Chore
+from gesso.client.task import Task
 from gesso_backend.core import paths
 from gesso_backend.core.device import Device
 from gesso_backend.core.errors import GessoError
@@ -56,7 +56,7 @@ def index(lock, tmp_path, monkeypatch):
 
 
 def set_up(build=builds.AUTO):
-    return Chore(installing.set_up(installing.plan(build)))
+    return Task(installing.set_up(installing.plan(build)))
 
 
 def version(package):
@@ -74,14 +74,14 @@ def test_it_installs_the_locked_versions_and_remove_keeps_the_models(index):
     assert (Environment().problem(), version("brush_kit"), version("palette")) == (None, "1.0", "1.0")
     assert not Environment().cache.exists()
     (paths.home() / "models").mkdir()
-    Chore(installing.remove()).result()
+    Task(installing.remove()).result()
     assert {path.name for path in paths.home().iterdir()} == {"models", "logs"}
 
 
 def test_cancel_then_resume_does_not_fetch_torch_again(index):
-    index.held, chore = "brush_kit", set_up(BUILD)
-    until(lambda: not chore.done and index.asked_for("brush_kit"))
-    chore.cancel()
+    index.held, task = "brush_kit", set_up(BUILD)
+    until(lambda: not task.done and index.asked_for("brush_kit"))
+    task.cancel()
     assert Environment().problem().button == "Resume"
     index.held, index.seen = None, []
     set_up().result()

@@ -71,7 +71,7 @@ def test_two_backends_share_a_home_and_an_idle_one_leaves(backend, stand_in_pyth
     (_, ours), (_, theirs) = backend.submit(request("red")), other.submit(request("blue"))
     pid = other.process.pid
     assert other.process.log != backend.process.log
-    assert ending(other, theirs).result.sheets != ending(backend, ours).result.sheets
+    assert ending(other, theirs).result.tiles != ending(backend, ours).result.tiles
     until(lambda: gone(pid))  # with no poll, as when Blender is left alone
     assert backend.running
 

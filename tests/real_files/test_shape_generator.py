@@ -1,4 +1,4 @@
-"""The really trained starter sculptor, with its published encoders, and the clean-up on a real mug."""
+"""The really trained starter shape generator, with its published encoders, and the clean-up on a real mug."""
 
 import bpy
 import numpy as np
@@ -8,19 +8,19 @@ import torch
 import gesso
 from benchmarks import assets
 from gesso.client import library
-from gesso.client.task import Chore
-from gesso_backend.core.data import Shown
+from gesso.client.task import Task
+from gesso_backend.core.data import InputImage
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import sculptors
 from gesso_backend.features.mesh import generate
-from gesso_backend.features.mesh.spec import MeshOptions, SculptRequest
+from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest
 from gesso_backend.geometry.fragments import pieces_of
-from gesso_backend.geometry.remeshing import coverage, solidified
-from gesso_backend.images.foreground import find_subject
-from gesso_backend.images.reading import read_shown
-from gesso_backend.models.trellis.pipeline import Sculptor
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.geometry.remeshing import coverage, remesh_watertight
+from gesso_backend.images.foreground import find_foreground
+from gesso_backend.images.reading import read_input_image
+from gesso_backend.models.trellis.pipeline import Trellis
+from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import scenes, shapes
 from tests.support.generated_shapes import as_shape, is_closed, volume
 from training.shape_generator.score import likeness
@@ -34,7 +34,7 @@ def encoders(tmp_path_factory):
         patch.setenv("GESSO_HOME", str(tmp_path_factory.mktemp("home")))
         try:
             for name in ("minilm", "dinov2-small"):
-                Chore(library.download(name)).result()
+                Task(library.download(name)).result()
         except GessoError as error:
             if error.code != Code.NETWORK:
                 raise
@@ -44,15 +44,15 @@ def encoders(tmp_path_factory):
 
 def test_the_mug_keeps_its_inside():
     mug = as_shape(assets.mesh_of(assets.load("mug"))).centred()
-    solid = solidified(mug, 128)
+    solid = remesh_watertight(mug, 128)
     assert is_closed(solid.triangles)
     assert volume(solid.positions, solid.triangles) == pytest.approx(volume(mug.positions, mug.triangles), rel=0.1)
 
 
 @pytest.mark.parametrize("name", ["chair", "robot", "teapot", "sketch_cat_with_wings"])
 def test_each_picture_is_read_for_what_it_is(name):
-    picture = read_shown(Shown(name, (IMAGES / f"{name}.png").read_bytes()))
-    subject = find_subject(picture, name, "auto", cut_out=pytest.fail)
+    picture = read_input_image(InputImage(name, (IMAGES / f"{name}.png").read_bytes()))
+    subject = find_foreground(picture, name, "auto", cut_out=pytest.fail)
     assert subject.sketch == name.startswith("sketch")
     assert 0.1 < (np.array(subject.cutout)[..., 3] > 128).mean() < 0.35
 
@@ -70,29 +70,31 @@ def test_a_picture_of_a_chair_becomes_a_chair(encoders):
 @torch.inference_mode()
 def test_prompts_their_blend_and_a_blockout_lead_the_shape(encoders):
     model = sculptors.candidates(MeshOptions("any", model="starter"))[0]
-    sculptor = Sculptor(model, torch.device("cpu"), torch.float32, Reporter())
-    car, tree = (sculptor.read_prompts([prompt]) for prompt in ("a car", "a tree"))
+    shape_generator = Trellis(model, torch.device("cpu"), torch.float32, Reporter())
+    car, tree = (shape_generator.read_prompts([prompt]) for prompt in ("a car", "a tree"))
 
     def uprightness(condition):
-        sides = [np.ptp(each.shape.positions.numpy(), axis=0) for each in sculptor.sculpt(condition, range(3))]
+        sides = [np.ptp(each.shape.positions.numpy(), axis=0) for each in shape_generator.sculpt(condition, range(3))]
         return np.mean([each[2] / each[:2].max() for each in sides])
 
     assert uprightness(car) < 0.7 < 1 < uprightness(tree)
-    assert uprightness(car.towards(tree.views[0], 0.1)) < 0.7 < 1 < uprightness(car.towards(tree.views[0], 0.9))
+    assert uprightness(car.slerp_to(tree.views[0], 0.1)) < 0.7 < 1 < uprightness(car.slerp_to(tree.views[0], 0.9))
 
     fir = as_shape(shapes.lathe([0, 0.15, 0.15, 0.8, 0], [0, 0, 0.5, 0.5, 2], rows=4)).centred()
-    free, guided = (solidified(sculptor.sculpt(tree, [0], each)[0].shape, 64).centred() for each in (None, fir))
+    free, guided = (
+        remesh_watertight(shape_generator.sculpt(tree, [0], each)[0].shape, 64).centred() for each in (None, fir)
+    )
     overlaps = [likeness(coverage(each, 32)[None, None], coverage(fir, 32)[None, None]).iou for each in (free, guided)]
     assert overlaps[1] > max(0.6, overlaps[0])
 
 
 def test_a_lantern_in_fragments_is_sampled_again_and_its_recipe_repeats_it(encoders):
-    def sculpted(**options):
-        return generate.run(SculptRequest(MeshOptions(**options)), Library(torch.device("cpu")), Reporter())
+    def shapes_made(**options):
+        return generate.run(ShapeRequest(MeshOptions(**options)), ModelCache(torch.device("cpu")), Reporter())
 
     asked = {"prompt": "an iron lantern", "seed": 3, "model": "starter"}
-    assert pieces_of(as_shape(sculpted(**asked, retries=0).solids[0])).count == 10
-    result = sculpted(**asked)
+    assert pieces_of(as_shape(shapes_made(**asked, retries=0).solids[0])).count == 10
+    result = shapes_made(**asked)
     assert not pieces_of(as_shape(result.solids[0])).broken
     assert "first came out in 10 fragments" in result.notes[0]
-    assert np.array_equal(sculpted(**result.recipes[0]["options"]).solids[0].positions, result.solids[0].positions)
+    assert np.array_equal(shapes_made(**result.recipes[0]["options"]).solids[0].positions, result.solids[0].positions)

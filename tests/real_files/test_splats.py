@@ -56,7 +56,7 @@ def seen(file):
 def test_what_an_independent_writer_packs_is_read_as_it_reads_it(name, tmp_path):
     packed = converted(source := measured.FOLDER / "train_1000.ply", tmp_path / name)
     if name == "a.glb":  # which it cannot read. It stands a PLY up by a half turn about Z, where we use X
-        assert_alike(seen(packed), seen(source).moved([-1, -1, 1], 0))
+        assert_alike(seen(packed), seen(source).scale_translate([-1, -1, 1], 0))
     else:
         assert_alike(seen(packed), seen(converted(packed, tmp_path / "plain.ply")))
 

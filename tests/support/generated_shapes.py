@@ -7,15 +7,15 @@ import torch
 from PIL import Image, ImageDraw
 
 from gesso_backend.geometry.flexicubes import contour_grid
-from gesso_backend.geometry.tri_mesh import Shape
-from gesso_backend.models.protocols import Sculpture
-from gesso_backend.models.trellis.sampler import Condition
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
+from gesso_backend.models.protocols import GeneratedShape
+from gesso_backend.models.trellis.sampler import FlowCondition
 from tests.support import shapes
 from tests.support.splats import ball_of_splats
 
 
 def as_shape(mesh):
-    return Shape(torch.tensor(mesh.positions), torch.tensor(mesh.triangles).long())
+    return TorchTriMesh(torch.tensor(mesh.positions), torch.tensor(mesh.triangles).long())
 
 
 def faulty_sphere():
@@ -41,11 +41,11 @@ SHAPES = {
     "sphere": faulty_sphere,
     "cup": lambda: as_shape(shapes.cup()),
     "ripples": rippled_ball,
-    "nothing": lambda: Shape(torch.zeros(0, 3), torch.zeros(0, 3, dtype=torch.long)),
+    "nothing": lambda: TorchTriMesh(torch.zeros(0, 3), torch.zeros(0, 3, dtype=torch.long)),
 }
 
 
-class StandInSculptor:
+class StandInShapeGenerator:
     """The prompt's last word picks the shape, and a picture gives a ball. Odd seeds squash it."""
 
     def tune(self, *_):
@@ -57,17 +57,19 @@ class StandInSculptor:
         self.splats = None
         if prompts[0].startswith("splatted"):
             self.shape, self.splats = coloured(self.shape.centred()), ball_of_splats()
-        return Condition([torch.ones(1, 1, 2)], torch.zeros(1, 1, 2))
+        return FlowCondition([torch.ones(1, 1, 2)], torch.zeros(1, 1, 2))
 
     def read_pictures(self, _):
         self.shape, self.splats = as_shape(shapes.ball()), None
-        return Condition([torch.ones(1, 1, 2)], torch.zeros(1, 1, 2))
+        return FlowCondition([torch.ones(1, 1, 2)], torch.zeros(1, 1, 2))
 
     def sculpt(self, _, seeds, blockout, splats_suffice):
         scales = [torch.tensor([1, 1, 1 - seed % 2 / 2]) for seed in seeds]
         shape = None if self.splats and splats_suffice else self.shape
         return [
-            Sculpture(shape and shape.moved(each, 0), self.splats and self.splats.moved(each.numpy(), 0))
+            GeneratedShape(
+                shape and shape.scale_translate(each, 0), self.splats and self.splats.scale_translate(each.numpy(), 0)
+            )
             for each in scales
         ]
 

@@ -1,4 +1,4 @@
-"""A painter that knows the answer."""
+"""An image model that knows the answer."""
 
 import torch
 from torch.nn.functional import avg_pool2d, interpolate
@@ -38,21 +38,21 @@ class Oracle:
     channels = 3
 
     def __init__(self, picture, spread=0.003, stride=1, from_zero_signal=True, chunk=3, drift=0.0):
-        self.picture, self.spread, self.stride, self.chunk = picture, spread, stride, chunk
+        self.picture, self.spread, self.vae_scale_factor, self.chunk = picture, spread, stride, chunk
         self.from_zero_signal, self.drift = from_zero_signal, drift
         self.calls = []
 
-    def levels(self, steps):
+    def noise_schedule(self, steps):
         return schedule(steps, self.from_zero_signal)
 
-    def chunk_size(self):
+    def batch_size(self):
         return self.chunk
 
     def conditions(self, views, prompts, negative):
         self.prompts = prompts
         return [self._latents(self.picture(view)[None])[0] for view in views]
 
-    def predict(self, latents, level, conditions, guidance, reference=None, effort=None):
+    def predict(self, latents, level, conditions, guidance, reference=None, cache_mode=None):
         self.calls.append((len(latents), reference is not None))
         mean, variance = torch.stack(list(conditions)), self.spread**2
         gain = level.alpha * variance / (level.alpha**2 * variance + level.sigma**2)
@@ -62,16 +62,16 @@ class Oracle:
     def encode(self, images):
         return self._latents(images) + self.drift  # a VAE whose round trip is not the identity
 
-    def plain(self, size, grey):
+    def encode_solid_colour(self, size, grey):
         return self.encode(torch.full((1, 3, size, size), grey))
 
     def decode(self, latents):
-        return interpolate(latents, scale_factor=self.stride) / 2 + 0.5
+        return interpolate(latents, scale_factor=self.vae_scale_factor) / 2 + 0.5
 
-    sketch = decode
+    decode_preview = decode
 
     def _latents(self, images):
-        return avg_pool2d(images, self.stride) * 2 - 1
+        return avg_pool2d(images, self.vae_scale_factor) * 2 - 1
 
 
 class Forgetful(Oracle):
@@ -80,7 +80,7 @@ class Forgetful(Oracle):
     def conditions(self, *args):
         return [{"target": target} for target in super().conditions(*args)]
 
-    def predict(self, latents, level, conditions, guidance, reference=None, effort=None):
+    def predict(self, latents, level, conditions, guidance, reference=None, cache_mode=None):
         for latent, own in zip(latents, conditions, strict=True):
             own.setdefault("noise", (latent - level.alpha * own["target"]) / level.sigma)
         noise = torch.stack([own["noise"] for own in conditions])

@@ -23,4 +23,4 @@ def paint(models, prompt="red brick", reporter=None, candidates=8, given=None, *
 
 
 def texels(result):
-    return np.array(Image.open(io.BytesIO(result.sheets[0]["colour"])), float)
+    return np.array(Image.open(io.BytesIO(result.tiles[0]["colour"])), float)

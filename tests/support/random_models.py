@@ -37,7 +37,7 @@ def small_configs(name):
     vae |= {"block_out_channels": [8] * 4, "norm_num_groups": 4, "scaling_factor": 0.13025 if xl else 0.18215}
     return {
         "unet": trunk | {"up_block_types": up, "sample_size": 8},
-        "depth": trunk | {"conditioning_embedding_out_channels": [4, 4, 8, 8]},
+        "controlnet": trunk | {"conditioning_embedding_out_channels": [4, 4, 8, 8]},
         "vae": vae,
         "text_encoder": text,
         "text_encoder_2": text,
@@ -116,7 +116,7 @@ def install_full_size(name):
 
 def real_configs(name):
     depth = {"sd15": "sd15-controlnet-depth", "sdxl": "sdxl-controlnet-depth-xinsir"}[name]
-    paths = {part: CONFIGS / name / part for part in CLASSES} | {"depth": CONFIGS / depth}
+    paths = {part: CONFIGS / name / part for part in CLASSES} | {"controlnet": CONFIGS / depth}
     return {part: json.loads((path / "config.json").read_text()) for part, path in paths.items() if path.exists()}
 
 

@@ -66,7 +66,7 @@ def _save_network(description, file, adjust):
 
 
 def install_starter_encoders(full_depth=False):
-    """DINOv2 Small and MiniLM at their real width, which the starter sculptor expects."""
+    """DINOv2 Small and MiniLM at their real width, which the starter shape generator expects."""
     torch.manual_seed(0)
     folder = catalogue.model("dinov2-small").parts["base"].own_folder
     sizes = {"hidden_size": 384, "num_hidden_layers": 12 if full_depth else 1, "num_attention_heads": 6}
@@ -89,7 +89,7 @@ def pretend_installed(name):
             save_file({"any": torch.zeros(1)}, file)
 
 
-def install_red_cutter():
+def install_red_remover():
     """A graph with BiRefNet's input and output, to which all that is red is the object."""
     from onnx import TensorProto, helper, save  # which the GPU benchmark does without
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gesso_backend.core.data import Mesh
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.runtime.devices import best_device
 
 
@@ -73,4 +73,4 @@ def moved(mesh, *offset):
 
 
 def surface(mesh):
-    return Surface.from_mesh(mesh, best_device())
+    return DeviceMesh.from_mesh(mesh, best_device())

@@ -8,10 +8,10 @@ from gesso_backend.texturing import view_planning
 
 
 def shrink_views(monkeypatch):
-    """Every painter and the estimator work at 64 pixels and take 4 steps, and few cameras are surveyed."""
-    for name, listing in manifest().models.items():
-        if listing.settings:
-            settings = replace(listing.settings, view_size=64, steps=4)
-            monkeypatch.setitem(manifest().models, name, replace(listing, settings=settings))
+    """Every image model and the estimator work at 64 pixels and take 4 steps, and few cameras are surveyed."""
+    for name, spec in manifest().models.items():
+        if spec.settings:
+            settings = replace(spec.settings, view_size=64, steps=4)
+            monkeypatch.setitem(manifest().models, name, replace(spec, settings=settings))
     monkeypatch.setattr(marigold, "SIZE", 64)
     monkeypatch.setattr(view_planning, "_CANDIDATES", 12)

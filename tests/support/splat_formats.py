@@ -32,7 +32,7 @@ def compressed_ply_bytes(splats, colour_ranges=True):
 
     chunks, words = [], []
     for some in (splats[start : start + 256] for start in range(0, len(splats), 256)):
-        srgb = some.harmonics[:, 0] * C0 + 0.5
+        srgb = some.sh_coeffs[:, 0] * C0 + 0.5
         (places, *first), (sizes, *second), (colours, *third) = map(fractions, (some.means, np.log(some.scales), srgb))
         chunks.append(np.concatenate(first + second + third if colour_ranges else first + second))
         rgba = np.c_[colours if colour_ranges else srgb, some.opacities]
@@ -41,7 +41,7 @@ def compressed_ply_bytes(splats, colour_ranges=True):
         ):
             turn = int(largest) << 30 | word(three, [10] * 3)
             words.append([word(place, [11, 10, 11]), turn, word(size, [11, 10, 11]), word(colour, [8] * 4)])
-    rest = splats.harmonics[:, 1:].transpose(0, 2, 1).reshape(len(splats), -1)
+    rest = splats.sh_coeffs[:, 1:].transpose(0, 2, 1).reshape(len(splats), -1)
     groups = ["xyz", ["scale_x", "scale_y", "scale_z"], "rgb" if colour_ranges else ""]
     lines = ["ply", "format binary_little_endian 1.0", f"element chunk {len(chunks)}"]
     lines += [f"property float {end}_{name}" for group in groups for end in ("min", "max") for name in group]
@@ -81,11 +81,11 @@ def sog_files(splats, version=2):
     three, largest = smallest_three(splats.rotations)
     scales, sizes = coded(np.log(splats.scales))
     if version == 2:
-        sh0, rgb = coded(splats.harmonics[:, 0])
+        sh0, rgb = coded(splats.sh_coeffs[:, 0])
         rgba = np.c_[rgb, 255 * splats.opacities]
     else:
         logits = np.log(splats.opacities / (1 - splats.opacities)).clip(-5, 5)
-        sh0, rgba = coded(np.c_[splats.harmonics[:, 0], logits])
+        sh0, rgba = coded(np.c_[splats.sh_coeffs[:, 0], logits])
     pictures = {"l": webp(lower), "u": webp(upper), "q": webp(np.c_[255 * three, 252 + largest])}
     pictures |= {"s": webp(sizes), "c": webp(rgba)}
     meta = {
@@ -95,7 +95,7 @@ def sog_files(splats, version=2):
         "sh0": sh0 | {"files": ["c.webp"]},
     }
     if splats.degree:
-        entry, palette = coded(splats.harmonics[::-1, 1:])
+        entry, palette = coded(splats.sh_coeffs[::-1, 1:])
         labels = np.arange(len(splats))[::-1]
         pictures["p"] = webp(palette.reshape(-1, 3), 64 * palette.shape[1])
         pictures["n"] = webp(np.c_[labels % 256, labels // 256, 0 * labels])
@@ -117,7 +117,7 @@ def zipped(files, folder=""):
 def gltf_attributes(splats):
     names = [f"SH_DEGREE_{degree}_COEF_{n}" for degree in range(splats.degree + 1) for n in range(2 * degree + 1)]
     own = {"SCALE": splats.scales, "ROTATION": splats.rotations[:, [1, 2, 3, 0]], "OPACITY": splats.opacities[:, None]}
-    own |= dict(zip(names, splats.harmonics.transpose(1, 0, 2), strict=True))
+    own |= dict(zip(names, splats.sh_coeffs.transpose(1, 0, 2), strict=True))
     return {"POSITION": splats.means} | {f"{KHR}:{name}": values for name, values in own.items()}
 
 

@@ -57,7 +57,7 @@ def reference_render(gaussians, camera, size, blur=0.1):
     origin = size / 2 - torch.tensor([camera.centre[0], -camera.centre[1]]) * size / camera.width
     pixels = torch.cartesian_prod(*[torch.arange(size) + 0.5] * 2).flip(1).double()
     image, through = torch.zeros(size**2, 3).double(), torch.ones(size**2).double()
-    weights = torch.tensor(basis(forward.numpy())[: gaussians.harmonics.shape[1]])
+    weights = torch.tensor(basis(forward.numpy())[: gaussians.sh_coeffs.shape[1]])
     for index in (gaussians.means.double() @ forward).argsort():
         mean, scale, turn, opacity, harmonics = (tensor[index].double() for tensor in vars(gaussians).values())
         turn = turn / turn.norm()
@@ -76,8 +76,8 @@ def reference_render(gaussians, camera, size, blur=0.1):
 
 def ply_columns(splats):
     """As the original trainer names and encodes them."""
-    rest = splats.harmonics[:, 1:].transpose(0, 2, 1).reshape(len(splats), -1)
-    groups = {"f_dc": splats.harmonics[:, 0], "f_rest": rest, "scale": np.log(splats.scales), "rot": splats.rotations}
+    rest = splats.sh_coeffs[:, 1:].transpose(0, 2, 1).reshape(len(splats), -1)
+    groups = {"f_dc": splats.sh_coeffs[:, 0], "f_rest": rest, "scale": np.log(splats.scales), "rot": splats.rotations}
     columns = dict(zip("xyz", splats.means.T, strict=True)) | {
         "opacity": np.log(splats.opacities / (1 - splats.opacities))
     }
@@ -111,6 +111,6 @@ def parse_ply(path):
 def assert_alike(splats, expected, tolerance=1e-5):
     assert np.allclose(splats.means, expected.means, atol=tolerance)
     assert np.allclose(splats.opacities, expected.opacities, atol=tolerance)
-    assert np.allclose(splats.harmonics, expected.harmonics, atol=tolerance)
+    assert np.allclose(splats.sh_coeffs, expected.sh_coeffs, atol=tolerance)
     ours, theirs = (covariances(each.scales, each.rotations) for each in (splats, expected))
     assert (np.abs(ours - theirs).max((1, 2)) <= 10 * tolerance * np.abs(theirs).max((1, 2))).all()

@@ -1,4 +1,4 @@
-"""Importing this gives the real server and jobs a painter whose pictures are known. The prompt picks them."""
+"""Importing this gives the real server and jobs an image model whose pictures are known. The prompt picks them."""
 
 import os
 import time
@@ -8,7 +8,7 @@ import torch
 
 from gesso_backend.runtime import model_cache
 from gesso_backend.texturing import view_planning
-from tests.support.generated_shapes import StandInSculptor
+from tests.support.generated_shapes import StandInShapeGenerator
 from tests.support.oracle import Oracle, flat, position_colours
 
 CANDIDATES = view_planning._CANDIDATES
@@ -56,20 +56,20 @@ class StandInEstimator:
         return torch.cat([image / 2, image[:1], image[2:]])
 
 
-class StandInLibrary(model_cache.Library):
+class StandInCache(model_cache.ModelCache):
     def choose(self, options):
         view_planning._CANDIDATES = CANDIDATES if options.prompt == "position" else 12  # the survey is most of a job
         model = super().choose(options)
         return replace(model, settings=replace(model.settings, steps=2, latent_sync_until=0, colour_syncs=0), words={})
 
-    def painter(self, *_):
+    def denoiser(self, *_):
         return StandIn(None, spread=0)
 
     def estimator(self, _):
         return StandInEstimator()
 
-    def sculptor(self, *_):
-        return StandInSculptor()
+    def shape_generator(self, *_):
+        return StandInShapeGenerator()
 
 
-model_cache.Library = StandInLibrary
+model_cache.ModelCache = StandInCache

@@ -1,4 +1,4 @@
-"""The painter's recipe, run for a few steps on made-up swatches."""
+"""The image model's recipe, run for a few steps on made-up swatches."""
 
 import json
 import random
@@ -13,13 +13,13 @@ from PIL import Image
 from training.image_model.denoiser import start_from, start_from_scratch, train_denoiser
 from training.image_model.materials import SWATCH_SIZE, Materials
 from training.image_model.networks import load_pipeline
-from training.image_model.score import Sampling, paint
+from training.image_model.score import DenoiserSampling, paint
 from training.image_model.settings import Settings
 from training.image_model.solids import curved_panel
 from training.image_model.vae import train_vae
 from training.image_model.vocabulary import Finish
 from training.optimiser import Budget
-from training.rng import Dice
+from training.rng import Rng
 
 LABELS = {
     "materials": [
@@ -44,14 +44,14 @@ def materials(tmp_path: Path) -> Materials:
     (tmp_path / "labels.json").write_text(json.dumps(LABELS), encoding="utf-8")
     random.seed(0)
     torch.manual_seed(0)
-    return Materials(tmp_path, Dice(torch.device("cpu")))
+    return Materials(tmp_path, Rng(torch.device("cpu")))
 
 
 def test_pictures_show_their_finish(materials: Materials) -> None:
     brick, moss = materials.vocabulary.materials
     finishes = [Finish(brick), Finish(moss), Finish(brick, colour=materials.vocabulary.colours[0])]
 
-    pictures = materials.paint(curved_panel(3, materials.dice.device), finishes)
+    pictures = materials.paint(curved_panel(3, materials.rng.device), finishes)
 
     assert pictures.mean((2, 3)).argmax(1).tolist() == [0, 1, 2]  # red, green, blue
     for wall in (pictures[0], pictures[2]):  # The joints stay level, and survive the dye.
@@ -73,7 +73,7 @@ def test_a_painter_trains_from_nothing_and_runs_in_diffusers(materials: Material
     # A new ControlNet adds exactly nothing, so depth can matter only if trained weights reached the files.
     pipeline = load_pipeline(resumed)
     near, empty = (
-        paint(pipeline, ["blue brick"], torch.full((1, 1, 16, 16), depth), Sampling(2, 2.0, 1), seed=0)
+        paint(pipeline, ["blue brick"], torch.full((1, 1, 16, 16), depth), DenoiserSampling(2, 2.0, 1), seed=0)
         for depth in (1.0, 0.0)
     )
     assert near.shape == (1, 3, 16, 16)

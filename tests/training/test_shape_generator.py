@@ -1,4 +1,4 @@
-"""The sculptor's recipe, run for a few steps on made-up shapes."""
+"""The shape generator's recipe, run for a few steps on made-up shapes."""
 
 import json
 import random
@@ -11,16 +11,16 @@ import transformers
 
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue, sculptors
-from gesso_backend.images.foreground import Subject
-from gesso_backend.models.trellis.pipeline import Sculptor
+from gesso_backend.images.foreground import Foreground
+from gesso_backend.models.trellis.pipeline import Trellis
 from tests.support.generated_shapes import two_tone_disc
 from training.optimiser import Budget
-from training.rng import Dice
+from training.rng import Rng
 from training.shape_generator.__main__ import main
-from training.shape_generator.examples import Examples
+from training.shape_generator.examples import ShapeExamples
 from training.shape_generator.flow import train_flow
-from training.shape_generator.score import Likeness, likeness, nearest_neighbour_accuracy
-from training.shape_generator.shapes import Shapes
+from training.shape_generator.score import ShapeMetrics, likeness, nearest_neighbour_accuracy
+from training.shape_generator.shapes import ShapeSet
 
 
 def test_a_sculptor_trains_from_nothing_resumes_and_runs_in_the_product(tmp_path, home):
@@ -38,21 +38,23 @@ def test_a_sculptor_trains_from_nothing_resumes_and_runs_in_the_product(tmp_path
     quick = ["--autoencoder-seconds", "1", "--seconds", "1", "--pictures", "2", "--batch", "2", "--device", "cpu"]
     main(["all", str(tmp_path), str(own.own_folder), "--encoder", str(encoder.own_folder), *quick])
 
-    examples = Examples.load(own.own_folder / "examples.safetensors", torch.device("cpu"))
+    examples = ShapeExamples.load(own.own_folder / "examples.safetensors", torch.device("cpu"))
     assert examples.shapes.tolist() == [0, 0, 1, 1]  # and never the one that is held out
     random.seed(0)
     torch.manual_seed(0)
-    shapes, stored = Shapes(tmp_path, Dice(torch.device("cpu"))), own.own_folder / "ckpts/ss_flow.safetensors"
+    shapes, stored = ShapeSet(tmp_path, Rng(torch.device("cpu"))), own.own_folder / "ckpts/ss_flow.safetensors"
     first = train_flow(shapes, examples, own.own_folder, Budget(steps=100), batch=2)
     before = stored.read_bytes()
     resumed = train_flow(shapes, examples, own.own_folder, Budget(steps=5), batch=8, resume=True)
     assert (mean(resumed) < 0.9 * mean(first[:5]), stored.read_bytes() != before) == (True, True)
 
     trained = replace(starter, parts={"base": own, "pictures": encoder})
-    sculptor = Sculptor(trained, torch.device("cpu"), torch.float32, Reporter())
-    sculptor.tune(steps=2, guidance=None)
+    shape_generator = Trellis(trained, torch.device("cpu"), torch.float32, Reporter())
+    shape_generator.tune(steps=2, guidance=None)
     with torch.inference_mode():
-        (logits,) = sculptor.structures(sculptor.read_pictures([Subject(two_tone_disc())]), [torch.Generator()])
+        (logits,) = shape_generator.structures(
+            shape_generator.read_pictures([Foreground(two_tone_disc())]), [torch.Generator()]
+        )
     assert logits.shape == (48, 48, 48)
     # The bundled weights are what this recipe makes.
     for name in (name for name in own.files if name.endswith(".json")):
@@ -63,7 +65,7 @@ def test_a_sculptor_trains_from_nothing_resumes_and_runs_in_the_product(tmp_path
 def test_the_scores_on_known_shapes():
     low, high = torch.zeros(2, 1, 1, 40, 40, 40)
     low[..., 10:30, 10:30, 2:10] = high[..., 10:30, 10:30, 6:14] = 1
-    assert likeness(low, low) == Likeness(1, 0, 1)
+    assert likeness(low, low) == ShapeMetrics(1, 0, 1)
     shifted = likeness(low, high)
     assert (shifted.iou, 0.05 < shifted.chamfer < 0.1, 0.1 < shifted.f_score < 0.5) == (0.333, True, True)
     assert nearest_neighbour_accuracy(torch.cat([low, low]), torch.cat([high, high])) == 1

@@ -12,7 +12,7 @@ PAINT, BATCH, ADD_PAINT = 12, 90, 120
 
 
 def states():
-    return [str(row.state) for row in scheduler.chores[scheduler.BATCH].rows]
+    return [str(row.state) for row in scheduler.tasks[scheduler.BATCH].rows]
 
 
 def queue():
@@ -40,7 +40,7 @@ def queue():
 
 def run():
     yield from operate("run_batch")
-    batch = scheduler.chores[scheduler.BATCH]
+    batch = scheduler.tasks[scheduler.BATCH]
     yield from until(lambda: batch.status.fraction > 0.2 or not batch.active)
     yield from shot("2-running")
     yield from until(lambda: not batch.active)

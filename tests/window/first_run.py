@@ -9,7 +9,7 @@ import bpy
 
 import gesso
 from gesso.jobs import scheduler
-from gesso.jobs.job import State
+from gesso.jobs.job import JobState
 from gesso.ui import prefs
 from gesso_backend.core.registry import catalogue
 from tests.window.acting import WINDOW, click, open_sidebar, play, press, say, shot, until, view
@@ -56,17 +56,17 @@ def set_up():
     yield from click(SET_UP)
     yield from shot("0-offer")
     say("INPUT", "key", "Return")
-    yield from until(lambda: scheduler.chores)
-    (chore,) = scheduler.chores.values()
-    yield from until(lambda: chore.status.fraction > 0.2 or not chore.active, 1800)
+    yield from until(lambda: scheduler.tasks)
+    (task,) = scheduler.tasks.values()
+    yield from until(lambda: task.status.fraction > 0.2 or not task.active, 1800)
     yield from shot("0-setting-up")
-    yield from until(lambda: not chore.active, 1800)
-    assert chore.outcome, chore.error
+    yield from until(lambda: not task.active, 1800)
+    assert task.outcome, task.error
     yield from shot("0-ready")
     assert site_packages() == before
     assert "torch" not in sys.modules
     with bpy.context.temp_override(window=WINDOW):
-        bpy.ops.gesso.end_chore(subject=gesso.backend.SETUP)
+        bpy.ops.gesso.end_task(subject=gesso.backend.SETUP)
 
 
 def generate_and_undo():
@@ -85,7 +85,7 @@ def generate_and_undo():
     assert not results(), "a preview is no data"
     yield from shot("3-during")
     yield from until(lambda: not job.active)
-    assert job.state == State.DONE, job.error
+    assert job.state == JobState.DONE, job.error
     assert suzanne().data.uv_layers.keys() == ["Gesso"]
     assert view().spaces.active.shading.type == "MATERIAL"
     yield 25  # for a software renderer to compile the material
@@ -107,7 +107,7 @@ def cancel():
     yield from until(lambda: job.preview)
     yield from click(CANCEL)
     yield from until(lambda: not job.active)
-    assert (job.state, results()) == (State.CANCELLED, [])
+    assert (job.state, results()) == (JobState.CANCELLED, [])
 
 
 def edit_in_mid_job():
@@ -115,7 +115,7 @@ def edit_in_mid_job():
     yield from until(lambda: job.preview)
     suzanne().data.vertices[0].co.z += 0.1
     yield from until(lambda: not job.active)
-    assert job.state == State.HELD
+    assert job.state == JobState.HELD
     yield from shot("6-held")
     job.cancel()
 
@@ -151,7 +151,7 @@ def preferences():
     yield from shot("8-licence")
     say("INPUT", "key", "Return")
     yield from until(lambda: catalogue.model("dinov2-small").installed)
-    yield from until(lambda: not any(chore.active for chore in scheduler.chores.values()))
+    yield from until(lambda: not any(task.active for task in scheduler.tasks.values()))
     report = gesso.backend.doctor(wait=False)
     yield from until(lambda: not report.active)
     assert report.outcome.text == "Gesso works.", report.outcome

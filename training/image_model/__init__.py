@@ -1,1 +1,1 @@
-"""The recipe for the starter painter, a small Stable Diffusion with a depth ControlNet. See docs/starter.md."""
+"""The recipe for the starter image model, a small Stable Diffusion with a depth ControlNet. See docs/starter.md."""

@@ -1,4 +1,4 @@
-"""Train or score the starter painter."""
+"""Train or score the starter image model."""
 
 import argparse
 from pathlib import Path
@@ -7,7 +7,7 @@ from training.command_line import add_command, begin, positive
 from training.image_model.denoiser import start_from, start_from_scratch, train_denoiser
 from training.image_model.materials import Materials
 from training.image_model.networks import PIPELINE_FOLDER
-from training.image_model.score import Sampling, score_painter
+from training.image_model.score import DenoiserSampling, score_image_model
 from training.image_model.settings import Settings
 from training.image_model.solids import VIEW_SIZE
 from training.image_model.vae import train_vae
@@ -34,9 +34,11 @@ def make_parser() -> argparse.ArgumentParser:
         return stage
 
     add_stage("vae", "train a new autoencoder", solids=512, pictures=16384)
-    add_stage("all", "train a new painter: both stages in turn", solids=4096, pictures=98304).set_defaults(resume=None)
+    add_stage("all", "train a new image model: both stages in turn", solids=4096, pictures=98304).set_defaults(
+        resume=None
+    )
     denoiser = add_stage("denoiser", "train the UNet and the ControlNet", solids=4096, pictures=98304)
-    denoiser.add_argument("--resume", type=Path, metavar="FOLDER", help="continue from this painter's weights")
+    denoiser.add_argument("--resume", type=Path, metavar="FOLDER", help="continue from this image model's weights")
 
     score = add_command(commands, "score", "measure the material score")
     score.add_argument("--steps", type=positive, default=12, help="DDIM steps")
@@ -64,8 +66,8 @@ def run_denoiser(materials: Materials, arguments: argparse.Namespace) -> None:
 
 
 def run_score(materials: Materials, arguments: argparse.Namespace) -> None:
-    sampling = Sampling(arguments.steps, arguments.guidance, arguments.samples)
-    score = score_painter(materials, arguments.weights, sampling, arguments.sheet)
+    sampling = DenoiserSampling(arguments.steps, arguments.guidance, arguments.samples)
+    score = score_image_model(materials, arguments.weights, sampling, arguments.sheet)
     print(f"Material score: {score.painted:.0%} (training pictures {score.training:.0%}, chance {score.chance:.0%})")
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from training.image_model.solids import PARTS, Views
 from training.image_model.vocabulary import Finish, Material, Vocabulary
-from training.rng import Dice
+from training.rng import Rng
 
 SWATCH_SIZE = 128
 BACKGROUND = 0.5
@@ -23,9 +23,9 @@ OPACITY = {"dirt": 0.65}  # of coats that let the material show through
 class Materials:
     """The swatches of a data folder, and the words for them."""
 
-    def __init__(self, data: Path, dice: Dice) -> None:
+    def __init__(self, data: Path, rng: Rng) -> None:
         self.vocabulary = Vocabulary.load(data)
-        self.dice = dice
+        self.rng = rng
         swatches = _read_swatches(data / "swatches.webp")
         self._odds: dict[Material, list[float]] = {}
         for material in self.vocabulary.materials:
@@ -36,16 +36,16 @@ class Materials:
                 # A few sampling steps lose faint joints, so bold swatches come more often and faint ones are lifted.
                 self._odds[material] = _relief(own).std((1, 2, 3)).clamp(0.01, 0.1).tolist()
                 own += _relief(own, at_least=0.08) - _relief(own)
-        self.swatches = swatches.clamp(0, 1).to(dice.device)  # (swatches, 3, SWATCH_SIZE, SWATCH_SIZE), tiling
+        self.swatches = swatches.clamp(0, 1).to(rng.device)  # (swatches, 3, SWATCH_SIZE, SWATCH_SIZE), tiling
 
     def paint(self, views: Views, finishes: Sequence[Finish]) -> Tensor:
         """One picture of each view in its finish, (views, 3, size, size), on a flat background."""
         count = len(views)
         swatches = self._dye(self._pick([finish.material for finish in finishes]), finishes)
         # Each part has its own piece of the swatch and its own shade, so patterns break where parts meet.
-        offsets = _per_pixel(self.dice.uniform(0, 1, count, 3, PARTS), views.parts)
-        shades = _per_pixel(self.dice.uniform(0.93, 1.07, count, 1, PARTS), views.parts)
-        points = views.points * self.dice.uniform(0.8, 1.0, count, 1, 1, 1) + offsets
+        offsets = _per_pixel(self.rng.uniform(0, 1, count, 3, PARTS), views.parts)
+        shades = _per_pixel(self.rng.uniform(0.93, 1.07, count, 1, PARTS), views.parts)
+        points = views.points * self.rng.uniform(0.8, 1.0, count, 1, 1, 1) + offsets
         pictures = triplanar(swatches, points, views.normals) * shades
         self._weather(pictures, views, finishes)
         return torch.where(views.depth > 0, pictures, self._backgrounds(count)).clamp(0, 1)
@@ -67,22 +67,22 @@ class Materials:
         coats = {row: finish.weathering.coat for row, finish in enumerate(finishes) if finish.weathering}
         if not coats:
             return
-        rows = torch.tensor(list(coats), device=self.dice.device)
+        rows = torch.tensor(list(coats), device=self.rng.device)
         views = views[rows]
         colours = triplanar(self._pick(list(coats.values())), views.points * 1.3, views.normals)
         bias = self._per_view([UPWARD_BIAS.get(coat.name, 0.0) for coat in coats.values()])
         opacity = self._per_view([OPACITY.get(coat.name, 0.95) for coat in coats.values()])
-        exposure = solid_noise(self.dice, views.points) + bias * (views.normals[:, 2:] - 0.2)
-        patches = torch.sigmoid(7 * (exposure - self.dice.uniform(0.1, 0.5, len(rows), 1, 1, 1)))
+        exposure = solid_noise(self.rng, views.points) + bias * (views.normals[:, 2:] - 0.2)
+        patches = torch.sigmoid(7 * (exposure - self.rng.uniform(0.1, 0.5, len(rows), 1, 1, 1)))
         pictures[rows] = torch.lerp(pictures[rows], colours, opacity * patches)
 
     def _backgrounds(self, count: int) -> Tensor:
         """Mostly the sampler's grey. The others stop the model from finding the outline by colour alone."""
-        others = self.dice.uniform(0.05, 0.95, count, 1, 1, 1) + 0.05 * self.dice.normal(count, 3, 1, 1)
-        return torch.where(self.dice.chance(0.85, count, 1, 1, 1), BACKGROUND, others)
+        others = self.rng.uniform(0.05, 0.95, count, 1, 1, 1) + 0.05 * self.rng.normal(count, 3, 1, 1)
+        return torch.where(self.rng.chance(0.85, count, 1, 1, 1), BACKGROUND, others)
 
     def _per_view(self, values: Sequence[float | Sequence[float]]) -> Tensor:
-        return torch.tensor(values, device=self.dice.device).view(len(values), -1, 1, 1)
+        return torch.tensor(values, device=self.rng.device).view(len(values), -1, 1, 1)
 
 
 def _read_swatches(path: Path) -> Tensor:
@@ -109,7 +109,7 @@ def _per_pixel(values: Tensor, parts: Tensor) -> Tensor:
 
 def triplanar(swatches: Tensor, points: Tensor, normals: Tensor) -> Tensor:
     """Project one tiling swatch for each view along the three axes, upright on the sides."""
-    # Narrow blends, because the painter would learn a double exposure of two patterns as blur.
+    # Narrow blends, because the image model would learn a double exposure of two patterns as blur.
     weights = torch.softmax(48 * normals.abs().clamp_min(1e-6).log(), dim=1)
     x, y, z = (-points % 1 * 2 - 1).unbind(1)
     pictures = torch.zeros_like(points)
@@ -118,12 +118,12 @@ def triplanar(swatches: Tensor, points: Tensor, normals: Tensor) -> Tensor:
     return pictures
 
 
-def solid_noise(dice: Dice, points: Tensor) -> Tensor:
+def solid_noise(rng: Rng, points: Tensor) -> Tensor:
     """Four octaves of value noise at (views, 3, size, size), as (views, 1, size, size)."""
     total = torch.zeros_like(points[:, :1])
     for cells, amplitude in ((10, 0.8), (22, 0.55), (44, 0.35), (80, 0.25)):
-        lattice = dice.normal(1, 1, cells, cells, cells).expand(len(points), -1, -1, -1, -1)
-        shifted = 1.2 * (points + dice.uniform(-0.3, 0.3, len(points), 3, 1, 1))
+        lattice = rng.normal(1, 1, cells, cells, cells).expand(len(points), -1, -1, -1, -1)
+        shifted = 1.2 * (points + rng.uniform(-0.3, 0.3, len(points), 3, 1, 1))
         grid = shifted.movedim(1, -1)[:, None]
         total += amplitude * F.grid_sample(lattice, grid, padding_mode="reflection", align_corners=False)[:, :, 0]
     return total

@@ -1,4 +1,4 @@
-"""The painter's architecture and its diffusers folders. The sizes keep it at 15 MB and quick on two cores."""
+"""The image model's architecture and its diffusers folders. The sizes keep it at 15 MB and quick on two cores."""
 
 import copy
 import json
@@ -32,17 +32,17 @@ MODEL_INDEX = {
 class Denoiser(nn.Module):
     """The UNet and its depth ControlNet, which are trained as one network."""
 
-    def __init__(self, unet: Any, control: Any) -> None:
+    def __init__(self, unet: Any, controlnet: Any) -> None:
         super().__init__()
         self.unet = unet
-        self.control = control
+        self.controlnet = controlnet
 
     def forward(self, latents: Tensor, timesteps: Tensor, text: Tensor, depth: Tensor, strengths: Tensor) -> Tensor:
         """Predict the velocity of noisy latents, (batch, LATENT_CHANNELS, height, width).
 
         text: (batch, tokens, TEXT_WIDTH). depth: (batch, 1, size, size). strengths: (batch, 1, 1, 1), of the control.
         """
-        skips, middle = self.control(latents, timesteps, text, depth.expand(-1, 3, -1, -1), return_dict=False)
+        skips, middle = self.controlnet(latents, timesteps, text, depth.expand(-1, 3, -1, -1), return_dict=False)
         velocity: Tensor = self.unet(
             latents,
             timesteps,
@@ -101,13 +101,13 @@ def new_denoiser() -> Denoiser:
         use_linear_projection=True,
         **shared,
     )
-    control = diffusers.ControlNetModel(
+    controlnet = diffusers.ControlNetModel(
         down_block_types=["DownBlock2D"] * 3,
         mid_block_type="UNetMidBlock2D",
         conditioning_embedding_out_channels=[8, 16, 32],
         **shared,
     )
-    return Denoiser(unet, control)
+    return Denoiser(unet, controlnet)
 
 
 def new_scheduler() -> Any:
@@ -126,9 +126,9 @@ def new_scheduler() -> Any:
 
 def load_pipeline(weights: Path) -> Any:
     """The stock diffusers pipeline, in fp32."""
-    control = diffusers.ControlNetModel.from_pretrained(weights / CONTROL_FOLDER)
+    controlnet = diffusers.ControlNetModel.from_pretrained(weights / CONTROL_FOLDER)
     pipeline = diffusers.StableDiffusionControlNetPipeline.from_pretrained(
-        weights / PIPELINE_FOLDER, controlnet=control
+        weights / PIPELINE_FOLDER, controlnet=controlnet
     )
     pipeline.text_encoder.float()  # transformers loads a file's own precision
     pipeline.set_progress_bar_config(disable=True)
@@ -147,7 +147,7 @@ def save_network(network: Any, folder: Path) -> None:
 
 def save_denoiser(denoiser: Denoiser, weights: Path) -> None:
     save_network(denoiser.unet, weights / PIPELINE_FOLDER / "unet")
-    save_network(denoiser.control, weights / CONTROL_FOLDER)
+    save_network(denoiser.controlnet, weights / CONTROL_FOLDER)
 
 
 def save_scheduler_and_index(weights: Path) -> None:

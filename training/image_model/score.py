@@ -24,25 +24,25 @@ SHEET_COLUMNS = 8
 
 
 @dataclass(frozen=True)
-class Sampling:
+class DenoiserSampling:
     steps: int
     guidance: float
     samples: int  # for each material
 
 
 @dataclass(frozen=True)
-class Score:
+class MaterialScore:
     """Shares of pictures whose nearest reference is the right material's."""
 
     painted: float
-    training: float  # of fresh training pictures: about the best that a painter can do
+    training: float  # of fresh training pictures: about the best that an image model can do
     chance: float
 
 
 @torch.no_grad()
-def score_painter(materials: Materials, weights: Path, sampling: Sampling, sheet: Path) -> Score:
-    """Score the painter in `weights`, and write its first sample of each material to `sheet`."""
-    device = materials.dice.device
+def score_image_model(materials: Materials, weights: Path, sampling: DenoiserSampling, sheet: Path) -> MaterialScore:
+    """Score the image model in `weights`, and write its first sample of each material to `sheet`."""
+    device = materials.rng.device
     judge = transformers.AutoModel.from_pretrained(JUDGE).to(device)
     finishes = [Finish(material) for material in materials.vocabulary.materials]
     names = [finish.material.name for finish in finishes]
@@ -56,14 +56,14 @@ def score_painter(materials: Materials, weights: Path, sampling: Sampling, sheet
     pipeline = load_pipeline(weights).to(device)
     painted = [paint(pipeline, names, panels.depth, sampling, seed) for seed in range(sampling.samples)]
     write_sheet(painted[0], names, sheet)
-    return Score(
+    return MaterialScore(
         painted=_accuracy(torch.stack([_embed(judge, pictures) for pictures in painted]), references),
         training=_accuracy(training, references),
         chance=1 / len(finishes),
     )
 
 
-def paint(pipeline: Any, prompts: list[str], depth: Tensor, sampling: Sampling, seed: int) -> Tensor:
+def paint(pipeline: Any, prompts: list[str], depth: Tensor, sampling: DenoiserSampling, seed: int) -> Tensor:
     """One picture for each prompt and depth map, (prompts, 3, size, size), sRGB in 0..1."""
     generator = torch.Generator().manual_seed(seed)
     pictures = [

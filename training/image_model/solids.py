@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from training.rng import Dice
+from training.rng import Rng
 
 PARTS = 6
-VIEW_SIZE = 256  # The painter's native view. Smaller views are crops of it, so patterns keep their size in pixels.
+VIEW_SIZE = 256  # The image model's native view. Smaller views are crops of it, so patterns keep their size in pixels.
 FAR_DEPTH = 0.2
 MARCHING_STEPS = 36
 CAMERA_DISTANCE = 1.5
@@ -72,48 +72,48 @@ class Cameras:
     widths: Tensor  # (views, 1, 1), the world distance that VIEW_SIZE pixels span
 
 
-def random_solids(dice: Dice, count: int) -> Solids:
+def random_solids(rng: Rng, count: int) -> Solids:
     """A large body near the origin, with up to five smaller parts around it."""
-    half_sizes = dice.uniform(0.04, 0.42, count, PARTS, 3, 1)
+    half_sizes = rng.uniform(0.04, 0.42, count, PARTS, 3, 1)
     half_sizes[:, 0] += 0.15
-    centres = dice.uniform(-0.5, 0.5, count, PARTS, 3, 1)
+    centres = rng.uniform(-0.5, 0.5, count, PARTS, 3, 1)
     centres[:, 0] *= 0.2
-    absent = dice.chance(dice.uniform(0, 1, count, 1, 1, 1), count, PARTS - 1, 1, 1)
+    absent = rng.chance(rng.uniform(0, 1, count, 1, 1, 1), count, PARTS - 1, 1, 1)
     centres[:, 1:] += 9 * absent  # Moving a part out of sight keeps the arrays rectangular.
-    twists = dice.normal(count, PARTS, 3, 3) * dice.chance(0.3, count, PARTS, 1, 1)
+    twists = rng.normal(count, PARTS, 3, 3) * rng.chance(0.3, count, PARTS, 1, 1)
     # The clamp makes sharp edges and fully round ends common, as they are in props.
-    roundness = dice.uniform(-0.5, 1.5, count, PARTS, 1, 1).clamp(0.02, 1)
+    roundness = rng.uniform(-0.5, 1.5, count, PARTS, 1, 1).clamp(0.02, 1)
     return Solids(
         centres=centres,
         rotations=torch.linalg.matrix_exp(twists - twists.mT),
         half_sizes=half_sizes,
         roundings=half_sizes.amin(2, keepdim=True) * roundness,
-        is_cylinder=dice.chance(0.4, count, PARTS, 1),
-        fillets=0.004 + 0.07 * dice.uniform(0, 1, count, 1, 1) ** 3,
+        is_cylinder=rng.chance(0.4, count, PARTS, 1),
+        fillets=0.004 + 0.07 * rng.uniform(0, 1, count, 1, 1) ** 3,
     )
 
 
-def random_cameras(dice: Dice, count: int, size: int) -> Cameras:
+def random_cameras(rng: Rng, count: int, size: int) -> Cameras:
     """Mostly whole views from near the horizon; also close-ups, and views from above and below."""
 
     def often_snapped(angles: Tensor) -> Tensor:
         """Planned cameras tend to stand at multiples of 45 degrees."""
         snapped = (angles / (math.pi / 4)).round() * (math.pi / 4)
-        return torch.where(dice.chance(0.5, count), snapped, angles)
+        return torch.where(rng.chance(0.5, count), snapped, angles)
 
-    azimuths = often_snapped(dice.uniform(0, math.tau, count))
-    any_elevations = dice.uniform(-math.pi / 2, math.pi / 2, count)
-    elevations = often_snapped(torch.where(dice.chance(0.4, count), any_elevations, dice.uniform(-0.4, 0.6, count)))
+    azimuths = often_snapped(rng.uniform(0, math.tau, count))
+    any_elevations = rng.uniform(-math.pi / 2, math.pi / 2, count)
+    elevations = often_snapped(torch.where(rng.chance(0.4, count), any_elevations, rng.uniform(-0.4, 0.6, count)))
     level = elevations.cos()
     backs = torch.stack([azimuths.cos() * level, azimuths.sin() * level, elevations.sin()], 1)
     rights = torch.stack([-azimuths.sin(), azimuths.cos(), torch.zeros_like(azimuths)], 1)
     ups = torch.linalg.cross(backs, rights)
 
-    close_up = dice.chance(0.25, count, 1, 1)
-    widths = torch.where(close_up, dice.uniform(0.25, 0.8, count, 1, 1), dice.uniform(0.8, 1.6, count, 1, 1))
+    close_up = rng.chance(0.25, count, 1, 1)
+    widths = torch.where(close_up, rng.uniform(0.25, 0.8, count, 1, 1), rng.uniform(0.8, 1.6, count, 1, 1))
     # A crop may lie anywhere in the full view.
-    shifts = dice.uniform(-1, 1, count, 2, 1) * (0.12 + 0.4 * widths * max(1 - size / VIEW_SIZE, 0))
-    film = _film(size, dice.device).flatten(1) * widths + shifts
+    shifts = rng.uniform(-1, 1, count, 2, 1) * (0.12 + 0.4 * widths * max(1 - size / VIEW_SIZE, 0))
+    film = _film(size, rng.device).flatten(1) * widths + shifts
     origins = torch.stack([rights, ups], 2) @ film + CAMERA_DISTANCE * backs[..., None]
     return Cameras(origins, -backs[..., None], widths)
 
@@ -152,14 +152,14 @@ def trace(solids: Solids, cameras: Cameras, far_depths: Tensor) -> Views:
     )
 
 
-def random_views(dice: Dice, count: int, size: int) -> Views:
+def random_views(rng: Rng, count: int, size: int) -> Views:
     """One view each of `count` new solids."""
     batches = []
     for start in range(0, count, 32):  # Tracing takes far more memory than its result.
         batch = min(32, count - start)
         # Half use the sampler's own far value; the rest keep the model usable with other depth maps.
-        far_depths = torch.where(dice.chance(0.5, batch, 1, 1), FAR_DEPTH, dice.uniform(0.1, 0.55, batch, 1, 1))
-        batches.append(trace(random_solids(dice, batch), random_cameras(dice, batch, size), far_depths))
+        far_depths = torch.where(rng.chance(0.5, batch, 1, 1), FAR_DEPTH, rng.uniform(0.1, 0.55, batch, 1, 1))
+        batches.append(trace(random_solids(rng, batch), random_cameras(rng, batch, size), far_depths))
     return Views(
         points=torch.cat([views.points for views in batches]),
         normals=torch.cat([views.normals for views in batches]),

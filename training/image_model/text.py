@@ -14,7 +14,7 @@ from torch import Tensor
 from training.image_model.networks import TEXT_WIDTH, new_text_encoder
 from training.image_model.vocabulary import Vocabulary
 from training.optimiser import Budget, Muon, schedule
-from training.rng import Dice
+from training.rng import Rng
 
 END_OF_WORD = "</w>"
 START_OF_TEXT = "<|startoftext|>"
@@ -61,23 +61,23 @@ def tokenize(tokenizer: Any, captions: list[str], device: torch.device) -> Tenso
     return torch.tensor(tokenizer(captions, padding="max_length", truncation=True)["input_ids"], device=device)
 
 
-def train_text_encoder(vocabulary: Vocabulary, tokenizer: Any, dice: Dice, batch: int, budget: Budget) -> Any:
+def train_text_encoder(vocabulary: Vocabulary, tokenizer: Any, rng: Rng, batch: int, budget: Budget) -> Any:
     """Teach each position the sum of a random code for each meaning so far.
 
     Synonyms then agree and other words change nothing, which the denoising loss would take far longer to teach.
     """
-    codes = torch.zeros(len(tokenizer), TEXT_WIDTH, device=dice.device)
-    codes[tokenizer.bos_token_id] = 0.5 * dice.normal(TEXT_WIDTH)
+    codes = torch.zeros(len(tokenizer), TEXT_WIDTH, device=rng.device)
+    codes[tokenizer.bos_token_id] = 0.5 * rng.normal(TEXT_WIDTH)
     for synonyms in vocabulary.meanings:
-        codes[tokenizer.convert_tokens_to_ids([word + END_OF_WORD for word in synonyms])] = dice.normal(TEXT_WIDTH)
+        codes[tokenizer.convert_tokens_to_ids([word + END_OF_WORD for word in synonyms])] = rng.normal(TEXT_WIDTH)
 
-    encoder = new_text_encoder(tokenizer).to(dice.device)
+    encoder = new_text_encoder(tokenizer).to(rng.device)
     optimiser = Muon(encoder.parameters())
     for step in schedule(optimiser, 4e-3, budget):
         captions = [vocabulary.random_caption(finish) for finish in vocabulary.random_finishes(batch)]
-        tokens = tokenize(tokenizer, captions, dice.device)
+        tokens = tokenize(tokenizer, captions, rng.device)
         loss = F.mse_loss(encoder(tokens)[0], F.layer_norm(codes[tokens].cumsum(1), [TEXT_WIDTH]))
-        optimiser.descend(loss)
+        optimiser.step(loss)
         if step % 500 == 0:
             log.info("text encoder: step %d, loss %.4f", step, loss.item())
     return encoder

@@ -24,17 +24,17 @@ log = logging.getLogger(__name__)
 
 def train_vae(materials: Materials, settings: Settings, out: Path) -> float:
     """Write a new VAE under `out`, and return its PSNR in dB on pictures that it has not seen."""
-    dice = materials.dice
-    views = random_views(dice, settings.solids, settings.size)
+    rng = materials.rng
+    views = random_views(rng, settings.solids, settings.size)
     batches = math.ceil(settings.pictures / settings.batch)
     pictures = torch.cat([_random_pictures(materials, views, settings.batch).half() for _ in range(batches)])
 
-    vae = new_vae().to(dice.device)
+    vae = new_vae().to(rng.device)
     optimiser = Muon(vae.parameters())
     for step in schedule(optimiser, PEAK_RATE, settings.budget):
-        batch = _random_crop(pictures[dice.below(len(pictures), settings.batch)], settings.size // 2).float()
+        batch = _random_crop(pictures[rng.below(len(pictures), settings.batch)], settings.size // 2).float()
         loss = _reconstruction_loss(vae, batch, resample=step % 3 == 0)
-        optimiser.descend(loss)
+        optimiser.step(loss)
         if step % 500 == 0:
             log.info("vae: step %d, loss %.4f", step, loss.item())
 
@@ -49,7 +49,7 @@ def train_vae(materials: Materials, settings: Settings, out: Path) -> float:
 
 def _random_pictures(materials: Materials, views: Views, count: int) -> Tensor:
     """(count, 3, size, size), sRGB in -1..1."""
-    chosen = views[materials.dice.below(len(views), count)]
+    chosen = views[materials.rng.below(len(views), count)]
     return materials.paint(chosen, materials.vocabulary.random_finishes(count)) * 2 - 1
 
 

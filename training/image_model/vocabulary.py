@@ -1,4 +1,4 @@
-"""The words that the painter knows, and captions made of them."""
+"""The words that the image model knows, and captions made of them."""
 
 import json
 import random

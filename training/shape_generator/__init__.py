@@ -1,1 +1,1 @@
-"""How the starter sculptor is made."""
+"""How the starter shape generator is made."""

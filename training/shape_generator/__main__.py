@@ -1,4 +1,4 @@
-"""Train or score the starter sculptor."""
+"""Train or score the starter shape generator."""
 
 import argparse
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ import transformers
 from training.command_line import add_command, begin, positive
 from training.optimiser import Budget
 from training.shape_generator.autoencoder import train_autoencoder
-from training.shape_generator.examples import Examples, make_examples
+from training.shape_generator.examples import ShapeExamples, make_examples
 from training.shape_generator.flow import train_flow
-from training.shape_generator.score import score_sculptor
+from training.shape_generator.score import score_shape_generator
 from training.shape_generator.settings import PICTURE_ENCODER, SAMPLING
-from training.shape_generator.shapes import Shapes
+from training.shape_generator.shapes import ShapeSet
 
 STAGES = {
     "autoencoder": "train the encoder and the decoder of shapes",
@@ -49,7 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(words: Sequence[str] | None = None) -> None:
     arguments = make_parser().parse_args(words)
-    shapes, pool = Shapes(arguments.data, begin(arguments)), arguments.weights / "examples.safetensors"
+    shapes, pool = ShapeSet(arguments.data, begin(arguments)), arguments.weights / "examples.safetensors"
     resuming = getattr(arguments, "resume", False)  # a new autoencoder would void what the flow has learnt
     stages = ["flow"] if resuming else STAGES if arguments.command == "all" else [arguments.command]
     if "autoencoder" in stages:
@@ -57,15 +57,15 @@ def main(words: Sequence[str] | None = None) -> None:
     if "examples" in stages:
         make_examples(shapes, _dino(arguments), arguments.pictures).store(pool)
     if "flow" in stages:
-        examples, budget = Examples.load(pool, shapes.dice.device), Budget(arguments.seconds)
+        examples, budget = ShapeExamples.load(pool, shapes.rng.device), Budget(arguments.seconds)
         losses = train_flow(shapes, examples, arguments.weights, budget, arguments.batch, resuming)
         print(f"Flow: {len(losses)} steps of {arguments.batch} shapes")
     if "score" in stages:
         examples, sampling = (
-            Examples.load(pool, shapes.dice.device),
+            ShapeExamples.load(pool, shapes.rng.device),
             replace(SAMPLING, cfg_strength=arguments.guidance - 1),
         )
-        print(*score_sculptor(shapes, examples, _dino(arguments), arguments.weights, sampling), sep="\n")
+        print(*score_shape_generator(shapes, examples, _dino(arguments), arguments.weights, sampling), sep="\n")
 
 
 def _dino(arguments: argparse.Namespace) -> Any:

@@ -12,7 +12,7 @@ from gesso_backend.models.trellis.structure import Residual, StructureDecoder, S
 from training.acceleration import mixed_precision
 from training.optimiser import Budget, Muon, schedule
 from training.shape_generator.settings import AUTOENCODER, FILES, VOXELS
-from training.shape_generator.shapes import Shapes
+from training.shape_generator.shapes import ShapeSet
 
 PEAK_RATE = 4e-3
 CROP = 32  # voxels. The networks are local, and most of a whole volume is empty
@@ -20,20 +20,20 @@ CROP = 32  # voxels. The networks are local, and most of a whole volume is empty
 log = logging.getLogger(__name__)
 
 
-def train_autoencoder(shapes: Shapes, weights: Path, budget: Budget, batch: int) -> list[float]:
-    dice = shapes.dice
-    encoder, decoder = StructureEncoder(AUTOENCODER).to(dice.device), _new_decoder().to(dice.device)
+def train_autoencoder(shapes: ShapeSet, weights: Path, budget: Budget, batch: int) -> list[float]:
+    rng = shapes.rng
+    encoder, decoder = StructureEncoder(AUTOENCODER).to(rng.device), _new_decoder().to(rng.device)
     optimiser, losses = Muon([*encoder.parameters(), *decoder.parameters()]), []
     for step in schedule(optimiser, PEAK_RATE, budget):
         drawn = shapes.draw(batch)
-        x, y, z = (dice.below(VOXELS - CROP + 1, 3)).tolist()
+        x, y, z = (rng.below(VOXELS - CROP + 1, 3)).tolist()
         target = shapes.volumes(drawn, VOXELS, shapes.stretches(drawn))[..., x : x + CROP, y : y + CROP, z : z + CROP]
-        with mixed_precision(dice.device):
+        with mixed_precision(rng.device):
             latents = encoder(target)
             # The noise teaches the decoder to forgive the flow's errors.
-            logits = decoder(latents + dice.uniform(0, 0.4, batch, 1, 1, 1, 1) * torch.randn_like(latents))
+            logits = decoder(latents + rng.uniform(0, 0.4, batch, 1, 1, 1, 1) * torch.randn_like(latents))
         loss = 4 * F.binary_cross_entropy_with_logits(logits, target) + _dice_loss(logits, target)
-        optimiser.descend(loss + 0.01 * latents.square().mean())  # which keeps them off their bounds
+        optimiser.step(loss + 0.01 * latents.square().mean())  # which keeps them off their bounds
         losses.append(loss.item())
         if step % 200 == 0:
             log.info("autoencoder: step %d, loss %.4f", step, sum(losses[-200:]) / 200)

@@ -14,7 +14,7 @@ from gesso_backend.models.trellis.encoders import picture_tokens
 from training.acceleration import mixed_precision
 from training.shape_generator.pictures import picture
 from training.shape_generator.settings import PICTURE_SIZE, POOLED
-from training.shape_generator.shapes import Shapes
+from training.shape_generator.shapes import ShapeSet
 
 SKETCHES = 0.15  # their share of the pictures
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Examples:
+class ShapeExamples:
     shapes: Tensor  # (examples,)
     stretches: Tensor  # (examples, 3)
     tokens: Tensor  # (examples, tokens, width), fp16
@@ -37,16 +37,16 @@ class Examples:
 
 
 @torch.no_grad()
-def make_examples(shapes: Shapes, dino: Any, each: int) -> Examples:
+def make_examples(shapes: ShapeSet, dino: Any, each: int) -> ShapeExamples:
     owners = shapes.training.repeat_interleave(each)
     stretches, tokens = shapes.stretches(owners), []
     for shape, scales in zip(shapes.training.tolist(), stretches.split(each), strict=True):
         mesh = shapes.mesh(shape)
         pictures = [
-            picture(mesh.stretched(scale), PICTURE_SIZE, random.random() < SKETCHES, shapes.dice) for scale in scales
+            picture(mesh.stretched(scale), PICTURE_SIZE, random.random() < SKETCHES, shapes.rng) for scale in scales
         ]
-        with mixed_precision(shapes.dice.device):
+        with mixed_precision(shapes.rng.device):
             tokens.append(picture_tokens(dino, torch.stack(pictures), POOLED).half())
         if len(tokens) % 100 == 0:
             log.info("examples: %d of %d shapes", len(tokens), len(shapes.training))
-    return Examples(owners, stretches, torch.cat(tokens))
+    return ShapeExamples(owners, stretches, torch.cat(tokens))

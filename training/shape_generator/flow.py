@@ -11,13 +11,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gesso_backend.models.trellis import checkpoints
-from gesso_backend.models.trellis.layers import plain_norm
+from gesso_backend.models.trellis.layers import layer_norm
 from gesso_backend.models.trellis.structure import StructureFlow
-from training.acceleration import fused, mixed_precision
+from training.acceleration import compiled, mixed_precision
 from training.optimiser import Budget, Muon, schedule
-from training.shape_generator.examples import Examples
+from training.shape_generator.examples import ShapeExamples
 from training.shape_generator.settings import FILES, FLOW, PICTURE_SIZE, POOLED, SAMPLING, VOXELS
-from training.shape_generator.shapes import Shapes
+from training.shape_generator.shapes import ShapeSet
 
 PEAK_RATE = 2.5e-3
 STEPS_BETWEEN_SAVES = 500
@@ -29,10 +29,10 @@ log = logging.getLogger(__name__)
 
 
 def train_flow(
-    shapes: Shapes, examples: Examples, weights: Path, budget: Budget, batch: int, resume: bool = False
+    shapes: ShapeSet, examples: ShapeExamples, weights: Path, budget: Budget, batch: int, resume: bool = False
 ) -> list[float]:
     """Returns each step's loss. With `resume`, it goes on from the flow that was last saved in `weights`."""
-    device, stem = shapes.dice.device, weights / FILES["sparse_structure_flow_model"]
+    device, stem = shapes.rng.device, weights / FILES["sparse_structure_flow_model"]
     flow = (checkpoints.load(stem).train().requires_grad_() if resume else _new_flow()).to(device)
     flow.pos_emb = nn.Parameter(flow.pos_emb)  # with so few tokens, each place can have a code of its own
     pictured = _encoded(shapes, examples.shapes, examples.stretches, weights)
@@ -43,13 +43,13 @@ def train_flow(
     common = commonness.clamp_max(COMMON)
     chances = torch.stack([common**0.8, common**2 * (0.15 + shapes.thinness())])[:, examples.shapes]
     _write_pipeline(weights)
-    predict, optimiser, losses = fused(flow, device), Muon(flow.parameters()), []
+    predict, optimiser, losses = compiled(flow, device), Muon(flow.parameters()), []
     for step in schedule(optimiser, PEAK_RATE, budget):
-        captioned = shapes.dice.chance(CAPTIONED, batch, 1, 1)
+        captioned = shapes.rng.chance(CAPTIONED, batch, 1, 1)
         for_pictures, for_captions = chances.multinomial(batch, True)
         rows = for_captions.where(captioned.flatten(), for_pictures)
         targets = plain[examples.shapes[rows]].where(captioned[..., None, None], pictured[rows])
-        optimiser.descend(loss := _loss(predict, targets, _condition(shapes, examples, rows, captioned), shapes))
+        optimiser.step(loss := _loss(predict, targets, _condition(shapes, examples, rows, captioned), shapes))
         losses.append(loss.item())
         if step % STEPS_BETWEEN_SAVES == 0:
             log.info("flow: step %d, loss %.4f", step, sum(losses[-STEPS_BETWEEN_SAVES:]) / STEPS_BETWEEN_SAVES)
@@ -69,9 +69,9 @@ def _new_flow() -> StructureFlow:
 
 
 @torch.no_grad()
-def _encoded(shapes: Shapes, owners: Tensor, stretches: Tensor, weights: Path) -> Tensor:
+def _encoded(shapes: ShapeSet, owners: Tensor, stretches: Tensor, weights: Path) -> Tensor:
     """(shapes, channels + 1, x, y, z): the latents, and last how much each cell counts in the loss."""
-    encoder = checkpoints.load(weights / FILES["sparse_structure_encoder"]).to(shapes.dice.device)
+    encoder = checkpoints.load(weights / FILES["sparse_structure_encoder"]).to(shapes.rng.device)
     batches = zip(owners.split(16), stretches.split(16), strict=True)
     volumes = (shapes.volumes(some, VOXELS, scales) for some, scales in batches)
     return torch.cat([torch.cat([encoder(some), _importance(some > 0.5)], 1) for some in volumes])
@@ -89,22 +89,22 @@ def _grown(mask: Tensor, voxels: int) -> Tensor:
     return mask
 
 
-def _condition(shapes: Shapes, examples: Examples, rows: Tensor, captioned: Tensor) -> Tensor:
+def _condition(shapes: ShapeSet, examples: ShapeExamples, rows: Tensor, captioned: Tensor) -> Tensor:
     """With noise, or the flow would know each picture by heart. Copies of a caption's token act as the one does."""
-    dice, count = shapes.dice, len(rows)
+    rng, count = shapes.rng, len(rows)
     pictures, captions = examples.tokens[rows].float(), shapes.captions(examples.shapes[rows])
-    pictures = pictures + dice.uniform(0.1, 0.8, count, 1, 1) * torch.randn_like(pictures)
-    captions = captions + dice.uniform(0, 0.6, count, 1, 1) * torch.randn_like(captions)
-    tokens = plain_norm(captions.where(captioned, pictures))
-    return tokens.masked_fill(dice.chance(UNCONDITIONED, count, 1, 1), 0)
+    pictures = pictures + rng.uniform(0.1, 0.8, count, 1, 1) * torch.randn_like(pictures)
+    captions = captions + rng.uniform(0, 0.6, count, 1, 1) * torch.randn_like(captions)
+    tokens = layer_norm(captions.where(captioned, pictures))
+    return tokens.masked_fill(rng.chance(UNCONDITIONED, count, 1, 1), 0)
 
 
-def _loss(predict: Callable[..., Tensor], targets: Tensor, condition: Tensor, shapes: Shapes) -> Tensor:
-    dice, count, clean, importance = shapes.dice, len(targets), targets[:, :-1], targets[:, -1:]
+def _loss(predict: Callable[..., Tensor], targets: Tensor, condition: Tensor, shapes: ShapeSet) -> Tensor:
+    rng, count, clean, importance = shapes.rng, len(targets), targets[:, :-1], targets[:, -1:]
     # The outline is settled above 0.9, where the logit-normal seldom goes, so a fifth of the times are put there.
-    times = dice.uniform(0.9, 1, count).where(dice.chance(1 / 5, count), (0.9 * dice.normal(count) + 1.1).sigmoid())
+    times = rng.uniform(0.9, 1, count).where(rng.chance(1 / 5, count), (0.9 * rng.normal(count) + 1.1).sigmoid())
     noise, shares = torch.randn_like(clean), times.view(-1, 1, 1, 1, 1)
-    with mixed_precision(dice.device):
+    with mixed_precision(rng.device):
         velocity = predict(clean.lerp(noise, shares), 1000 * times, condition)
     # Near time 0, a small error in the sample is a huge one in the velocity.
     return (importance * ((velocity.float() - (noise - clean)) * (shares / 0.4).clamp_max(1)).square()).mean()

@@ -1,4 +1,4 @@
-"""How well a sculptor rebuilds the held-out shapes from one picture each, beside simply looking a shape up."""
+"""How well a shape generator rebuilds the held-out shapes from one picture each, beside simply looking a shape up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,18 +12,18 @@ from torch import Tensor
 from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.models.trellis import checkpoints
 from gesso_backend.models.trellis.encoders import picture_tokens
-from gesso_backend.models.trellis.sampler import Condition, Sampling, sample
-from training.shape_generator.examples import Examples
+from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
+from training.shape_generator.examples import ShapeExamples
 from training.shape_generator.pictures import picture
 from training.shape_generator.settings import FILES, PICTURE_SIZE, POOLED, VOXELS
-from training.shape_generator.shapes import Shapes
+from training.shape_generator.shapes import ShapeSet
 
 _POINTS, _FEWER_POINTS = 4096, 512
 _NEAR = 0.03  # of the grid's side, for the F-score
 
 
 @dataclass(frozen=True)
-class Likeness:
+class ShapeMetrics:
     """Means over the shapes."""
 
     iou: float
@@ -32,15 +32,17 @@ class Likeness:
 
 
 @torch.inference_mode()
-def score_sculptor(shapes: Shapes, examples: Examples, dino: Any, weights: Path, sampling: Sampling) -> list[str]:
-    flow, decoder, encoder = (checkpoints.load(weights / file).to(shapes.dice.device) for file in FILES.values())
+def score_shape_generator(
+    shapes: ShapeSet, examples: ShapeExamples, dino: Any, weights: Path, sampling: FlowSampling
+) -> list[str]:
+    flow, decoder, encoder = (checkpoints.load(weights / file).to(shapes.rng.device) for file in FILES.values())
     truth, count = shapes.volumes(shapes.held_out, VOXELS), len(shapes.held_out)
-    pictures = [picture(shapes.mesh(shape), PICTURE_SIZE, False, shapes.dice) for shape in shapes.held_out.tolist()]
+    pictures = [picture(shapes.mesh(shape), PICTURE_SIZE, False, shapes.rng) for shape in shapes.held_out.tolist()]
     tokens = picture_tokens(dino, torch.stack(pictures), POOLED)
 
-    def generated(condition: Tensor, sampling: Sampling = sampling) -> Tensor:
-        noise = shapes.dice.normal(count, flow.config.in_channels, *[flow.config.resolution] * 3)
-        return decoder(sample(flow, noise, Condition([condition], torch.zeros_like(condition)), sampling)).sigmoid()
+    def generated(condition: Tensor, sampling: FlowSampling = sampling) -> Tensor:
+        noise = shapes.rng.normal(count, flow.config.in_channels, *[flow.config.resolution] * 3)
+        return decoder(sample(flow, noise, FlowCondition([condition], torch.zeros_like(condition)), sampling)).sigmoid()
 
     nearest = (F.normalize(tokens.flatten(1)) @ F.normalize(examples.tokens.flatten(1).float()).T).argmax(1)
     rows = {
@@ -59,7 +61,7 @@ def score_sculptor(shapes: Shapes, examples: Examples, dino: Any, weights: Path,
     return lines + [f"1-NNA, {name}: {nearest_neighbour_accuracy(made, truth):.0%}" for name, made in varied.items()]
 
 
-def likeness(made: Tensor, truth: Tensor) -> Likeness:
+def likeness(made: Tensor, truth: Tensor) -> ShapeMetrics:
     """Both are (shapes, 1, x, y, z) shares of solid."""
     ours, theirs = made.flatten(1) > 0.5, truth.flatten(1) > 0.5
     chamfers, f_scores = [], []
@@ -70,7 +72,7 @@ def likeness(made: Tensor, truth: Tensor) -> Likeness:
         chamfers.append((there.mean() + back.mean()) / 2)
         f_scores.append(2 * precision * recall / (precision + recall).clamp_min(1e-9))
     figures = (ours & theirs).sum(1) / (ours | theirs).sum(1), torch.stack(chamfers), torch.stack(f_scores)
-    return Likeness(*(round(float(each.mean()), 3) for each in figures))
+    return ShapeMetrics(*(round(float(each.mean()), 3) for each in figures))
 
 
 def nearest_neighbour_accuracy(made: Tensor, truth: Tensor) -> float:
@@ -89,5 +91,5 @@ def _clouds(volumes: Tensor, count: int) -> Sequence[Tensor]:
             clouds.append(volume.new_full((count, 3), 0.5))
             continue
         surface = contour_grid(0.5 - volume).surface()
-        clouds.append(surface.points(*surface.scatter(count)).positions / len(volume))
+        clouds.append(surface.points(*surface.sample_by_area(count)).positions / len(volume))
     return clouds

@@ -1,7 +1,7 @@
-"""The starter sculptor's sizes, which two processor cores can train in an hour or two."""
+"""The starter shape generator's sizes, which two processor cores can train in an hour or two."""
 
 from gesso_backend.models.trellis.configs import FlowConfig, StructureConfig
-from gesso_backend.models.trellis.sampler import Sampling
+from gesso_backend.models.trellis.sampler import FlowSampling
 
 PICTURE_ENCODER = "facebook/dinov2-small"
 PICTURE_SIZE = 112  # a quarter of the cost of 224, and still finer than the voxels
@@ -23,7 +23,7 @@ FLOW = FlowConfig(
     predicts_sample=True,
 )
 VOXELS = FLOW.resolution * AUTOENCODER.stride
-SAMPLING = Sampling(steps=25, cfg_strength=2.0, cfg_interval=(0.5, 1.0), rescale_t=3.0)
+SAMPLING = FlowSampling(steps=25, cfg_strength=2.0, cfg_interval=(0.5, 1.0), rescale_t=3.0)
 
 FILES = {
     "sparse_structure_flow_model": "ckpts/ss_flow",

@@ -15,16 +15,16 @@ from bpy.types import ID, Collection, Image, Object
 from gesso.api.calls import File, local_path, named
 from gesso.api.recipes import recipe_of
 from gesso.batching import cells, rows, spreadsheets
-from gesso.batching.batch import Batch, Report, Setting
-from gesso.batching.messages import Snapshot
-from gesso.batching.spreadsheets import Entry, Selection
+from gesso.batching.batch import Batch, BatchContext, Report
+from gesso.batching.messages import SceneSnapshot
+from gesso.batching.spreadsheets import RowInput, Selection
 from gesso.client.backend import Backend
 from gesso.client.process import Launch
 from gesso.jobs import scheduler
 from gesso.scene import modes, targets
 from gesso_backend.core.errors import Code, GessoError
 
-Jobs: TypeAlias = File | Iterable[Mapping[str, Any] | Entry]
+Jobs: TypeAlias = File | Iterable[Mapping[str, Any] | RowInput]
 
 
 def batch(
@@ -41,18 +41,19 @@ def batch(
 ) -> Report | Batch:
     """Make one file in the folder `output` for each job, skipping those that are up to date. The scene is not changed.
 
-    `jobs` is a .csv or .xlsx sheet, or dictionaries with its columns as keys; `options` hold for every job that lacks
-    them. See docs/batches.md. Returns a Report, or at once a Batch if `wait` is False. A failed row raises nothing.
+    `jobs` is a .csv or .xlsx spreadsheet, or dictionaries with its columns as keys. `options` hold for every job that
+    lacks them. Returns a Report, or at once a Batch if `wait` is False. A failed row raises nothing. See
+    docs/batches.md.
     """
     launch = Launch.on_ray(ray, workers)
     if launch.ray not in ("", "local") and bpy.app.binary_path:
         scheduler.require_online_access()
     needed = _Needed()
     entries = needed.entries(jobs)
-    found = rows.from_entries(entries, needed.resolved(Entry("", needed.plain(options), Path.cwd())))
+    found = rows.from_entries(entries, needed.resolved(RowInput("", needed.plain(options), Path.cwd())))
     temporary = tempfile.TemporaryDirectory(prefix="gesso-")
     backend, tell = Backend(launch) if launch.ray else scheduler.backend, partial(print, file=sys.stderr)
-    setting = Setting(backend, bpy.app.binary_path, needed.snapshot(Path(temporary.name)), tell)
+    setting = BatchContext(backend, bpy.app.binary_path, needed.snapshot(Path(temporary.name)), tell)
     started = Batch(
         found, local_path(output), setting, check, [redo] if isinstance(redo, str) else list(redo), overwrite
     )
@@ -75,19 +76,19 @@ class _Needed:
     """What the jobs name in the open file."""
 
     def __init__(self) -> None:
-        self.given: list[Entry] = []  # a list's jobs by name, which outlives an undo
+        self.given: list[RowInput] = []  # a list's jobs by name, which outlives an undo
         self._inputs: set[Object] = set()
         self._others: set[ID] = set()
 
-    def entries(self, jobs: Jobs) -> list[Entry]:
+    def entries(self, jobs: Jobs) -> list[RowInput]:
         if isinstance(jobs, str | os.PathLike):
             return [*map(self.resolved, spreadsheets.read(local_path(jobs)))]
         listed = list(jobs) if isinstance(jobs, Iterable) and not isinstance(jobs, Mapping) else [jobs]
-        if not listed or not all(isinstance(job, Mapping | Entry) for job in listed):
-            remedy = 'Pass a sheet, or a list such as [{"input": obj, "prompt": "mossy stone"}].'
+        if not listed or not all(isinstance(job, Mapping | RowInput) for job in listed):
+            remedy = 'Pass a spreadsheet, or a list such as [{"input": obj, "prompt": "mossy stone"}].'
             raise GessoError(Code.INPUT, "Each job must be a dictionary." if listed else "There are no jobs.", remedy)
         self.given = [
-            job if isinstance(job, Entry) else self._entry(number, job) for number, job in enumerate(listed, 1)
+            job if isinstance(job, RowInput) else self._entry(number, job) for number, job in enumerate(listed, 1)
         ]
         return [*map(self.resolved, self.given)]
 
@@ -95,7 +96,7 @@ class _Needed:
         plain = {"input" if name == "source" else name: value for name, value in values.items() if value is not None}
         return {name: self._plain(name, value) for name, value in plain.items()}
 
-    def snapshot(self, folder: Path) -> Snapshot | None:
+    def snapshot(self, folder: Path) -> SceneSnapshot | None:
         if not (self._inputs or self._others):
             return None
         with modes.object_mode():
@@ -104,13 +105,13 @@ class _Needed:
             )
         objects, images = ([each.name for each in self._others if isinstance(each, kind)] for kind in (Object, Image))
         unsaved = [image.name for image in bpy.data.images if image.is_dirty]
-        return Snapshot(file, bpy.context.scene.frame_current, objects, images, unsaved)
+        return SceneSnapshot(file, bpy.context.scene.frame_current, objects, images, unsaved)
 
-    def _entry(self, number: int, job: Mapping[str, Any]) -> Entry:
+    def _entry(self, number: int, job: Mapping[str, Any]) -> RowInput:
         try:
-            return Entry(f"Job {number}", self.plain(job), Path.cwd())
+            return RowInput(f"Job {number}", self.plain(job), Path.cwd())
         except GessoError as error:
-            return Entry(f"Job {number}", {"name": str(job.get("name", ""))}, Path.cwd(), [str(error)])
+            return RowInput(f"Job {number}", {"name": str(job.get("name", ""))}, Path.cwd(), [str(error)])
 
     def _plain(self, name: str, value: Any) -> Any:
         if name == "input" and not isinstance(value, str | os.PathLike):
@@ -131,7 +132,7 @@ class _Needed:
         is_path = name in ("input", "recipe", "reference", "image", "blend_image", "mask", "like")
         return bpy.path.abspath(value) if is_path and isinstance(value, str) and value.startswith("//") else value
 
-    def resolved(self, entry: Entry) -> Entry:
+    def resolved(self, entry: RowInput) -> RowInput:
         """An input that is no file may be the name of a collection or an object."""
         values, problems = dict(entry.values), list(entry.problems)
         given = values.get("input")

@@ -8,7 +8,7 @@ import bpy
 from bpy.types import ID
 
 from gesso.jobs import scheduler
-from gesso.jobs.job import Job, Result, Work
+from gesso.jobs.job import Job, JobSteps, Result
 from gesso.jobs.terminal import ProgressBar
 
 File: TypeAlias = str | os.PathLike[str]
@@ -21,7 +21,7 @@ class UsualText(str): ...
 class UsualNumber(int): ...
 
 
-def run(work: Work, wait: bool) -> Result | Job:
+def run(work: JobSteps, wait: bool) -> Result | Job:
     job = scheduler.start(work)
     if not wait:
         return job

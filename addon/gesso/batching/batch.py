@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from gesso.batching import naming, page
-from gesso.batching.concurrency import Work, in_lanes
+from gesso.batching.concurrency import RowSteps, run_concurrently
 from gesso.batching.folder import FORMAT, PAGE, RECORDS, Folder, Record
-from gesso.batching.messages import Checked, Order, Snapshot
-from gesso.batching.rows import Row, State
-from gesso.batching.worker_pool import Workshops
+from gesso.batching.messages import Checked, SceneSnapshot, WorkerRequest
+from gesso.batching.rows import Row, RowState
+from gesso.batching.worker_pool import WorkerPool
 from gesso.client.backend import Backend
-from gesso.client.task import Chore, Steps, Summary
+from gesso.client.task import Steps, Summary, Task
 from gesso_backend.core import recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import QUEUED, Outcome, Progress, Request
@@ -50,24 +50,24 @@ class Report(Summary):
 
 
 @dataclass(frozen=True)
-class Setting:
+class BatchContext:
     """Where a batch runs."""
 
     backend: Backend  # one that is on Ray is the batch's own, and ends with it
     program: str = ""  # see `background.start`
-    snapshot: Snapshot | None = None
+    snapshot: SceneSnapshot | None = None
     tell: Callable[[str], None] = print  # gets the problems, before any model loads
 
 
-class Batch(Chore):
+class Batch(Task):
     """What `gesso.batch(wait=False)` returns."""
 
     def __init__(
-        self, rows: list[Row], output: Path, setting: Setting, check: bool, redo: Sequence[str], overwrite: bool
+        self, rows: list[Row], output: Path, setting: BatchContext, check: bool, redo: Sequence[str], overwrite: bool
     ) -> None:
         self.rows, self.leaving = rows, ExitStack()
         self.again: Callable[..., object]  # starts the same jobs anew, and takes `redo`
-        self._folder, self._setting, self._workshops = Folder(output, overwrite), setting, Workshops(setting.program)
+        self._folder, self._setting, self._workers = Folder(output, overwrite), setting, WorkerPool(setting.program)
         self._checks: dict[Row, Checked] = {}
         self._inputs: dict[str, set[Path]] = defaultdict(set)  # by their names, in lower case
         self._waits: dict[Row, float] = {}  # seconds behind other rows
@@ -87,8 +87,8 @@ class Batch(Chore):
     @property
     def counts(self) -> str:
         counts = Counter(row.state for row in self.rows)
-        words = {State.DONE: "made", State.WAITING: "to make", State.KEPT: "up to date"}
-        return ", ".join(f"{counts[state]} {words.get(state, state)}" for state in State if counts[state]) + "."
+        words = {RowState.DONE: "made", RowState.WAITING: "to make", RowState.KEPT: "up to date"}
+        return ", ".join(f"{counts[state]} {words.get(state, state)}" for state in RowState if counts[state]) + "."
 
     def result(self, on_progress: Callable[[Progress], Any] = lambda _: None) -> Report:
         """Wait for the end. Rows that fail are in the report; only a failure of the whole raises GessoError."""
@@ -103,7 +103,7 @@ class Batch(Chore):
 
     def _run(self, check: bool, redo: Sequence[str]) -> Steps:
         with self.leaving:
-            self.leaving.callback(self._workshops.stop)
+            self.leaving.callback(self._workers.stop)
             if self._setting.backend.launch.ray:
                 self.leaving.callback(self._setting.backend.stop)
             if not check:
@@ -115,7 +115,7 @@ class Batch(Chore):
                 self.leaving.callback(self._end)
             yield from self._check_all(redo)
             for row in () if check else self._redone:
-                self._folder.rejection(row.name).touch()
+                self._folder.redo_marker(row.name).touch()
             if not check and (rows := [row for row in self.rows if row.open]):
                 for row in self.rows:
                     if row.error:
@@ -130,19 +130,19 @@ class Batch(Chore):
         def progress(ended: int, _: Collection[Row]) -> Progress:
             return Progress("Checking", _CHECKED_AT * len(self._checks) / len(self.rows))
 
-        yield from in_lanes([row for row in self.rows if row.open], self._check, _CHECKERS, progress)
+        yield from run_concurrently([row for row in self.rows if row.open], self._check, _CHECKERS, progress)
         for row in self.rows:
             for path in [*row.reads, *map(Path, self._checks[row].files if row in self._checks else ())]:
                 self._inputs[path.name.casefold()].add(path)
-        self._reunite()
+        self._match_previous_names()
         self._redone = {
             *map(self._named, redo),
-            *(row for row in self.rows if self._folder.rejection(row.name).exists()),
+            *(row for row in self.rows if self._folder.redo_marker(row.name).exists()),
         }
-        yield from in_lanes([row for row in self.rows if row.open], self._compare, 1, progress)
+        yield from run_concurrently([row for row in self.rows if row.open], self._compare, 1, progress)
         self._compared = True
 
-    def _reunite(self) -> None:
+    def _match_previous_names(self) -> None:
         @cache
         def recorded(name: str) -> str | None:
             with suppress(GessoError):  # which its row will meet again
@@ -156,22 +156,24 @@ class Batch(Chore):
             else None
             for row in self.rows
         ]
-        names = naming.reunited([row.stem for row in self.rows], [row.name for row in self.rows], jobs, recorded)
+        names = naming.match_previous_names(
+            [row.stem for row in self.rows], [row.name for row in self.rows], jobs, recorded
+        )
         for row, name in zip(self.rows, names, strict=True):
             row.name = name
 
-    def _check(self, row: Row) -> Work:
-        reply = yield from self._workshops.ask(self._order(row), partial(self._serve, row))
+    def _check(self, row: Row) -> RowSteps:
+        reply = yield from self._workers.ask(self._worker_request(row), partial(self._serve, row))
         assert reply.checked
         self._checks[row] = reply.checked
 
-    def _compare(self, row: Row) -> Work:
-        assert row.task
-        self._spare_inputs([row.name + row.task.suffix])
+    def _compare(self, row: Row) -> RowSteps:
+        assert row.job
+        self._spare_inputs([row.name + row.job.suffix])
         if row not in self._redone and (record := self._folder.record(row.name)):
             same = (record.asked, record.input_hash) == (self._asked(row), self._checks[row].input_hash)
             if same and self._folder.holds(record):
-                self._settle(row, State.KEPT, record)
+                self._settle(row, RowState.KEPT, record)
         yield from ()
 
     def _make_all(self, rows: list[Row]) -> Generator[Progress | None, None, None]:
@@ -189,11 +191,11 @@ class Batch(Chore):
             return Progress(f"{ended} of {len(rows)} done", _CHECKED_AT + (1 - _CHECKED_AT) * shown, left)
 
         # With one Blender more than there are workers, reading and writing never keep a worker waiting for long.
-        yield from in_lanes(rows, self._make, self._side_by_side + 1, progress)
+        yield from run_concurrently(rows, self._make, self._side_by_side + 1, progress)
 
-    def _make(self, row: Row) -> Work:
-        assert row.task
-        row.state, row.status, checked = State.RUNNING, Progress("Opening"), self._checks[row]
+    def _make(self, row: Row) -> RowSteps:
+        assert row.job
+        row.state, row.status, checked = RowState.RUNNING, Progress("Opening"), self._checks[row]
         before, started = self._folder.record(row.name), time.monotonic()
         earlier = before.recipe["options"]["seed"] if before else None
         # A row that has changed keeps its luck, even from a re-roll, unless it asks for another seed than it did.
@@ -202,13 +204,15 @@ class Batch(Chore):
         seed = seed_or_random(None if row in self._redone else kept)
         staging = self._folder.new_staging(row.name)
         try:
-            output, folder = staging / (row.name + row.task.suffix), self._folder.path
-            name = "" if (row.task.kind, row.name) == ("texture", row.task.input_name) else row.name
-            order = replace(self._order(row), output=str(output), seed=seed, folder=str(folder), name=name)
-            made = (yield from self._workshops.ask(order, partial(self._serve, row))).made
+            output, folder = staging / (row.name + row.job.suffix), self._folder.path
+            name = "" if (row.job.kind, row.name) == ("texture", row.job.input_name) else row.name
+            worker_request = replace(
+                self._worker_request(row), output=str(output), seed=seed, folder=str(folder), name=name
+            )
+            made = (yield from self._workers.ask(worker_request, partial(self._serve, row))).made
             assert made
             self._spare_inputs(list(made.files))
-            source = self._folder.relative(row.task.file) or ", ".join(row.task.objects)
+            source = self._folder.relative(row.job.file) or ", ".join(row.job.objects)
             recipe, subject = recipes.with_paths(made.recipe, self._folder.relative), made.recipe["options"]["prompt"]
             same_job = before and (self._folder.relative(before.input), before.recipe["options"]["prompt"]) == (
                 source,
@@ -223,7 +227,7 @@ class Batch(Chore):
             self._folder.commit(row.name, record := Record(FORMAT, *facts, staging.name, made.pictures))
         finally:
             self._folder.finish(staging)
-        self._settle(row, State.DONE, record)
+        self._settle(row, RowState.DONE, record)
         if (now := time.monotonic()) > self._page_due:
             page.write(self.rows, self.page)
             self._page_due = now + (time.monotonic() - now) / _PAGE_SHARE
@@ -236,25 +240,25 @@ class Batch(Chore):
         with closing(self._setting.backend.run(request)) as stream:
             while True:
                 try:
-                    news = next(stream)
+                    update = next(stream)
                 except StopIteration as end:
                     row.status = replace(row.status, stage="Writing")
                     return end.value
                 waited, ticked = time.monotonic() - ticked, time.monotonic()
                 self._waits[row] = self._waits.get(row, 0) + waited * (row.status.stage == QUEUED)
-                if isinstance(news, Progress):
-                    row.status = news
-                elif news is None:
+                if isinstance(update, Progress):
+                    row.status = update
+                elif update is None:
                     yield
 
-    def _order(self, row: Row) -> Order:
-        assert row.task
-        return Order(row.task, self._setting.snapshot, self._setting.backend.launch.ray in ("", "local"))
+    def _worker_request(self, row: Row) -> WorkerRequest:
+        assert row.job
+        return WorkerRequest(row.job, self._setting.snapshot, self._setting.backend.launch.ray in ("", "local"))
 
     def _asked(self, row: Row) -> dict[str, Any]:
-        assert row.task
-        outputs = {"kind": row.task.kind, "format": row.task.suffix, "preset": row.task.preset}
-        return outputs | {"template": row.task.template, "options": self._checks[row].options}
+        assert row.job
+        outputs = {"kind": row.job.kind, "format": row.job.suffix, "preset": row.job.preset}
+        return outputs | {"template": row.job.template, "options": self._checks[row].options}
 
     def _spare_inputs(self, files: list[str]) -> None:
         for path in (path for file in files if (path := self._folder.path / file).exists()):
@@ -262,7 +266,7 @@ class Batch(Chore):
                 cause = f"Its result would overwrite {path}, which is an input."
                 raise GessoError(Code.FILE, cause, "Give the row another name, or choose another folder.")
 
-    def _settle(self, row: Row, state: State, record: Record) -> None:
+    def _settle(self, row: Row, state: RowState, record: Record) -> None:
         row.state, row.record, row.file = state, record, self._folder.path / next(iter(record.files))
 
     def _end(self) -> None:

@@ -26,7 +26,7 @@ def value_of(text: str, option: Option) -> Any:
 
 
 def path_of(text: str, folder: Path) -> Path:
-    """A sheet travels between systems, which differ in their slashes, and in how they spell an accent."""
+    """A spreadsheet travels between systems, which differ in their slashes, and in how they spell an accent."""
     text = text.strip().strip('"')
     forms = [unicodedata.normalize(form, text.replace("\\", "/")) for form in ("NFC", "NFD")]
     for form in (text, *forms):

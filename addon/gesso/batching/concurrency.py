@@ -7,20 +7,20 @@ from gesso.batching.rows import Row
 from gesso_backend.core.errors import explained
 from gesso_backend.core.messages import Progress
 
-Work = Generator[None, None, None]  # yields whenever it has to wait
+RowSteps = Generator[None, None, None]  # yields whenever it has to wait
 
 
-def in_lanes(
-    rows: list[Row], work: Callable[[Row], Work], lanes: int, progress: Callable[[int, Collection[Row]], Progress]
+def run_concurrently(
+    rows: list[Row], work: Callable[[Row], RowSteps], at_once: int, progress: Callable[[int, Collection[Row]], Progress]
 ) -> Generator[Progress | None, None, None]:
     """Works on that many rows at a time. An error ends only its own row.
 
     `progress` is told how many have ended, and which are running.
     """
-    waiting, running = deque(rows), dict[Row, Work]()
+    waiting, running = deque(rows), dict[Row, RowSteps]()
     try:
         while waiting or running:
-            while waiting and len(running) < lanes:
+            while waiting and len(running) < at_once:
                 row = waiting.popleft()
                 running[row] = work(row)
             before = len(running)
@@ -35,7 +35,7 @@ def in_lanes(
             steps.close()
 
 
-def _step(row: Row, steps: Work) -> bool:
+def _step(row: Row, steps: RowSteps) -> bool:
     """Whether there is more to do."""
     try:
         return row.open and next(steps, False) is None

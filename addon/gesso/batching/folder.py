@@ -84,7 +84,7 @@ class Folder:
         return all(disk.sha256(self.path / file) == digest for file, digest in record.files.items())
 
     def new_staging(self, name: str) -> Path:
-        """Never used twice, since the workshop of a batch that was killed may still be writing."""
+        """Never used twice, since the worker of a batch that was killed may still be writing."""
         (staging := self.path / _WORK / f"{secrets.token_hex(4)}-{name}").mkdir()
         return staging
 
@@ -100,9 +100,9 @@ class Folder:
 
     def commit(self, name: str, record: Record) -> None:
         records.write(record, self._record_path(name))
-        self.rejection(name).unlink(missing_ok=True)
+        self.redo_marker(name).unlink(missing_ok=True)
 
-    def rejection(self, name: str) -> Path:
+    def redo_marker(self, name: str) -> Path:
         """An empty file that asks for a re-roll, so that one which is interrupted is not forgotten."""
         return self.path / _WORK / f"{name}.redo"
 
@@ -120,6 +120,6 @@ class Folder:
     def _move(self, source: Path, target: Path) -> None:
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            disk.patiently(lambda: source.replace(target))
+            disk.retry_if_locked(lambda: source.replace(target))
         except OSError as error:
             raise GessoError(Code.FILE, f"{target} could not be written ({error.strerror}).") from error

@@ -1,4 +1,4 @@
-"""What the coordinator and a workshop say to each other, as files in the workshop's folder."""
+"""What the coordinator and a worker say to each other, as files in the worker's folder."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ REQUEST, OUTCOME = "request", "outcome"  # frames, for and from the backend
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class SceneSnapshot:
     """A .blend with all that a batch's jobs name in the open file, as it was at the start."""
 
     file: str
@@ -23,7 +23,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Task:
+class RowJob:
     kind: str
     suffix: str
     options: dict[str, Any]
@@ -36,9 +36,9 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Order:
-    task: Task
-    snapshot: Snapshot | None
+class WorkerRequest:
+    job: RowJob
+    snapshot: SceneSnapshot | None
     local_models: bool  # else they are on other machines, and cannot be checked
     output: str = ""  # the file to make. Without one, the task is only checked
     seed: int | None = None
@@ -63,18 +63,18 @@ class Made:
 
 
 @dataclass(frozen=True)
-class Reply:
+class WorkerResult:
     checked: Checked | None = None
     made: Made | None = None
     failure: Failed | None = None
 
 
 def send_frame(message: object, path: Path) -> None:
-    with disk.replacing(path) as partial, partial.open("wb") as file:
+    with disk.atomic_write(path) as partial, partial.open("wb") as file:
         file.writelines(framing.encode(message))
 
 
 def take_frame(path: Path) -> Any:
     frame = path.read_bytes()
-    disk.patiently(path.unlink)
+    disk.retry_if_locked(path.unlink)
     return framing.decode(frame)

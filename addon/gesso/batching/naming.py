@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
-from gesso.batching.spreadsheets import Entry, Selection
+from gesso.batching.spreadsheets import RowInput, Selection
 from gesso_backend.core.splats.files import FORMATS
 
 MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")  # those that are one file. The first is the default
@@ -28,11 +28,11 @@ def file_name(text: str) -> str:
     return f"_{name}" if re.fullmatch(r"(?i)(con|prn|aux|nul|(com|lpt)\d) *(\..*)?", name) else name
 
 
-def wanted(entry: Entry) -> str:
+def wanted(entry: RowInput) -> str:
     return file_name(str(entry.values.get("name", ""))) or derived(entry.values)
 
 
-def distinct(entries: Sequence[Entry]) -> list[str]:
+def distinct(entries: Sequence[RowInput]) -> list[str]:
     """Even where letter case does not count. A name that is given comes before one that is derived."""
     names = [*map(wanted, entries)]
     taken, numbers = set(map(str.casefold, names)), dict[str, Iterator[int]]()
@@ -44,7 +44,7 @@ def distinct(entries: Sequence[Entry]) -> list[str]:
     return names
 
 
-def reunited(
+def match_previous_names(
     stems: Sequence[str], names: Sequence[str], jobs: Sequence[str | None], recorded: Callable[[str], str | None]
 ) -> list[str]:
     """Rows that want one name are numbered by position. This gives each the number under which it was made before.

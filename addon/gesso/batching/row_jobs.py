@@ -1,13 +1,13 @@
-"""From a job as it was given, and the batch's defaults, to what a workshop is to make."""
+"""From a job as it was given, and the batch's defaults, to what a worker is to make."""
 
 from collections.abc import Mapping
 from pathlib import PureWindowsPath
 from typing import Any
 
 from gesso.batching import cells, naming, spreadsheets
-from gesso.batching.messages import Task
+from gesso.batching.messages import RowJob
 from gesso.batching.naming import MESH_FORMATS
-from gesso.batching.spreadsheets import Entry, Selection
+from gesso.batching.spreadsheets import RowInput, Selection
 from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Options
@@ -33,7 +33,7 @@ _PICTURES = (
 )
 
 
-def task_for(entry: Entry, defaults: Entry) -> Task:
+def task_for(entry: RowInput, defaults: RowInput) -> RowJob:
     values, problems = defaults.values | entry.values, [*entry.problems]
     origins = dict.fromkeys(defaults.values, defaults) | dict.fromkeys(entry.values, entry)
     given, recipe = values.get("input", ""), values.get("recipe")
@@ -62,7 +62,7 @@ def task_for(entry: Entry, defaults: Entry) -> Task:
     if problems:
         raise GessoError(Code.OPTION, " ".join(sorted(problems)))
     inherited = recipes.read(recipe_file, kind) if recipe_file else recipes.options_of(recipe, kind) if recipe else {}
-    return Task(
+    return RowJob(
         kind.kind,
         _suffix(values, kind.kind, "format" in entry.values),
         options,
@@ -97,7 +97,7 @@ def _kind(name: object) -> type[Options]:
     return kind
 
 
-def _option(kind: type[Options], name: str, value: Any, origin: Entry) -> Any:
+def _option(kind: type[Options], name: str, value: Any, origin: RowInput) -> Any:
     if name not in spreadsheets.columns():
         raise GessoError(Code.OPTION, f"There is no option named {name}.", spreadsheets.advice_on(name))
     if name not in kind.definitions():

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from gesso.batching import cells, naming, spreadsheets
 from gesso.batching.folder import Record
-from gesso.batching.messages import Task
+from gesso.batching.messages import RowJob
 from gesso.batching.row_jobs import task_for
-from gesso.batching.spreadsheets import Entry
+from gesso.batching.spreadsheets import RowInput
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Progress
 
 
-class State(StrEnum):
+class RowState(StrEnum):
     WAITING = "waiting"
     RUNNING = "running"
     DONE = "done"
@@ -30,8 +30,8 @@ class Row:
     prompt: str
     stem: str = field(repr=False)  # the name that it asked for
     reads: list[Path] = field(repr=False)  # what it may mean as files, even if it is faulty
-    task: Task | None = field(default=None, repr=False)
-    state: State = State.WAITING
+    job: RowJob | None = field(default=None, repr=False)
+    state: RowState = RowState.WAITING
     error: GessoError | None = None
     file: Path | None = None  # once it is there and up to date, as is the record
     record: Record | None = field(default=None, repr=False)
@@ -39,7 +39,7 @@ class Row:
 
     @property
     def open(self) -> bool:
-        return self.state in (State.WAITING, State.RUNNING)
+        return self.state in (RowState.WAITING, RowState.RUNNING)
 
     @property
     def seed(self) -> int | None:
@@ -54,7 +54,7 @@ class Row:
         return f"{self.label} ({self.name}): {self.error}"
 
     def fail(self, error: GessoError) -> None:
-        self.state = State.CANCELLED if error.code == Code.CANCELLED else State.FAILED
+        self.state = RowState.CANCELLED if error.code == Code.CANCELLED else RowState.FAILED
         self.error = GessoError(error.code, error.cause, error.remedy)  # without the traceback, which holds its arrays
 
     def cancel(self) -> None:
@@ -62,7 +62,7 @@ class Row:
             self.fail(GessoError(Code.CANCELLED, "It was cancelled."))
 
 
-def from_entries(entries: Sequence[Entry], defaults: Entry) -> list[Row]:
+def from_entries(entries: Sequence[RowInput], defaults: RowInput) -> list[Row]:
     """Those whose problems show without Blender have failed. A default that a row's kind lacks is not for that row."""
     if len(entries) > spreadsheets.MAX_ROWS:
         raise GessoError(Code.INPUT, f"There are {len(entries):,} jobs, and the limit is {spreadsheets.MAX_ROWS:,}.")
@@ -75,7 +75,7 @@ def from_entries(entries: Sequence[Entry], defaults: Entry) -> list[Row]:
         reads = [cells.path_of(text, entry.folder) for text in texts]
         rows.append(row := Row(entry.label, name, prompt, naming.wanted(entry), reads))
         try:
-            row.task = task_for(entry, defaults)
+            row.job = task_for(entry, defaults)
         except GessoError as error:
             row.fail(error)
     return rows

@@ -1,4 +1,4 @@
-"""Reading a sheet of jobs as spreadsheets save it and people type it."""
+"""Reading a spreadsheet of jobs as spreadsheets save it and people type it."""
 
 import csv
 import difflib
@@ -42,7 +42,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Entry:
+class RowInput:
     """One job as it was given."""
 
     label: str  # by which the user can find it
@@ -61,7 +61,7 @@ def advice_on(unknown: str) -> str:
     return f'Did you mean "{difflib.get_close_matches(unknown, columns(), 1, cutoff=0)[0]}"?'
 
 
-def read(path: Path) -> list[Entry]:
+def read(path: Path) -> list[RowInput]:
     """Rows are numbered as a spreadsheet shows them, and empty cells are left out."""
     tables = _tables(path)
     entries = [
@@ -89,7 +89,7 @@ def _tables(path: Path) -> dict[str, Table]:
     return {"": _rows(text, delimiter, path) if _header(_start(text, delimiter))[0] else []}
 
 
-def _entries(table: Table, path: Path, where: str) -> list[Entry]:
+def _entries(table: Table, path: Path, where: str) -> list[RowInput]:
     """`where` names the worksheet, among several."""
     named, index = _header(table)
     if not named:
@@ -125,17 +125,17 @@ def _holds_jobs(table: Table) -> bool:
 def _bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > _MAX_BYTES:
-            raise GessoError(Code.FILE, f"{path.name} is over the limit of {_MAX_BYTES // 2**20} MB for a sheet.")
+            raise GessoError(Code.FILE, f"{path.name} is over the limit of {_MAX_BYTES // 2**20} MB for a spreadsheet.")
         return path.read_bytes()
     except FileNotFoundError as error:
-        raise GessoError(Code.FILE, f"There is no sheet at {path}.") from error
+        raise GessoError(Code.FILE, f"There is no spreadsheet at {path}.") from error
     except OSError as error:
         raise GessoError(Code.FILE, f"{path} cannot be read ({error.strerror}).") from error
 
 
 def _text(path: Path) -> str:
     # With an empty sample, the first encoding that fits every byte wins. Judged by how much they look like prose, short
-    # sheets in UTF-8 would now and then be taken for Windows-1252, and those in Windows-1252 refused.
+    # spreadsheets in UTF-8 would now and then be taken for Windows-1252, and those in Windows-1252 refused.
     match = charset_normalizer.from_bytes(
         _bytes(path), steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
@@ -178,10 +178,10 @@ def _checked_columns(header: list[str], known: set[str], path: Path) -> list[str
     return names
 
 
-def _entry(label: str, names: list[str | None], row: list[str], folder: Path) -> Entry:
+def _entry(label: str, names: list[str | None], row: list[str], folder: Path) -> RowInput:
     cells = [(names[index] if index < len(names) else "", cell) for index, cell in enumerate(row) if cell.strip()]
     strays = [cell.strip() for name, cell in cells if name == ""]
     problems = [f'"{cell:.60}" is under no heading. Put quotes around text that has commas.' for cell in strays[:1]]
     problems += [cell for name, cell in cells if name and isinstance(cell, NoValue)]
     values = {name: cell.strip() for name, cell in cells if name and not isinstance(cell, NoValue)}
-    return Entry(label, values, folder, problems)
+    return RowInput(label, values, folder, problems)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gesso import headless
 from gesso.batching import messages
-from gesso.batching.messages import Order, Reply
+from gesso.batching.messages import WorkerRequest, WorkerResult
 from gesso_backend.core import records
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Done, Failed, Outcome, Request
@@ -19,21 +19,21 @@ Serve = Callable[[Request], Generator[None, None, Outcome]]
 _PATIENCE_SECONDS = 1800  # for opening, unwrapping or writing one row
 
 
-class Workshops:
+class WorkerPool:
     def __init__(self, program: str) -> None:
         """See `headless.start`."""
         self._program = program
-        self._idle: list[_Workshop] = []
+        self._idle: list[_Worker] = []
 
-    def ask(self, order: Order, serve: Serve) -> Generator[None, None, Reply]:
+    def ask(self, worker_request: WorkerRequest, serve: Serve) -> Generator[None, None, WorkerResult]:
         """Raises the row's error. Closing it ends that Blender."""
-        workshop = self._idle.pop() if self._idle else _Workshop(self._program)
+        worker = self._idle.pop() if self._idle else _Worker(self._program)
         try:
-            reply = yield from workshop.ask(order, serve)
+            reply = yield from worker.ask(worker_request, serve)
         except BaseException:
-            workshop.stop()
+            worker.stop()
             raise
-        self._idle.append(workshop)
+        self._idle.append(worker)
         if reply.failure:
             raise reply.failure.error()
         return reply
@@ -43,17 +43,17 @@ class Workshops:
             self._idle.pop().stop()
 
 
-class _Workshop:
+class _Worker:
     def __init__(self, program: str) -> None:
         self._temporary = tempfile.TemporaryDirectory(prefix="gesso-", ignore_cleanup_errors=True)
         self._folder = Path(self._temporary.name)
         self._process: subprocess.Popen[bytes] = headless.start(program, "gesso.batching.worker.main", self._folder)
 
-    def ask(self, order: Order, serve: Serve) -> Generator[None, None, Reply]:
+    def ask(self, worker_request: WorkerRequest, serve: Serve) -> Generator[None, None, WorkerResult]:
         request, reply = self._folder / messages.REQUEST, self._folder / messages.REPLY
         reply.unlink(missing_ok=True)
-        records.write(order, self._folder / messages.ORDER)
-        self._ring()
+        records.write(worker_request, self._folder / messages.ORDER)
+        self._notify()
         waited, ticked = 0.0, time.monotonic()
         while not reply.exists():
             waited += min(time.monotonic() - ticked, 1)  # not while the machine sleeps
@@ -64,7 +64,7 @@ class _Workshop:
                 except GessoError as error:
                     ending = Failed.of(error)
                 messages.send_frame(ending, self._folder / messages.OUTCOME)
-                self._ring()
+                self._notify()
             elif waited > _PATIENCE_SECONDS:
                 cause = f"The background Blender did not finish in {_PATIENCE_SECONDS // 60} minutes, and was ended."
                 raise GessoError(Code.INTERNAL, cause, "See whether the input opens in Blender.")
@@ -73,13 +73,13 @@ class _Workshop:
                 cause = f"The background Blender crashed, or ran out of memory ({said[-200:] or 'no reason given'})."
                 raise GessoError(Code.INTERNAL, cause, "See whether the input opens in Blender.")
             yield
-        return records.read(Reply, reply)
+        return records.read(WorkerResult, reply)
 
     def stop(self) -> None:
         headless.stop(self._process)
         self._temporary.cleanup()
 
-    def _ring(self) -> None:
+    def _notify(self) -> None:
         """It waits on its standard input, whose end also tells it that the coordinator has gone."""
         assert self._process.stdin
         with suppress(OSError):  # if it has died, `ask` finds out

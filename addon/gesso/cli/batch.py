@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from gesso.batching import rows, spreadsheets
-from gesso.batching.batch import Batch, Setting
-from gesso.batching.spreadsheets import Entry
+from gesso.batching.batch import Batch, BatchContext
+from gesso.batching.spreadsheets import RowInput
 from gesso.cli.generating import load_blender
 from gesso.client.backend import Backend
 from gesso.client.process import Launch
 from gesso.jobs.terminal import ProgressBar
 
 _FOR_ALL = {
-    "model": "the painter, or for meshes and splats the sculptor",
+    "model": "the image model, or for meshes and splats the shape generator",
     "recipe": "a recipe file",
     "seed": "a number",
     "size": "of the textures",
@@ -25,11 +25,16 @@ _FOR_ALL = {
 
 
 def define(commands: Any) -> None:
-    described = "Make one file for each row of a sheet. Run it again to resume: only what failed or changed is made."
-    batch = commands.add_parser("batch", help="run a sheet of jobs", description=described)
+    described = (
+        "Make one file for each row of a spreadsheet. Run it again to resume: only what failed or changed is made."
+    )
+    batch = commands.add_parser("batch", help="run a spreadsheet of jobs", description=described)
     batch.set_defaults(run=_batch)
     batch.add_argument(
-        "sheet", metavar="SHEET", type=Path, help=".csv or .xlsx, with input, prompt and any option as columns"
+        "spreadsheet",
+        metavar="SPREADSHEET",
+        type=Path,
+        help=".csv or .xlsx, with input, prompt and any option as columns",
     )
     batch.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True)
     batch.add_argument("--check", action="store_true", help="only list the problems, and write nothing")
@@ -43,7 +48,7 @@ def define(commands: Any) -> None:
 
 
 def _batch(
-    sheet: Path,
+    spreadsheet: Path,
     output: Path,
     check: bool,
     redo: list[str],
@@ -53,12 +58,12 @@ def _batch(
     **options: str | None,
 ) -> int:
     given = {name: value for name, value in options.items() if value}
-    found = rows.from_entries(spreadsheets.read(sheet), Entry("", given, Path.cwd()))
+    found = rows.from_entries(spreadsheets.read(spreadsheet), RowInput("", given, Path.cwd()))
     load_blender()
     backend = Backend(Launch.on_ray(ray, workers))
     try:
         with ProgressBar() as bar:
-            report = Batch(found, output, Setting(backend, tell=bar.tell), check, redo, overwrite).result(bar.show)
+            report = Batch(found, output, BatchContext(backend, tell=bar.tell), check, redo, overwrite).result(bar.show)
     finally:
         backend.stop()
     print(*report.notes, sep="\n", end="\n" * bool(report.notes), file=sys.stderr)

@@ -9,7 +9,7 @@ from gesso.cli.generating import load_blender
 from gesso.scene.io.outputs import Asset, Outputs
 from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.features.mesh.spec import SculptOptions
+from gesso_backend.features.mesh.spec import GenerationOptions
 from gesso_backend.features.texture.spec import TextureOptions
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Destinations:
     def taken_from(cls, arguments: dict[str, Any]) -> Self:
         return cls(**{entry.name: arguments.pop(entry.name) for entry in fields(cls) if entry.name in arguments})
 
-    def prepare(self, options: TextureOptions | SculptOptions, source: Path | None, splats: bool = False) -> None:
+    def prepare(self, options: TextureOptions | GenerationOptions, source: Path | None, splats: bool = False) -> None:
         """Checks them, and loads Blender."""
         if self.save_recipe and self.save_recipe.suffix.lower() != ".json":  # which no mesh file is
             raise GessoError(Code.FILE, f"A recipe is a .json file, which {self.save_recipe.name} is not.")

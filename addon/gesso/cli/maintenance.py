@@ -9,7 +9,7 @@ from gesso.client import doctor, library
 from gesso.client.backend import run_alone
 from gesso.client.process import interpreter, outside_interpreter
 from gesso.client.setup import builds, installing
-from gesso.client.task import Chore, Steps, Summary
+from gesso.client.task import Steps, Summary, Task
 from gesso.jobs.terminal import ProgressBar
 from gesso_backend.core.device import last_device
 from gesso_backend.core.errors import Code, GessoError
@@ -93,7 +93,7 @@ def _meet_device() -> None:
     """So that the library can say what fits."""
     if not last_device():
         with suppress(GessoError):
-            Chore(run_alone(ProbeRequest())).result()
+            Task(run_alone(ProbeRequest())).result()
 
 
 def _confirm(offer: str, yes: bool) -> None:
@@ -111,4 +111,4 @@ def _confirm(offer: str, yes: bool) -> None:
 
 def _finish(steps: Steps) -> Summary:
     with ProgressBar() as bar:
-        return Chore(steps).result(bar.show)
+        return Task(steps).result(bar.show)

@@ -11,18 +11,29 @@ from gesso.client.connection import Connection
 from gesso.client.process import BackendProcess, Launch
 from gesso_backend.core import framing
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import QUEUED, Cancel, Done, Event, Failed, Preview, Progress, Report, Request, Submit
+from gesso_backend.core.messages import (
+    QUEUED,
+    Cancel,
+    Done,
+    Event,
+    Failed,
+    JobEvent,
+    Preview,
+    Progress,
+    Request,
+    Submit,
+)
 
 SILENCE_SECONDS = 300.0  # a running job reports between any two layers, so this is a hang
 CANCEL_SECONDS = 10.0
 
 
 @dataclass
-class _Ticket:
+class _PendingRequest:
     request: Request | None  # dropped once the job has begun; until then, another process can take it over
     events: deque[Event] = field(default_factory=deque)
     sent: bool = False
-    lives: int = 2
+    tries_left: int = 2
     cancelled_at: float | None = None
 
 
@@ -34,7 +45,7 @@ class Backend:
         self.process: BackendProcess | None = None
         self._connection: Connection | None = None
         self._numbers = itertools.count(1)
-        self._tickets: dict[int, _Ticket] = {}
+        self._pending: dict[int, _PendingRequest] = {}
         # Seconds of watching. Time without polls, as when Blender renders or the machine sleeps, does not count.
         self._clock = self._heard_at = self._polled_at = 0.0
 
@@ -45,7 +56,7 @@ class Backend:
     @property
     def busy(self) -> bool:
         """Whether `poll` is needed, if only to see a cancellation through."""
-        return bool(self._tickets)
+        return bool(self._pending)
 
     def run(self, request: Request, quietly: bool = False) -> Generator[Any, None, Any]:
         """Yields news, or None while there is none, and returns the result. Closing it cancels the request."""
@@ -59,8 +70,8 @@ class Backend:
                         return result
                     case Failed() as failure:
                         raise failure.error()
-                    case Progress() | Preview() | None as news if not (news and quietly):
-                        yield news
+                    case Progress() | Preview() | None as update if not (update and quietly):
+                        yield update
         finally:
             self.cancel(number)
 
@@ -69,23 +80,23 @@ class Backend:
         self.poll()
         self.process = self.process or BackendProcess(self.launch)
         number = next(self._numbers)
-        self._tickets[number] = _Ticket(request)
-        return number, self._tickets[number].events
+        self._pending[number] = _PendingRequest(request)
+        return number, self._pending[number].events
 
     def cancel(self, number: int) -> None:
-        if not (ticket := self._tickets.get(number)) or ticket.cancelled_at is not None:
+        if not (pending := self._pending.get(number)) or pending.cancelled_at is not None:
             return
-        if ticket.sent and self._connection:
-            ticket.cancelled_at, ticket.request = self._clock, None
+        if pending.sent and self._connection:
+            pending.cancelled_at, pending.request = self._clock, None
             self._connection.send(Cancel(number))
             self.poll()
         else:
-            del self._tickets[number]
+            del self._pending[number]
 
     def poll(self) -> None:
         now = time.monotonic()
         self._clock, self._polled_at = self._clock + min(now - self._polled_at, 1), now
-        if not self._tickets or self.process is None:
+        if not self._pending or self.process is None:
             self._heard_at = self._clock
         if self.process is None:
             return
@@ -95,10 +106,10 @@ class Backend:
         except GessoError as error:
             self._replace(error)
         except OSError:
-            self._replace(self.process.obituary(answered=self._connection is not None))
+            self._replace(self.process.exit_error(answered=self._connection is not None))
 
     def stop(self, reason: GessoError | None = None) -> None:
-        for number in list(self._tickets):
+        for number in list(self._pending):
             self._fail(number, reason or GessoError(Code.BACKEND, "The backend was stopped."))
         self._end_process()
 
@@ -110,51 +121,51 @@ class Backend:
                 return
             self._connection = Connection(port, process.secret)
             process.forget_port()
-        for number, ticket in list(self._tickets.items()):
-            if self._connection.welcomed and ticket.request and not ticket.sent:
+        for number, pending in list(self._pending.items()):
+            if self._connection.welcomed and pending.request and not pending.sent:
                 try:
-                    self._connection.send(Submit(number, ticket.request))
-                    ticket.sent = True
+                    self._connection.send(Submit(number, pending.request))
+                    pending.sent = True
                 except GessoError as error:
                     self._fail(number, framing.too_large("job", error))
         for report in self._connection.exchange():
             self._receive(report)
 
-    def _receive(self, report: Report) -> None:
-        ticket, event, self._heard_at = self._tickets[report.job], report.event, self._clock
+    def _receive(self, report: JobEvent) -> None:
+        pending, event, self._heard_at = self._pending[report.job], report.event, self._clock
         if event != Progress(QUEUED):
-            ticket.request = None
+            pending.request = None
         if isinstance(event, Failed) and event.code == Code.BACKEND:  # a lost device or a half-done import
             raise event.error()
-        ticket.events.append(event)
+        pending.events.append(event)
         if not isinstance(event, Progress | Preview):
-            del self._tickets[report.job]
+            del self._pending[report.job]
 
     def _watch(self, process: BackendProcess) -> None:
         if self._clock > self._heard_at + SILENCE_SECONDS:
             cause = f"The backend gave no sign of life for {SILENCE_SECONDS:.0f} seconds, and was ended."
             raise GessoError(Code.BACKEND, cause, f"Try again; if it recurs, see {process.log}.")
-        cancels = [ticket.cancelled_at for ticket in self._tickets.values() if ticket.cancelled_at is not None]
+        cancels = [pending.cancelled_at for pending in self._pending.values() if pending.cancelled_at is not None]
         if cancels and self._clock > min(cancels) + CANCEL_SECONDS:
             raise GessoError(Code.BACKEND, "The backend ignored a cancellation, and was ended.")
 
     def _replace(self, reason: GessoError) -> None:
         """Jobs that had not begun go to a new process, unless this one never got as far as a handshake."""
         worked = self._connection is not None and self._connection.welcomed
-        blameless = any(ticket.request is None for ticket in self._tickets.values())
+        blameless = any(pending.request is None for pending in self._pending.values())
         self._end_process()
-        for number, ticket in list(self._tickets.items()):
-            ticket.sent, ticket.lives = False, ticket.lives - (not blameless)
-            if not (worked and ticket.request and ticket.lives):
+        for number, pending in list(self._pending.items()):
+            pending.sent, pending.tries_left = False, pending.tries_left - (not blameless)
+            if not (worked and pending.request and pending.tries_left):
                 self._fail(number, reason)
-        if self._tickets:
+        if self._pending:
             try:
                 self.process = BackendProcess(self.launch)
             except GessoError as error:
                 self.stop(error)
 
     def _fail(self, number: int, reason: GessoError) -> None:
-        self._tickets.pop(number).events.append(Failed.of(reason))
+        self._pending.pop(number).events.append(Failed.of(reason))
 
     def _end_process(self) -> None:
         if self._connection:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from gesso_backend.core import framing
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import LOOPBACK, PROTOCOL_VERSION, Hello, Refused, Report, Welcome
+from gesso_backend.core.messages import LOOPBACK, PROTOCOL_VERSION, Hello, JobEvent, Refused, Welcome
 
 _SLICE_SECONDS = 0.01  # of Blender's main thread, for each direction
 _BLOCK = 2**20
@@ -27,7 +27,7 @@ class Connection:
     def send(self, message: object) -> None:
         self._outbox.extend(framing.encode(message, framing.MAX_REQUEST_BYTES))
 
-    def exchange(self) -> Iterator[Report]:
+    def exchange(self) -> Iterator[JobEvent]:
         """Raises ConnectionError once the backend has gone."""
         self._write()
         for data in self._read():
@@ -38,7 +38,7 @@ class Connection:
                         self.welcomed = True
                     case Refused(cause, remedy):
                         raise GessoError(Code.PROTOCOL, cause, remedy)
-                    case Report():
+                    case JobEvent():
                         yield message
 
     def close(self) -> None:

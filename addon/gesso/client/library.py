@@ -10,22 +10,22 @@ from gesso.client.process import Launch
 from gesso.client.task import Steps, Summary
 from gesso_backend.core import paths
 from gesso_backend.core.device import last_device
-from gesso_backend.core.disk import patiently, size_text
+from gesso_backend.core.disk import retry_if_locked, size_text
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Progress
 from gesso_backend.core.registry import catalogue, scanning, user_models
 from gesso_backend.core.registry.families import LABELS
-from gesso_backend.core.registry.hub_repos import Source
+from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
-from gesso_backend.core.registry.user_models import OwnFile
+from gesso_backend.core.registry.user_models import UserModel
 from gesso_backend.core.service_requests import DownloadRequest
 
 _KINDS = {"checkpoint": "checkpoint", "lora": "LoRA", "depth": "depth ControlNet", "tokenizer": "tokenizer"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class LibraryEntry:
     """One line of the library."""
 
     name: str
@@ -53,9 +53,9 @@ class Entry:
         return f"Disk: {self.size}." + f" Memory: {self.memory}." * bool(self.memory)
 
 
-def entries() -> list[Entry]:
+def entries() -> list[LibraryEntry]:
     models = catalogue.models()
-    others = [file for name, file in user_models.own_files().items() if name not in models]
+    others = [file for name, file in user_models.user_models().items() if name not in models]
     return [*map(_model_entry, models.values()), *map(_file_entry, others)]
 
 
@@ -77,10 +77,10 @@ def download(name: str) -> Steps:
 def add(path: str | os.PathLike[str]) -> Steps:
     # Windows's "Copy as path" adds the quotes.
     root = Path(os.path.abspath(Path(os.fspath(path).strip().strip('"')).expanduser()))  # noqa: PTH100 - keeps links
-    found: list[OwnFile] = []
+    found: list[UserModel] = []
     refused: list[GessoError] = []
     for finding in scanning.scan(root):
-        if isinstance(finding, OwnFile):
+        if isinstance(finding, UserModel):
             found.append(finding)
         elif finding:
             refused.append(finding)
@@ -102,7 +102,7 @@ def add(path: str | os.PathLike[str]) -> Steps:
 
 def remove(name: str) -> Summary:
     """Deletes what Gesso downloaded for this model and no other needs. The user's own files are only forgotten."""
-    if file := user_models.own_files().get(name):
+    if file := user_models.user_models().get(name):
         user_models.forget([name])
         return Summary(f"{name} is no longer listed. {file.path} was not touched.")
     model = catalogue.model(name)
@@ -117,7 +117,7 @@ def remove(name: str) -> Summary:
     freed = sum(path.stat().st_size for path in doomed)
     try:
         for path in doomed:
-            patiently(path.unlink)
+            retry_if_locked(path.unlink)
     except OSError as error:
         remedy = "Click Free GPU in every Blender, and try again."
         raise GessoError(Code.FILE, f"{error.filename} cannot be deleted ({error.strerror}).", remedy) from error
@@ -127,23 +127,23 @@ def remove(name: str) -> Summary:
     return Summary(f"Removed {size_text(freed)} of {model.label} from {paths.home() / 'models'}.", kept)
 
 
-def _overlap(source: Source, files: list[Path]) -> bool:
+def _overlap(source: HubRepo, files: list[Path]) -> bool:
     return any(source.own_folder / name in files for name in source.files)
 
 
-def _lacking(model: Model) -> list[Source]:
+def _lacking(model: Model) -> list[HubRepo]:
     return [source for source in model.sources if not source.locate()]
 
 
-def _model_entry(model: Model) -> Entry:
-    own, lacking, device = user_models.own_files().get(model.name), _lacking(model), last_device()
+def _model_entry(model: Model) -> LibraryEntry:
+    own, lacking, device = user_models.user_models().get(model.name), _lacking(model), last_device()
     if own and not own.locate():
         status = "file is gone"
     elif any(source.stored(source.files) for source in lacking):
         status = "partly downloaded"
     else:
         status = "ready" if not lacking else "needs a download" if own else "not downloaded"
-    return Entry(
+    return LibraryEntry(
         model.name,
         model.label,
         model.description,
@@ -152,13 +152,13 @@ def _model_entry(model: Model) -> Entry:
         download_megabytes=sum(source.megabytes for source in lacking),
         memory_gb=model.memory.resident * (device.bytes_per_weight / 2 if device else 1),
         fit=model.fit(device).value if device else None,
-        licences=tuple(dict.fromkeys(part.licence for part in model.parts.values() if isinstance(part, Source))),
+        licences=tuple(dict.fromkeys(part.licence for part in model.parts.values() if isinstance(part, HubRepo))),
         path=own.path if own else None,
         removable=bool(own) or any(source.stored(source.files) for source in model.sources),
     )
 
 
-def _file_entry(file: OwnFile) -> Entry:
+def _file_entry(file: UserModel) -> LibraryEntry:
     description = f"Your own {LABELS[file.family]} {_KINDS[file.kind]}"
     status = "ready" if file.locate() else "file is gone"
-    return Entry(file.name, file.name, description, status, file.megabytes, 0, None, None, (), file.path, True)
+    return LibraryEntry(file.name, file.name, description, status, file.megabytes, 0, None, None, (), file.path, True)

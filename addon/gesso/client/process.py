@@ -22,7 +22,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Option
 
 IDLE_MINUTES = 10
-_OBITUARY_LINES = 1000  # room for the stacks of all threads after a fatal error
+_LOG_LINES = 1000  # room for the stacks of all threads after a fatal error
 
 # Runs this very copy of the backend, whatever the interpreter has installed. Putting its folder on sys.path would bring
 # along the wheels of every other Blender extension.
@@ -102,9 +102,9 @@ class BackendProcess:
         except OSError as error:
             raise GessoError(Code.BACKEND, f"The backend could not be started ({error}).") from error
         assert self._process.stdin
-        self._lifeline = self._process.stdin
+        self._parent_pipe = self._process.stdin
         with suppress(OSError):  # if it has died already, `running` tells
-            self._lifeline.write(f"{self.secret}\n".encode())
+            self._parent_pipe.write(f"{self.secret}\n".encode())
 
     @property
     def pid(self) -> int:
@@ -118,7 +118,7 @@ class BackendProcess:
         """None until the server listens."""
         return int(self._port_file.read_text()) if self._port_file.exists() else None
 
-    def obituary(self, answered: bool) -> GessoError:
+    def exit_error(self, answered: bool) -> GessoError:
         """Why the process has gone, as far as its exit status and its log tell."""
         with suppress(subprocess.TimeoutExpired):  # its socket closes a moment before it ends
             self._process.wait(0.1)
@@ -126,7 +126,7 @@ class BackendProcess:
         if sys.platform != "win32" and status == -signal.SIGKILL:
             cause = "The backend was killed, as the system does when memory runs out."
             return GessoError(Code.BACKEND, cause, "Close other programs, or choose a smaller model or size.")
-        lines = logs.last_lines(self.log, _OBITUARY_LINES)
+        lines = logs.last_lines(self.log, _LOG_LINES)
         if not answered:
             remedy = "Check GESSO_PYTHON." if os.environ.get("GESSO_PYTHON") else "Click Repair in Gesso's preferences."
             cause = f"The backend could not start: {_start_up_failure(lines, status).rstrip('.')}."
@@ -143,7 +143,7 @@ class BackendProcess:
             with suppress(OSError):  # with all that it started, since Ray's agents would stay for another minute
                 os.killpg(self.pid, signal.SIGKILL)
         self._process.kill()
-        self._lifeline.close()
+        self._parent_pipe.close()
         self.forget_port()
         with suppress(subprocess.TimeoutExpired):  # a GPU driver can hold a process for seconds
             self._process.wait(0.2)

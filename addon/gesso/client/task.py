@@ -14,7 +14,7 @@ _SLICE_SECONDS = 0.02  # of Blender's main thread
 
 @dataclass(frozen=True)
 class Summary:
-    """What a chore has to say at its end."""
+    """What a task has to say at its end."""
 
     text: str
     notes: tuple[str, ...] = ()
@@ -26,7 +26,7 @@ class Summary:
 Steps = Generator[Progress | None, None, Summary]  # yields news, or None when it has to wait
 
 
-class Chore:
+class Task:
     """What `wait=False` returns for such work."""
 
     def __init__(self, steps: Steps) -> None:
@@ -73,8 +73,8 @@ class Chore:
     def advance(self) -> None:
         deadline = time.monotonic() + _SLICE_SECONDS
         try:
-            while self.active and time.monotonic() < deadline and (news := next(self._steps)):
-                self.status = news
+            while self.active and time.monotonic() < deadline and (update := next(self._steps)):
+                self.status = update
         except StopIteration as end:
             self.outcome, self.status = end.value, Progress("Done", 1.0)
         except Exception as error:  # noqa: BLE001

@@ -17,7 +17,7 @@ from gesso_backend.core.errors import Code, GessoError, explained
 from gesso_backend.core.messages import Preview, Progress
 
 T = TypeVar("T")
-News = Progress | Preview | None
+Update = Progress | Preview | None
 
 
 @dataclass(frozen=True)
@@ -30,36 +30,38 @@ class Result:
     takes: list[Take]  # one, or the drafts. The other fields describe the first, which is shown
 
 
-class Work(Protocol):
+class JobSteps(Protocol):
     """One kind of job."""
 
     kind: str  # "texture", "picture", "mesh" or "splats"
 
-    def stages(self) -> Generator[News, None, None]:
+    def stages(self) -> Generator[Update, None, None]:
         """Yields news, or None when it has to wait."""
 
-    def change(self) -> str | None:
+    def stale_reason(self) -> str | None:
         """Why the result may no longer fit the scene."""
 
-    def deliver(self) -> Result: ...
+    def apply(self) -> Result: ...
 
 
-def portion(stages: Generator[News, None, T], start: float, end: float, title: str = "") -> Generator[News, None, T]:
+def scale_progress(
+    stages: Generator[Update, None, T], start: float, end: float, title: str = ""
+) -> Generator[Update, None, T]:
     """With their progress as that stretch of the whole job's."""
     with closing(stages):
         while True:
             try:
-                news = next(stages)
+                update = next(stages)
             except StopIteration as stop:
                 return stop.value
-            if isinstance(news, Progress):
-                done = start + news.fraction * (end - start)
-                left = news.seconds_left * (1 - done) / (end - done) if news.seconds_left and done < end else None
-                news = Progress(f"{title}: {news.stage.lower()}" if title else news.stage, done, left)
-            yield news
+            if isinstance(update, Progress):
+                done = start + update.fraction * (end - start)
+                left = update.seconds_left * (1 - done) / (end - done) if update.seconds_left and done < end else None
+                update = Progress(f"{title}: {update.stage.lower()}" if title else update.stage, done, left)
+            yield update
 
 
-class State(Enum):
+class JobState(Enum):
     RUNNING = auto()
     WAITING = auto()  # the result is ready, and Blender is not
     HELD = auto()  # the result is ready, but the scene has changed: it is the user's call
@@ -71,9 +73,9 @@ class State(Enum):
 class Job:
     """What `wait=False` returns."""
 
-    def __init__(self, work: Work, tick: Callable[[], None]) -> None:
-        self.work: Work | None = work  # dropped at the end, with its arrays
-        self.state = State.RUNNING
+    def __init__(self, work: JobSteps, tick: Callable[[], None]) -> None:
+        self.work: JobSteps | None = work  # dropped at the end, with its arrays
+        self.state = JobState.RUNNING
         self.status = Progress("Starting")
         self.preview: Preview | None = None
         self.error: GessoError | None = None
@@ -84,13 +86,13 @@ class Job:
 
     @property
     def active(self) -> bool:
-        return self.state in (State.RUNNING, State.WAITING)
+        return self.state in (JobState.RUNNING, JobState.WAITING)
 
     @property
     def done(self) -> bool:
         """Whether the job has stopped running, for whatever reason. Asking moves it on, so a script may loop on it."""
         self._tick()
-        return self.state != State.RUNNING
+        return self.state != JobState.RUNNING
 
     @property
     def progress(self) -> float:
@@ -117,55 +119,55 @@ class Job:
     def cancel(self) -> None:
         """Stop the job, or discard a held result. The scene stays as it was."""
         if self.work:
-            self._end(State.CANCELLED, GessoError(Code.CANCELLED, "The job was cancelled."))
+            self._end(JobState.CANCELLED, GessoError(Code.CANCELLED, "The job was cancelled."))
 
     def apply(self) -> Result:
         """Apply a held result to the scene as it is now."""
-        if self.state == State.HELD and self.work:
+        if self.state == JobState.HELD and self.work:
             if obstacle := why_not_now():
                 raise GessoError(Code.INPUT, f"{obstacle}.")
             with object_mode():
-                self._deliver(self.work)
+                self._apply(self.work)
         return self.result()
 
     def advance(self) -> None:
         """Do all that can be done without waiting."""
         try:
-            while self.state == State.RUNNING and self._take_news():
+            while self.state == JobState.RUNNING and self._take_news():
                 pass
-            if self.state == State.WAITING and self.work:
+            if self.state == JobState.WAITING and self.work:
                 self._offer(self.work)
         except Exception as error:  # noqa: BLE001
-            self._end(State.FAILED, explained(error))
+            self._end(JobState.FAILED, explained(error))
 
     def _take_news(self) -> bool:
         try:
-            news = next(self._stages)
+            update = next(self._stages)
         except StopIteration:
-            self.state = State.WAITING
+            self.state = JobState.WAITING
             return False
-        if isinstance(news, Preview):
-            self.preview = news
-        elif news:
-            self.status = news
-        return news is not None
+        if isinstance(update, Preview):
+            self.preview = update
+        elif update:
+            self.status = update
+        return update is not None
 
-    def _offer(self, work: Work) -> None:
+    def _offer(self, work: JobSteps) -> None:
         if obstacle := why_not_now():
             self.status = Progress(obstacle, 1.0)
             return
         with object_mode():
-            if change := work.change():
-                self.state, self.preview = State.HELD, None
+            if change := work.stale_reason():
+                self.state, self.preview = JobState.HELD, None
                 self.error = GessoError(Code.CHANGED, change, "The result is kept, and can still be applied.")
             else:
-                self._deliver(work)
+                self._apply(work)
 
-    def _deliver(self, work: Work) -> None:
-        self.outcome, self.status = work.deliver(), Progress("Done", 1.0)
-        self._end(State.DONE, None)
+    def _apply(self, work: JobSteps) -> None:
+        self.outcome, self.status = work.apply(), Progress("Done", 1.0)
+        self._end(JobState.DONE, None)
         self.on_done(self.outcome)
 
-    def _end(self, state: State, error: GessoError | None) -> None:
+    def _end(self, state: JobState, error: GessoError | None) -> None:
         self._stages.close()
         self.state, self.error, self.work, self.preview = state, error, None, None

@@ -1,4 +1,4 @@
-"""The one backend, the jobs and chores under way, and the one timer that drives them."""
+"""The one backend, the jobs and tasks under way, and the one timer that drives them."""
 
 import atexit
 from collections.abc import Callable
@@ -6,44 +6,44 @@ from collections.abc import Callable
 import bpy
 
 from gesso.client.backend import Backend
-from gesso.client.task import POLL_SECONDS, Chore, Steps
-from gesso.jobs.job import Job, State, Work
+from gesso.client.task import POLL_SECONDS, Steps, Task
+from gesso.jobs.job import Job, JobState, JobSteps
 from gesso.jobs.terminal import ProgressBar
 from gesso_backend.core.errors import Code, GessoError
 
-BATCH = "the batch"  # as a chore's subject
+BATCH = "the batch"  # as a task's subject
 
 backend = Backend()
 jobs: list[Job] = []  # those that are active or held, and those that have ended since the last one started
-chores: dict[str, Chore] = {}  # the latest on each subject
+tasks: dict[str, Task] = {}  # the latest on each subject
 observers: list[Callable[[], None]] = []  # called on every tick
 
 
-def start(work: Work) -> Job:
+def start(work: JobSteps) -> Job:
     _wake()
-    jobs[:] = [job for job in jobs if job.active or job.state == State.HELD]
+    jobs[:] = [job for job in jobs if job.active or job.state == JobState.HELD]
     jobs.append(job := Job(work, tick))
     job.advance()
     return job
 
 
-def start_chore(subject: str, steps: Steps, wait: bool) -> Chore:
-    return adopt(subject, Chore(steps), wait)
+def start_task(subject: str, steps: Steps, wait: bool) -> Task:
+    return adopt(subject, Task(steps), wait)
 
 
-def adopt(subject: str, chore: Chore, wait: bool) -> Chore:
+def adopt(subject: str, task: Task, wait: bool) -> Task:
     if busy_with(subject):
         raise GessoError(Code.INPUT, f"Gesso is still at work on {subject}.", "Wait for it, or cancel it.")
     _wake()
-    chores[subject] = chore
+    tasks[subject] = task
     if wait:
         with ProgressBar() as bar:
-            chore.result(bar.show)
-    return chore
+            task.result(bar.show)
+    return task
 
 
 def busy_with(subject: str) -> bool:
-    return subject in chores and chores[subject].active
+    return subject in tasks and tasks[subject].active
 
 
 def require_online_access() -> None:
@@ -63,8 +63,8 @@ def tick() -> None:
 def shut_down() -> None:
     atexit.unregister(shut_down)
     _forget_jobs()
-    while chores:
-        chores.popitem()[1].cancel()
+    while tasks:
+        tasks.popitem()[1].cancel()
     backend.stop()
     if _forget_jobs in bpy.app.handlers.load_pre:
         bpy.app.handlers.load_pre.remove(_forget_jobs)
@@ -72,8 +72,8 @@ def shut_down() -> None:
         bpy.app.timers.unregister(_on_timer)
 
 
-def _work() -> list[Job | Chore]:
-    return [*jobs, *chores.values()]
+def _work() -> list[Job | Task]:
+    return [*jobs, *tasks.values()]
 
 
 def _wake() -> None:

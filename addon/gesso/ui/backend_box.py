@@ -11,7 +11,7 @@ from gesso.client.setup import builds, installing
 from gesso.client.setup.environment import Environment
 from gesso.jobs import scheduler
 from gesso.ui import prefs, task_status
-from gesso.ui.operators import Action
+from gesso.ui.operators import GessoOperator
 from gesso.ui.text import DIALOG_WIDTH, paragraph
 from gesso_backend.core.device import last_device
 from gesso_backend.core.errors import GessoError
@@ -46,7 +46,7 @@ def draw(layout: UILayout) -> None:
     if not draw_needs(layout):
         if python := outside_interpreter():
             paragraph(layout, f"The backend runs on {python}.", "CHECKMARK")
-        elif backend.SETUP not in scheduler.chores:
+        elif backend.SETUP not in scheduler.tasks:
             paragraph(layout, f"Ready{f', on {device}' if (device := last_device()) else ''}.", "CHECKMARK")
     row = layout.row()
     row.enabled = not scheduler.busy_with(backend.SETUP)
@@ -57,7 +57,7 @@ def draw(layout: UILayout) -> None:
     row.operator(GESSO_OT_free_gpu.bl_idname, icon="MEMORY")
     row.operator(GESSO_OT_doctor.bl_idname, icon="VIEWZOOM")
     task_status.draw(layout, backend.DOCTOR)
-    if (chore := scheduler.chores.get(backend.DOCTOR)) and chore.outcome:
+    if (task := scheduler.tasks.get(backend.DOCTOR)) and task.outcome:
         layout.operator(GESSO_OT_copy_report.bl_idname, icon="COPYDOWN")
 
 
@@ -65,7 +65,7 @@ def _chosen_build() -> str:
     return chosen.build if (chosen := prefs.preferences()) else builds.AUTO
 
 
-class GESSO_OT_set_up(Action, Operator):
+class GESSO_OT_set_up(GessoOperator, Operator):
     bl_idname = "gesso.set_up"
     bl_label = "Set Up Gesso's Backend"
     bl_description = "Install or mend PyTorch and the diffusion libraries, in a folder of their own. It asks first"
@@ -90,7 +90,7 @@ class GESSO_OT_set_up(Action, Operator):
         backend.set_up(self.build or _chosen_build(), wait=False)
 
 
-class GESSO_OT_remove_backend(Action, Operator):
+class GESSO_OT_remove_backend(GessoOperator, Operator):
     bl_idname = "gesso.remove_backend"
     bl_label = "Remove"
     bl_description = "Delete the backend's environment. The models stay"
@@ -105,7 +105,7 @@ class GESSO_OT_remove_backend(Action, Operator):
         backend.remove(wait=False)
 
 
-class GESSO_OT_free_gpu(Action, Operator):
+class GESSO_OT_free_gpu(GessoOperator, Operator):
     bl_idname = "gesso.free_gpu"
     bl_label = "Free GPU"
     bl_description = "Unload the model and give all of its memory back. The next job loads it again"
@@ -119,7 +119,7 @@ class GESSO_OT_free_gpu(Action, Operator):
         backend.free_gpu()
 
 
-class GESSO_OT_doctor(Action, Operator):
+class GESSO_OT_doctor(GessoOperator, Operator):
     bl_idname = "gesso.doctor"
     bl_label = "Doctor"
     bl_description = "Check the installation, paint a tiny job, and write a report that holds no secret"
@@ -128,13 +128,13 @@ class GESSO_OT_doctor(Action, Operator):
         backend.doctor(wait=False)
 
 
-class GESSO_OT_copy_report(Action, Operator):
+class GESSO_OT_copy_report(GessoOperator, Operator):
     bl_idname = "gesso.copy_report"
     bl_label = "Copy Report"
     bl_description = "Put the report on the clipboard"
 
     def act(self, context: Context) -> None:
-        context.window_manager.clipboard = str(scheduler.chores[backend.DOCTOR].outcome)
+        context.window_manager.clipboard = str(scheduler.tasks[backend.DOCTOR].outcome)
 
 
 CLASSES = (GESSO_OT_set_up, GESSO_OT_remove_backend, GESSO_OT_free_gpu, GESSO_OT_doctor, GESSO_OT_copy_report)

@@ -1,4 +1,4 @@
-"""The Batch panel: a queue of jobs, or a sheet, and how each row is doing."""
+"""The Batch panel: a queue of jobs, or a spreadsheet, and how each row is doing."""
 
 import json
 from typing import Any
@@ -9,12 +9,12 @@ from bpy.types import Context, Object, Operator, Panel, PropertyGroup, UILayout
 
 from gesso import api
 from gesso.batching.batch import Batch
-from gesso.batching.rows import Row, State
+from gesso.batching.rows import Row, RowState
 from gesso.features.mesh.ui.settings import settings_for
 from gesso.jobs import scheduler
 from gesso.scene import targets
 from gesso.ui import backend_box, task_status
-from gesso.ui.operators import Action, Guarded
+from gesso.ui.operators import GessoOperator, PolledOperator
 from gesso.ui.properties import PATH_OPTIONS
 from gesso.ui.sidebar import Sidebar, labelled_column
 from gesso.ui.text import paragraph
@@ -25,7 +25,7 @@ _KINDS = {
     "mesh": ("Mesh", "MESH_MONKEY"),
     "splats": ("Splats", "OUTLINER_OB_POINTCLOUD"),
 }
-_ICONS = dict(zip(State, ("TIME", "PLAY", "CHECKMARK", "CHECKMARK", "ERROR", "CANCEL"), strict=True))
+_ICONS = dict(zip(RowState, ("TIME", "PLAY", "CHECKMARK", "CHECKMARK", "ERROR", "CANCEL"), strict=True))
 _MOST_ROWS = 60  # to draw
 
 
@@ -42,7 +42,7 @@ class GessoBatchSettings(PropertyGroup):
     __annotations__ = {
         "queue": CollectionProperty(type=GessoQueuedJob),
         "sheet": StringProperty(
-            name="Sheet",
+            name="Spreadsheet",
             description="Jobs in a CSV, tab-separated or .xlsx file, to run instead of the queue",
             subtype="FILE_PATH",
             options=PATH_OPTIONS,
@@ -54,11 +54,11 @@ class GessoBatchSettings(PropertyGroup):
 
 
 def _batch() -> Batch | None:
-    chore = scheduler.chores.get(scheduler.BATCH)
-    return chore if isinstance(chore, Batch) else None
+    task = scheduler.tasks.get(scheduler.BATCH)
+    return task if isinstance(task, Batch) else None
 
 
-class GESSO_OT_enqueue(Action, Operator):
+class GESSO_OT_enqueue(GessoOperator, Operator):
     bl_idname = "gesso.enqueue"
     bl_label = "Add to the Queue"
     bl_options = {"INTERNAL", "UNDO"}
@@ -75,11 +75,15 @@ class GESSO_OT_enqueue(Action, Operator):
         settings.options(**keywords)  # which checks them
         for obj in targets.mesh_objects(context.selected_objects) if self.kind == "texture" else [None]:
             queued = context.scene.gesso_batch.queue.add()
-            queued.kind, queued.object, queued.settings = self.kind, obj, json.dumps(api.for_these(obj, keywords))
+            queued.kind, queued.object, queued.settings = (
+                self.kind,
+                obj,
+                json.dumps(api.filter_part_prompts(obj, keywords)),
+            )
         _forget_the_last()
 
 
-class GESSO_OT_dequeue(Action, Operator):
+class GESSO_OT_dequeue(GessoOperator, Operator):
     bl_idname = "gesso.dequeue"
     bl_label = "Remove from the Queue"
     bl_description = "Its file stays, if it has one"
@@ -92,10 +96,10 @@ class GESSO_OT_dequeue(Action, Operator):
 
 def _forget_the_last() -> None:
     if not scheduler.busy_with(scheduler.BATCH):
-        scheduler.chores.pop(scheduler.BATCH, None)
+        scheduler.tasks.pop(scheduler.BATCH, None)
 
 
-class GESSO_OT_run_batch(Guarded, Operator):
+class GESSO_OT_run_batch(PolledOperator, Operator):
     bl_idname = "gesso.run_batch"
     bl_label = "Run"
     __annotations__ = {"only_check": BoolProperty(options={"HIDDEN", "SKIP_SAVE"})}
@@ -108,7 +112,7 @@ class GESSO_OT_run_batch(Guarded, Operator):
     def require(cls, context: Context) -> None:
         settings = context.scene.gesso_batch
         if not (settings.queue or settings.sheet):
-            raise GessoError(Code.INPUT, "There are no jobs.", "Add some, or choose a sheet.")
+            raise GessoError(Code.INPUT, "There are no jobs.", "Add some, or choose a spreadsheet.")
         if not settings.output or (settings.output.startswith("//") and not bpy.data.filepath):
             raise GessoError(Code.INPUT, "Choose a folder for the results.")
 
@@ -122,7 +126,7 @@ class GESSO_OT_run_batch(Guarded, Operator):
         )
 
 
-class GESSO_OT_cancel_row(Action, Operator):
+class GESSO_OT_cancel_row(GessoOperator, Operator):
     bl_idname = "gesso.cancel_row"
     bl_label = "Cancel This Job"
     bl_description = "The others go on"
@@ -133,7 +137,7 @@ class GESSO_OT_cancel_row(Action, Operator):
             batch.rows[self.index].cancel()
 
 
-class GESSO_OT_retry(Action, Operator):
+class GESSO_OT_retry(GessoOperator, Operator):
     bl_idname = "gesso.retry"
     bl_label = "Retry"
     __annotations__ = {"redo": StringProperty(options={"SKIP_SAVE"})}
@@ -178,7 +182,7 @@ def _draw_queue(layout: UILayout, context: Context) -> None:
         line.operator(GESSO_OT_dequeue.bl_idname, text="", icon="X", emboss=False).index = index
     _draw_remainder(lines, len(settings.queue))
     column = labelled_column(layout)
-    column.prop(settings, "sheet", text="Or a Sheet")
+    column.prop(settings, "sheet", text="Spreadsheet")
     column.prop(settings, "output")
     buttons = layout.split(factor=0.6, align=True)
     buttons.scale_y = 1.6
@@ -199,7 +203,7 @@ def _draw_batch(layout: UILayout, batch: Batch) -> None:
             top.operator("wm.path_open", text="Review", icon="URL").filepath = str(batch.page)
         if any(row.file is None for row in batch.rows):
             top.operator(GESSO_OT_retry.bl_idname, text="Retry" if any(row.error for row in batch.rows) else "Run")
-        top.operator(task_status.GESSO_OT_end_chore.bl_idname, text="Close").subject = scheduler.BATCH
+        top.operator(task_status.GESSO_OT_end_task.bl_idname, text="Close").subject = scheduler.BATCH
         paragraph(layout, str(batch.error or batch.counts), "ERROR" if batch.error else "INFO")
     lines = layout.box().column(align=True)
     # Of a long batch, those that need attention.
@@ -211,13 +215,13 @@ def _draw_batch(layout: UILayout, batch: Batch) -> None:
 
 def _draw_row(layout: UILayout, batch: Batch, index: int, row: Row) -> None:
     line = layout.row()
-    text = f"{row.name}: {row.status.stage.lower()}" if row.state == State.RUNNING else row.name
+    text = f"{row.name}: {row.status.stage.lower()}" if row.state == RowState.RUNNING else row.name
     line.label(text=text, icon=_ICONS[row.state], translate=False)
     if batch.active and row.open:
         line.operator(GESSO_OT_cancel_row.bl_idname, text="", icon="X", emboss=False).index = index
     elif row.file and not batch.active:
         line.operator(GESSO_OT_retry.bl_idname, text="", icon="FILE_REFRESH", emboss=False).redo = row.name
-    if row.state == State.FAILED:
+    if row.state == RowState.FAILED:
         paragraph(layout, str(row.error))
 
 
@@ -226,7 +230,7 @@ def _draw_remainder(layout: UILayout, count: int) -> None:
         layout.label(text=f"And {count - _MOST_ROWS:,} more")
 
 
-class GESSO_OT_stop_batch(Action, Operator):
+class GESSO_OT_stop_batch(GessoOperator, Operator):
     bl_idname = "gesso.stop_batch"
     bl_label = "Cancel the Batch"
     bl_description = "What has been made is kept, and Retry goes on from there"

@@ -7,7 +7,7 @@ from bpy.types import Context, Event, Operator, Panel
 from gesso import api
 from gesso.api.calls import local_path
 from gesso.features.mesh.ui.settings import settings_for
-from gesso.ui.operators import Browsing
+from gesso.ui.operators import FileBrowserOperator
 from gesso.ui.sidebar import Sidebar
 from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError
@@ -42,7 +42,7 @@ def _recipe_file() -> dict[str, object]:
     }
 
 
-class GESSO_OT_export_textures(Browsing, Operator):
+class GESSO_OT_export_textures(FileBrowserOperator, Operator):
     bl_idname = "gesso.export_textures"
     bl_label = "Export Textures"
     bl_description = "Write the selected objects' maps as files, packed and named for an engine"
@@ -66,7 +66,7 @@ class GESSO_OT_export_textures(Browsing, Operator):
         self.tell(f"Wrote {len(exported.files)} textures.", exported.notes)
 
 
-class GESSO_OT_open_recipe(Browsing, Operator):
+class GESSO_OT_open_recipe(FileBrowserOperator, Operator):
     bl_idname = "gesso.open_recipe"
     bl_label = "Open Recipe"
     bl_description = "Fill the panel from a saved recipe"
@@ -78,7 +78,7 @@ class GESSO_OT_open_recipe(Browsing, Operator):
         settings_for(context.scene, kind.kind).refill(api.recipe_options(self.filepath, kind))
 
 
-class GESSO_OT_save_recipe(Browsing, Operator):
+class GESSO_OT_save_recipe(FileBrowserOperator, Operator):
     bl_idname = "gesso.save_recipe"
     bl_label = "Save Recipe"
     bl_description = "Save the settings of the take that is shown, to make other things alike"

@@ -4,8 +4,8 @@ from bpy.props import IntProperty
 from bpy.types import Context, Operator, UILayout
 
 from gesso.jobs import scheduler
-from gesso.jobs.job import Job, State
-from gesso.ui.operators import Action
+from gesso.jobs.job import Job, JobState
+from gesso.ui.operators import GessoOperator
 from gesso.ui.task_status import progress_bar
 from gesso.ui.text import paragraph
 
@@ -19,14 +19,14 @@ def draw(layout: UILayout, *kinds: str) -> None:
             column.scale_y = 1.3
             progress_bar(column, job.status)
             column.operator(GESSO_OT_cancel.bl_idname, icon="CANCEL").job = index
-        elif job.state != State.CANCELLED:
+        elif job.state != JobState.CANCELLED:
             _draw_ending(layout, job, index)
 
 
 def _draw_ending(layout: UILayout, job: Job, index: int) -> None:
     if job.error:
         paragraph(box := layout.box(), str(job.error), "ERROR")
-    if job.state == State.HELD:
+    if job.state == JobState.HELD:
         row = box.row()
         row.operator(GESSO_OT_apply.bl_idname).job = index
         row.operator(GESSO_OT_cancel.bl_idname, text="Discard").job = index
@@ -40,7 +40,7 @@ def _draw_ending(layout: UILayout, job: Job, index: int) -> None:
             paragraph(body, note, "DOT")
 
 
-class GESSO_OT_cancel(Action, Operator):
+class GESSO_OT_cancel(GessoOperator, Operator):
     bl_idname = "gesso.cancel"
     bl_label = "Cancel"
     bl_description = "End this job, and leave the scene as it is"
@@ -50,7 +50,7 @@ class GESSO_OT_cancel(Action, Operator):
         scheduler.jobs[self.job].cancel()
 
 
-class GESSO_OT_apply(Action, Operator):
+class GESSO_OT_apply(GessoOperator, Operator):
     bl_idname = "gesso.apply"
     bl_label = "Apply Anyway"
     bl_description = "Put the finished textures on the meshes as they are now"

@@ -6,13 +6,13 @@ from bpy.types import AddonPreferences, Context, Event, Operator, UILayout
 
 from gesso import models
 from gesso.client import library
-from gesso.client.library import Entry
+from gesso.client.library import LibraryEntry
 from gesso.jobs import scheduler
 from gesso.ui import task_status
-from gesso.ui.operators import Action, Browsing, Guarded
+from gesso.ui.operators import FileBrowserOperator, GessoOperator, PolledOperator
 from gesso.ui.text import DIALOG_WIDTH, paragraph
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.registry.user_models import own_files
+from gesso_backend.core.registry.user_models import user_models
 
 _MOST_OWN = 12  # rows; a ComfyUI folder can hold a thousand LoRAs
 
@@ -40,7 +40,7 @@ def draw(layout: UILayout, chosen: AddonPreferences) -> None:
         _draw_entry(layout.box(), entry)
 
 
-def _draw_entry(box: UILayout, entry: Entry) -> None:
+def _draw_entry(box: UILayout, entry: LibraryEntry) -> None:
     row, downloading = box.row(), scheduler.busy_with(models.subject(entry.name))
     row.label(text=entry.label, translate=False, icon="CHECKMARK" if entry.status == "ready" else "DOT")
     buttons = row.row()
@@ -59,7 +59,7 @@ def _draw_entry(box: UILayout, entry: Entry) -> None:
     task_status.draw(box, models.subject(entry.name))
 
 
-class GESSO_OT_get_model(Guarded, Operator):
+class GESSO_OT_get_model(PolledOperator, Operator):
     bl_idname = "gesso.get_model"
     bl_label = "Download a Model"
     bl_description = "Show the sizes and licences, then download from the model hub"
@@ -80,14 +80,14 @@ class GESSO_OT_get_model(Guarded, Operator):
         models.get(self.name, wait=False)
 
 
-class GESSO_OT_remove_model(Action, Operator):
+class GESSO_OT_remove_model(GessoOperator, Operator):
     bl_idname = "gesso.remove_model"
     bl_label = "Remove"
     bl_description = "Delete what Gesso downloaded. A file of your own is only taken off the list"
     __annotations__ = {"name": StringProperty(options={"HIDDEN"})}
 
     def invoke(self, context: Context, event: Event) -> set[str]:
-        if self.name in own_files():
+        if self.name in user_models():
             return self.execute(context)
         title = f"Delete the download of {self.name}?"
         return context.window_manager.invoke_confirm(self, event, title=title, confirm_text="Delete", translate=False)
@@ -96,7 +96,7 @@ class GESSO_OT_remove_model(Action, Operator):
         self.report({"INFO"}, str(models.remove(self.name)))
 
 
-class GESSO_OT_add_models(Browsing, Operator):
+class GESSO_OT_add_models(FileBrowserOperator, Operator):
     bl_idname = "gesso.add_models"
     bl_label = "Add File or Folder"
     bl_description = "Use a checkpoint, a LoRA, or a whole diffusers, ComfyUI or A1111 models folder, where it lies"

@@ -9,7 +9,7 @@ from bpy.props import StringProperty
 from bpy.types import Context, Menu, Operator, UILayout
 
 from gesso.ui import prefs
-from gesso.ui.operators import Action
+from gesso.ui.operators import GessoOperator
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry import catalogue, sculptors
 from gesso_backend.core.registry.manifest import manifest
@@ -27,9 +27,9 @@ class _Role:
 
 
 _ROLES = {
-    "painter": _Role("gesso", "model", catalogue.painters),
+    "painter": _Role("gesso", "model", catalogue.image_models),
     "sculptor": _Role("gesso_mesh", "model", sculptors.sculptors),
-    "mesh_painter": _Role("gesso_mesh", "painter", catalogue.painters),
+    "mesh_painter": _Role("gesso_mesh", "painter", catalogue.image_models),
 }
 
 
@@ -38,11 +38,11 @@ def draw_model(layout: UILayout, context: Context, role: str = "painter") -> Non
     label = split.row()
     label.alignment = "RIGHT"
     label.label(text=_ROLES[role].option.title())
-    text = "Auto" if name == catalogue.AUTO else listing.label if (listing := manifest().models.get(name)) else name
+    text = "Auto" if name == catalogue.AUTO else spec.label if (spec := manifest().models.get(name)) else name
     split.menu(f"GESSO_MT_{role}", text=text, translate=False)
 
 
-class _Models:
+class _ModelMenu:
     bl_label = "Model"
     bl_description = "Auto is the best installed one that the device can hold"
 
@@ -59,7 +59,7 @@ class _Models:
         self.layout.operator(GESSO_OT_show_library.bl_idname, icon="PREFERENCES")
 
 
-class GESSO_OT_choose_model(Action, Operator):
+class GESSO_OT_choose_model(GessoOperator, Operator):
     bl_idname = "gesso.choose_model"
     bl_label = "Choose Model"
     bl_description = "Use this model"
@@ -70,7 +70,7 @@ class GESSO_OT_choose_model(Action, Operator):
         setattr(getattr(context.scene, _ROLES[self.role].settings), _ROLES[self.role].option, self.name)
 
 
-class GESSO_OT_show_library(Action, Operator):
+class GESSO_OT_show_library(GessoOperator, Operator):
     bl_idname = "gesso.show_library"
     bl_label = "Get Models"
     bl_description = "Open the model library, in Gesso's preferences"
@@ -79,5 +79,5 @@ class GESSO_OT_show_library(Action, Operator):
         bpy.ops.preferences.addon_show(module=prefs.EXTENSION)
 
 
-_MENUS = [type(f"GESSO_MT_{role}", (_Models, Menu), {"role": role}) for role in _ROLES]
+_MENUS = [type(f"GESSO_MT_{role}", (_ModelMenu, Menu), {"role": role}) for role in _ROLES]
 CLASSES = (*_MENUS, GESSO_OT_choose_model, GESSO_OT_show_library)

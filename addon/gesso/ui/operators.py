@@ -6,7 +6,7 @@ from gesso.ui import viewports
 from gesso_backend.core.errors import GessoError
 
 
-class Action:
+class GessoOperator:
     """Comes before `Operator` among the bases. A GessoError becomes Blender's usual message at the pointer."""
 
     bl_options = {"INTERNAL"}
@@ -28,7 +28,7 @@ class Action:
         return {"FINISHED"}
 
 
-class Browsing(Action):
+class FileBrowserOperator(GessoOperator):
     """It asks for a file first."""
 
     def invoke(self, context: Context, event: Event) -> set[str]:
@@ -36,7 +36,7 @@ class Browsing(Action):
         return {"RUNNING_MODAL"}
 
 
-class Guarded(Action):
+class PolledOperator(GessoOperator):
     """It is disabled while `require` raises a GessoError, which its tooltip then gives as the reason."""
 
     @classmethod

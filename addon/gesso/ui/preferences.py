@@ -13,7 +13,7 @@ from gesso.client.process import IDLE_MINUTES
 from gesso.client.setup import builds
 from gesso.jobs import scheduler
 from gesso.ui import backend_box, library_box, prefs
-from gesso.ui.operators import Browsing
+from gesso.ui.operators import FileBrowserOperator
 from gesso.ui.properties import menu_number
 from gesso_backend.core import paths
 
@@ -64,7 +64,7 @@ class GessoPreferences(AddonPreferences):
             library_box.draw(body, self)
 
 
-class GESSO_OT_choose_home(Browsing, Operator):
+class GESSO_OT_choose_home(FileBrowserOperator, Operator):
     bl_idname = "gesso.choose_home"
     bl_label = "Use This Folder"
     bl_description = "Where the backend and the models are kept, unless GESSO_HOME is set. Nothing is moved or deleted"

@@ -13,7 +13,7 @@ from gesso.features.mesh.ui.settings import settings_for
 from gesso.jobs import scheduler
 from gesso.scene.history.material_takes import Take
 from gesso.ui import files_panel, viewports
-from gesso.ui.operators import Action
+from gesso.ui.operators import GessoOperator
 from gesso.ui.sidebar import Sidebar
 from gesso.ui.text import paragraph
 from gesso_backend.core.data import THUMBNAIL_SIZE
@@ -103,7 +103,7 @@ def _caption(take: Take) -> str:
     return f"{prompts[:120] or origin} (seed {options['seed']})"
 
 
-class GESSO_OT_show_take(Action, Operator):
+class GESSO_OT_show_take(GessoOperator, Operator):
     bl_idname = "gesso.show_take"
     bl_label = "Show Take"
     __annotations__ = _naming_a_take()
@@ -116,7 +116,7 @@ class GESSO_OT_show_take(Action, Operator):
         api.show_take(*(_found(context, self) if self.key else (context.selected_objects, None)))
 
 
-class GESSO_OT_finish(Action, Operator):
+class GESSO_OT_finish(GessoOperator, Operator):
     bl_idname = "gesso.finish"
     bl_label = "Finish This Draft"
     bl_description = "Paint it again at full quality, keeping its look, with the size and the maps that are set above"
@@ -130,7 +130,7 @@ class GESSO_OT_finish(Action, Operator):
             viewports.reveal_when_done(job, context.area)
 
 
-class GESSO_OT_reuse(Action, Operator):
+class GESSO_OT_reuse(GessoOperator, Operator):
     bl_idname = "gesso.reuse"
     bl_label = "Reuse Settings"
     bl_description = "Fill the panel with the settings that made this take"
@@ -143,7 +143,7 @@ class GESSO_OT_reuse(Action, Operator):
         settings.refill(api.recipe_options(take, settings.options))
 
 
-class GESSO_OT_delete_take(Action, Operator):
+class GESSO_OT_delete_take(GessoOperator, Operator):
     bl_idname = "gesso.delete_take"
     bl_label = "Delete Takes"
     bl_description = "Delete them from this file. Undo brings them back"

@@ -1,4 +1,4 @@
-"""Showing a chore: progress and Cancel, then what it has to say."""
+"""Showing a task: progress and Cancel, then what it has to say."""
 
 import bpy
 from bpy.props import StringProperty
@@ -6,7 +6,7 @@ from bpy.types import Context, Operator, UILayout
 
 from gesso.jobs import scheduler
 from gesso.jobs.terminal import time_left
-from gesso.ui.operators import Action
+from gesso.ui.operators import GessoOperator
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import Code
 from gesso_backend.core.messages import Progress
@@ -20,22 +20,22 @@ def progress_bar(layout: UILayout, status: Progress) -> None:
 
 
 def draw(layout: UILayout, subject: str) -> None:
-    if not (chore := scheduler.chores.get(subject)) or (chore.error and chore.error.code == Code.CANCELLED):
+    if not (task := scheduler.tasks.get(subject)) or (task.error and task.error.code == Code.CANCELLED):
         return
-    row = layout.row(align=chore.active)
-    if chore.active:
+    row = layout.row(align=task.active)
+    if task.active:
         row.scale_y = 1.3
-        progress_bar(row, chore.status)
-    elif chore.outcome:
-        column, notes = row.column(), chore.outcome.notes
-        paragraph(column, chore.outcome.text, "INFO", margin=30)
+        progress_bar(row, task.status)
+    elif task.outcome:
+        column, notes = row.column(), task.outcome.notes
+        paragraph(column, task.outcome.text, "INFO", margin=30)
         for note in notes[:_MOST_NOTES]:
             paragraph(column, note, "DOT", margin=30)
         if len(notes) > _MOST_NOTES:
             paragraph(column, f"And {len(notes) - _MOST_NOTES} more.")
     else:
-        paragraph(row, str(chore.error), "ERROR", margin=30)
-    row.operator(GESSO_OT_end_chore.bl_idname, text="", icon="X", emboss=chore.active).subject = subject
+        paragraph(row, str(task.error), "ERROR", margin=30)
+    row.operator(GESSO_OT_end_task.bl_idname, text="", icon="X", emboss=task.active).subject = subject
 
 
 def draw_online_switch(layout: UILayout) -> bool:
@@ -47,15 +47,15 @@ def draw_online_switch(layout: UILayout) -> bool:
     return bpy.app.online_access
 
 
-class GESSO_OT_end_chore(Action, Operator):
-    bl_idname = "gesso.end_chore"
+class GESSO_OT_end_task(GessoOperator, Operator):
+    bl_idname = "gesso.end_task"
     bl_label = "Cancel or Close"
     bl_description = "What has been downloaded is kept, so that it can be resumed"
     __annotations__ = {"subject": StringProperty()}
 
     def act(self, context: Context) -> None:
-        if chore := scheduler.chores.pop(self.subject, None):
-            chore.cancel()
+        if task := scheduler.tasks.pop(self.subject, None):
+            task.cancel()
 
 
-CLASSES = (GESSO_OT_end_chore,)
+CLASSES = (GESSO_OT_end_task,)

@@ -1,4 +1,4 @@
-"""Keeping the 3D views and the preferences in step with the jobs and chores."""
+"""Keeping the 3D views and the preferences in step with the jobs and tasks."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,7 +6,7 @@ import bpy
 from bpy.types import Area
 
 from gesso.jobs import scheduler
-from gesso.jobs.job import Job, State
+from gesso.jobs.job import Job, JobState
 
 _shown: dict[tuple[str, str], object] = {}
 _awaited: dict[Job, int] = {}  # the address of the view in which each was asked for
@@ -19,11 +19,11 @@ def reveal_when_done(job: Job, area: Area) -> None:
 
 def update(everything: bool = False) -> None:
     """Redraws only the regions that changed, since drawing competes with the backend for the GPU."""
-    jobs, chores = scheduler.jobs, [(chore.active, chore.status) for chore in scheduler.chores.values()]
+    jobs, tasks = scheduler.jobs, [(task.active, task.status) for task in scheduler.tasks.values()]
     contents = {
-        ("VIEW_3D", "UI"): [[(job.state, job.status) for job in jobs], chores],
+        ("VIEW_3D", "UI"): [[(job.state, job.status) for job in jobs], tasks],
         ("VIEW_3D", "WINDOW"): [(job.state, id(job.preview)) for job in jobs],
-        ("PREFERENCES", "WINDOW"): [scheduler.backend.busy, chores],
+        ("PREFERENCES", "WINDOW"): [scheduler.backend.busy, tasks],
     }
     for area in _areas():
         for region in area.regions:
@@ -34,7 +34,7 @@ def update(everything: bool = False) -> None:
 
     for job in [job for job in _awaited if not job.work]:
         address = _awaited.pop(job)
-        if job.state == State.DONE:
+        if job.state == JobState.DONE:
             show_materials(area for area in _areas() if area.as_pointer() == address)
 
 

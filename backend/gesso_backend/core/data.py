@@ -60,13 +60,13 @@ class Mesh:
 
 
 @dataclass(frozen=True)
-class Picture:
+class ImageData:
     pixels: NDArray[Any]  # (height, width, channels), uint8 or float32, row 0 at v = 0
     srgb: bool  # else linear, or data
 
 
 @dataclass(frozen=True)
-class Coat:
+class SurfaceAttribute:
     """Linear values on a mesh: those of each triangle's corners, times its picture if it has one."""
 
     corners: Floats  # (triangles, 3, channels)
@@ -81,7 +81,7 @@ Texture = bytes | Floats  # an 8-bit PNG file; or after a repaint of a float pic
 
 
 @dataclass(frozen=True)
-class Solid:
+class TriMesh:
     """Triangles in metres, with Z up and the origin at the middle of the base."""
 
     positions: Floats  # (vertices, 3)
@@ -90,8 +90,8 @@ class Solid:
 
 
 @dataclass(frozen=True)
-class Shown:
+class InputImage:
     """A picture that the user gave."""
 
     name: str
-    content: bytes | Picture  # a file, or pixels as Blender decodes them
+    content: bytes | ImageData  # a file, or pixels as Blender decodes them

@@ -25,7 +25,7 @@ def require_room(folder: Path, needed: float, what: str) -> None:
         raise GessoError(Code.FILE, cause, "Make room, or choose another data folder in Gesso's preferences.")
 
 
-def patiently(action: Callable[[], object]) -> None:
+def retry_if_locked(action: Callable[[], object]) -> None:
     """Windows will not replace or delete a file while a reader, a scanner or an exiting process has it open."""
     for _ in range(20 if sys.platform == "win32" else 0):
         with suppress(PermissionError):
@@ -99,7 +99,7 @@ class Transaction:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """A file to write, which then takes the place of `path`."""
     with Transaction() as transaction:
         yield transaction.stage(path)
@@ -126,7 +126,7 @@ def require_writable(path: Path) -> None:
 
 
 def _move(file: Path, target: Path) -> None:
-    patiently(lambda: file.replace(target))
+    retry_if_locked(lambda: file.replace(target))
 
 
 def sha256(path: Path) -> str | None:
@@ -148,7 +148,7 @@ def blender_relative(path: Path | str, folder: Path) -> str:
     return text if Path(text := relative(path, folder)).is_absolute() else f"//{text}"
 
 
-def unlimited(path: Path) -> Path:
+def long_path(path: Path) -> Path:
     """The form in which Windows takes a path of over 259 characters, as some of torch's are."""
     if sys.platform != "win32":
         return path

@@ -12,12 +12,12 @@ from typing import Any, get_args
 import numpy as np
 
 from gesso_backend.core import device, messages
-from gesso_backend.core.data import Coat, Mesh, Picture, Shown, Solid
+from gesso_backend.core.data import ImageData, InputImage, Mesh, SurfaceAttribute, TriMesh
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh.spec import MeshOptions
-from gesso_backend.features.splats.spec import Coated, SplatOptions
-from gesso_backend.features.texture.spec import Pose, Sheet, TextureOptions
+from gesso_backend.features.splats.spec import SplatOptions, TexturedMesh
+from gesso_backend.features.texture.spec import Pose, TextureOptions, TextureTile
 
 MAX_JSON_BYTES = 2**20
 MAX_REQUEST_BYTES = 2**31
@@ -31,10 +31,10 @@ _CLASSES = {
     cls.__name__: cls
     for cls in (
         *(messages.Hello, messages.Welcome, messages.Refused),
-        *(messages.Submit, messages.Cancel, messages.Report, *get_args(messages.Event)),
+        *(messages.Submit, messages.Cancel, messages.JobEvent, *get_args(messages.Event)),
         *{*get_args(messages.Request | messages.Outcome)} - {NoneType, int},
-        *(TextureOptions, Mesh, device.Device, Pose, Picture, Coat, Sheet),
-        *(MeshOptions, Solid, Shown, SplatOptions, Coated, Splats),
+        *(TextureOptions, Mesh, device.Device, Pose, ImageData, SurfaceAttribute, TextureTile),
+        *(MeshOptions, TriMesh, InputImage, SplatOptions, TexturedMesh, Splats),
     )
 }
 

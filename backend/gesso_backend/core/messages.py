@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.service_requests import CountRequest, DownloadRequest, ProbeRequest, ProbeResult
-from gesso_backend.features.mesh.spec import DressRequest, FuseRequest, SculptRequest, SculptResult
+from gesso_backend.features.mesh.spec import BakeRequest, ShapeRequest, ShapeResult, SplatsToMeshRequest
 from gesso_backend.features.picture.spec import PictureRequest, PictureResult
 from gesso_backend.features.splats.spec import SplatRequest, SplatResult
 from gesso_backend.features.texture.spec import TextureRequest, TextureResult
@@ -16,9 +16,9 @@ PROTOCOL_VERSION = 1
 LOOPBACK = "127.0.0.1"
 QUEUED = "Queued"  # the stage of a job that has not begun
 
-Generating = TextureRequest | SculptRequest | FuseRequest | DressRequest | SplatRequest | PictureRequest
+Generating = TextureRequest | ShapeRequest | SplatsToMeshRequest | BakeRequest | SplatRequest | PictureRequest
 Request = Generating | DownloadRequest | ProbeRequest | CountRequest
-Outcome = TextureResult | SculptResult | SplatResult | PictureResult | ProbeResult | int | None
+Outcome = TextureResult | ShapeResult | SplatResult | PictureResult | ProbeResult | int | None
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,6 @@ Event = Progress | Preview | Done | Failed | Cancelled
 
 
 @dataclass(frozen=True)
-class Report:
+class JobEvent:
     job: int
     event: Event

@@ -21,21 +21,21 @@ def home() -> Path:
     """Gesso's stored data. It lies outside the extension's folder, which Blender deletes on uninstalling."""
     if chosen := _from_environment("GESSO_HOME"):
         return chosen
-    signpost = _default_home() / _SIGNPOST
-    return Path(os.fsdecode(signpost.read_bytes())) if signpost.exists() else signpost.parent
+    home_pointer = _default_home() / _SIGNPOST
+    return Path(os.fsdecode(home_pointer.read_bytes())) if home_pointer.exists() else home_pointer.parent
 
 
 def set_home(folder: Path | None) -> None:
     """For every Blender and the command line, and so not one of Blender's preferences. None restores the default."""
-    signpost = _default_home() / _SIGNPOST
+    home_pointer = _default_home() / _SIGNPOST
     try:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
             disk.require_writable(folder / _SIGNPOST)
-            signpost.parent.mkdir(parents=True, exist_ok=True)
-            signpost.write_bytes(os.fsencode(folder))
+            home_pointer.parent.mkdir(parents=True, exist_ok=True)
+            home_pointer.write_bytes(os.fsencode(folder))
         else:
-            signpost.unlink(missing_ok=True)
+            home_pointer.unlink(missing_ok=True)
     except OSError as error:
         raise GessoError(Code.FILE, f"Gesso cannot write to {folder} ({error.strerror}).") from error
 

@@ -43,9 +43,9 @@ class Reporter:
     def count(self, work: float) -> None:
         """An `advance` for work that comes in too many pieces to report each."""
         self._done += work
-        self.checkpoint()
+        self.check_cancelled()
 
-    def checkpoint(self) -> None:
+    def check_cancelled(self) -> None:
         """Cheap enough to call between any two layers. Its reports tell a slow job from a hung one."""
         if self._cancelled() or time.monotonic() > self._reported + _REPORT_INTERVAL:
             self.advance(0)

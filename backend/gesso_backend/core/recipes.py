@@ -11,7 +11,7 @@ from gesso_backend.core import disk, records
 from gesso_backend.core.data import RECIPE_FORMAT
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Options
-from gesso_backend.features.mesh.spec import MeshOptions, SculptOptions
+from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions
 from gesso_backend.features.splats.spec import SplatOptions
 from gesso_backend.features.texture.spec import TextureOptions
 
@@ -51,7 +51,7 @@ def read(path: Path, kind: type[Options] = TextureOptions) -> dict[str, Any]:
         """A mask, or a mesh's picture, may be Blender's data instead, whose name is no path."""
         return beside(name) if Path(beside(name)).is_file() else name
 
-    located = beside_if_there if issubclass(kind, SculptOptions) else beside
+    located = beside_if_there if issubclass(kind, GenerationOptions) else beside
     return _with_files(options_of(records.read_json(path), kind, path.name), kind, located, beside_if_there)
 
 

@@ -38,7 +38,7 @@ def write(record: Any, path: Path) -> None:
 
 def write_text(text: str, path: Path) -> None:
     """Whole or not at all."""
-    with disk.replacing(path) as partial:
+    with disk.atomic_write(path) as partial:
         partial.write_text(text, encoding="utf-8")
 
 

@@ -7,10 +7,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 
 
-def pieces(surface: Surface) -> Tensor:
+def pieces(surface: DeviceMesh) -> Tensor:
     """A label for each triangle, shared by those joined in space, even where a file has split their vertices."""
     return components(place_keys(surface.positions)[surface.triangles.cpu().numpy()], surface.device)
 

@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 from gesso_backend.core.data import Mesh
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.geometry.indexing import pick
+from gesso_backend.geometry.indexing import gather_columns
 
 
 def _used(mesh: Mesh) -> NDArray[np.bool_]:
@@ -21,7 +21,7 @@ def _used(mesh: Mesh) -> NDArray[np.bool_]:
 
 
 def frame_of(mesh: Mesh) -> tuple[NDArray[np.float64], float]:
-    """The centre of its box and half the longest side, which a `Surface` takes for its origin and its unit."""
+    """The centre of its box and half the longest side, which a `DeviceMesh` takes for its origin and its unit."""
     positions = mesh.positions[_used(mesh)]
     low, high = positions.min(0).astype(np.float64), positions.max(0).astype(np.float64)
     return (low + high) / 2, float((high - low).max() or 1) / 2
@@ -42,7 +42,7 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Surface:
+class DeviceMesh:
     """The arrays of a `Mesh`, centred and scaled so that the longest side of its box spans -1..1."""
 
     positions: Tensor
@@ -76,9 +76,9 @@ class Surface:
 
     def points(self, triangles: Tensor, weights: Tensor) -> Points:
         """The points with barycentric weights (n, 3) in triangles (n,)."""
-        corners, shares = pick(self.triangles.T, triangles.long()), weights.T.contiguous()
-        positions = (pick(self.positions.T, corners) * shares).sum(1)
-        normals = (pick(self.normals.flatten(1).T, triangles.long()).view(3, 3, -1) * shares[:, None]).sum(0)
+        corners, shares = gather_columns(self.triangles.T, triangles.long()), weights.T.contiguous()
+        positions = (gather_columns(self.positions.T, corners) * shares).sum(1)
+        normals = (gather_columns(self.normals.flatten(1).T, triangles.long()).view(3, 3, -1) * shares[:, None]).sum(0)
         return Points(positions.T, (normals / normals.square().sum(0).sqrt().clamp_min(1e-12)).T, triangles, weights)
 
     def is_solid(self, points: Points) -> Tensor:
@@ -87,7 +87,7 @@ class Surface:
             return torch.ones_like(points.triangles, dtype=torch.bool)
         return self.solid(points.triangles.long(), points.weights)
 
-    def scatter(self, count: int, among: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def sample_by_area(self, count: int, among: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The triangles and barycentric weights of points spread evenly by area, the same on every call.
 
         among: (triangles,), true for those that may get points.

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gesso_backend.geometry.cube_cases import CORNERS, EDGES, cases
-from gesso_backend.geometry.tri_mesh import Shape
-from gesso_backend.geometry.voxel_index import Lattice, distinct
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
+from gesso_backend.geometry.voxel_index import VoxelIndex, distinct
 
 # For grid edges along x, y and z: their number in each of the four cubes around them, sorted by x, y and z.
 _AROUND = [[6, 4, 2, 0], [10, 9, 11, 8], [5, 1, 7, 3]]
@@ -46,12 +46,12 @@ class _Cubes:
     values: Tensor  # (cubes, 8, 3 or 6): each corner's position, then its colour
 
 
-def contour(field: Field, across: int, weights: Weights | None = None) -> Shape:
+def contour(field: Field, across: int, weights: Weights | None = None) -> TorchTriMesh:
     """The surface within a grid of `across` cubes a side. It is open where it meets the border."""
     corners = field.points.new_tensor(CORNERS)
     cubes = distinct(field.points[field.distances[:-1] < 0][:, None] - corners)[0]
     cubes = cubes[((cubes >= 0) & (cubes < across)).all(1)]
-    rows = Lattice(field.points).rows(cubes[:, None] + corners)
+    rows = VoxelIndex(field.points).rows(cubes[:, None] + corners)
     crossed = (field.distances[rows] >= 0).any(1)
     cubes, rows = cubes[crossed], rows[crossed]
     values = (cubes[:, None] + corners).float()
@@ -62,7 +62,7 @@ def contour(field: Field, across: int, weights: Weights | None = None) -> Shape:
     return _mesh(_Cubes(cubes, field.distances[rows], values), weights)
 
 
-def contour_grid(distances: Tensor) -> Shape:
+def contour_grid(distances: Tensor) -> TorchTriMesh:
     """The closed surface of a dense (x, y, z) grid, beyond which all is outside."""
     distances = F.pad(distances, (1,) * 6, value=max(float(distances.max()), 1.0))
     some = every = distances < 0
@@ -74,11 +74,11 @@ def contour_grid(distances: Tensor) -> Shape:
     return _mesh(_Cubes(cubes, distances[corners.unbind(2)], corners.float() - 1), None)
 
 
-def _mesh(cubes: _Cubes, weights: Weights | None) -> Shape:
+def _mesh(cubes: _Cubes, weights: Weights | None) -> TorchTriMesh:
     coordinates = cubes.coordinates
     if not len(coordinates):
-        return Shape(cubes.values.new_zeros(0, 3), coordinates.new_zeros(0, 3))
-    lattice = Lattice(coordinates)
+        return TorchTriMesh(cubes.values.new_zeros(0, 3), coordinates.new_zeros(0, 3))
+    lattice = VoxelIndex(coordinates)
     alphas, betas, gammas = _weights_of(coordinates, weights)
     groups = _groups(cubes, lattice)
     counts = groups.amax(1) + 1
@@ -96,18 +96,18 @@ def _mesh(cubes: _Cubes, weights: Weights | None) -> Shape:
     first, second, third, fourth = gammas[:, 0].repeat_interleave(counts)[quads].unbind(1)
     through_first = (first * third > second * fourth)[:, None]
     triangles = quads[:, [0, 1, 2, 0, 2, 3]].where(through_first, quads[:, [0, 1, 3, 3, 1, 2]]).view(-1, 3)
-    return Shape(vertices[:, :3], triangles, vertices[:, 3:] if vertices.shape[1] > 3 else None)
+    return TorchTriMesh(vertices[:, :3], triangles, vertices[:, 3:] if vertices.shape[1] > 3 else None)
 
 
 def _weights_of(cubes: Tensor, weights: Weights | None) -> list[Tensor]:
     if weights is None:
         return [torch.ones(1, size, device=cubes.device).expand(len(cubes), -1) for size in (8, 12, 1)]
-    rows = Lattice(weights.cubes).rows(cubes)
+    rows = VoxelIndex(weights.cubes).rows(cubes)
     with_neutrals = ((weights.corners, 1), (weights.edges, 1), (weights.splits, 0.5))
     return [F.pad(listed, (0, 0, 0, 1), value=neutral)[rows] for listed, neutral in with_neutrals]
 
 
-def _groups(cubes: _Cubes, lattice: Lattice) -> Tensor:
+def _groups(cubes: _Cubes, lattice: VoxelIndex) -> Tensor:
     """(cubes, 12). Two neighbours that would pinch both take the groups of the opposite case."""
     device = cubes.distances.device
     groups, pinches = (torch.tensor(table, device=device) for table in (cases().groups, cases().pinches))
@@ -117,7 +117,7 @@ def _groups(cubes: _Cubes, lattice: Lattice) -> Tensor:
     return groups[(255 - case).where(both, case)]
 
 
-def _quads(cubes: _Cubes, lattice: Lattice, vertex_of: Tensor, axis: int) -> Tensor:
+def _quads(cubes: _Cubes, lattice: VoxelIndex, vertex_of: Tensor, axis: int) -> Tensor:
     """One around each crossed edge along an axis. A cube answers for the edge that leaves its lowest corner."""
     edges = _AROUND[axis]
     starts_inside, ends_inside = (cubes.distances[:, [0, 1 << axis]] < 0).unbind(1)

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from gesso_backend.geometry.connectivity import components
-from gesso_backend.geometry.tri_mesh import Shape
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
 
 # Shares of the longest side.
 _TOUCHING = 0.015
@@ -26,7 +26,7 @@ class Pieces:
         return self.floating > _MOST_FLOATING
 
 
-def pieces_of(shape: Shape) -> Pieces:
+def pieces_of(shape: TorchTriMesh) -> Pieces:
     """`shape` is closed, finely divided, and on the CPU. A pair of boots stands, and a seat above its legs floats."""
     labels = components(shape.triangles.numpy(), shape.triangles.device).numpy()
     areas = np.bincount(labels, shape.area_vectors().norm(dim=1).numpy())

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 
-def pick(table: Tensor, columns: Tensor) -> Tensor:
+def gather_columns(table: Tensor, columns: Tensor) -> Tensor:
     """`table[:, columns]`."""
     return table.gather(1, columns.reshape(1, -1).expand(len(table), -1)).view(len(table), *columns.shape)
 

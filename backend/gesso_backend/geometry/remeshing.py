@@ -15,7 +15,7 @@ from torch.nn.functional import avg_pool3d, normalize
 
 from gesso_backend.geometry.connectivity import components, place_keys
 from gesso_backend.geometry.flexicubes import contour_grid
-from gesso_backend.geometry.tri_mesh import Shape
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
 
 _WALL = 0.6  # its half thickness, in cells. Above a half, no edge of the grid can pass through it unnoticed
 _DEEP = -1.0  # the distance of all that it encloses
@@ -33,47 +33,49 @@ class _Samples:
     colours: Tensor | None
 
 
-def cells_for(shape: Shape) -> int:
+def cells_for(shape: TorchTriMesh) -> int:
     """A resolution that is a little finer than the shape's own."""
     cell = (3 * shape.centred().area_vectors().norm(dim=1).mean()).sqrt()  # a contour has 3 triangles to its square
     return int((2.3 / cell).clamp(*_CELLS))
 
 
-def solidified(shape: Shape, cells: int) -> Shape:
+def remesh_watertight(shape: TorchTriMesh, cells: int) -> TorchTriMesh:
     """The outer skin, on the CPU, resolved to `cells` along the longest side. A cavity with an opening stays."""
     shape = shape.to("cpu")
     low, high = shape.bounds()
     scale = cells / float((high - low).max())
-    shape = capped(shape).moved(scale, _MARGIN - low * scale)
+    shape = capped(shape).scale_translate(scale, _MARGIN - low * scale)
     samples = _sampled(shape)
     distances = _distances(samples, (shape.bounds()[1] + _MARGIN).ceil().long().tolist())
     skin = without_floaters(contour_grid(distances))
-    # Most of the wall's thickness is taken back. The rest keeps the two sides of a sheet apart.
+    # Most of the wall's thickness is taken back. The rest keeps the two sides of an open surface apart.
     positions = skin.positions - 0.7 * _WALL * skin.normals()
     colours = None
     if samples.colours is not None:
         colours = samples.colours[samples.tree.query(positions.numpy(), workers=-1)[1]]
-    return Shape(positions, skin.triangles, colours).moved(1 / scale, low - _MARGIN / scale)
+    return TorchTriMesh(positions, skin.triangles, colours).scale_translate(1 / scale, low - _MARGIN / scale)
 
 
-def surface_voxels(shape: Shape, side: int) -> Tensor:
+def surface_voxels(shape: TorchTriMesh, side: int) -> Tensor:
     """(side, side, side), true where the surface passes. The grid spans -1..1."""
     voxels = torch.zeros(side, side, side, dtype=torch.bool)
-    surface = shape.moved(side / 2, side / 2).surface()
-    places = surface.points(*surface.scatter(30 * int(surface.areas.sum()) + 1000)).positions  # enough to miss none
+    surface = shape.scale_translate(side / 2, side / 2).surface()
+    places = surface.points(
+        *surface.sample_by_area(30 * int(surface.areas.sum()) + 1000)
+    ).positions  # enough to miss none
     voxels[places.long().clamp(0, side - 1).unbind(1)] = True
     return voxels
 
 
-def coverage(shape: Shape, side: int) -> Tensor:
+def coverage(shape: TorchTriMesh, side: int) -> Tensor:
     """(side, side, side), each voxel's solid share, for a closed shape. The grid spans -1..1."""
     inner = slice(_MARGIN, -_MARGIN)
-    distances = _distances(_sampled(shape.moved(side, side + _MARGIN - 0.5)), [2 * side + 2 * _MARGIN] * 3)
+    distances = _distances(_sampled(shape.scale_translate(side, side + _MARGIN - 0.5)), [2 * side + 2 * _MARGIN] * 3)
     shares = ((distances < 0).float() + (distances == _DEEP).float()) / 2  # the wall lies half inside
     return avg_pool3d(shares[None, inner, inner, inner], 2)[0]
 
 
-def capped(shape: Shape) -> Shape:
+def capped(shape: TorchTriMesh) -> TorchTriMesh:
     """With a fan across each hole. Vertices that coincide count as one, since files split them at seams."""
     firsts, welded = np.unique(place_keys(shape.centred().positions), return_index=True, return_inverse=True)[1:]
     corners = torch.from_numpy(firsts[welded])[shape.triangles]
@@ -90,20 +92,20 @@ def capped(shape: Shape) -> Shape:
 
     fans = torch.stack([rim[:, 1], rim[:, 0], len(shape.positions) + holes], 1)
     colours = None if shape.colours is None else with_centres(shape.colours)
-    return Shape(with_centres(shape.positions), torch.cat([shape.triangles, fans]), colours)
+    return TorchTriMesh(with_centres(shape.positions), torch.cat([shape.triangles, fans]), colours)
 
 
-def without_floaters(shape: Shape) -> Shape:
+def without_floaters(shape: TorchTriMesh) -> TorchTriMesh:
     pieces = components(shape.triangles.numpy(), shape.triangles.device)
     areas = pieces.bincount(shape.area_vectors().norm(dim=1))
     used, triangles = shape.triangles[(areas >= _FLOATER * areas.max())[pieces]].unique(return_inverse=True)
-    return Shape(shape.positions[used], triangles)
+    return TorchTriMesh(shape.positions[used], triangles)
 
 
-def _sampled(shape: Shape) -> _Samples:
+def _sampled(shape: TorchTriMesh) -> _Samples:
     surface = shape.surface()
     count = min(int(surface.areas.sum()) * _SAMPLES_PER_CELL + 1000, _MOST_SAMPLES)
-    triangles, weights = surface.scatter(count)
+    triangles, weights = surface.sample_by_area(count)
     corners = shape.triangles[triangles]
 
     def at_samples(values: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from gesso_backend.core.data import Floats, Ints, Mesh
 from gesso_backend.geometry import connectivity
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.geometry.topology import Topology
 
 _FRAME = 2.2  # the usual width of a view of the whole, where the surface spans 2
@@ -25,7 +25,7 @@ def least_radius(view_size: int) -> float:
     return _FRAME * max(1 / 128, 8 / view_size)
 
 
-def thickened(mesh: Mesh, surface: Surface, radius: float, close_ups: bool, parts: Ints | None = None) -> Surface:
+def thickened(mesh: Mesh, surface: DeviceMesh, radius: float, close_ups: bool, parts: Ints | None = None) -> DeviceMesh:
     """The mesh's surface, with its thin pieces swollen towards that radius.
 
     A piece that lies on something thick, as a string on a guitar, would hide it, and so stays as it is. It swells all
@@ -46,7 +46,7 @@ def thickened(mesh: Mesh, surface: Surface, radius: float, close_ups: bool, part
     parts = np.zeros(len(thin), np.int32) if parts is None else parts
     free = thin & ~np.isin(parts, parts[~thin])
     if areas[~thin].any():
-        thick = surface.points(*surface.scatter(_SAMPLES, torch.tensor(~thin, device=surface.device)))
+        thick = surface.points(*surface.sample_by_area(_SAMPLES, torch.tensor(~thin, device=surface.device)))
         centres = positions[triangles[thin]].mean(1)
         gaps = KDTree(thick.positions.cpu().numpy()).query(centres, distance_upper_bound=2 * radius)[0]
         free[thin] |= np.isinf(gaps)
@@ -60,7 +60,7 @@ def thickened(mesh: Mesh, surface: Surface, radius: float, close_ups: bool, part
         swollen = positions + ways * (radius * 0.7**attempt - own_radii).clip(0)[:, None]
         if np.linalg.norm(_area_vectors(swollen[triangles[chosen]]), axis=1).sum() <= room:
             mesh = replace(mesh, positions=swollen.astype(np.float32), triangles=triangles.astype(np.int32))
-            return Surface.from_mesh(mesh, surface.device)
+            return DeviceMesh.from_mesh(mesh, surface.device)
     return surface
 
 
@@ -74,7 +74,7 @@ def _ways_out(
     vectors = _area_vectors(corners)
     # Each triangle's area grows fastest as a corner moves away from the opposite edge. (triangles, 3 corners, 3)
     gradients = np.cross(_unit(vectors)[:, None], np.roll(corners, 1, 1) - np.roll(corners, -1, 1)) / 2
-    vectors[topology.sheets(areas)[1]] *= -1
+    vectors[topology.patches(areas)[1]] *= -1
 
     def at_vertices(values: Floats) -> NDArray[Any]:
         axes = values.reshape(-1, 3).T

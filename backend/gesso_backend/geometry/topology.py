@@ -13,7 +13,7 @@ class Topology:
     """Edge k of a triangle runs from its corner k to the next."""
 
     def __init__(self, positions: Tensor, triangles: NDArray[np.int64]) -> None:
-        """Of a `Surface`, or of some of its triangles."""
+        """Of a `DeviceMesh`, or of some of its triangles."""
         places = np.unique(place_keys(positions), return_inverse=True)[1].astype(np.int64)
         self.welded = places  # (vertices,), equal for those that coincide
         self.corners = places[triangles]  # (triangles, 3), welded
@@ -29,10 +29,10 @@ class Topology:
         self._neighbours = first // 3, second // 3
         self._opposed = starts[first] == starts[second]  # neighbours that are wound alike cross an edge in turn
 
-    def sheets(self, areas: NDArray[np.float32]) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-        """Labels for the triangles that edges join two by two, and which are wound against most of their sheet."""
+    def patches(self, areas: NDArray[np.float32]) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+        """Labels for the triangles that edges join two by two, and which are wound against most of their patch."""
         count, (first, second) = len(self.corners), self._neighbours
-        # Each triangle has a node for either side. Those of one side of a sheet are connected.
+        # Each triangle has a node for either side. Those of one side of a patch are connected.
         rows = np.concatenate([first, first + count])
         columns = np.concatenate([second + count * self._opposed, second + count * ~self._opposed])
         graph = coo_array((np.ones(len(rows), bool), (rows, columns)), shape=(2 * count,) * 2)

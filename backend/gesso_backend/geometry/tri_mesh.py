@@ -7,26 +7,26 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from gesso_backend.core.data import Solid
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.core.data import TriMesh
+from gesso_backend.geometry.device_mesh import DeviceMesh
 
 
 @dataclass(frozen=True)
-class Shape:
+class TorchTriMesh:
     positions: Tensor  # (vertices, 3)
     triangles: Tensor  # (triangles, 3), anticlockwise from outside
     colours: Tensor | None = None  # (vertices, 3), sRGB in 0..1
 
     @classmethod
-    def of(cls, solid: Solid) -> Self:
+    def from_numpy(cls, solid: TriMesh) -> Self:
         colours = None if solid.colours is None else torch.tensor(solid.colours)
         return cls(torch.tensor(solid.positions), torch.tensor(solid.triangles).long(), colours)
 
-    def plain(self) -> Solid:
+    def to_numpy(self) -> TriMesh:
         colours = None if self.colours is None else self.colours.numpy()
-        return Solid(self.positions.numpy(), self.triangles.int().numpy(), colours)
+        return TriMesh(self.positions.numpy(), self.triangles.int().numpy(), colours)
 
-    def moved(self, scale: Tensor | float, shift: Tensor | float) -> Self:
+    def scale_translate(self, scale: Tensor | float, shift: Tensor | float) -> Self:
         return replace(self, positions=self.positions * scale + shift)
 
     def stretched(self, scales: Tensor) -> Self:
@@ -34,9 +34,9 @@ class Shape:
         triangles = self.triangles.flip(1) if scales.prod() < 0 else self.triangles
         return replace(self, positions=self.positions * scales, triangles=triangles)
 
-    def to(self, device: torch.device | str) -> "Shape":
+    def to(self, device: torch.device | str) -> "TorchTriMesh":
         colours = None if self.colours is None else self.colours.to(device)
-        return Shape(self.positions.to(device), self.triangles.to(device), colours)
+        return TorchTriMesh(self.positions.to(device), self.triangles.to(device), colours)
 
     def bounds(self) -> tuple[Tensor, Tensor]:
         low, high = self.positions.aminmax(dim=0)
@@ -48,10 +48,10 @@ class Shape:
         return torch.cat([(low + high)[:2] / 2, low[2:]])
 
     def centred(self) -> Self:
-        """With the longest side of its box spanning -1..1, as a `Surface` has it."""
+        """With the longest side of its box spanning -1..1, as a `DeviceMesh` has it."""
         low, high = self.bounds()
         side = (high - low).max().clamp_min(1e-12)
-        return self.moved(2 / side, -(low + high) / side)
+        return self.scale_translate(2 / side, -(low + high) / side)
 
     def area_vectors(self) -> Tensor:
         """(triangles, 3): along each one's normal, and as long as its area."""
@@ -63,11 +63,11 @@ class Shape:
         vectors = self.area_vectors().repeat_interleave(3, 0)
         return normalize(torch.zeros_like(self.positions).index_add_(0, self.triangles.flatten(), vectors), eps=1e-30)
 
-    def surface(self) -> Surface:
+    def surface(self) -> DeviceMesh:
         """For cameras and sampling, where it stands. Its UVs are all zero."""
         vectors, count = self.area_vectors(), len(self.triangles)
         facing = normalize(vectors, eps=1e-30)
         planes = torch.cat([facing, -(facing * self.positions[self.triangles[:, 0]]).sum(1, keepdim=True)], 1)
         uvs, textures = vectors.new_zeros(1, 3, 2).expand(count, 3, 2), self.triangles.new_zeros(count)
         normals = self.normals()[self.triangles]
-        return Surface(self.positions, self.triangles, normals, uvs, textures, vectors.norm(dim=1), planes)
+        return DeviceMesh(self.positions, self.triangles, normals, uvs, textures, vectors.norm(dim=1), planes)

@@ -6,7 +6,7 @@ from torch import Tensor
 _BITS = 20
 
 
-class Lattice:
+class VoxelIndex:
     """Finds points among a set of distinct ones."""
 
     def __init__(self, points: Tensor) -> None:

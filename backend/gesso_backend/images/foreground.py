@@ -1,4 +1,4 @@
-"""The object in a picture: cut out from its background, and framed as the sculptors expect."""
+"""The object in a picture: cut out from its background, and framed as the shape generators expect."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Subject:
+class Foreground:
     cutout: Image.Image  # RGBA. A sketch is black lines on white, cut out along its outline
     sketch: bool = False
 
@@ -33,12 +33,14 @@ class Subject:
 
     def lines(self, size: int) -> Tensor:
         """A sketch as white lines on black, framed, (3, size, size). The thinnest are made to show."""
-        large = framed(self.cutout, 4 * size)
+        large = crop_to_foreground(self.cutout, 4 * size)
         ink = F.avg_pool2d(F.max_pool2d(large[3:] - large[:1], 3, 1, 1), 4)
         return (1.2 * ink / ink.max().clamp_min(1e-3)).clamp(0, 1).expand(3, -1, -1)
 
 
-def find_subject(picture: Image.Image, name: str, kind: str, cut_out: Callable[[Image.Image], Image.Image]) -> Subject:
+def find_foreground(
+    picture: Image.Image, name: str, kind: str, cut_out: Callable[[Image.Image], Image.Image]
+) -> Foreground:
     """picture: RGBA. kind: one of `IMAGE_KINDS`. `cut_out` gives the alpha of a photograph."""
     small = picture.copy()
     small.thumbnail((_LARGEST, _LARGEST), Image.Resampling.LANCZOS)
@@ -48,7 +50,7 @@ def find_subject(picture: Image.Image, name: str, kind: str, cut_out: Callable[[
         mask, cutout = pixels[..., 3] > 128, picture
     elif kind == "photo" or (kind == "auto" and not _is_plain(pixels[..., :3])):
         small.putalpha(cut_out(small))
-        return _checked(Subject(small), name)
+        return _checked(Foreground(small), name)
     else:
         mask, cutout = _differs(pixels[..., :3]), small
     if kind == "sketch" or (kind == "auto" and _is_drawing(mask)):
@@ -59,13 +61,13 @@ def find_subject(picture: Image.Image, name: str, kind: str, cut_out: Callable[[
         if (shadows := soft_shadows(colours, solid, np.median(_border(colours), 0), _TOLERANCE)).any():
             solid = _without_specks(solid & ~shadows)
         cutout.putalpha(Image.fromarray(solid))
-    return _checked(Subject(cutout), name)
+    return _checked(Foreground(cutout), name)
 
 
-def _checked(subject: Subject, name: str) -> Subject:
-    if (np.asarray(subject.cutout.getchannel("A")) > SOLID).sum() < _FEWEST_PIXELS:
+def _checked(foreground: Foreground, name: str) -> Foreground:
+    if (np.asarray(foreground.cutout.getchannel("A")) > SOLID).sum() < _FEWEST_PIXELS:
         raise GessoError(Code.INPUT, f"The picture {name} is blank, or its object cannot be told from the background.")
-    return subject
+    return foreground
 
 
 def _border(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -120,13 +122,13 @@ def _is_drawing(mask: Mask) -> bool:
     return bool(thin and mask.sum() < 0.7 * _filled(mask).sum())
 
 
-def _sketch(lines: Mask) -> Subject:
+def _sketch(lines: Mask) -> Foreground:
     drawn = Image.fromarray(~lines).convert("RGBA")
     drawn.putalpha(Image.fromarray(_filled(lines)))
-    return Subject(drawn, sketch=True)
+    return Foreground(drawn, sketch=True)
 
 
-def framed(cutout: Image.Image, size: int) -> Tensor:
+def crop_to_foreground(cutout: Image.Image, size: int) -> Tensor:
     """(4, size, size) in 0..1: sRGB on black, then alpha. The object spans 1/1.2 of it, by TRELLIS's own rounding."""
     rows, columns = np.nonzero(np.asarray(cutout.getchannel("A")) > SOLID)
     x, y = (columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2

@@ -5,10 +5,10 @@ import io
 import numpy as np
 from PIL import Image
 
-from gesso_backend.core.data import Bytes, Picture, Texture
+from gesso_backend.core.data import Bytes, ImageData, Texture
 
 
-def as_file(picture: Picture) -> Texture:
+def as_file(picture: ImageData) -> Texture:
     return as_png(picture.pixels) if picture.pixels.dtype == np.uint8 else picture.pixels
 
 

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from PIL import Image, ImageCms, ImageOps
 
-from gesso_backend.core.data import MAX_PIXELS, Picture, Shown
+from gesso_backend.core.data import MAX_PIXELS, ImageData, InputImage
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.images.colour import to_srgb
 
 GREY = (128, 128, 128)  # as behind the views
 
 
-def read_rgba(file: bytes | Picture, what: str) -> Image.Image:
+def read_rgba(file: bytes | ImageData, what: str) -> Image.Image:
     """Upright, as RGBA in 8-bit sRGB. `what` names it in an error."""
-    if isinstance(file, Picture):
+    if isinstance(file, ImageData):
         return _of_pixels(file)
     try:
         picture: Image.Image = Image.open(io.BytesIO(file))
@@ -32,7 +32,7 @@ def read_rgba(file: bytes | Picture, what: str) -> Image.Image:
         raise GessoError(Code.FILE, cause, "Save it as PNG, JPEG, WebP, TIFF or EXR.") from error
     if picture.mode == "F":  # linear grey, which `convert` would leave black
         grey = np.asarray(picture)[::-1]
-        return _of_pixels(Picture(np.dstack([grey, grey, grey, np.ones_like(grey)]), srgb=False))
+        return _of_pixels(ImageData(np.dstack([grey, grey, grey, np.ones_like(grey)]), srgb=False))
     profile = picture.info.get("icc_profile")
     if picture.mode.startswith("I"):  # 16-bit grey, which `convert` would clip at 255
         picture = Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
@@ -49,12 +49,12 @@ def read_rgba(file: bytes | Picture, what: str) -> Image.Image:
     return flat
 
 
-def read_shown(shown: Shown) -> Image.Image:
+def read_input_image(shown: InputImage) -> Image.Image:
     """As `read_rgba`."""
     return read_rgba(shown.content, f"picture {shown.name}")
 
 
-def _of_pixels(picture: Picture) -> Image.Image:
+def _of_pixels(picture: ImageData) -> Image.Image:
     pixels = picture.pixels[::-1]
     if pixels.dtype != np.uint8:  # linear and premultiplied
         linear, alpha = torch.from_numpy(np.nan_to_num(pixels)).split(3, 2)
@@ -63,7 +63,7 @@ def _of_pixels(picture: Picture) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def read_picture(file: bytes | Picture, name: str) -> Image.Image:
+def read_picture(file: bytes | ImageData, name: str) -> Image.Image:
     """On grey where it is transparent."""
     picture = read_rgba(file, f"reference picture {name}")
     return Image.composite(picture.convert("RGB"), Image.new("RGB", picture.size, GREY), picture)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.geometry.tri_mesh import Shape
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.rendering.view import View
 
 
@@ -27,27 +27,27 @@ CLEAN = NoiseLevel(0, 1.0, 0.0)
 FEWEST_STEPS_TO_SHORTEN = 10
 
 
-class Effort(Enum):
+class CacheMode(Enum):
     """How much of a denoiser a step runs."""
 
-    WHOLE = auto()
-    KEEP = auto()  # the whole, and its deep features are kept with each view's condition
-    REUSE = auto()  # only what is shallow
+    OFF = auto()
+    WRITE = auto()  # the whole, and its deep features are kept with each view's condition
+    READ = auto()  # only what is shallow
 
 
-class Painter(Protocol):
+class ViewDenoiser(Protocol):
     """Images are (views, 3, size, size), sRGB in 0..1; latents are (views, channels, size / stride, size / stride).
 
     Both are float32, whatever the model computes in.
     """
 
     channels: int
-    stride: int
+    vae_scale_factor: int
 
-    def levels(self, steps: int) -> list[NoiseLevel]:
+    def noise_schedule(self, steps: int) -> list[NoiseLevel]:
         """One for each step, the noisiest first."""
 
-    def chunk_size(self) -> int:
+    def batch_size(self) -> int:
         """How many views `predict` can take at once."""
 
     def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> Sequence[Any]:
@@ -60,7 +60,7 @@ class Painter(Protocol):
         conditions: Sequence[Any],
         guidance: float,
         reference: dict[Any, Tensor] | None = None,
-        effort: Effort = Effort.WHOLE,
+        cache_mode: CacheMode = CacheMode.OFF,
     ) -> tuple[Tensor, Tensor]:
         """The clean latents (x0) and the noise (epsilon) that add up to `latents`.
 
@@ -69,23 +69,23 @@ class Painter(Protocol):
 
     def encode(self, images: Tensor) -> Tensor: ...
 
-    def plain(self, size: int, grey: float) -> Tensor:
+    def encode_solid_colour(self, size: int, grey: float) -> Tensor:
         """The latents of one picture that is all grey."""
 
     def decode(self, latents: Tensor) -> Tensor: ...
 
-    def sketch(self, latents: Tensor) -> Tensor:
+    def decode_preview(self, latents: Tensor) -> Tensor:
         """A rough `decode` that costs next to nothing."""
 
 
-class Estimator(Protocol):
+class ImageEstimator(Protocol):
     def estimate(self, image: Tensor, generator: torch.Generator) -> Tensor:
         """From sRGB, (3, size, size), to unlit sRGB, roughness and metallic, (5, size, size)."""
 
 
 @dataclass(frozen=True)
-class Sculpture:
+class GeneratedShape:
     """On the CPU and at any scale. An empty generation has neither."""
 
-    shape: Shape | None = None
+    shape: TorchTriMesh | None = None
     splats: Splats | None = None

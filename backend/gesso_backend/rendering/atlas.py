@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gesso_backend.geometry.connectivity import components
-from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.rendering.raster import BATCH, barycentrics, pixel_centres, rasterise
 
 
@@ -18,7 +18,7 @@ class Atlas:
     ranks: (triangles,). Where triangles share a texel, the one of the lowest rank has it.
     """
 
-    def __init__(self, surface: Surface, texture: int, size: int | tuple[int, int], ranks: Tensor) -> None:
+    def __init__(self, surface: DeviceMesh, texture: int, size: int | tuple[int, int], ranks: Tensor) -> None:
         self.surface = surface
         self.height, self.width = (size, size) if isinstance(size, int) else size
         own = (surface.textures == texture).nonzero()[:, 0]
@@ -52,7 +52,7 @@ class Atlas:
         self._owners.scatter_reduce_(0, texels[free], claims[free].int(), "amin", include_self=False)
 
 
-def islands(surface: Surface) -> Tensor:
+def islands(surface: DeviceMesh) -> Tensor:
     """A label for each triangle, shared by those joined in space and in UV with one winding.
 
     Winding parts the halves of a mirrored mesh, which meet along their seam.

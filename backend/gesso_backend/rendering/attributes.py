@@ -1,4 +1,4 @@
-"""Reading a `Coat` at points, as a renderer would."""
+"""Reading a `SurfaceAttribute` at points, as a renderer would."""
 
 from collections.abc import Sequence
 
@@ -6,24 +6,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gesso_backend.core.data import Coat, Floats, Picture
+from gesso_backend.core.data import Floats, ImageData, SurfaceAttribute
 from gesso_backend.geometry.device_mesh import Points
 from gesso_backend.images.colour import to_linear
 
 
-def read_coat(coat: Coat, pictures: Sequence[Picture], points: Points) -> Tensor:
+def sample_attribute(attribute: SurfaceAttribute, pictures: Sequence[ImageData], points: Points) -> Tensor:
     """(points, channels), linear. The pictures stay in the system's memory, since each can take gigabytes."""
     triangles, weights = points.triangles.cpu().numpy(), points.weights.cpu().numpy()
-    values = torch.from_numpy(np.einsum("pkc,pk->pc", coat.corners[triangles], weights))
-    which = coat.pictures[triangles]
+    values = torch.from_numpy(np.einsum("pkc,pk->pc", attribute.corners[triangles], weights))
+    which = attribute.pictures[triangles]
     for index in np.unique(which[which >= 0]):
         own = np.flatnonzero(which == index)
-        uvs = np.einsum("pkc,pk->pc", coat.uvs[triangles[own]], weights[own])
+        uvs = np.einsum("pkc,pk->pc", attribute.uvs[triangles[own]], weights[own])
         values[own] *= _bilinear(pictures[index], uvs, values.shape[1])
     return values.to(points.positions.device)
 
 
-def _bilinear(picture: Picture, uvs: Floats, channels: int) -> Tensor:
+def _bilinear(picture: ImageData, uvs: Floats, channels: int) -> Tensor:
     """Places wrap, but no tap reaches across the border, where a UDIM tile has another neighbour than itself."""
     height, width = picture.pixels.shape[:2]
     last = np.array([width - 1, height - 1])

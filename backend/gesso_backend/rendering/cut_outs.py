@@ -9,12 +9,14 @@ from scipy.ndimage import maximum_filter
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from gesso_backend.core.data import Bytes, Coat, Picture
-from gesso_backend.geometry.device_mesh import Surface
-from gesso_backend.geometry.indexing import pick
+from gesso_backend.core.data import Bytes, ImageData, SurfaceAttribute
+from gesso_backend.geometry.device_mesh import DeviceMesh
+from gesso_backend.geometry.indexing import gather_columns
 
 
-def cut_out(surface: Surface, alpha: Coat, pictures: Sequence[Picture], cutoff: float, reach: float = 0) -> Surface:
+def cut_out(
+    surface: DeviceMesh, alpha: SurfaceAttribute, pictures: Sequence[ImageData], cutoff: float, reach: float = 0
+) -> DeviceMesh:
     """With holes where the alpha is at most the cutoff. Its pictures have 8 bits.
 
     What is solid grows by the distance `reach`, so that the wires of a mesh fence are not lost between pixels.
@@ -39,16 +41,16 @@ def cut_out(surface: Surface, alpha: Coat, pictures: Sequence[Picture], cutoff: 
 
 
 class _AlphaTest:
-    """Unlike `read_coat` it stays on the device, since it is asked about every fragment of every view."""
+    """Unlike `sample_attribute` it stays on the device, since it is asked about every fragment of every view."""
 
-    def __init__(self, alpha: Coat, masks: dict[int, Bytes], cutoff: float, device: torch.device) -> None:
+    def __init__(self, alpha: SurfaceAttribute, masks: dict[int, Bytes], cutoff: float, device: torch.device) -> None:
         corners = np.concatenate([alpha.corners, alpha.uvs], 2)  # (triangles, 3 corners, the alpha and u and v)
         self._corners = torch.tensor(corners.reshape(-1, 9).T.copy(), device=device)
         self._which, self._cutoff = torch.tensor(alpha.pictures, device=device), cutoff
         self._masks = {index: torch.tensor(mask, device=device)[None, None] / 255 for index, mask in masks.items()}
 
     def __call__(self, triangles: Tensor, weights: Tensor) -> Tensor:
-        values = (pick(self._corners, triangles).view(3, 3, -1) * weights.T[:, None]).sum(0)
+        values = (gather_columns(self._corners, triangles).view(3, 3, -1) * weights.T[:, None]).sum(0)
         alpha, grid, which = (
             values[0],
             (values[1:] - values[1:].floor()).T * 2 - 1,

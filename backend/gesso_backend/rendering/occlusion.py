@@ -7,29 +7,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.geometry.topology import Topology
 from gesso_backend.rendering.camera import directions
 from gesso_backend.rendering.view import View
 
 _LIFT = 1.5  # pixels off the surface, so that it does not shade itself
 _ENCLOSED = 0.1  # an openness
-_MIXED = 0.1  # the share of a sheet's area that is wound the other way, past which its winding says nothing
+_MIXED = 0.1  # the share of a patch's area that is wound the other way, past which its winding says nothing
 _CREASE = 0.87  # the cosine of 30 degrees
 _MOST_PROBES = 200_000
 
 
-class Sky:
+class AmbientOcclusion:
     """Depth maps of a surface from evenly spread directions."""
 
-    def __init__(self, surface: Surface, count: int, size: int, checkpoint: Callable[[], None]) -> None:
+    def __init__(self, surface: DeviceMesh, count: int, size: int, check_cancelled: Callable[[], None]) -> None:
         self._size, self._cameras = size, [camera.framing(surface.positions) for camera in directions(count)]
         self._depths = []
         for camera in self._cameras:
-            checkpoint()
+            check_cancelled()
             self._depths.append(View(surface, camera, size).raster.depth)
 
-    def openness(self, points: Points) -> Tensor:
+    def ambient_visibility(self, points: Points) -> Tensor:
         """(points,), the share of an even sky's light that reaches each: 1 in the open, and 0 when enclosed."""
         lit, total = points.positions.new_zeros(2, len(points))
         for camera, depth in zip(self._cameras, self._depths, strict=True):
@@ -41,28 +41,30 @@ class Sky:
         return lit / total.clamp_min(1e-9)
 
 
-def turned_outwards(surface: Surface, sky: Sky) -> Surface:
+def turned_outwards(surface: DeviceMesh, sky: AmbientOcclusion) -> DeviceMesh:
     """With normals on the side that is seen, which is the one that a renderer shades.
 
-    Whole sheets are judged, not points: under a crate, a floor is dark although its back is open.
+    Whole patches are judged, not points: under a crate, a floor is dark although its back is open.
     """
     topology, areas = Topology(surface.positions, surface.triangles.cpu().numpy()), surface.areas.cpu().numpy()
-    sheets, flipped = topology.sheets(areas)
+    patches, flipped = topology.patches(areas)
     # A mirrored object's normals lie against its winding.
     agreement = (surface.planes[:, None, :3] * surface.normals).sum((1, 2)).cpu().numpy()
-    is_mirrored, is_mixed = np.bincount(sheets, areas * agreement) < 0, np.bincount(sheets, flipped) > 0
-    signs = np.where(flipped ^ is_mirrored[sheets], -1, 1)
+    is_mirrored, is_mixed = np.bincount(patches, areas * agreement) < 0, np.bincount(patches, flipped) > 0
+    signs = np.where(flipped ^ is_mirrored[patches], -1, 1)
 
-    triangles, weights = surface.scatter(min(4 * len(areas) + 2000, _MOST_PROBES))
-    probes, own = surface.points(triangles, weights), triangles.cpu().numpy()
+    triangles, weights = surface.sample_by_area(min(4 * len(areas) + 2000, _MOST_PROBES))
+    sample_points, own = surface.points(triangles, weights), triangles.cpu().numpy()
     normals = surface.planes[triangles, :3] * weights.new_tensor(signs[own, None])
     front, back = (
-        np.bincount(sheets[own], sky.openness(replace(probes, normals=side)).cpu().numpy(), len(is_mixed))
+        np.bincount(
+            patches[own], sky.ambient_visibility(replace(sample_points, normals=side)).cpu().numpy(), len(is_mixed)
+        )
         for side in (normals, -normals)
     )
-    is_enclosed = front < _ENCLOSED * np.bincount(sheets[own], minlength=len(is_mixed))
-    is_unsure = np.bincount(sheets, areas * flipped) > _MIXED * np.bincount(sheets, areas)
-    is_inside_out = ((is_enclosed & (back > 4 * front)) | (is_unsure & (back > front)))[sheets]
+    is_enclosed = front < _ENCLOSED * np.bincount(patches[own], minlength=len(is_mixed))
+    is_unsure = np.bincount(patches, areas * flipped) > _MIXED * np.bincount(patches, areas)
+    is_inside_out = ((is_enclosed & (back > 4 * front)) | (is_unsure & (back > front)))[patches]
 
     # Where windings differ, smooth normals cancel, so there the faces' own are averaged anew.
     faces = surface.planes[:, :3] * weights.new_tensor(np.where(is_inside_out, -signs, signs)[:, None])
@@ -71,19 +73,21 @@ def turned_outwards(surface: Surface, sky: Sky) -> Surface:
     smooth = torch.nn.functional.normalize(sums[corners], dim=2)
     smooth = smooth.where((smooth * faces[:, None]).sum(2, keepdim=True) > _CREASE, faces[:, None])
     mixed, turned = (
-        torch.tensor(each, device=surface.device)[:, None, None] for each in (is_mixed[sheets], is_inside_out)
+        torch.tensor(each, device=surface.device)[:, None, None] for each in (is_mixed[patches], is_inside_out)
     )
     return replace(surface, normals=smooth.where(mixed, (-surface.normals).where(turned, surface.normals)))
 
 
-def ambient_occlusion(surface: Surface, checkpoint: Callable[[], None]) -> Callable[[Points], Tensor]:
+def ambient_occlusion(surface: DeviceMesh, check_cancelled: Callable[[], None]) -> Callable[[Points], Tensor]:
     """The openness of the side that is seen. Only the points' triangles and weights count."""
-    sky = Sky(surface, 96, 512, checkpoint)
+    sky = AmbientOcclusion(surface, 96, 512, check_cancelled)
     turned = turned_outwards(surface, sky)
-    return lambda points: sky.openness(turned.points(points.triangles, points.weights))
+    return lambda points: sky.ambient_visibility(turned.points(points.triangles, points.weights))
 
 
-def hidden_share(surface: Surface, like: Surface, checkpoint: Callable[[], None]) -> float:
+def hidden_share(surface: DeviceMesh, like: DeviceMesh, check_cancelled: Callable[[], None]) -> float:
     """The share that is all but enclosed, at points spread over `like`, so that two poses are judged at the same."""
-    openness = Sky(surface, 24, 256, checkpoint).openness(surface.points(*like.scatter(10_000)))
-    return float((openness < _ENCLOSED).float().mean())
+    ambient_visibility = AmbientOcclusion(surface, 24, 256, check_cancelled).ambient_visibility(
+        surface.points(*like.sample_by_area(10_000))
+    )
+    return float((ambient_visibility < _ENCLOSED).float().mean())

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from gesso_backend.geometry.indexing import pick, ranges
+from gesso_backend.geometry.indexing import gather_columns, ranges
 
 BATCH = 2**19
 
@@ -71,17 +71,17 @@ def _fragments(
     coordinates: (3, vertices). lines: (2, vertices), the next column and row. corners: (3, triangles).
     """
     # Most triangles of a dense mesh hold no pixel centre, and go no further.
-    a, b, c = pick(lines, corners).unbind(1)
+    a, b, c = gather_columns(lines, corners).unbind(1)
     wide, tall = ((a - b).abs() + (b - c).abs()).unbind()
     kept = (wide * tall).nonzero()[:, 0]
-    a, b, c = pick(coordinates, pick(corners, kept)).unbind(1)
+    a, b, c = gather_columns(coordinates, gather_columns(corners, kept)).unbind(1)
     a, b = _upwards(a, b)
     b, c = _upwards(b, c)
     sorted_corners = torch.cat([*_upwards(a, b), c])
 
     first, last = _next_centre(sorted_corners[[1, 7]], size).long()
     for owners, rows in ranges(first, last, BATCH):
-        bottom, middle, top = pick(sorted_corners, owners).split(3)
+        bottom, middle, top = gather_columns(sorted_corners, owners).split(3)
         y = rows + 0.5
         below = y < middle[1]
         long = _crossing(bottom, top, y)
@@ -92,7 +92,10 @@ def _fragments(
         lines_of_spans = torch.cat([left, slopes[None]])
         places = torch.stack([kept.index_select(0, owners), rows * size])
         for spans, columns in ranges(_next_centre(left[0], size).long(), _next_centre(right[0], size).long(), BATCH):
-            (x, depth, slope), (triangles, row_starts) = pick(lines_of_spans, spans), pick(places, spans)
+            (x, depth, slope), (triangles, row_starts) = (
+                gather_columns(lines_of_spans, spans),
+                gather_columns(places, spans),
+            )
             yield triangles, row_starts + columns, depth + (columns + 0.5 - x) * slope
 
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample, pad
 
-from gesso_backend.geometry.device_mesh import Points, Surface
-from gesso_backend.geometry.indexing import pick
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
+from gesso_backend.geometry.indexing import gather_columns
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.raster import barycentrics, pixel_centres, rasterise
 
@@ -19,7 +19,7 @@ _FARTHEST_GREY = 0.2  # in the depth map, so that the far side still differs fro
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Visibility:
     """Where a view sees some of the points it was asked about."""
 
     index: Tensor  # (seen,), into those points
@@ -31,11 +31,11 @@ class Sighting:
 
     def bilinear(self, image: Tensor) -> Tensor:
         """(seen, channels) from (channels, size, size), never mixing across an outline."""
-        return (pick(image.flatten(1), self.taps) * self.tap_weights).sum(1).T
+        return (gather_columns(image.flatten(1), self.taps) * self.tap_weights).sum(1).T
 
     def bicubic(self, image: Tensor) -> Tensor:
         """Sharper than `bilinear`. It stays within the colours of the taps, so it neither rings nor leaks."""
-        taps = pick(image.flatten(1), self.taps)
+        taps = gather_columns(image.flatten(1), self.taps)
         cubic = self.sample(image, "bicubic").T.clamp(taps.amin(1), taps.amax(1))
         whole = (self.tap_weights.amin(0) > 0) & (self.support > 0.9)
         return cubic.where(whole, (taps * self.tap_weights).sum(1)).T
@@ -49,7 +49,7 @@ class Sighting:
 class View:
     """A surface rasterised from a camera. Row 0 of its images is the top."""
 
-    def __init__(self, surface: Surface, camera: Camera, size: int) -> None:
+    def __init__(self, surface: DeviceMesh, camera: Camera, size: int) -> None:
         self.surface, self.camera, self.size = surface, camera, size
         test = self._is_solid if surface.solid else None
         self.raster = rasterise(camera.project(surface.positions, size), surface.triangles, size, test)
@@ -78,7 +78,9 @@ class View:
         return self.surface.points(triangles, self._weights_at(triangles, pixels))
 
     def _weights_at(self, triangles: Tensor, pixels: Tensor) -> Tensor:
-        corners = pick(self.surface.positions.T, pick(self.surface.triangles.T, triangles.long()))  # (3 axes, 3, n)
+        corners = gather_columns(
+            self.surface.positions.T, gather_columns(self.surface.triangles.T, triangles.long())
+        )  # (3 axes, 3, n)
         projected = self.camera.project(corners.flatten(1).T, self.size).T.view(3, 3, -1).permute(2, 1, 0)
         return barycentrics(projected[..., :2], pixel_centres(pixels, self.size))
 
@@ -103,20 +105,22 @@ class View:
             inside = inside & inside.roll(1, 0) & inside.roll(-1, 0) & inside.roll(1, 1) & inside.roll(-1, 1)
         return total / reach
 
-    def sight(self, points: Points) -> Sighting:
+    def project_visible(self, points: Points) -> Visibility:
         projected = self.camera.project(points.positions, self.size).T
         # One look-up rejects most hidden points before the four that decide.
         column, row = projected[:2].clamp(0, self.size - 1).int()
         in_frame = (projected[:2] - self.size / 2).abs().amax(0) < self.size / 2
         near_enough = projected[2] - 1 < self._farthest_around.view(-1).index_select(0, row * self.size + column)
         index = (in_frame & near_enough).nonzero()[:, 0]
-        projected, (x, y, z) = pick(projected, index), pick(points.positions.T, index)
+        projected, (x, y, z) = gather_columns(projected, index), gather_columns(points.positions.T, index)
 
         # A pixel shows a point's surface if the point lies in the plane of its triangle. Depth alone could not tell a
         # slope from a layer just beneath, as under a label.
         taps, weights = _bilinear_taps(projected[:2], self.size)
-        shown, depths = (pick(image.view(1, -1), taps)[0] for image in (self.raster.triangles, self.raster.depth))
-        planes = pick(self.surface.planes.T, shown.clamp_min(0).long())  # (4, 4 taps, points)
+        shown, depths = (
+            gather_columns(image.view(1, -1), taps)[0] for image in (self.raster.triangles, self.raster.depth)
+        )
+        planes = gather_columns(self.surface.planes.T, shown.clamp_min(0).long())  # (4, 4 taps, points)
         off_plane = planes[3].addcmul(planes[0], x).addcmul_(planes[1], y).addcmul_(planes[2], z).abs_()
         off_plane *= self.size / self.camera.width / _CURVATURE
         doubt = off_plane.maximum(depths.sub_(projected[2]).abs_().div_(_CLIFF))
@@ -127,11 +131,11 @@ class View:
         # Smooth normals keep a low-poly mesh's facets out of the blend, but may not overrule a face that is edge-on.
         toward = -self.camera.axes(projected.device)[2]
         most = 1.25 * (toward @ planes[:3].flatten(1)).view_as(weights).abs_().mul_(weights).sum(0)
-        facing = (toward @ pick(points.normals.T, index)).clamp(-most, most)
+        facing = (toward @ gather_columns(points.normals.T, index)).clamp(-most, most)
         seen = ((support > 0.05) & (facing.abs() > MIN_FACING)).nonzero()[:, 0]
-        grid = pick(projected[:2], seen).T * (2 / self.size) - 1
+        grid = gather_columns(projected[:2], seen).T * (2 / self.size) - 1
         index, facing, support = (each.index_select(0, seen) for each in (index, facing, support))
-        return Sighting(index, grid, facing, support, pick(taps, seen), pick(weights, seen))
+        return Visibility(index, grid, facing, support, gather_columns(taps, seen), gather_columns(weights, seen))
 
     @cached_property
     def _farthest_around(self) -> Tensor:

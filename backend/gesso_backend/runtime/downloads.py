@@ -11,7 +11,7 @@ from gesso_backend.core import disk, paths
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.registry.hub_repos import Source
+from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.service_requests import DownloadRequest
 from gesso_backend.runtime import hub
 from gesso_backend.runtime.hub import Remote
@@ -47,10 +47,10 @@ def _locked(folder: str, reporter: Reporter) -> Iterator[None]:
         lock.release()
 
 
-def _download(sources: list[Source], reporter: Reporter) -> None:
+def _download(sources: list[HubRepo], reporter: Reporter) -> None:
     reporter.stage("Asking the hub")
     wanted = [(source, name) for source in sources for name in source.missing_from(source.own_folder)]
-    remotes = [hub.describe(source, name, reporter.checkpoint) for source, name in wanted]
+    remotes = [hub.describe(source, name, reporter.check_cancelled) for source, name in wanted]
     cached = [_prepare(remote, reporter) for remote in remotes]
     total, done = sum(remote.size for remote in remotes), sum(_part(remote).stat().st_size for remote in remotes)
     disk.require_room(paths.home(), total - done + _HEADROOM, "The download")
@@ -59,8 +59,8 @@ def _download(sources: list[Source], reporter: Reporter) -> None:
     for remote, copy in zip(remotes, cached, strict=True):
         if copy:
             _copy(copy, _part(remote), reporter)
-        hub.fetch(remote, _part(remote), reporter.count, reporter.checkpoint)
-        if not remote.matches(_part(remote), reporter.checkpoint):
+        hub.fetch(remote, _part(remote), reporter.count, reporter.check_cancelled)
+        if not remote.matches(_part(remote), reporter.check_cancelled):
             _part(remote).unlink()
             cause = f"{remote.name} of {remote.source.repository} failed its checksum, and was discarded."
             raise GessoError(Code.NETWORK, cause, "Try again. If it recurs, a proxy or mirror is changing the file.")
@@ -73,9 +73,9 @@ def _prepare(remote: Remote, reporter: Reporter) -> Path | None:
     if (target := source.own_folder / remote.name).exists() and not source.downloaded(remote.name):
         cause = f"{target} is incomplete, and Gesso did not download it."
         raise GessoError(Code.FILE, cause, "Finish copying it or delete it, and try again.")
-    source.workshop.mkdir(parents=True, exist_ok=True)
+    source.staging_dir.mkdir(parents=True, exist_ok=True)
     for cached in (snapshot / remote.name for snapshot in source.snapshots()):
-        if remote.matches(cached, reporter.checkpoint):
+        if remote.matches(cached, reporter.check_cancelled):
             part.unlink(missing_ok=True)
             try:
                 part.hardlink_to(cached.resolve())

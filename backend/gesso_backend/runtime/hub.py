@@ -17,7 +17,7 @@ from huggingface_hub.errors import OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry.hub_repos import Source
+from gesso_backend.core.registry.hub_repos import HubRepo
 
 STALL_SECONDS = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, 120)  # beyond which the backend would seem to hang
 _TRIES = 4  # in a row that bring nothing
@@ -30,25 +30,25 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Remote:
-    source: Source
+    source: HubRepo
     name: str
     size: int
     digest: str  # SHA-256 for a large file, and git's SHA-1 for a small one
 
-    def matches(self, path: Path, checkpoint: Callable[[], None]) -> bool:
+    def matches(self, path: Path, check_cancelled: Callable[[], None]) -> bool:
         if not path.is_file() or path.stat().st_size != self.size:
             return False
         digest = hashlib.sha256() if len(self.digest) == 64 else hashlib.sha1(b"blob %d\0" % self.size)
         with path.open("rb") as file:
             while block := file.read(_BLOCK):
-                checkpoint()
+                check_cancelled()
                 digest.update(block)
         return digest.hexdigest() == self.digest
 
 
-def describe(source: Source, name: str, checkpoint: Callable[[], None]) -> Remote:
+def describe(source: HubRepo, name: str, check_cancelled: Callable[[], None]) -> Remote:
     """As the hub reports it for the pinned revision."""
-    headers = _persisting(lambda: _headers_of(_url(source, name)), source, name, checkpoint)
+    headers = _persisting(lambda: _headers_of(_url(source, name)), source, name, check_cancelled)
     digest = (headers.get("X-Linked-Etag") or headers.get("ETag", "")).removeprefix("W/").strip('"')
     size = headers.get("X-Linked-Size") or headers.get("Content-Length", "")
     if not size.isdigit() or not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", digest):
@@ -83,7 +83,7 @@ def _session() -> httpx2.Client:
         raise GessoError(Code.NETWORK, cause, "Its address must begin with http://, https:// or socks5://.") from None
 
 
-def fetch(remote: Remote, part: Path, advance: Callable[[int], None], checkpoint: Callable[[], None]) -> None:
+def fetch(remote: Remote, part: Path, advance: Callable[[int], None], check_cancelled: Callable[[], None]) -> None:
     """Appends to `part` until it has the file's size. `advance` hears of each change in that."""
 
     def attempt() -> None:
@@ -107,11 +107,15 @@ def fetch(remote: Remote, part: Path, advance: Callable[[int], None], checkpoint
 
     part.touch()
     if part.stat().st_size < remote.size:
-        _persisting(attempt, remote.source, remote.name, checkpoint, lambda: part.stat().st_size)
+        _persisting(attempt, remote.source, remote.name, check_cancelled, lambda: part.stat().st_size)
 
 
 def _persisting(
-    attempt: Callable[[], T], source: Source, name: str, checkpoint: Callable[[], None], gained: Callable[[], int] = int
+    attempt: Callable[[], T],
+    source: HubRepo,
+    name: str,
+    check_cancelled: Callable[[], None],
+    gained: Callable[[], int] = int,
 ) -> T:
     failures, best = 0, gained()
     while True:
@@ -127,7 +131,7 @@ def _persisting(
                 raise _explanation(error, response, source, name) from None  # its text may hold a signed address
         until = time.monotonic() + pause
         while time.monotonic() < until:
-            checkpoint()
+            check_cancelled()
             time.sleep(0.1)
 
 
@@ -142,7 +146,7 @@ def _pause(response: httpx2.Response | None, failures: int) -> float | None:
     return seconds if seconds <= _LONGEST_WAIT else None
 
 
-def _explanation(error: Exception, response: httpx2.Response | None, source: Source, name: str) -> GessoError:
+def _explanation(error: Exception, response: httpx2.Response | None, source: HubRepo, name: str) -> GessoError:
     resume = "Try again later; the download goes on where it stopped."
     match response.status_code if response is not None else None:
         case 401 | 403:
@@ -163,7 +167,7 @@ def _explanation(error: Exception, response: httpx2.Response | None, source: Sou
     return GessoError(Code.NETWORK, cause, remedy)
 
 
-def _url(source: Source, name: str) -> str:
+def _url(source: HubRepo, name: str) -> str:
     return hf_hub_url(source.repository, name, revision=source.revision)
 
 

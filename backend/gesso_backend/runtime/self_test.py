@@ -1,4 +1,4 @@
-"""The probe job: the operations that a painter is made of, on the device, checked against the CPU."""
+"""The probe job: the operations that an image model is made of, on the device, checked against the CPU."""
 
 import platform
 import sys
@@ -11,14 +11,14 @@ from torch.nn.functional import conv2d, scaled_dot_product_attention
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.service_requests import ProbeResult
 from gesso_backend.runtime import attention, devices
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.runtime.model_cache import ModelCache
 
 PEAK = "Last job's peak"
 _PACKAGES = ("diffusers", "transformers", "peft", "huggingface-hub", "numpy")
 
 
 @torch.inference_mode()
-def run(models: Library) -> ProbeResult:
+def run(models: ModelCache) -> ProbeResult:
     device, dtype = models.device, devices.precision(models.device)
     values = torch.randn(32, 32, 16, 16, generator=torch.Generator().manual_seed(0))
     if not torch.allclose(_exercise(values.to(device, dtype)).float().cpu(), _exercise(values), atol=0.05):

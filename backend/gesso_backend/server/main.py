@@ -25,11 +25,11 @@ from gesso_backend.server.worker import Worker
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("gesso_backend").setLevel(logging.INFO)  # not all: the HTTP client would log signed addresses
-    lifeline = _take_standard_input()
-    secret = lifeline.readline().strip()
+    parent_pipe = _take_standard_input()
+    secret = parent_pipe.readline().strip()
     if not secret:
         sys.exit("The backend needs a secret on its standard input.")
-    threading.Thread(target=_exit_when_closed, args=(lifeline,), name="lifeline", daemon=True).start()
+    threading.Thread(target=_exit_when_closed, args=(parent_pipe,), name="lifeline", daemon=True).start()
     port_file, idle_seconds = Path(sys.argv[1]), float(sys.argv[2])
     worker = Cluster(sys.argv[3], int(sys.argv[4])) if sys.argv[3:] else Worker(JobRunner(), idle_seconds or None)
     asyncio.run(_listen(worker, secret, port_file))
@@ -37,13 +37,13 @@ def main() -> None:
 
 def _take_standard_input() -> TextIO:
     """On Windows, loading a DLL hangs while another thread is reading descriptor 0, so the pipe moves off it."""
-    lifeline = os.fdopen(os.dup(0))
+    parent_pipe = os.fdopen(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    return lifeline
+    return parent_pipe
 
 
-def _exit_when_closed(lifeline: TextIO) -> None:
-    lifeline.read()
+def _exit_when_closed(parent_pipe: TextIO) -> None:
+    parent_pipe.read()
     os._exit(0)  # at once, even in the middle of a step
 
 

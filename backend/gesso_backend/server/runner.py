@@ -12,13 +12,13 @@ from gesso_backend.core.errors import Code, GessoError, summary
 from gesso_backend.core.messages import Cancelled, Done, Event, Failed, Outcome, Request
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.service_requests import DownloadRequest
-from gesso_backend.features.mesh.spec import DressRequest, FuseRequest, SculptRequest
+from gesso_backend.features.mesh.spec import BakeRequest, ShapeRequest, SplatsToMeshRequest
 from gesso_backend.features.picture.spec import PictureRequest
 from gesso_backend.features.splats.spec import SplatRequest
 from gesso_backend.features.texture.spec import TextureRequest
 
 if TYPE_CHECKING:
-    from gesso_backend.runtime.model_cache import Library
+    from gesso_backend.runtime.model_cache import ModelCache
 
 log = logging.getLogger(__name__)
 
@@ -65,10 +65,10 @@ class JobRunner:
                 log.exception("The device no longer answers")
 
     @cached_property
-    def models(self) -> "Library":
-        from gesso_backend.runtime.model_cache import Library
+    def models(self) -> "ModelCache":
+        from gesso_backend.runtime.model_cache import ModelCache
 
-        return Library()
+        return ModelCache()
 
     def _run_on_device(self, request: Request, reporter: Reporter) -> Outcome:
         _import_the_libraries()
@@ -87,13 +87,13 @@ class JobRunner:
         match request:
             case TextureRequest():
                 return texture.run(request, self.models, reporter)
-            case SculptRequest():
+            case ShapeRequest():
                 return generate.run(request, self.models, reporter)
-            case FuseRequest():
+            case SplatsToMeshRequest():
                 return from_splats.run(request, self.models, reporter)
             case SplatRequest():
                 return splat.run(request, self.models, reporter)
-            case DressRequest():
+            case BakeRequest():
                 return bake.run(request, self.models, reporter)
             case PictureRequest():
                 return picture.run(request, self.models, reporter)

@@ -15,16 +15,16 @@ from gesso_backend.core.messages import (
     Event,
     Failed,
     Hello,
+    JobEvent,
     Preview,
     Progress,
     Refused,
-    Report,
     Request,
     Submit,
     Welcome,
 )
 from gesso_backend.server.ray.cluster import Cluster
-from gesso_backend.server.worker import Task, Worker
+from gesso_backend.server.worker import QueuedRequest, Worker
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Session:
         self._worker, self._reader, self._writer = worker, reader, writer
         self._decoder = framing.Decoder(_HANDSHAKE_BYTES)
         self._loop = asyncio.get_running_loop()
-        self._tasks: dict[int, Task] = {}
+        self._tasks: dict[int, QueuedRequest] = {}
         self._outbox: asyncio.Queue[memoryview | None] = asyncio.Queue()  # None ends it
         self._unsent_bytes = 0
 
@@ -77,7 +77,7 @@ class Session:
     def _handle(self, message: object) -> None:
         match message:
             case Submit(int(job), request) if isinstance(request, Request) and job not in self._tasks:
-                self._tasks[job] = Task(request, partial(self._report_from_any_thread, job))
+                self._tasks[job] = QueuedRequest(request, partial(self._report_from_any_thread, job))
                 self._worker.submit(self._tasks[job])
             case Cancel(int(job)):
                 if job in self._tasks:  # else it has just ended
@@ -94,11 +94,11 @@ class Session:
         elif self._unsent_bytes > _BACKLOG_BYTES:
             return  # Blender is busy, and later news will replace this
         try:
-            self._send(Report(job, event))
+            self._send(JobEvent(job, event))
         except GessoError as error:
             log.warning("A message was not sent: %s", error)
             if isinstance(event, Done):
-                self._send(Report(job, Failed.of(framing.too_large("result", error))))
+                self._send(JobEvent(job, Failed.of(framing.too_large("result", error))))
 
     async def _receive(self) -> object:
         while (message := self._decoder.take()) is None:

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Task:
+class QueuedRequest:
     request: Request
     emit: Callable[[Event], None]  # callable from any thread
     cancelled: threading.Event = field(default_factory=threading.Event)
@@ -31,10 +31,10 @@ class Task:
 class Worker:
     def __init__(self, runner: JobRunner, idle_seconds: float | None) -> None:
         self._runner, self._idle_seconds = runner, idle_seconds
-        self._queue: SimpleQueue[Task] = SimpleQueue()
+        self._queue: SimpleQueue[QueuedRequest] = SimpleQueue()
         threading.Thread(target=self._serve, name="jobs", daemon=True).start()
 
-    def submit(self, task: Task) -> None:
+    def submit(self, task: QueuedRequest) -> None:
         task.emit(Progress(QUEUED))
         self._queue.put(task)
 
@@ -46,6 +46,6 @@ class Worker:
             log.info("Leaving, for lack of work")
             os._exit(0)  # the only way to give back all of a GPU: its driver keeps hundreds of megabytes for a process
 
-    def _perform(self, task: Task) -> None:
+    def _perform(self, task: QueuedRequest) -> None:
         if task.claim.acquire(blocking=False):
             task.emit(self._runner.ending(task.request, Reporter(task.emit, task.cancelled.is_set)))

@@ -1,1 +1,1 @@
-"""From a surface and a painter to textures: plan views, denoise them in agreement, bake."""
+"""From a surface and an image model to textures: plan views, denoise them in agreement, bake."""

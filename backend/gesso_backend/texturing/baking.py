@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt, maximum_filter
 from torch import Tensor
 
-from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.rendering.atlas import Atlas, islands
-from gesso_backend.rendering.view import Sighting, View
+from gesso_backend.rendering.view import View, Visibility
 from gesso_backend.texturing.blended_views import SHARP
-from gesso_backend.texturing.blending import Layer, blend
+from gesso_backend.texturing.blending import ProjectedView, blend
 from gesso_backend.texturing.region import Region
-from gesso_backend.texturing.sampling.context import Underpainting
+from gesso_backend.texturing.sampling.context import InitTexture
 
 _BARE, _BARE_BYTE = 0.216, 128  # one grey, linear and in sRGB
 _PREVIEW_TEXELS = 384**2  # over all textures
@@ -66,14 +66,14 @@ def _nearest_inside(mask: NDArray[np.bool_]) -> Tensor:
     return torch.from_numpy(rows * mask.shape[1] + columns).flatten()
 
 
-def island_ranks(surface: Surface, views: Sequence[View], region: Region | None = None) -> Tensor:
+def island_ranks(surface: DeviceMesh, views: Sequence[View], region: Region | None = None) -> Tensor:
     """For `Atlas`: of stacked islands, the one most in view gives the paint to all, since a mix would show ghosts."""
     labels = islands(surface)
-    triangles, weights = surface.scatter(_RANKING_SAMPLES)
+    triangles, weights = surface.sample_by_area(_RANKING_SAMPLES)
     points = surface.points(triangles, weights)
     seen = torch.zeros(len(points), device=surface.device)
     for view in views:
-        seen[view.sight(points).index] = 1
+        seen[view.project_visible(points).index] = 1
     shares = torch.zeros_like(surface.areas).scatter_reduce_(0, labels[triangles], seen, "mean", include_self=False)
     # In coarse steps, so that the halves of a mirrored mesh tie, and all islands are taken from the same half.
     ranks = -(4 * shares[labels]).round()
@@ -85,24 +85,24 @@ def island_ranks(surface: Surface, views: Sequence[View], region: Region | None 
 class PreviewBaker:
     """Small, unfilled textures of work in progress."""
 
-    def __init__(self, surface: Surface, ranks: Tensor, under: Underpainting | None = None) -> None:
-        self._under = under
+    def __init__(self, surface: DeviceMesh, ranks: Tensor, init: InitTexture | None = None) -> None:
+        self._under = init
         count = int(surface.textures.max()) + 1
         size = max(int((_PREVIEW_TEXELS / count) ** 0.5), 32)
         self._atlases = [Atlas(surface, texture, size, ranks) for texture in range(count)]
-        self._sightings: dict[tuple[View, int], Sighting] = {}
+        self._visibilities: dict[tuple[View, int], Visibility] = {}
 
-    def bake(self, layers: Sequence[Layer]) -> NDArray[np.uint8]:
+    def bake(self, projections: Sequence[ProjectedView]) -> NDArray[np.uint8]:
         def paint(texture: int, points: Points) -> Tensor:
-            def sight(view: View, points: Points) -> Sighting:
-                if (view, texture) not in self._sightings:  # so small an atlas is one batch, the same each time
-                    self._sightings[view, texture] = view.sight(points)
-                return self._sightings[view, texture]
+            def project_visible(view: View, points: Points) -> Visibility:
+                if (view, texture) not in self._visibilities:  # so small an atlas is one batch, the same each time
+                    self._visibilities[view, texture] = view.project_visible(points)
+                return self._visibilities[view, texture]
 
-            colours, quality = blend(layers, points, SHARP, Sighting.bilinear, sight)
-            if not (under := self._under):
+            colours, quality = blend(projections, points, SHARP, Visibility.bilinear, project_visible)
+            if not (init := self._under):
                 return colours.where(quality[:, None] > 0, _BARE)
-            painted = (quality > 0) & (under.region.holds(points) if under.region else True)
-            return colours.where(painted[:, None], under.colours(points))
+            painted = (quality > 0) & (init.region.holds(points) if init.region else True)
+            return colours.where(painted[:, None], init.colours(points))
 
         return np.stack([bake(atlas, partial(paint, texture)) for texture, atlas in enumerate(self._atlases)])

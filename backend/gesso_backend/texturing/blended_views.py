@@ -6,9 +6,9 @@ from functools import cached_property
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
-from gesso_backend.geometry.device_mesh import Points, Surface
-from gesso_backend.texturing.blending import Layer, blend, reproject
-from gesso_backend.texturing.nearest_fill import Lenders
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
+from gesso_backend.texturing.blending import ProjectedView, blend, reproject
+from gesso_backend.texturing.nearest_fill import NearestFill
 
 SHARP = 24  # the power of quality at which the best view leads, with seams a few degrees wide
 _SOFT = 2
@@ -16,47 +16,49 @@ _TONE_CELLS = 16  # across a view; anything finer than a cell or two is detail
 _SAMPLES = 40_000
 
 
-class Canvas:
+class BlendedViews:
     def __init__(
         self,
-        surface: Surface,
-        layers: Sequence[Layer] = (),
-        lenders: Points | None = None,
+        surface: DeviceMesh,
+        projections: Sequence[ProjectedView] = (),
+        fill_from: Points | None = None,
         beneath: Callable[[Points], Tensor] | None = None,
     ) -> None:
-        """An unseen point shows what is `beneath`, or else borrows from the `lenders`, which are all by default."""
-        self.surface, self.layers, self.lenders, self._beneath = surface, list(layers), lenders, beneath
+        """An unseen point shows what is `beneath`, or else borrows from the `fill_from`, which are all by default."""
+        self.surface, self.projections, self.fill_from, self._beneath = surface, list(projections), fill_from, beneath
 
-    def add(self, layer: Layer) -> None:
-        self.layers.append(layer)
+    def add(self, projection: ProjectedView) -> None:
+        self.projections.append(projection)
         vars(self).pop("_painted", None)
 
     def colours(self, points: Points) -> tuple[Tensor, Tensor]:
         """Colours (points, channels) and their quality, which is 0 where no view saw the point."""
-        colours, quality = blend(self.layers, points, SHARP)
+        colours, quality = blend(self.projections, points, SHARP)
         if (unseen := quality == 0).any():
-            colours[unseen] = (self._beneath or self._painted.lend)(points[unseen])
+            colours[unseen] = (self._beneath or self._painted.fill)(points[unseen])
         return colours, quality
 
     @cached_property
-    def _painted(self) -> Lenders:
-        samples = self.lenders or self.surface.points(*self.surface.scatter(_SAMPLES))
-        colours, quality = blend(self.layers, samples, SHARP)
-        if not quality.any():  # the views so far are edge-on to a sheet, or too wide to catch anything
+    def _painted(self) -> NearestFill:
+        samples = self.fill_from or self.surface.points(*self.surface.sample_by_area(_SAMPLES))
+        colours, quality = blend(self.projections, samples, SHARP)
+        if not quality.any():  # the views so far are edge-on to a plane, or too wide to catch anything
             colours, quality = colours + 0.2, quality + 1
-        return Lenders(samples[quality > 0], colours[quality > 0])
+        return NearestFill(samples[quality > 0], colours[quality > 0])
 
 
-def match_tones(layers: Sequence[Layer]) -> list[Layer]:
-    """Give every layer the broad tones of all the layers' mean, so that a sharp blend of them shows no seams.
+def match_tones(projections: Sequence[ProjectedView]) -> list[ProjectedView]:
+    """Give every view the broad tones of all the views' mean, so that a sharp blend of them shows no seams.
 
     The bake then has its low frequencies from every view and its high frequencies from the best.
     """
     matched = []
-    for layer in layers:
-        mask = layer.view.mask[None].float()
-        change = _blur((reproject(layers, layer, _SOFT) - layer.image) * mask) / _blur(mask).clamp_min(1e-6)
-        matched.append(layer.showing(layer.image + change))
+    for projection in projections:
+        mask = projection.view.mask[None].float()
+        change = _blur((reproject(projections, projection, _SOFT) - projection.image) * mask) / _blur(mask).clamp_min(
+            1e-6
+        )
+        matched.append(projection.showing(projection.image + change))
     return matched
 
 

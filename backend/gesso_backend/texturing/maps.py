@@ -1,4 +1,4 @@
-"""From a finished painting to the maps of one sheet."""
+"""From a finished painting to the maps of one tile."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import torch
 from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
-from gesso_backend.core.data import COLOUR, REGION, Bytes, Picture
+from gesso_backend.core.data import COLOUR, REGION, Bytes, ImageData
 from gesso_backend.geometry.device_mesh import Points
 from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.texturing.baking import bake_values
-from gesso_backend.texturing.blended_views import Canvas
-from gesso_backend.texturing.sampling.context import Underpainting
+from gesso_backend.texturing.blended_views import BlendedViews
+from gesso_backend.texturing.sampling.context import InitTexture
 
 _RELIEF = 0.01  # from black to white, where the surface spans 2
 _LARGEST_OCCLUSION = 1024  # pixels; it has no finer detail
@@ -22,28 +22,28 @@ _LARGEST_OCCLUSION = 1024  # pixels; it has no finer detail
 
 @dataclass(frozen=True)
 class Painting:
-    canvas: Canvas  # with linear colour, then perhaps roughness and metallic
+    blended: BlendedViews  # with linear colour, then perhaps roughness and metallic
     ranks: Tensor  # see `island_ranks`
-    under: Underpainting | None = None
+    init: InitTexture | None = None
 
     @property
     def channels(self) -> int:
-        return len(self.canvas.layers[0].image)
+        return len(self.blended.projections[0].image)
 
     def values(self, points: Points) -> Tensor:
-        """(points, channels + 1): as the canvas but in sRGB, and last the weight of this paint against the old."""
-        region = self.under.region if self.under else None
+        """(points, channels + 1): the blend in sRGB, and last the weight of this paint against the old."""
+        region = self.init.region if self.init else None
         weights = region.weights(points) if region else torch.ones_like(points.positions[:, 0])
         values = weights.new_zeros(len(points), self.channels)
         if (new := weights > 0).any():
-            values[new] = self.canvas.colours(points[new])[0]
+            values[new] = self.blended.colours(points[new])[0]
         return torch.cat([to_srgb(values[:, :3]), values[:, 3:], weights[:, None]], 1)
 
     def over_the_old(self, points: Points) -> Tensor:
         """`values`, with the colour as it will look."""
         values = self.values(points)
-        if self.under and self.under.region:
-            values[:, :3] = to_srgb(self.under.colours(points)).lerp(values[:, :3], values[:, -1:])
+        if self.init and self.init.region:
+            values[:, :3] = to_srgb(self.init.colours(points)).lerp(values[:, :3], values[:, -1:])
         return values
 
 
@@ -54,23 +54,23 @@ class Extras:
     occlusion: Callable[[Points], Tensor] | None = None
 
 
-def bake_sheet(
+def bake_tile(
     painting: Painting,
     texture: int,
     size: int,
-    under: Mapping[str, Picture],
+    init: Mapping[str, ImageData],
     extras: Extras,
     advance: Callable[[float], None],
-) -> dict[str, Picture]:
-    """With pictures `under` it, only their texels in the region and its padding change, and their size stays."""
-    surface, (height, width) = painting.canvas.surface, under[COLOUR].pixels.shape[:2] if under else (size, size)
+) -> dict[str, ImageData]:
+    """With pictures `init` it, only their texels in the region and its padding change, and their size stays."""
+    surface, (height, width) = painting.blended.surface, init[COLOUR].pixels.shape[:2] if init else (size, size)
     atlas = Atlas(surface, texture, (height, width), painting.ranks)
-    values, padding = (painting.values, max(height // 256, 4)) if under else (painting.over_the_old, None)
+    values, padding = (painting.values, max(height // 256, 4)) if init else (painting.over_the_old, None)
     baked = bake_values(atlas, values, painting.channels + 1, advance, padding)
     weights = baked[..., -1:]
 
-    def over(name: str, new: Bytes) -> Picture:
-        return _patched(under[name], new, weights, name == COLOUR) if name in under else Picture(new, name == COLOUR)
+    def over(name: str, new: Bytes) -> ImageData:
+        return _patched(init[name], new, weights, name == COLOUR) if name in init else ImageData(new, name == COLOUR)
 
     maps = {COLOUR: over(COLOUR, baked[..., :3])}
     if painting.channels > 3:
@@ -79,13 +79,13 @@ def bake_sheet(
         maps["normal"] = over("normal", _relief(maps[COLOUR], atlas, texture))
     if occlusion := extras.occlusion:
         small = Atlas(surface, texture, min(height, _LARGEST_OCCLUSION), painting.ranks)
-        maps["occlusion"] = Picture(bake_values(small, lambda points: occlusion(points)[:, None], 1), srgb=False)
+        maps["occlusion"] = ImageData(bake_values(small, lambda points: occlusion(points)[:, None], 1), srgb=False)
     if extras.region:
-        maps[REGION] = Picture(weights, srgb=False)
+        maps[REGION] = ImageData(weights, srgb=False)
     return maps
 
 
-def _patched(old: Picture, new: Bytes, weights: Bytes, is_colour: bool) -> Picture:
+def _patched(old: ImageData, new: Bytes, weights: Bytes, is_colour: bool) -> ImageData:
     pixels, changed = old.pixels.copy(), weights[..., 0] > 0
     paint = torch.from_numpy(new[changed]) / 255
     if is_colour and not old.srgb:
@@ -94,10 +94,10 @@ def _patched(old: Picture, new: Bytes, weights: Bytes, is_colour: bool) -> Pictu
     paint = paint * (255 if pixels.dtype == np.uint8 else torch.from_numpy(before[:, 3:]))  # floats are premultiplied
     after = before[:, :3] + weights[changed] / 255 * (paint.numpy() - before[:, :3])
     pixels[changed, :3] = after.round() if pixels.dtype == np.uint8 else after
-    return Picture(pixels, old.srgb)
+    return ImageData(pixels, old.srgb)
 
 
-def _relief(colour: Picture, atlas: Atlas, texture: int) -> Bytes:
+def _relief(colour: ImageData, atlas: Atlas, texture: int) -> Bytes:
     """A tangent-space normal map with green towards +v, which takes brightness for height."""
     own = atlas.surface.textures == texture
     a, b = (atlas.surface.uvs[own][:, 1:] - atlas.surface.uvs[own][:, :1]).unbind(1)

@@ -11,25 +11,25 @@ from torch import Tensor
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.geometry.connectivity import pieces
-from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 
 _FAINT = 0.01  # a value that counts as outside
 _FEATHER = 0.08  # of the root of the region's area
-_SAMPLES, _PROBES = 300_000, 20_000
+_SAMPLES, _COVERAGE_SAMPLES = 300_000, 20_000
 
 
 class Region:
     """The feather runs inwards, so nothing outside changes. A separate piece, such as a lock, is painted to its rim."""
 
-    def __init__(self, surface: Surface, values: Callable[[Points], Tensor], candidates: Tensor) -> None:
+    def __init__(self, surface: DeviceMesh, values: Callable[[Points], Tensor], candidates: Tensor) -> None:
         """`values` gives (points,) from 0 to 1. candidates: (triangles,), false where they are sure to be 0."""
         self._surface, self._values = surface, values
-        samples = surface.points(*surface.scatter(_SAMPLES, candidates))
+        samples = surface.points(*surface.sample_by_area(_SAMPLES, candidates))
         inside = samples[self.holds(samples)]
         self._area = float((surface.areas * candidates).sum()) * len(inside) / _SAMPLES
         if not self._area:
             raise GessoError(Code.INPUT, "The region to repaint is empty.", "Select faces, or paint the mask white.")
-        self.probes = inside[:: -(-len(inside) // _PROBES)]
+        self.sample_points = inside[:: -(-len(inside) // _COVERAGE_SAMPLES)]
         self.triangles = torch.zeros_like(candidates).index_fill_(0, inside.triangles, True)
 
     def holds(self, points: Points) -> Tensor:
@@ -47,12 +47,12 @@ class Region:
     def _edge(self) -> tuple[KDTree, float]:
         """The points just outside, and the feather's width."""
         surface, reach = self._surface, _FEATHER * self._area**0.5
-        corners, (low, high) = surface.positions[surface.triangles], self.probes.positions.aminmax(dim=0)
+        corners, (low, high) = surface.positions[surface.triangles], self.sample_points.positions.aminmax(dim=0)
         near = ((corners.amax(1) > low - reach) & (corners.amin(1) < high + reach)).all(1)
-        samples = surface.points(*surface.scatter(_SAMPLES, near))
+        samples = surface.points(*surface.sample_by_area(_SAMPLES, near))
         tree = KDTree(self._features(samples[~self.holds(samples)]))
         # A narrow strip must still reach its full weight.
-        depths = tree.query(self._features(self.probes[::16]), distance_upper_bound=reach, workers=-1)[0]
+        depths = tree.query(self._features(self.sample_points[::16]), distance_upper_bound=reach, workers=-1)[0]
         return tree, max(min(reach, float(np.median(depths))), 1e-6)
 
     @cached_property

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.rendering.camera import Camera, directions
 from gesso_backend.rendering.view import View
-from gesso_backend.texturing.blending import resolution, squareness, useful_width
+from gesso_backend.texturing.blending import facing_weight, resolution, useful_width
 
 WELL_SEEN = 0.5  # the quality at which a point needs no further view
 
@@ -22,28 +22,33 @@ _VIEW_GAIN, _CLOSE_UP_GAIN = 0.02, 0.003  # the least share of the visible surfa
 _MOST_MISSED, _LAST_RESORT_GAIN = 0.03, 0.0005  # while more than this is unseen, far smaller gains are taken
 _CLOSE_UP_ZOOM = 1.3
 _SURROUNDINGS, _MOST_ZOOM = 1.5, 8  # for a focus
-_PROBES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 128, 384
+_COVERAGE_SAMPLES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 128, 384
 
 
 class Planner:
-    """Measures coverage on probes spread evenly by area. `checkpoint` is called between slow pieces of work."""
+    """Measures coverage on points spread evenly by area. `check_cancelled` is called between slow pieces of work."""
 
     def __init__(
         self,
-        surface: Surface,
+        surface: DeviceMesh,
         view_size: int,
-        checkpoint: Callable[[], None] = lambda: None,
+        check_cancelled: Callable[[], None] = lambda: None,
         focus: Points | None = None,
-        surveys: dict[bytes, Tensor] | None = None,
+        visibility_cache: dict[bytes, Tensor] | None = None,
     ) -> None:
         """With a `focus`, only those points count, and the cameras frame them with some of their surroundings.
 
-        `surveys` keeps the slow part of the last plan, for the next take of the same mesh.
+        `visibility_cache` keeps the slow part of the last plan, for the next take of the same mesh.
         """
-        self._surface, self._size, self._checkpoint, self._focused = surface, view_size, checkpoint, bool(focus)
-        probes = focus or surface.points(*surface.scatter(_PROBES))
-        self._probes = probes[surface.is_solid(probes)]
-        if not self._probes:
+        self._surface, self._size, self._check_cancelled, self._focused = (
+            surface,
+            view_size,
+            check_cancelled,
+            bool(focus),
+        )
+        sample_points = focus or surface.points(*surface.sample_by_area(_COVERAGE_SAMPLES))
+        self._samples = sample_points[surface.is_solid(sample_points)]
+        if not self._samples:
             raise GessoError(Code.INPUT, "The alpha of the materials cuts away all that was to be painted.")
         self._subject = focus.positions if focus else surface.positions
         whole, own = (
@@ -51,10 +56,12 @@ class Planner:
         )
         self._width = min(max(_SURROUNDINGS * own, whole / _MOST_ZOOM), whole)
         self._candidates = [self._framed(camera) for camera in directions(_CANDIDATES)]
-        # (candidates, probes). An orthographic camera sees the same points however it pans or zooms.
-        self._offers = self._survey({} if surveys is None else surveys).to(surface.device, copy=True)
-        self._visible = self._offers.any(0)
-        self._best = torch.zeros_like(self._offers[0])
+        # (candidates, sample points). An orthographic camera sees the same points however it pans or zooms.
+        self._candidate_visibility = self._visibility_from_candidates(
+            {} if visibility_cache is None else visibility_cache
+        ).to(surface.device, copy=True)
+        self._visible = self._candidate_visibility.any(0)
+        self._best = torch.zeros_like(self._candidate_visibility[0])
 
     @property
     def seen_share(self) -> float:
@@ -72,7 +79,7 @@ class Planner:
         fewest = 1 if self._focused else _FEWEST_VIEWS
         while len(views) < (count or _MOST_VIEWS):
             # The second term spreads out the views that come after everything is well seen.
-            gains = self._gains().sum(1) + 0.01 * (self._offers - self._best).clamp_min(0).sum(1)
+            gains = self._gains().sum(1) + 0.01 * (self._candidate_visibility - self._best).clamp_min(0).sum(1)
             if not count and len(views) >= fewest and gains.max() <= _VIEW_GAIN * self._visible.sum():
                 break
             views.append(self._add(self._candidates[int(gains.argmax())]))
@@ -92,31 +99,33 @@ class Planner:
             if gains[index, framed].sum() <= least * self._visible.sum():
                 break
             views.append(self._add(camera))
-            self._offers[index, framed] = 0  # or an offer that the finer view did not bear out would be taken again
+            self._candidate_visibility[index, framed] = (
+                0  # or an offer that the finer view did not bear out would be taken again
+            )
         return views
 
-    def _survey(self, surveys: dict[bytes, Tensor]) -> Tensor:
+    def _visibility_from_candidates(self, visibility_cache: dict[bytes, Tensor]) -> Tensor:
         digest = hashlib.sha256(repr(self._candidates).encode())
-        for array in (self._surface.positions, self._surface.triangles, self._probes.positions, self._probes.normals):
+        for array in (self._surface.positions, self._surface.triangles, self._samples.positions, self._samples.normals):
             digest.update(array.contiguous().cpu().numpy().data)
-        if (key := digest.digest()) not in surveys:
-            offers = [self._quality(self._view(camera, _CANDIDATE_SIZE)) for camera in self._candidates]
-            surveys.clear()
-            surveys[key] = torch.stack(offers).cpu()
-        return surveys[key]
+        if (key := digest.digest()) not in visibility_cache:
+            visibility = [self._quality(self._view(camera, _CANDIDATE_SIZE)) for camera in self._candidates]
+            visibility_cache.clear()
+            visibility_cache[key] = torch.stack(visibility).cpu()
+        return visibility_cache[key]
 
     def _gains(self) -> Tensor:
-        """(candidates, probes). Most of a probe's worth is in being seen at all, and the rest in being seen well."""
+        """(candidates, points). Most of a point's worth is in being seen at all, and the rest in being seen well."""
 
         def worth(quality: Tensor) -> Tensor:
             return 0.7 * (quality > 0) + 0.3 * (quality / WELL_SEEN).clamp_max(1)
 
-        return (worth(self._offers) - worth(self._best)).clamp_min(0)
+        return (worth(self._candidate_visibility) - worth(self._best)).clamp_min(0)
 
     def _best_frame(self, candidate: int, gains: Tensor, width: float) -> tuple[Camera, Tensor]:
-        """The candidate, panned to where it gains most, and which probes lie in that frame."""
+        """The candidate, panned to where it gains most, and which sample points lie in that frame."""
         camera = self._candidates[candidate]
-        plane = self._probes.positions @ camera.axes(gains.device)[:2].T
+        plane = self._samples.positions @ camera.axes(gains.device)[:2].T
 
         def within(centres: Tensor) -> Tensor:
             return ((plane - centres[..., None, :]).abs() < 0.45 * width).all(-1)
@@ -134,13 +143,13 @@ class Planner:
         return replace(camera, width=max(camera.width, self._width))
 
     def _view(self, camera: Camera, size: int) -> View:
-        self._checkpoint()
+        self._check_cancelled()
         return View(self._surface, camera, size)
 
     def _quality(self, view: View) -> Tensor:
-        sighting = view.sight(self._probes)
-        quality = self._probes.positions.new_zeros(len(self._probes))
-        return quality.index_put_((sighting.index,), squareness(sighting))
+        visibility = view.project_visible(self._samples)
+        quality = self._samples.positions.new_zeros(len(self._samples))
+        return quality.index_put_((visibility.index,), facing_weight(visibility))
 
     def _add(self, camera: Camera) -> View:
         view = self._view(camera, self._size)

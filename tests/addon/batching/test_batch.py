@@ -115,7 +115,7 @@ def test_a_check_lists_every_problem_and_touches_nothing(tmp_path):
         "There is no file at": {"input": tmp_path / "none.glb"},
         "could not be read, and may be damaged": {"input": tmp_path / "cut.glb"},
         "would overwrite": {"name": "a"},
-        'no painter named "nope"': {"model": "nope"},
+        'no image model named "nope"': {"model": "nope"},
         'Did you mean "seed"': {"sead": 1},
         "broken.png is damaged": {"mask": tmp_path / "broken.png"},
         'a prompt for "Lid"': {"prompts": {"Lid": "blue"}},
@@ -217,12 +217,12 @@ def test_the_panel_queues_cancels_and_retries(tmp_path):
         assert not bpy.ops.gesso.run_batch.poll()
         bpy.context.scene.gesso_batch.output = str(tmp_path)
         bpy.ops.gesso.run_batch()
-        batch = scheduler.chores[scheduler.BATCH]
+        batch = scheduler.tasks[scheduler.BATCH]
         until(lambda: batch.done or batch.rows[0].status.fraction > 0)
         bpy.ops.gesso.cancel_row(index=0)
         assert states(batch.result()) == {"Slow": "cancelled", "Quick": "done"}
         bpy.ops.gesso.retry()
-        report = scheduler.chores[scheduler.BATCH].result()
+        report = scheduler.tasks[scheduler.BATCH].result()
         assert states(report) == {"Slow": "done", "Quick": "kept"}
         asked = report.rows[1].record.recipe["options"]
         assert asked == json.loads(

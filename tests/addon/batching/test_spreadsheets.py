@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gesso.batching import naming, rows, spreadsheets
-from gesso.batching.spreadsheets import Entry
+from gesso.batching.spreadsheets import RowInput
 from gesso_backend.core import recipes
 from gesso_backend.core.errors import GessoError
 from gesso_backend.features.texture.spec import TextureOptions
@@ -30,7 +30,7 @@ def folder(tmp_path_factory):
 
 def parse(folder, text, **defaults):
     (folder / "jobs.csv").write_bytes(text if isinstance(text, bytes) else text.encode(errors="replace"))
-    return rows.from_entries(spreadsheets.read(folder / "jobs.csv"), Entry("", defaults, Path.cwd()))
+    return rows.from_entries(spreadsheets.read(folder / "jobs.csv"), RowInput("", defaults, Path.cwd()))
 
 
 def as_text(table, **dialect):
@@ -40,8 +40,8 @@ def as_text(table, **dialect):
 
 def test_a_clean_sheet(folder):
     first, second = parse(folder, as_text([HEADER, *ROWS]), size="512", views="3")
-    assert (first.label, first.name, first.task.file) == ("Row 2", "café", str(folder.resolve() / "props/café.glb"))
-    assert first.task.options == {
+    assert (first.label, first.name, first.job.file) == ("Row 2", "café", str(folder.resolve() / "props/café.glb"))
+    assert first.job.options == {
         "prompt": ROWS[0][1],
         "guidance": 7.5,
         "negative_prompt": "text\nlogo",
@@ -50,8 +50,8 @@ def test_a_clean_sheet(folder):
         "size": 512,
         "views": 3,
     }
-    assert (second.name, second.task.kind, second.task.suffix) == ("Stuhl", "mesh", ".fbx")
-    assert second.task.options == {"prompt": "a chair", "triangles": 12_000, "size": 512}
+    assert (second.name, second.job.kind, second.job.suffix) == ("Stuhl", "mesh", ".fbx")
+    assert second.job.options == {"prompt": "a chair", "triangles": 12_000, "size": 512}
 
 
 @given(st.sampled_from(",;\t"), st.sampled_from(["\n", "\r\n", "\r"]), st.randoms(use_true_random=True))
@@ -78,7 +78,7 @@ def test_a_sheet_as_people_save_it_gives_the_same_jobs(folder, delimiter, newlin
         "\n", newline
     )
     found, clean = parse(folder, pick(["", "\N{BYTE ORDER MARK}"]) + text), parse(folder, as_text([HEADER, *ROWS]))
-    assert [(row.name, row.task) for row in found] == [(row.name, row.task) for row in clean]
+    assert [(row.name, row.job) for row in found] == [(row.name, row.job) for row in clean]
     assert found[1].label == f"Row {len(title) + 4}"
 
 
@@ -138,7 +138,7 @@ def test_all_that_is_wrong_with_a_row_is_named_and_the_others_stand(folder):
 def test_a_default_holds_only_where_it_fits(folder):
     recipe = recipes.new(TextureOptions("moss", steps=9), [])
     text = "input,kind,prompt,size\na.glb,,,256\na.glb\nb.png"
-    small, dense, mesh = (row.task for row in parse(folder, text, density=512, model="sdxl", recipe=recipe))
+    small, dense, mesh = (row.job for row in parse(folder, text, density=512, model="sdxl", recipe=recipe))
     assert (small.options, dense.options) == ({"size": 256, "model": "sdxl"}, {"density": 512, "model": "sdxl"})
     assert (small.inherited["steps"], mesh.kind, mesh.inherited, mesh.options["painter"]) == (9, "mesh", {}, "sdxl")
 
@@ -147,7 +147,7 @@ def test_a_default_holds_only_where_it_fits(folder):
 def test_rows_of_one_name_find_their_results_however_the_sheet_is_edited(before, after):
     numbered = ["a", "a_2", "a_3", "a_4", "a_5"]
     made = dict(zip(numbered, before, strict=False))
-    names = naming.reunited(["a"] * len(after), numbered[: len(after)], after, made.get)
+    names = naming.match_previous_names(["a"] * len(after), numbered[: len(after)], after, made.get)
     assert len(set(names)) == len(after)
     reused = sum(made.get(name) == job for name, job in zip(names, after, strict=True))
     assert reused == (Counter(before) & Counter(after)).total()
@@ -160,8 +160,8 @@ NAMES = (
 
 @given(st.lists(NAMES, min_size=1, max_size=8))
 def test_names_are_distinct_and_stay_in_the_folder(names):
-    entries = [Entry("", {"name": name, "input": "a.glb", "prompt": "red"}, Path()) for name in names]
-    found = [row.name for row in rows.from_entries(entries, Entry("", {}, Path()))]
+    entries = [RowInput("", {"name": name, "input": "a.glb", "prompt": "red"}, Path()) for name in names]
+    found = [row.name for row in rows.from_entries(entries, RowInput("", {}, Path()))]
     assert len({name.casefold() for name in found}) == len(names)
     for name in found:
         assert name[0] not in ".=+-@ " and name != "nul" and len(name.encode()) < 120
@@ -179,4 +179,4 @@ def test_any_text_gives_rows_or_a_clear_error(folder, pieces):
     except GessoError as error:
         assert "jobs.csv" in error.cause
     else:
-        assert all(bool(row.task) != bool(row.error) for row in found)
+        assert all(bool(row.job) != bool(row.error) for row in found)

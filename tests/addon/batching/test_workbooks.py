@@ -1,4 +1,4 @@
-"""Batch sheets as Excel workbooks."""
+"""Batch spreadsheets as Excel workbooks."""
 
 import datetime
 import io
@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 from gesso.batching import rows, spreadsheets
-from gesso.batching.spreadsheets import Entry
+from gesso.batching.spreadsheets import RowInput
 from gesso_backend.core.errors import GessoError
 
 
@@ -34,7 +34,7 @@ def parse(tmp_path):
                 for before, after in (replacements or {}).items():
                     text = text.replace(before, after)
                 new.writestr(name, text)
-        return rows.from_entries(spreadsheets.read(tmp_path / "jobs.xlsx"), Entry("", {}, Path()))
+        return rows.from_entries(spreadsheets.read(tmp_path / "jobs.xlsx"), RowInput("", {}, Path()))
 
     return parse
 
@@ -54,8 +54,8 @@ def test_numbers_truths_and_dates_mean_what_the_cells_show(parse):
     first, second = parse(book)
     assert [(row.label, row.name) for row in (first, second)] == [("Row 4", "2026-05-07"), ("Row 6", "007")]
     expected = {"prompt": "café\n赤", "size": 1024, "strength": 0.3, "refine": False, "seed": 2**31 - 1}
-    assert first.task.options == expected
-    assert second.task.options == {"prompt": "1984", "size": 512, "refine": True}
+    assert first.job.options == expected
+    assert second.job.options == {"prompt": "1984", "size": 512, "refine": True}
 
 
 def test_a_formula_gives_its_result_and_a_cell_without_one_is_the_rows_error(parse):
@@ -66,7 +66,7 @@ def test_a_formula_gives_its_result_and_a_cell_without_one_is_the_rows_error(par
         '<c r="C3">': '<c r="C3" t="str">',  # as Excel saves an empty result
     }
     eight, empty, uncalculated, date, broken = parse(workbook(Jobs=table), results)
-    assert (eight.task.options, empty.task.options) == ({"prompt": "red", "guidance": 8}, {"prompt": "red"})
+    assert (eight.job.options, empty.job.options) == ({"prompt": "red", "guidance": 8}, {"prompt": "red"})
     assert "The formula in C4 has no result yet" in str(uncalculated.error)
     assert "Guidance must be a number from 1 to 30, not '2026-05-07'" in str(date.error)
     assert "Cell B6 shows the error #REF!" in str(broken.error)
@@ -76,7 +76,7 @@ def test_a_merged_cell_holds_for_each_of_its_rows(parse):
     book = workbook(Jobs=[["Title"], ["input", "prompt", "size"], ["a.glb", "red", 256], [None, "blue"]])
     for cells in ("A1:C1", "A3:A4", "C3:C4"):
         book["Jobs"].merge_cells(cells)
-    assert [(Path(row.task.file).name, row.task.options["size"]) for row in parse(book)] == [("a.glb", 256)] * 2
+    assert [(Path(row.job.file).name, row.job.options["size"]) for row in parse(book)] == [("a.glb", 256)] * 2
 
 
 def test_every_visible_worksheet_of_jobs_is_read(parse):

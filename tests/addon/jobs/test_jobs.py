@@ -8,7 +8,7 @@ from mathutils.bvhtree import BVHTree
 
 import gesso
 from gesso.jobs import scheduler
-from gesso.jobs.job import State
+from gesso.jobs.job import JobState
 from gesso.scene.geometry import evaluation
 from gesso.scene.io import files
 from gesso.scene.shading import materials
@@ -58,7 +58,7 @@ class TestBlackShiftedOrHoledTexture:
         print(f"{close.mean():.2%}")
         assert close.mean() >= 0.99
         texels = scenes.pixels(result.images[0])
-        assert texels.min() >= 36  # the darkest that the painter uses is 38
+        assert texels.min() >= 36  # the darkest that the image model uses is 38
         assert texels.reshape(128, 8, 128, 8, 3).mean((1, 3)).min() >= 36  # mip 3
         assert "of the surface was seen" in result.notes[0]
 
@@ -134,7 +134,7 @@ class TestLanguageAndFileState:
         job = paint(add(calc_uvs=has_uvs), "endless", steps=150, wait=False)
         until(lambda: job.progress > 0 or not has_uvs)
         scenes.reset()
-        assert (job.state, scheduler.jobs) == (State.CANCELLED, [])
+        assert (job.state, scheduler.jobs) == (JobState.CANCELLED, [])
         assert colour(paint(add()).objects[0]) == near(RED)
 
     def test_after_an_edit_the_result_is_offered_not_applied(self):
@@ -143,7 +143,7 @@ class TestLanguageAndFileState:
         before = state()
         with pytest.raises(gesso.GessoError, match='The shape of "Cube" changed during the job'):
             job.result()
-        assert (job.state, state()) == (State.HELD, before)
+        assert (job.state, state()) == (JobState.HELD, before)
         assert colour(job.apply().objects[0]) == near(RED)
 
     def test_a_new_modifier_is_an_edit_too(self):

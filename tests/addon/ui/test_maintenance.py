@@ -8,7 +8,7 @@ from gesso import ui
 from gesso.client import library
 from gesso.features.texture.ui.panel import GESSO_OT_generate
 from gesso.jobs import scheduler
-from gesso.jobs.job import State
+from gesso.jobs.job import JobState
 from gesso_backend.core import paths
 from tests.client.test_library import lora
 from tests.support.own_models import save
@@ -41,14 +41,14 @@ def test_a_download_outlives_the_open_file_and_can_be_cancelled(home, monkeypatc
     monkeypatch.setattr(library, "download", endless)
     bpy.context.preferences.system.use_online_access = True
     bpy.ops.gesso.get_model(name="sd15")
-    (chore,) = scheduler.chores.values()
+    (task,) = scheduler.tasks.values()
     bpy.ops.wm.read_homefile(use_empty=True)
-    assert not chore.done
+    assert not task.done
     for obstructed in (lambda: gesso.models.get("sd15"), lambda: gesso.models.remove("sd15"), gesso.backend.remove):
         with pytest.raises(gesso.GessoError, match="Wait for"):
             obstructed()
-    bpy.ops.gesso.end_chore(subject=gesso.models.subject("sd15"))
-    assert chore.error.code == "cancelled"
+    bpy.ops.gesso.end_task(subject=gesso.models.subject("sd15"))
+    assert task.error.code == "cancelled"
 
 
 def test_free_gpu_and_disabling_in_mid_job_end_the_backend():
@@ -63,7 +63,7 @@ def test_free_gpu_and_disabling_in_mid_job_end_the_backend():
     pid = scheduler.backend.process.pid
     ui.unregister()
     ui.register()
-    assert (job.state, state(), until(lambda: gone(pid))) == (State.CANCELLED, before, True)
+    assert (job.state, state(), until(lambda: gone(pid))) == (JobState.CANCELLED, before, True)
     assert colour(cube) == near(RED)
 
 

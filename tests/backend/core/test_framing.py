@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from gesso_backend.core import framing
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.messages import Done, Preview, Report, Submit
+from gesso_backend.core.messages import Done, JobEvent, Preview, Submit
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest, TextureResult
 from tests.support import shapes
 
@@ -36,7 +36,7 @@ def frame(value, payload=b""):
 @given(st.lists(st.binary(max_size=50), max_size=4), st.text(), st.lists(st.integers(0, 900), max_size=8))
 def test_messages_survive_any_cuts(files, note, cuts):
     sent = [
-        Report(job, Done(TextureResult([{"colour": file} for file in files], {"seed": job}, [note])))
+        JobEvent(job, Done(TextureResult([{"colour": file} for file in files], {"seed": job}, [note])))
         for job in range(3)
     ]
     stream, decoder, received = b"".join(map(as_bytes, sent)), framing.Decoder(), []

@@ -8,19 +8,19 @@ import pytest
 import torch
 
 from benchmarks.gpu import requests, weights
-from gesso_backend.core.data import Coat, Picture, Solid
+from gesso_backend.core.data import ImageData, SurfaceAttribute, TriMesh
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.service_requests import ProbeRequest
 from gesso_backend.features.mesh import bake, from_splats
-from gesso_backend.features.mesh.spec import MeshOptions, SculptRequest
+from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest
 from gesso_backend.features.splats import run as splat
 from gesso_backend.features.texture.spec import Pose, TextureRequest
 from gesso_backend.geometry import voxel_index
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.runtime import devices, memory
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.server.runner import JobRunner
 from gesso_backend.texturing.sampling import sampler
 from tests.support import random_shape_generators, shapes
@@ -41,8 +41,8 @@ def a_leaf_and_a_wire():
         rest=Pose(mesh.positions, mesh.normals),
         prompts=["moss", "gold"],
         prompt_of=parts,
-        pictures=[Picture(255 * np.tri(16, dtype=np.uint8)[..., None], srgb=False)],
-        alpha=Coat(np.ones_like(mesh.normals[..., :1]), mesh.uvs, -parts),
+        pictures=[ImageData(255 * np.tri(16, dtype=np.uint8)[..., None], srgb=False)],
+        alpha=SurfaceAttribute(np.ones_like(mesh.normals[..., :1]), mesh.uvs, -parts),
         labels=parts,
     )
 
@@ -50,15 +50,15 @@ def a_leaf_and_a_wire():
 JOBS = requests.every_kind(small=True) | {"probe": ProbeRequest()}
 JOBS["texture, starter"] = PAINT = requests.compared_with_the_processor(small=True)["precision, starter"]
 JOBS["texture, a leaf and a wire"] = a_leaf_and_a_wire()
-JOBS["mesh, trellis from a prompt and a blockout"] = SculptRequest(
+JOBS["mesh, trellis from a prompt and a blockout"] = ShapeRequest(
     MeshOptions("a chair", model="trellis-text"),
-    blockout=Solid(shapes.ball().positions, shapes.ball().triangles),
+    blockout=TriMesh(shapes.ball().positions, shapes.ball().triangles),
     splats_suffice=True,
 )
 JOBS["mesh, starter from a picture and a blockout"] = replace(
     JOBS["mesh, trellis"],
     options=MeshOptions(image=("picture.png",), model="starter", steps=2, seed=1),
-    blockout=Solid(shapes.ball().positions, shapes.ball().triangles),
+    blockout=TriMesh(shapes.ball().positions, shapes.ball().triangles),
 )
 
 
@@ -73,8 +73,8 @@ def installed(tmp_path_factory):
 
 
 def starter(models):
-    """The painter that `PAINT` uses."""
-    return models.painter(catalogue.model("starter"))
+    """The image model that `PAINT` uses."""
+    return models.denoiser(catalogue.model("starter"))
 
 
 def run(request, runner=None):
@@ -154,9 +154,9 @@ def test_gesso_device_names_one_gpu_or_the_best_of_a_kind():
                 devices.best_device()
 
 
-def on_the_device(painter):
+def on_the_device(denoiser):
     """Gigabytes of weights, by where the simulator says that they are."""
-    networks = [painter.unet, painter.control, painter._embed_depth, painter.vae, *painter.text.networks]
+    networks = [denoiser.unet, denoiser.controlnet, denoiser._embed_depth, denoiser.vae, *denoiser.text.networks]
     return sum(weight.nbytes for network in networks for weight in network.parameters() if weight.is_cuda) / 1e9
 
 
@@ -165,12 +165,14 @@ def test_offloading_moves_weights_and_paints_the_same(monkeypatch):
         runner, pictures, uploads, held = JobRunner(), [], [], []
         whole = on_the_device(starter(runner.models))
         for share in (math.inf, 0.5, 0, math.inf):
-            monkeypatch.setattr(memory, "plan", lambda *_, share=share: memory.Plan(share * whole, 2, tiled=False))
-            painter, gpu.uploaded = starter(runner.models), 0
+            monkeypatch.setattr(
+                memory, "plan", lambda *_, share=share: memory.MemoryPlan(share * whole, 2, tiled=False)
+            )
+            denoiser, gpu.uploaded = starter(runner.models), 0
             pictures.append(texels(run(PAINT, runner)))
             uploads.append(gpu.uploaded / 1e9 / whole)
             held.append(gpu.card().held / 1e9 / whole)
-            assert on_the_device(painter) == pytest.approx(painter.placement.resident_gb)
+            assert on_the_device(denoiser) == pytest.approx(denoiser.offloader.resident_gb)
     assert held == pytest.approx([1, 0.5, 0, 1], abs=0.1)
     assert max(uploads[0], uploads[3]) < 0.5 < uploads[1] < uploads[2]
     assert all(np.array_equal(picture, pictures[0]) for picture in pictures)
@@ -179,12 +181,12 @@ def test_offloading_moves_weights_and_paints_the_same(monkeypatch):
 def test_weights_make_way_for_a_chunk_of_views_and_return_for_one(monkeypatch):
     held, guided = {}, StableDiffusion._guided
 
-    def noting(painter, latents, *rest):
-        held[len(latents)] = on_the_device(painter)
-        return guided(painter, latents, *rest)
+    def noting(denoiser, latents, *rest):
+        held[len(latents)] = on_the_device(denoiser)
+        return guided(denoiser, latents, *rest)
 
     monkeypatch.setattr(StableDiffusion, "_guided", noting)
-    monkeypatch.setattr(memory, "plan", lambda *_: memory.Plan(0.012, 3, tiled=True, displaced_gb=0.004))
+    monkeypatch.setattr(memory, "plan", lambda *_: memory.MemoryPlan(0.012, 3, tiled=True, displaced_gb=0.004))
     with simulated():
         run(replace(PAINT, options=replace(PAINT.options, views=4)))
     assert held == pytest.approx({3: 0.004, 1: 0.012}, abs=0.001)
@@ -192,11 +194,13 @@ def test_weights_make_way_for_a_chunk_of_views_and_return_for_one(monkeypatch):
 
 def test_weights_that_make_way_are_not_copied_back():
     with simulated() as gpu:
-        placement = memory.Placement([torch.nn.Linear(100, 100, bias=False) for _ in range(4)], torch.device("cuda"))
+        offloader = memory.LayerOffloader(
+            [torch.nn.Linear(100, 100, bias=False) for _ in range(4)], torch.device("cuda")
+        )
         for layers in (3, 1, 3, 1):
-            placement.keep(layers * 4.01e-5, lasting_gb=4.01e-5)
+            offloader.keep(layers * 4.01e-5, lasting_gb=4.01e-5)
             assert (gpu.card().held, gpu.downloaded) == (layers * 40_000, 0)
-        placement.keep(0)
+        offloader.keep(0)
     assert (gpu.card().held, gpu.downloaded) == (0, 40_000)
 
 
@@ -205,10 +209,10 @@ def test_weights_that_make_way_are_not_copied_back():
 def test_where_the_memory_is_shared_the_painter_leaves_to_make_room(monkeypatch, kind, gigabytes, stays):
     monkeypatch.setattr(devices, "memory_gb", lambda _: (gigabytes, gigabytes))
     with simulated("mps"):
-        models = Library(torch.device(kind))
-        painter = starter(models)
-        models.sculptor(catalogue.model("trellis"), Reporter())
-        assert (starter(models) is painter) == stays
+        models = ModelCache(torch.device(kind))
+        denoiser = starter(models)
+        models.shape_generator(catalogue.model("trellis"), Reporter())
+        assert (starter(models) is denoiser) == stays
 
 
 @pytest.mark.parametrize("kind", ["cuda", "mps"])

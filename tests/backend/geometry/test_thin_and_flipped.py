@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from gesso_backend.core.data import Coat, Picture
+from gesso_backend.core.data import ImageData, SurfaceAttribute
 from gesso_backend.features.splats.appearance import Appearance
 from gesso_backend.geometry.thickening import least_radius, thickened
 from gesso_backend.geometry.topology import Topology
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.cut_outs import cut_out
-from gesso_backend.rendering.occlusion import Sky, turned_outwards
+from gesso_backend.rendering.occlusion import AmbientOcclusion, turned_outwards
 from gesso_backend.rendering.view import View
 from tests.support import shapes
 from tests.support.accelerator import simulated
@@ -61,10 +61,12 @@ THIN = {
 
 
 def seen_share(surface):
-    points = surface.points(*surface.scatter(2000))
+    points = surface.points(*surface.sample_by_area(2000))
     seen = torch.zeros(len(points), dtype=torch.bool, device=surface.device)
     for azimuth, elevation in ((0, 10), (180, 10), (80, 30), (270, -30), (30, 70), (200, -70)):
-        seen[View(surface, Camera(azimuth, elevation).framing(surface.positions), 128).sight(points).index] = True
+        seen[
+            View(surface, Camera(azimuth, elevation).framing(surface.positions), 128).project_visible(points).index
+        ] = True
     return float(seen.float().mean())
 
 
@@ -105,14 +107,16 @@ def test_faces_that_are_wound_against_their_sheet_are_found(seed, share):
     mesh = shapes.patch(lambda u, v: (u, v, u * v), 12, 12)
     which = np.random.default_rng(seed).permutation(288) < 288 * share
     surface = shapes.surface(flipped(mesh, which))
-    labels, found = Topology(surface.positions, surface.triangles.cpu().numpy()).sheets(surface.areas.cpu().numpy())
+    labels, found = Topology(surface.positions, surface.triangles.cpu().numpy()).patches(surface.areas.cpu().numpy())
     assert (np.ptp(labels), found.tolist()) == (0, which.tolist())
 
 
-def openness(mesh, among=None):
-    sky = Sky(surface := shapes.surface(mesh), 24, 128, lambda: None)
+def ambient_visibility(mesh, among=None):
+    sky = AmbientOcclusion(surface := shapes.surface(mesh), 24, 128, lambda: None)
     among = among if among is None else torch.tensor(among, device=surface.device)
-    return sky.openness(turned_outwards(surface, sky).points(*surface.scatter(1000, among))).cpu().numpy()
+    return (
+        sky.ambient_visibility(turned_outwards(surface, sky).points(*surface.sample_by_area(1000, among))).cpu().numpy()
+    )
 
 
 @pytest.mark.parametrize("share", [0.02, 0.5, 0.9, 1])
@@ -120,21 +124,21 @@ def openness(mesh, among=None):
 def test_flipped_faces_have_the_occlusion_of_sound_ones(shape, share):
     mesh = shape()
     which = np.random.default_rng(0).random(len(mesh.triangles)) < share
-    assert np.abs(openness(flipped(mesh, which)) - openness(mesh)).mean() < 0.04
+    assert np.abs(ambient_visibility(flipped(mesh, which)) - ambient_visibility(mesh)).mean() < 0.04
 
 
 def test_a_floor_stays_dark_under_a_crate_and_a_bowl_inside():
     floor = shapes.patch(lambda u, v: (4 * u - 2, 4 * v - 2, 0), 8, 8)
     mesh = shapes.join(floor, shapes.lathe([1, 1, 0], [0, 1, 1]))
     under = np.abs(mesh.positions[mesh.triangles]).max(axis=(1, 2)) <= 0.5
-    assert openness(mesh, under).max() < 0.05
+    assert ambient_visibility(mesh, under).max() < 0.05
     bowl = flipped(shapes.lathe([0, 1, 1], [0, 0, 1]), True)  # of no thickness, and meant to be seen from within
-    assert openness(bowl).mean() < 0.7
+    assert ambient_visibility(bowl).mean() < 0.7
 
 
 def test_splats_of_an_inside_out_mesh_are_lit_from_above():
     mesh = flipped(shapes.ball(), True)
-    white = Coat(np.ones_like(mesh.normals), mesh.uvs, mesh.textures - 1)
+    white = SurfaceAttribute(np.ones_like(mesh.normals), mesh.uvs, mesh.textures - 1)
     image = Appearance(shapes.surface(mesh), [], white, light=0.6).picture(Camera(0, 0), 32)
     assert image[4, 16, 0] > image[27, 16, 0] + 0.2
 
@@ -142,28 +146,30 @@ def test_splats_of_an_inside_out_mesh_are_lit_from_above():
 @pytest.mark.parametrize(("repeats", "share"), [(1, 0.25), (40, 1)])
 def test_a_painter_is_shown_a_cut_outs_wide_holes_and_not_its_fine_mesh(repeats, share):
     surface = shapes.surface(mesh := shapes.wall())
-    bar = Picture(np.tile(np.where(np.arange(256) < 56, 255, 0).astype(np.uint8)[:, None], (256, 1, 1)), srgb=False)
-    alpha = Coat(np.ones((2, 3, 1), np.float32), mesh.uvs * repeats, mesh.textures)
+    bar = ImageData(np.tile(np.where(np.arange(256) < 56, 255, 0).astype(np.uint8)[:, None], (256, 1, 1)), srgb=False)
+    alpha = SurfaceAttribute(np.ones((2, 3, 1), np.float32), mesh.uvs * repeats, mesh.textures)
     shown = cut_out(surface, alpha, [bar], 0.5, RADIUS)
     assert float(View(shown, Camera(0, 0), 128).mask.float().mean()) == pytest.approx(share, abs=0.02)
 
 
 def test_light_passes_through_a_cut_out():
     mesh = shapes.join(shapes.ball(0.5), shapes.ball(), own_textures=True)
-    half = Picture(np.array([[[0], [255]]], np.uint8), srgb=False)
-    alpha = Coat(np.ones_like(mesh.uvs[..., :1]), mesh.uvs, mesh.textures - 1)  # of the outer ball
+    half = ImageData(np.array([[[0], [255]]], np.uint8), srgb=False)
+    alpha = SurfaceAttribute(np.ones_like(mesh.uvs[..., :1]), mesh.uvs, mesh.textures - 1)  # of the outer ball
     surface = cut_out(shapes.surface(mesh), alpha, [half], 0.5)
-    inner = surface.points(*surface.scatter(1000, surface.textures == 0))
-    assert float(Sky(surface, 24, 128, lambda: None).openness(inner).mean()) == pytest.approx(0.5, abs=0.05)
+    inner = surface.points(*surface.sample_by_area(1000, surface.textures == 0))
+    assert float(AmbientOcclusion(surface, 24, 128, lambda: None).ambient_visibility(inner).mean()) == pytest.approx(
+        0.5, abs=0.05
+    )
 
 
 @pytest.mark.parametrize("kind", ["cuda", "mps"])
 def test_all_of_it_keeps_to_the_device(kind):
     mesh = shapes.join(flipped(wire(), np.arange(128) % 3 == 0), shapes.moved(shapes.wall(half=0.3), 1, 0, 0))
-    half = Picture(np.array([[[0], [255]]], np.uint8), srgb=False)
-    alpha = Coat(np.ones_like(mesh.uvs[..., :1]), mesh.uvs, mesh.textures)
+    half = ImageData(np.array([[[0], [255]]], np.uint8), srgb=False)
+    alpha = SurfaceAttribute(np.ones_like(mesh.uvs[..., :1]), mesh.uvs, mesh.textures)
     with simulated(kind):
         surface = cut_out(thickened(mesh, shapes.surface(mesh), RADIUS, close_ups=True), alpha, [half], 0.5)
-        white = Coat(np.ones_like(mesh.normals), mesh.uvs, mesh.textures - 1)
+        white = SurfaceAttribute(np.ones_like(mesh.normals), mesh.uvs, mesh.textures - 1)
         image = Appearance(surface, [half], white, alpha, light=0.6).picture(Camera(0, 0), 32)
         assert (image.device.type, bool(image.any())) == (kind, True)

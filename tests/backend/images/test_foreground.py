@@ -7,11 +7,11 @@ import pytest
 import torch
 from PIL import Image, ImageDraw, ImageOps
 
-from gesso_backend.core.data import Picture, Shown
+from gesso_backend.core.data import ImageData, InputImage
 from gesso_backend.core.errors import GessoError
 from gesso_backend.images.colour import to_linear
-from gesso_backend.images.foreground import find_subject, framed
-from gesso_backend.images.reading import read_shown
+from gesso_backend.images.foreground import crop_to_foreground, find_foreground
+from gesso_backend.images.reading import read_input_image
 from gesso_backend.models.birefnet import pipeline as birefnet
 from gesso_backend.models.trellis.sampler import slerp
 from tests.support import random_shape_generators
@@ -24,7 +24,7 @@ def saved(picture, form="PNG", **options):
 
 
 def subject(content, kind="auto"):
-    return find_subject(read_shown(Shown("art", content)), "art", kind, birefnet.cut_out)
+    return find_foreground(read_input_image(InputImage("art", content)), "art", kind, birefnet.remove_background)
 
 
 def on(colour):
@@ -43,7 +43,7 @@ def with_a_clear_corner():
 
 def as_floats():
     pixels = torch.tensor(np.array(two_tone_disc())[::-1] / 255).float()
-    return Picture(torch.cat([to_linear(pixels[..., :3]) * pixels[..., 3:], pixels[..., 3:]], 2).numpy(), srgb=False)
+    return ImageData(torch.cat([to_linear(pixels[..., :3]) * pixels[..., 3:], pixels[..., 3:]], 2).numpy(), srgb=False)
 
 
 VARIANTS = {
@@ -63,7 +63,7 @@ VARIANTS = {
 def test_every_variant_gives_the_clean_pictures_subject(variant):
     found = subject(VARIANTS[variant]())
     assert not found.sketch
-    assert (framed(found.cutout, 64) - framed(two_tone_disc(), 64)).abs().mean() < 0.03
+    assert (crop_to_foreground(found.cutout, 64) - crop_to_foreground(two_tone_disc(), 64)).abs().mean() < 0.03
 
 
 def test_a_handles_gap_is_background_and_a_pale_label_is_not():
@@ -94,7 +94,7 @@ def test_a_blank_picture_is_refused(picture, kind):
 
 
 def test_a_photograph_goes_through_the_onnx_model(home):
-    random_shape_generators.install_red_cutter()
+    random_shape_generators.install_red_remover()
     clutter = Image.fromarray(np.random.default_rng(0).integers(0, 100, (200, 300, 3), np.uint8)).convert("RGBA")
     alpha = np.array(subject(saved(Image.alpha_composite(clutter, two_tone_disc()))).cutout)[..., 3] > 128
     assert (alpha != (np.array(two_tone_disc())[..., 0] > 128)).mean() < 0.005

@@ -6,8 +6,8 @@ from PIL import Image
 from scipy import ndimage
 
 from gesso_backend.features.mesh.generate import _cutout
-from gesso_backend.features.mesh.projection import Projection
-from gesso_backend.images.foreground import find_subject
+from gesso_backend.features.mesh.projection import PictureProjection
+from gesso_backend.images.foreground import find_foreground
 from tests.support import shapes
 from tests.support.generated_shapes import as_shape
 
@@ -57,14 +57,14 @@ PICTURES = {
 
 
 def subject(image):
-    return find_subject(image, "jug", "auto", pytest.fail)
+    return find_foreground(image, "jug", "auto", pytest.fail)
 
 
 def on_a_ball(image):
-    """Points, and their colours. A ball's outline does not match the jug's, as a sculptor's never quite does."""
+    """Points, and their colours. A ball's outline does not match the jug's, as a shape generator's never quite does."""
     surface = as_shape(shapes.ball()).surface()
-    points = surface.points(*surface.scatter(3000))
-    return points.positions.numpy(), Projection(surface, _cutout([subject(image)])).at(points)[:, :3].numpy()
+    points = surface.points(*surface.sample_by_area(3000))
+    return points.positions.numpy(), PictureProjection(surface, _cutout([subject(image)])).at(points)[:, :3].numpy()
 
 
 @pytest.mark.parametrize("name", PICTURES)

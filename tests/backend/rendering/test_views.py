@@ -39,18 +39,18 @@ def test_no_camera_mirrors_and_every_frame_holds_the_surface(camera):
 
 @given(cameras)
 def test_a_view_sees_the_near_half_of_a_ball_and_never_the_far(camera):
-    points = BALL.points(*BALL.scatter(2000))
+    points = BALL.points(*BALL.sample_by_area(2000))
     facing = points.normals @ -camera.axes(BALL.device)[2]
     seen = torch.zeros_like(facing, dtype=torch.bool)
-    seen[View(BALL, camera.framing(BALL.positions), 128).sight(points).index] = True
+    seen[View(BALL, camera.framing(BALL.positions), 128).project_visible(points).index] = True
     assert seen[facing > 0.35].all()
     assert not seen[facing < -0.25].any()  # nearer the outline, the two halves are under a pixel apart
 
 
 def test_a_layer_half_a_pixel_beneath_another_is_hidden():
     surface = shapes.surface(shapes.join(shapes.wall(), shapes.wall(y=0.5 * 2 / 64)))
-    triangles, weights = surface.scatter(1000)
-    index = View(surface, Camera(0, 0), 64).sight(surface.points(triangles, weights)).index
+    triangles, weights = surface.sample_by_area(1000)
+    index = View(surface, Camera(0, 0), 64).project_visible(surface.points(triangles, weights)).index
     assert index.tolist() == (triangles < 2).nonzero()[:, 0].tolist()
 
 
@@ -63,7 +63,7 @@ def test_depth_maps_are_bright_near_grey_far_and_black_behind():
 
 def test_scattered_points_follow_area():
     surface = shapes.surface(shapes.join(shapes.wall(half=1), shapes.wall(y=1, half=0.5)))
-    triangles, weights = surface.scatter(1000)
+    triangles, weights = surface.sample_by_area(1000)
     assert (triangles < 2).sum() == 800
     assert (weights >= 0).all()
     assert weights.mean(0).tolist() == pytest.approx([1 / 3] * 3, abs=0.01)

@@ -1,4 +1,4 @@
-"""Fault H: fitting into the memory that is free, and giving it back."""
+"""Fitting into the memory that is free, and giving it back."""
 
 import math
 from dataclasses import replace
@@ -19,7 +19,7 @@ from gesso_backend.features.texture import run as texture
 from gesso_backend.models.stable_diffusion import networks
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.runtime import devices, failures, memory, self_test
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_models
 from tests.support.painting import paint, texels
 
@@ -34,7 +34,7 @@ def test_a_larger_card_gets_a_quicker_plan():
     small, middling, large = (memory.plan(SDXL, card(size), size - 1) for size in (8, SDXL.memory.resident + 1.5, 24))
     assert (small.tiled, 0 < small.weights_gb < SDXL.memory.weights) == (True, True)
     assert (middling.tiled, middling.weights_gb > SDXL.memory.weights) == (True, True)
-    assert (large.chunk > 3, large.tiled) == (True, False)
+    assert (large.batch_size > 3, large.tiled) == (True, False)
     assert [SDXL.fit(card(size)) for size in (1, 8, 24)] == [Fit.NO, Fit.OFFLOADED, Fit.YES]
 
 
@@ -42,9 +42,9 @@ def test_a_larger_card_gets_a_quicker_plan():
 def test_a_plan_stays_within_the_free_memory_and_thrift_only_shrinks_it(name, free, width):
     needs, scale = catalogue.model(name).memory, width / 2
     totals = []
-    for thrift in range(4):
-        plan = memory.plan(catalogue.model(name), card(100, width), free, thrift)
-        works = {plan.chunk: (plan.chunk - 1) * needs.view, 1: needs.whole_vae * (not plan.tiled)}
+    for oom_retries in range(4):
+        plan = memory.plan(catalogue.model(name), card(100, width), free, oom_retries)
+        works = {plan.batch_size: (plan.batch_size - 1) * needs.view, 1: needs.whole_vae * (not plan.tiled)}
         totals.append(
             max(
                 min(plan.weights_beside(views), scale * needs.weights) + scale * (needs.working + work)
@@ -72,14 +72,14 @@ def test_a_small_card_copies_the_weights_once_for_several_views_and_never_the_va
 
 
 def test_views_displace_no_weights_of_a_step_that_would_all_fit():
-    assert memory.plan(SDXL, card(12), 10.5, idle_gb=1.6) == memory.Plan(8, 1, tiled=True)
+    assert memory.plan(SDXL, card(12), 10.5, idle_gb=1.6) == memory.MemoryPlan(8, 1, tiled=True)
 
 
 @pytest.mark.parametrize("kind", ["cuda", "xpu", "mps", "cpu"])
 @pytest.mark.parametrize("free", [0, 4, 80])
 def test_every_model_gets_a_plan_on_every_device(kind, free):
     for model in catalogue.models().values():
-        assert memory.plan(model, Device(kind, "any", 80, 2), free).chunk >= 1
+        assert memory.plan(model, Device(kind, "any", 80, 2), free).batch_size >= 1
 
 
 def test_a_sculptor_fits_whole_or_not_at_all():
@@ -102,16 +102,16 @@ def test_cards_that_give_nan_in_half_precision_get_single(monkeypatch, name, dty
 
 @torch.inference_mode()
 def test_a_tiled_vae_shows_no_seam():
-    painter, ramp = Library().painter(STARTER), torch.linspace(0.2, 0.8, 640)
+    denoiser, ramp = ModelCache().denoiser(STARTER), torch.linspace(0.2, 0.8, 640)
     image = torch.stack([ramp.expand(640, -1), ramp[:, None].expand(-1, 640), ramp.flip(0).expand(640, -1)])[None]
-    painter.adopt(memory.Plan(math.inf, 1, tiled=True))
-    tiled = painter.decode(painter.encode(image.to(painter.device))).cpu()
+    denoiser.apply_memory_plan(memory.MemoryPlan(math.inf, 1, tiled=True))
+    tiled = denoiser.decode(denoiser.encode(image.to(denoiser.device))).cpu()
     assert (tiled - image).abs().mean() < 0.03
     assert tiled.mean(2).diff()[..., 16:-16].abs().max() < 0.03
 
 
 def test_out_of_memory_is_retried_smaller_with_the_same_seed(monkeypatch):
-    expected, predict, chunks = paint(Library(), seed=1), StableDiffusion.predict, []
+    expected, predict, chunks = paint(ModelCache(), seed=1), StableDiffusion.predict, []
 
     def cramped(self, latents, *rest):
         chunks.append(len(latents))
@@ -120,22 +120,22 @@ def test_out_of_memory_is_retried_smaller_with_the_same_seed(monkeypatch):
         return predict(self, latents, *rest)
 
     monkeypatch.setattr(StableDiffusion, "predict", cramped)
-    result = paint(Library(), seed=1)
+    result = paint(ModelCache(), seed=1)
     assert chunks[:3] == [2, 1, 1]
     assert np.abs(texels(result) - texels(expected)).mean() < 1
     assert "ran short of memory" in result.notes[-1]
 
 
 def test_out_of_memory_in_the_bake_does_not_cost_the_painting(monkeypatch):
-    bake, failures, events = texture.bake_sheet, [torch.OutOfMemoryError()], []
+    bake, failures, events = texture.bake_tile, [torch.OutOfMemoryError()], []
 
     def cramped(*arguments):
         if failures:
             raise failures.pop()
         return bake(*arguments)
 
-    monkeypatch.setattr(texture, "bake_sheet", cramped)
-    assert texels(paint(Library(), reporter=Reporter(events.append))).std() > 1
+    monkeypatch.setattr(texture, "bake_tile", cramped)
+    assert texels(paint(ModelCache(), reporter=Reporter(events.append))).std() > 1
     stages = [event.stage for event in events if hasattr(event, "stage")]
     assert set(stages[stages.index("Baking") :]) == {"Baking"}
 
@@ -150,8 +150,8 @@ def test_a_system_without_memory_is_not_taken_for_a_damaged_file():
 
 
 def test_cancel_takes_effect_inside_a_step():
-    models, seen = Library(), []
-    unet = models.painter(STARTER).unet
+    models, seen = ModelCache(), []
+    unet = models.denoiser(STARTER).unet
     unet.conv_in.register_forward_hook(lambda *_: seen.append("began"))
     unet.conv_out.register_forward_hook(lambda *_: seen.append("ended"))
     with pytest.raises(GessoError, match="cancelled"):
@@ -162,9 +162,9 @@ def test_cancel_takes_effect_inside_a_step():
 def test_a_processor_that_cannot_hold_single_precision_uses_half(home, small_views, monkeypatch):
     random_models.install_small("sdxl")
     monkeypatch.setenv("GESSO_MEMORY_GB", "15,5")
-    models = Library(torch.device("cpu"))
+    models = ModelCache(torch.device("cpu"))
     assert texels(paint(models, model="sdxl")).std() > 1
-    assert models.painter(catalogue.model("sdxl")).unet.dtype == torch.bfloat16
+    assert models.denoiser(catalogue.model("sdxl")).unet.dtype == torch.bfloat16
 
 
 @pytest.mark.parametrize(
@@ -177,17 +177,17 @@ def test_a_processor_with_bfloat16_uses_it_for_large_weights(home, monkeypatch, 
     with (model.paths()["base"] / "unet/more.safetensors").open("wb") as sparse:
         sparse.truncate(gigabytes * 10**9)
     roomy = replace(model, memory=STARTER.memory)
-    assert Library(torch.device("cpu")).precision(roomy) == dtype
+    assert ModelCache(torch.device("cpu")).precision(roomy) == dtype
 
 
 @pytest.mark.skipif(not devices.has_bfloat16(torch.device("cpu")), reason="needs a processor with bfloat16")
 def test_bfloat16_paints_what_single_precision_does(monkeypatch):
-    expected = texels(paint(Library(torch.device("cpu")), seed=1))
-    monkeypatch.setattr(Library, "precision", lambda *_: torch.bfloat16)
-    assert 0 < np.abs(texels(paint(Library(torch.device("cpu")), seed=1)) - expected).mean() < 1
+    expected = texels(paint(ModelCache(torch.device("cpu")), seed=1))
+    monkeypatch.setattr(ModelCache, "precision", lambda *_: torch.bfloat16)
+    assert 0 < np.abs(texels(paint(ModelCache(torch.device("cpu")), seed=1)) - expected).mean() < 1
 
 
 def test_the_probe_computes_on_the_device():
-    result = self_test.run(Library())
+    result = self_test.run(ModelCache())
     assert result.device.kind == devices.best_device().type
     assert torch.__version__ in result.details["Packages"]

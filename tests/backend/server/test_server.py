@@ -79,7 +79,7 @@ def test_a_job_reports_progress_and_previews_then_ends_once(backend):
     assert fractions[-1] == pytest.approx(1)
     assert any(event.seconds_left for event in progress)
     assert next(event for event in news if isinstance(event, Preview)).textures[0, 100, 100, 0] == 204
-    assert ending.result.sheets[0]["colour"].startswith(b"\x89PNG")
+    assert ending.result.tiles[0]["colour"].startswith(b"\x89PNG")
     assert all(isinstance(event, Progress | Preview) for event in news)
 
 

@@ -9,8 +9,8 @@ from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.texturing.baking import bake, island_ranks
-from gesso_backend.texturing.blended_views import Canvas, match_tones
-from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.blended_views import BlendedViews, match_tones
+from gesso_backend.texturing.blending import ProjectedView
 from tests.support import shapes
 from tests.support.oracle import flat
 
@@ -19,9 +19,11 @@ def baked(mesh, pictures, size=64, texture=0, prepare=list):
     """pictures: by azimuth, a function from a view to its sRGB image."""
     surface = shapes.surface(mesh)
     views = [View(surface, Camera(azimuth, 0), 128) for azimuth in pictures]
-    layers = [Layer.of(view, to_linear(draw(view))) for view, draw in zip(views, pictures.values(), strict=True)]
-    canvas = Canvas(surface, prepare(layers))
-    return bake(Atlas(surface, texture, size, island_ranks(surface, views)), lambda points: canvas.colours(points)[0])
+    projections = [
+        ProjectedView.of(view, to_linear(draw(view))) for view, draw in zip(views, pictures.values(), strict=True)
+    ]
+    blended = BlendedViews(surface, prepare(projections))
+    return bake(Atlas(surface, texture, size, island_ranks(surface, views)), lambda points: blended.colours(points)[0])
 
 
 def letter_f(view):

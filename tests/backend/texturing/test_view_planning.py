@@ -7,11 +7,11 @@ from tests.support import shapes
 
 
 def best_facing(surface, views):
-    points = surface.points(*surface.scatter(5000))
+    points = surface.points(*surface.sample_by_area(5000))
     best = torch.zeros(len(points), device=surface.device)
     for view in views:
-        sighting = view.sight(points)
-        best[sighting.index] = best[sighting.index].maximum(sighting.facing)
+        visibility = view.project_visible(points)
+        best[visibility.index] = best[visibility.index].maximum(visibility.facing)
     return best
 
 

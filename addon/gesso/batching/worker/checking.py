@@ -8,7 +8,7 @@ from typing import Any
 
 import bpy
 
-from gesso.batching.messages import Checked, Order, Task
+from gesso.batching.messages import Checked, RowJob, WorkerRequest
 from gesso.batching.worker import opening
 from gesso.batching.worker.digests import scene_digest
 from gesso.batching.worker.opening import Opened
@@ -27,24 +27,24 @@ from gesso_backend.features.texture.spec import TextureOptions
 _SELF_CONTAINED = (".glb", ".usdz", ".stl", ".ply", ".splat", ".spz", ".sog")
 
 
-def check(order: Order) -> Checked:
-    task, opened = order.task, opening.open_task(order)
+def check(worker_request: WorkerRequest) -> Checked:
+    job, opened = worker_request.job, opening.open_task(worker_request)
     options = opened.options
     if isinstance(options, TextureOptions):
         texture_api.check_inputs(opened.objects, options)
     else:
         mesh_api.check_inputs(options)
-    if task.suffix != ".blend" and ((options.takes or 1) > 1 or getattr(options, "splats", False)):
+    if job.suffix != ".blend" and ((options.takes or 1) > 1 or getattr(options, "splats", False)):
         raise GessoError(Code.OPTION, "Only a .blend holds several takes, or both a mesh and its splats.")
-    require_support(task.suffix)
-    if task.preset:
-        map_files.check(task.preset, task.template or None)
-    models = _models(opened, order.local_models)
+    require_support(job.suffix)
+    if job.preset:
+        map_files.check(job.preset, job.template or None)
+    models = _models(opened, worker_request.local_models)
 
     # Files count by their contents, so that a project can move.
-    asked, files = _changed(options), _input_files(task)
+    asked, files = _changed(options), _input_files(job)
     for name in (*options.files, "mask", "like"):
-        given = task.options.get(name) if name == "like" and name in task.options else asked.get(name)
+        given = job.options.get(name) if name == "like" and name in job.options else asked.get(name)
         if paths := [Path(text) for text in opening.texts_of(given) if Path(text).is_absolute()]:
             for path in paths if name != "like" else ():
                 _require_readable(path)
@@ -52,7 +52,7 @@ def check(order: Order) -> Checked:
     opened.work()
     hashes = [str(disk.sha256(file)) for file in files]
     in_one_file = (
-        Path(task.file).suffix.lower() in _SELF_CONTAINED and getattr(options, "mask", "") not in bpy.data.images
+        Path(job.file).suffix.lower() in _SELF_CONTAINED and getattr(options, "mask", "") not in bpy.data.images
     )
     if not in_one_file and (in_scene := scene_digest(options)):
         hashes.append(in_scene)
@@ -69,7 +69,7 @@ def _changed(options: Options) -> dict[str, Any]:
 
 
 def _models(opened: Opened, local: bool) -> list[str]:
-    """The painter first, since it takes longest to load."""
+    """The image model first, since it takes longest to load."""
     options = opened.options
     if isinstance(options, TextureOptions):
         painter = catalogue.candidates(options)[0].name if local else options.model
@@ -86,13 +86,13 @@ def _models(opened: Opened, local: bool) -> list[str]:
     ]
 
 
-def _input_files(task: Task) -> list[Path]:
+def _input_files(job: RowJob) -> list[Path]:
     """With the pictures and the libraries that the input refers to."""
-    if not task.file:
+    if not job.file:
         return []
     linked = [each.filepath for each in (*bpy.data.images, *bpy.data.libraries) if not each.packed_file]
     found = {picture_files.picture_path(name) for name in linked if name}
-    return [Path(task.file), *sorted(path for path in found if path.is_file())]
+    return [Path(job.file), *sorted(path for path in found if path.is_file())]
 
 
 def _require_readable(picture: Path) -> None:

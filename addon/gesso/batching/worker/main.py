@@ -1,4 +1,4 @@
-"""The workshop's loop. It ends with its standard input, and so with the coordinator."""
+"""The worker's loop. It ends with its standard input, and so with the coordinator."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from typing import Any
 from gesso.api import results
 from gesso.api.calls import run
 from gesso.batching import messages
-from gesso.batching.messages import Made, Order, Reply
+from gesso.batching.messages import Made, WorkerRequest, WorkerResult
 from gesso.batching.worker import checking, opening, turntable
 from gesso.client.backend import Backend
 from gesso.jobs import scheduler
@@ -46,10 +46,14 @@ def main(folder: Path) -> None:
     while True:
         _wait(folder)
         try:
-            order = records.read(Order, folder / messages.ORDER)
-            reply = Reply(made=_make(order)) if order.output else Reply(checked=checking.check(order))
+            worker_request = records.read(WorkerRequest, folder / messages.ORDER)
+            reply = (
+                WorkerResult(made=_make(worker_request))
+                if worker_request.output
+                else WorkerResult(checked=checking.check(worker_request))
+            )
         except Exception as error:  # noqa: BLE001
-            reply = Reply(failure=Failed.of(explained(error)))
+            reply = WorkerResult(failure=Failed.of(explained(error)))
         records.write(reply, folder / messages.REPLY)
 
 
@@ -59,21 +63,23 @@ def _wait(folder: Path) -> None:
         os._exit(0)
 
 
-def _make(order: Order) -> Made:
-    task, output, opened = order.task, Path(order.output), opening.open_task(order)
-    result = run(replace(opened, options=replace(opened.options, seed=order.seed)).work(), wait=True)
+def _make(worker_request: WorkerRequest) -> Made:
+    job, output, opened = worker_request.job, Path(worker_request.output), opening.open_task(worker_request)
+    result = run(replace(opened, options=replace(opened.options, seed=worker_request.seed)).work(), wait=True)
     assert isinstance(result, Result)
-    if task.kind != "texture":
+    if job.kind != "texture":
         files.keep_only(result.objects)
     notes, written = opened.notes + result.notes, [output]
     pictures = turntable.pictures()
-    if order.name:
-        naming.rename_scene(order.name)
+    if worker_request.name:
+        naming.rename_scene(worker_request.name)
     with Outputs() as outputs:
-        if task.preset:
+        if job.preset:
             objects, folder = targets.meshes_among(result.objects), output.with_name(f"{output.stem}_textures")
-            exported = map_files.export(objects, folder, task.preset, task.template or None, outputs, asset=())
+            exported = map_files.export(objects, folder, job.preset, job.template or None, outputs, asset=())
             notes, written = notes + exported.notes, written + exported.files
-        notes += results.add_to(outputs, result, output, opened.painted, name=order.name, folder=Path(order.folder))
+        notes += results.add_to(
+            outputs, result, output, opened.painted, name=worker_request.name, folder=Path(worker_request.folder)
+        )
     hashes = {file.relative_to(output.parent).as_posix(): str(disk.sha256(file)) for file in written}
     return Made(result.recipe, notes, hashes, pictures)

@@ -1,4 +1,4 @@
-"""Replacing the workshop's scene with a row's input."""
+"""Replacing the worker's scene with a row's input."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ import bpy
 from bpy.types import Object
 
 from gesso import api
-from gesso.batching.messages import Order, Snapshot
+from gesso.batching.messages import SceneSnapshot, WorkerRequest
 from gesso.features.mesh import api as mesh_api
 from gesso.features.texture import api as texture_api
-from gesso.features.texture.job import TextureWork
-from gesso.jobs.job import Work
+from gesso.features.texture.job import TextureSteps
+from gesso.jobs.job import JobSteps
 from gesso.scene.io import files
 from gesso.scene.phrases import listing
 from gesso_backend.core import gltf
@@ -35,37 +35,37 @@ class Opened:
     def painted(self) -> files.InputFile | None:
         return self.file if isinstance(self.options, TextureOptions) else None
 
-    def work(self) -> Work:
+    def work(self) -> JobSteps:
         """Making it reads the scene, and so finds what is wrong there."""
         if isinstance(self.options, TextureOptions):
-            return TextureWork(self.objects, self.options, previews=False)
+            return TextureSteps(self.objects, self.options, previews=False)
         return mesh_api.work_for(self.options)
 
 
-def open_task(order: Order) -> Opened:
-    task, given, notes = order.task, dict(order.task.options), list[str]()
+def open_task(worker_request: WorkerRequest) -> Opened:
+    job, given, notes = worker_request.job, dict(worker_request.job.options), list[str]()
     blockout = str(given.get("like", ""))
     file = None
     files.clear()
-    if task.file and task.kind == "mesh":
-        objects, notes = (imported := api.import_splats(task.file)).objects, imported.notes
-    elif task.file:
-        file = _open_meshes(Path(task.file))
-        objects = file.objects + (file.unpaintable if task.kind == "texture" else [])
+    if job.file and job.kind == "mesh":
+        objects, notes = (imported := api.import_splats(job.file)).objects, imported.notes
+    elif job.file:
+        file = _open_meshes(Path(job.file))
+        objects = file.objects + (file.unpaintable if job.kind == "texture" else [])
     elif Path(blockout).is_absolute():
         file = files.open_input(Path(blockout))
         objects, given["like"] = [], files.joined(file).name
     else:
         objects = []
-    if order.snapshot:
-        objects += _append(order.snapshot, task.objects, task.inherited | given)
+    if worker_request.snapshot:
+        objects += _append(worker_request.snapshot, job.objects, job.inherited | given)
 
     options: TextureOptions | MeshOptions | SplatOptions
-    if task.kind == "texture":
-        options = texture_api.options_for(objects, task.inherited, given)
+    if job.kind == "texture":
+        options = texture_api.options_for(objects, job.inherited, given)
     else:
-        kind = MeshOptions if task.kind == "mesh" else SplatOptions
-        options = mesh_api.options_for(kind, task.inherited, given | {"source": objects or None})
+        kind = MeshOptions if job.kind == "mesh" else SplatOptions
+        options = mesh_api.options_for(kind, job.inherited, given | {"source": objects or None})
     return Opened(objects, options, notes, file)
 
 
@@ -80,7 +80,7 @@ def _open_meshes(path: Path) -> files.InputFile:
     raise GessoError(Code.INPUT, cause, "To make a mesh of them, give the row the kind mesh.")
 
 
-def _append(snapshot: Snapshot, names: list[str], options: dict[str, Any]) -> list[Object]:
+def _append(snapshot: SceneSnapshot, names: list[str], options: dict[str, Any]) -> list[Object]:
     """The named objects, with the first on the origin, and whatever the options name."""
     texts = {text for name in ("like", "mask", "image", "blend_image") for text in texts_of(options.get(name))}
     others = sorted(texts.intersection(snapshot.objects).difference(names))

@@ -14,7 +14,7 @@ from gesso.client.backend import run_alone
 from gesso.client.process import Launch
 from gesso.client.setup import builds, hardware, system
 from gesso.client.setup.builds import Build
-from gesso.client.setup.environment import PYTHON_VERSION, Environment, State, lock_digest, lock_file
+from gesso.client.setup.environment import PYTHON_VERSION, Environment, EnvironmentState, lock_digest, lock_file
 from gesso.client.setup.uv import Uv
 from gesso.client.task import Steps, Summary
 from gesso_backend.core import disk
@@ -27,7 +27,7 @@ _LIBRARIES_DISK_GB = 0.5
 
 
 @dataclass(frozen=True)
-class Plan:
+class SetupPlan:
     build: Build
     warning: str  # of a graphics card that cannot be used
     needs_torch: bool
@@ -50,17 +50,17 @@ class Plan:
         )
 
 
-def plan(build: str = builds.AUTO) -> Plan:
+def plan(build: str = builds.AUTO) -> SetupPlan:
     """A backend that is there keeps its torch, unless `build` names another."""
     environment = Environment()
     state = environment.state()
     if state and state.has_torch and build in (builds.AUTO, state.build) and state.build in builds.builds():
-        return Plan(builds.builds()[state.build], "", needs_torch=not _reusable(environment, state))
+        return SetupPlan(builds.builds()[state.build], "", needs_torch=not _reusable(environment, state))
     choice = builds.choose(build, hardware.cards() if build == builds.AUTO else ())
-    return Plan(choice.build, choice.warning, needs_torch=True)
+    return SetupPlan(choice.build, choice.warning, needs_torch=True)
 
 
-def set_up(plan: Plan) -> Steps:
+def set_up(plan: SetupPlan) -> Steps:
     """Brings the environment from any state to a working one, so it is Resume, Update and Repair too."""
     environment, build = Environment(), plan.build
     yield Progress("Preparing")
@@ -108,15 +108,15 @@ def remove() -> Steps:
     return Summary("The backend was removed. The models are still there.")
 
 
-def _reusable(environment: Environment, state: State) -> bool:
+def _reusable(environment: Environment, state: EnvironmentState) -> bool:
     return environment.venv.exists() and (environment.runs(state) or state.python_version == PYTHON_VERSION)
 
 
-def _prepare(environment: Environment, plan: Plan, uv: Uv) -> Generator[Progress | None, None, State]:
+def _prepare(environment: Environment, plan: SetupPlan, uv: Uv) -> Generator[Progress | None, None, EnvironmentState]:
     """An environment whose Python runs. It is marked as unfinished before anything in it changes."""
     state = environment.state()
     if plan.needs_torch or not state:
-        environment.save(state := State(1, plan.build.name, sys.executable, PYTHON_VERSION))
+        environment.save(state := EnvironmentState(1, plan.build.name, sys.executable, PYTHON_VERSION))
         yield from _delete(environment.venv)
     else:
         environment.save(state := replace(state, lock=None))
@@ -126,7 +126,7 @@ def _prepare(environment: Environment, plan: Plan, uv: Uv) -> Generator[Progress
     return state
 
 
-def _damaged_packages(environment: Environment, state: State) -> Generator[Progress, None, set[str]]:
+def _damaged_packages(environment: Environment, state: EnvironmentState) -> Generator[Progress, None, set[str]]:
     intact = {}
     for name, whole in environment.intact(state):
         intact[name] = whole
@@ -157,4 +157,4 @@ def _delete(folder: Path) -> Generator[None, None, None]:
     """In another process, since tens of thousands of files would stall Blender."""
     if folder.exists():
         script = "import shutil, sys; shutil.rmtree(sys.argv[1], ignore_errors=True)"
-        yield from programs.run([sys.executable, "-I", "-c", script, disk.unlimited(folder)], Path(os.devnull), {})
+        yield from programs.run([sys.executable, "-I", "-c", script, disk.long_path(folder)], Path(os.devnull), {})

@@ -12,16 +12,16 @@ from gesso.api.calls import File, UsualNumber, named, run
 from gesso.api.recipes import Recipe, recipe_options
 from gesso.client.process import interpreter
 from gesso.features.mesh import inputs as mesh_inputs
-from gesso.features.mesh.job import PictureWork, SculptWork
-from gesso.features.splats.job import FitWork
-from gesso.jobs.job import Job, Result, Work
+from gesso.features.mesh.job import GenerationSteps, PictureSteps
+from gesso.features.splats.job import FitSteps
+from gesso.jobs.job import Job, JobSteps, Result
 from gesso.scene import modes, targets
 from gesso.scene.images import picture_files
 from gesso.scene.splats import objects, sources
 from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry import catalogue, sculptors
-from gesso_backend.features.mesh.spec import MeshOptions, SculptOptions
+from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions
 from gesso_backend.features.splats.spec import SplatOptions
 from gesso_backend.features.texture.spec import TextureOptions
 
@@ -99,7 +99,7 @@ def _generate(
     kind: type[MeshOptions | SplatOptions], recipe: Recipe | None, given: dict[str, Any], wait: bool
 ) -> Result | Job:
     options = options_for(kind, {} if recipe is None else recipe_options(recipe, kind), given)
-    check_sculpture(options)
+    check_generation(options)
     return run(work_for(options), wait)
 
 
@@ -113,17 +113,17 @@ def options_for(
     return kind.from_keywords(**inherited | _by_name(given))
 
 
-def work_for(options: MeshOptions | SplatOptions) -> Work:
-    return FitWork(options) if isinstance(options, SplatOptions) and options.source else SculptWork(options)
+def work_for(options: MeshOptions | SplatOptions) -> JobSteps:
+    return FitSteps(options) if isinstance(options, SplatOptions) and options.source else GenerationSteps(options)
 
 
 def picture(prompt: str, model: str = "auto", seed: int | None = None, *, wait: bool = True) -> Result | Job:
-    """Have a painter draw an object on a plain background, as a packed image to look at and to give to `mesh`."""
+    """Have an image model draw an object on a plain background, as a packed image to look at and to give to `mesh`."""
     check_picture(options := TextureOptions(prompt, model, seed=seed))
-    return run(PictureWork(options), wait)
+    return run(PictureSteps(options), wait)
 
 
-def check_sculpture(options: SculptOptions) -> None:
+def check_generation(options: GenerationOptions) -> None:
     """Raises what can be told without reading the pictures, so a panel may call it."""
     check_inputs(options)
     interpreter()
@@ -131,23 +131,23 @@ def check_sculpture(options: SculptOptions) -> None:
         check_models(options)
 
 
-def check_inputs(options: SculptOptions) -> None:
+def check_inputs(options: GenerationOptions) -> None:
     modes.require_mode()
     mesh_inputs.require(options)
     if options.source:
         (objects.among if options.kind == "mesh" else sources.meshes_among)(targets.by_name(options.source))
 
 
-def check_models(options: SculptOptions) -> None:
+def check_models(options: GenerationOptions) -> None:
     sculptors.candidates(options)
     painting = TextureOptions("any", options.painter)
-    (sculptors.illustrators if options.via_picture and not options.image else catalogue.candidates)(painting)
+    (sculptors.text_to_image_models if options.via_picture and not options.image else catalogue.candidates)(painting)
 
 
 def check_picture(options: TextureOptions) -> None:
     modes.require_mode()
     interpreter()
-    sculptors.illustrators(options)
+    sculptors.text_to_image_models(options)
 
 
 def _by_name(options: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from gesso.cli.generating import add_arguments, add_source
 from gesso_backend.core import gltf, recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats import files as splat_files
-from gesso_backend.features.mesh.spec import MeshOptions, SculptOptions
+from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions
 from gesso_backend.features.splats.spec import SplatOptions
 
 _BLOCKOUT = "Here the blockout, --like, is a mesh file."
@@ -73,8 +73,8 @@ def _splats(recipe: Path | None, source: Path | None, up: str, **options: Any) -
 
 
 def _checked(
-    kind: type[SculptOptions], recipe: Path | None, source: Path | None, up: str, options: Any
-) -> SculptOptions:
+    kind: type[GenerationOptions], recipe: Path | None, source: Path | None, up: str, options: Any
+) -> GenerationOptions:
     """Before the seconds that Blender takes to load."""
     if up != "auto":
         splat_files.upright(up)

@@ -9,9 +9,9 @@ from mathutils import Matrix
 
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.images import PLAIN, picture_files, pixels
-from gesso_backend.core.data import Shown, Solid
+from gesso_backend.core.data import InputImage, TriMesh
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.features.mesh.spec import MeshOptions, SculptOptions, SculptRequest
+from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions, ShapeRequest
 
 
 def picture_file(name: str) -> Path | None:
@@ -27,13 +27,13 @@ def stored_file(name: str) -> Path | None:
     return file if file.is_file() and not (image.is_dirty or image.packed_file) else None
 
 
-def require(options: SculptOptions) -> None:
+def require(options: GenerationOptions) -> None:
     require_pictures(options)
     if options.like:
         _blockout(options.like)
 
 
-def require_pictures(options: SculptOptions) -> None:
+def require_pictures(options: GenerationOptions) -> None:
     for name in filter(None, (*options.image, options.blend_image)):
         if picture_file(name):
             picture_files.require_picture(name, "picture")
@@ -41,26 +41,26 @@ def require_pictures(options: SculptOptions) -> None:
             raise GessoError(Code.INPUT, f'"{name}" is a render or a set of tiles.', "Save it as one picture first.")
 
 
-def request(options: MeshOptions) -> tuple[SculptRequest, Matrix]:
+def request(options: MeshOptions) -> tuple[ShapeRequest, Matrix]:
     """With where the result is to stand: in the blockout's place, or else at the 3D cursor."""
     blockout, place = None, Matrix.Translation(bpy.context.scene.cursor.location)
     if options.like:
         blockout, place = _solid(_blockout(options.like))
     blend = _shown(options.blend_image) if options.blend_image else None
-    return SculptRequest(options, [*map(_shown, options.image)], blend, blockout), place
+    return ShapeRequest(options, [*map(_shown, options.image)], blend, blockout), place
 
 
-def _shown(name: str) -> Shown:
+def _shown(name: str) -> InputImage:
     if file := picture_file(name):
-        return Shown(file.name, picture_files.read_picture(name))
+        return InputImage(file.name, picture_files.read_picture(name))
     image = bpy.data.images[name]
     if picture_files.is_layered(image):
-        return Shown(name, picture_files.first_layer(image))
+        return InputImage(name, picture_files.first_layer(image))
     # Blender ignores a photograph's rotation and colour profile, so an unedited one goes as its file.
     as_stored = image.source == "FILE" and not (image.is_dirty or image.is_float)
     if as_stored and image.file_format in ("JPEG", "PNG", "WEBP") and (stored := pixels.tile_file(image, PLAIN)):
-        return Shown(name, stored)
-    return Shown(name, pixels.read_tiles(image)[PLAIN])
+        return InputImage(name, stored)
+    return InputImage(name, pixels.read_tiles(image)[PLAIN])
 
 
 def _blockout(name: str) -> Object:
@@ -69,7 +69,7 @@ def _blockout(name: str) -> Object:
     return obj
 
 
-def _solid(obj: Object) -> tuple[Solid, Matrix]:
+def _solid(obj: Object) -> tuple[TriMesh, Matrix]:
     """It keeps its turn about Z, so that its front is the result's, and its box is tight."""
     surface, turn = evaluation.read_evaluated(obj), Matrix.Rotation(obj.matrix_world.to_euler().z, 4, "Z")
     if not surface.areas.any():
@@ -77,5 +77,5 @@ def _solid(obj: Object) -> tuple[Solid, Matrix]:
     used, triangles = np.unique(surface.vertices, return_inverse=True)
     positions = surface.positions[used] @ np.array(turn)[:3, :3]
     base = meshes.base_of(positions)
-    solid = Solid((positions - base).astype(np.float32), triangles.reshape(-1, 3).astype(np.int32))
+    solid = TriMesh((positions - base).astype(np.float32), triangles.reshape(-1, 3).astype(np.int32))
     return solid, turn @ Matrix.Translation(base)

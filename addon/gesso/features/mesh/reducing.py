@@ -1,4 +1,4 @@
-"""From a sculpted solid to a game-ready mesh, by way of a background Blender."""
+"""From a generated solid to a game-ready mesh, by way of a background Blender."""
 
 import tempfile
 from collections.abc import Generator
@@ -9,7 +9,7 @@ import numpy as np
 
 from gesso.scene import offstage
 from gesso.scene.geometry.polygons import COLLIDER, MAIN, Polygons, lod_name
-from gesso_backend.core.data import Floats, Mesh, Solid
+from gesso_backend.core.data import Floats, Mesh, TriMesh
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.features.mesh.spec import MeshOptions
 
@@ -18,11 +18,11 @@ from gesso_backend.features.mesh.spec import MeshOptions
 class Reduced:
     parts: dict[str, Polygons]
     mesh: Mesh  # the main part, in triangles
-    tangents: Floats  # see `DressRequest`
+    tangents: Floats  # see `BakeRequest`
     notes: list[str]
 
 
-def reduce(solid: Solid, options: MeshOptions) -> Generator[None, None, Reduced]:
+def reduce(solid: TriMesh, options: MeshOptions) -> Generator[None, None, Reduced]:
     names = [MAIN, *map(lod_name, range(1, options.lods + 1)), *[COLLIDER] * options.collider]
     with tempfile.TemporaryDirectory(prefix="gesso-") as name:
         folder, settings = Path(name), [options.triangles, options.quads, options.lods, options.collider]

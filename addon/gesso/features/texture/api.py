@@ -13,7 +13,7 @@ from gesso.api.history import show_take
 from gesso.api.recipes import Recipe, recipe_options
 from gesso.client.process import interpreter
 from gesso.features.texture import part_prompts
-from gesso.features.texture.job import TextureWork
+from gesso.features.texture.job import TextureSteps
 from gesso.jobs.job import Job, Result
 from gesso.scene import modes, targets
 from gesso.scene.history import material_takes as stored_takes
@@ -79,7 +79,7 @@ def texture(
     keywords = {name: value for name, value in given.items() if not unset[name]} | options
     settings = options_for(objects, {} if recipe is None else recipe_options(recipe), keywords)
     check_texture(objects, settings)
-    return run(TextureWork(objects, settings, _previews(wait)), wait)
+    return run(TextureSteps(objects, settings, _previews(wait)), wait)
 
 
 def finish(objects: Objects, take: Take | None = None, *, wait: bool = True, **options: Any) -> Result | Job:
@@ -94,7 +94,7 @@ def finish(objects: Objects, take: Take | None = None, *, wait: bool = True, **o
     check_texture(chosen, settings)
     if not draft.shown:
         show_take(chosen, draft)
-    return run(TextureWork(chosen, replace(settings, takes=None), _previews(wait), draft.key), wait)
+    return run(TextureSteps(chosen, replace(settings, takes=None), _previews(wait), draft.key), wait)
 
 
 def export_textures(
@@ -123,7 +123,7 @@ def check_inputs(objects: Objects, options: TextureOptions) -> None:
         picture_files.require_picture(options.reference, "reference picture")
 
 
-def for_these(objects: Objects, options: dict[str, Any]) -> dict[str, Any]:
+def filter_part_prompts(objects: Objects, options: dict[str, Any]) -> dict[str, Any]:
     """Without the prompts for parts that the objects lack, as a recipe or the panel may have from another asset."""
     if not options.get("prompts"):
         return options
@@ -133,7 +133,7 @@ def for_these(objects: Objects, options: dict[str, Any]) -> dict[str, Any]:
 
 def options_for(objects: Objects, inherited: dict[str, Any], given: dict[str, Any]) -> TextureOptions:
     """`inherited` are a recipe's."""
-    inherited = for_these(objects, inherited) | ({"density": None} if "size" in given else {})
+    inherited = filter_part_prompts(objects, inherited) | ({"density": None} if "size" in given else {})
     return TextureOptions.from_keywords(**inherited | _by_name(given))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bpy.types import Image, Material, Object
 
-from gesso.features.texture.snapshot import Snapshot, require_room_for_map
+from gesso.features.texture.snapshot import TextureSnapshot, require_room_for_map
 from gesso.features.texture.texture_sets import TextureSet
 from gesso.scene import images, modes, targets
 from gesso.scene.geometry import meshes
@@ -16,7 +16,7 @@ from gesso.scene.history.sharing import Slot, Users
 from gesso.scene.images import Encoding
 from gesso.scene.phrases import listing
 from gesso.scene.shading import materials, node_editing, node_search
-from gesso.scene.shading.node_editing import Paint
+from gesso.scene.shading.node_editing import TextureMaps
 from gesso_backend.core.data import COLOUR, REGION
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.features.texture.spec import TextureResult
@@ -42,7 +42,7 @@ class Applied:
     notes: list[str]
 
 
-def apply(snapshot: Snapshot, results: Sequence[TextureResult]) -> Applied:
+def apply(snapshot: TextureSnapshot, results: Sequence[TextureResult]) -> Applied:
     """Each result becomes a take. All that can fail is checked before anything changes."""
     objects = {uid: obj for uid, obj in targets.by_uid().items() if uid in snapshot.names and obj.type == "MESH"}
     if not objects:
@@ -67,12 +67,12 @@ def apply(snapshot: Snapshot, results: Sequence[TextureResult]) -> Applied:
         if not (owners := _own_materials(texture_set, objects, users)):
             continue
         uv_map = new_map if texture_set.needs_new_map else texture_set.uv_map or ""
-        paints = [Paint(_maps(snapshot, index, each), uv_map, index in snapshot.repeating) for each in results]
+        paints = [TextureMaps(_maps(snapshot, index, each), uv_map, index in snapshot.repeating) for each in results]
         shown += [image for name, image in paints[0].maps.items() if name != REGION]
         for material, name, (obj, slot) in owners:
             before = _shown_before(snapshot, obj, slot) if snapshot.in_place[index] else None
             for take in earlier if not material_takes.has_any(material) else ():  # going back to one must undo this too
-                material_takes.add(material, take, Paint({}), name)
+                material_takes.add(material, take, TextureMaps({}), name)
             for take, paint in zip(made, paints, strict=True):
                 material_takes.add(material, take, paint if before is None else _over(material, before, paint), name)
             for remark in _show(material, made[0], paints[0]):
@@ -84,8 +84,8 @@ def apply(snapshot: Snapshot, results: Sequence[TextureResult]) -> Applied:
     return Applied(painted, shown, [take for take in material_takes.of(painted) if take in made], notes)
 
 
-def _maps(snapshot: Snapshot, index: int, result: TextureResult) -> dict[str, Image]:
-    tiles = {tile: result.sheets[number] for tile, number in snapshot.sheets_of[index].items()}
+def _maps(snapshot: TextureSnapshot, index: int, result: TextureResult) -> dict[str, Image]:
+    tiles = {tile: result.tiles[number] for tile, number in snapshot.tile_indices[index].items()}
     stem, kept, made = snapshot.sets[index].name, snapshot.in_place[index], {}
     for name in next(iter(tiles.values())):
         encoding = (kept.encoding if kept else Encoding()) if name == COLOUR else Encoding(is_data=True)
@@ -96,14 +96,14 @@ def _maps(snapshot: Snapshot, index: int, result: TextureResult) -> dict[str, Im
     return made
 
 
-def _shown_before(snapshot: Snapshot, obj: Object, slot: int) -> Paint:
+def _shown_before(snapshot: TextureSnapshot, obj: Object, slot: int) -> TextureMaps:
     """When the job began; the artist may have looked at another take since."""
     keys = snapshot.shown[obj.session_uid]
-    paint = material_takes.paint_of(obj.material_slots[slot].material, keys[slot] if slot < len(keys) else "")
+    paint = material_takes.maps_of(obj.material_slots[slot].material, keys[slot] if slot < len(keys) else "")
     return replace(paint, maps={name: image for name, image in paint.maps.items() if name != REGION})
 
 
-def _over(material: Material, before: Paint, paint: Paint) -> Paint:
+def _over(material: Material, before: TextureMaps, paint: TextureMaps) -> TextureMaps:
     """A repaint keeps the other maps, and whatever the artist's nodes do to the colour."""
     source, name = materials.colour_picture(material), before.node
     if not before.maps and source.texture and not source.groups and not node_editing.is_ours(source.texture):
@@ -111,7 +111,7 @@ def _over(material: Material, before: Paint, paint: Paint) -> Paint:
     return replace(paint, maps={**before.maps, **paint.maps}, node=name)
 
 
-def _show(material: Material, take: Take, paint: Paint) -> list[str]:
+def _show(material: Material, take: Take, paint: TextureMaps) -> list[str]:
     """Returns the keys of the notes that this calls for."""
     remarks = ["shader"] if any(surface.is_linked for surface in materials.colourless_surfaces(material)) else []
     material_takes.show_on(material, take.key)
@@ -126,7 +126,7 @@ def _show(material: Material, take: Take, paint: Paint) -> list[str]:
     return remarks + [name for name in paint.maps if node_editing.is_taken(material, name)]
 
 
-def _carry_over(snapshot: Snapshot, objects: Mapping[int, Object], made: list[Take]) -> None:
+def _carry_over(snapshot: TextureSnapshot, objects: Mapping[int, Object], made: list[Take]) -> None:
     """A repaint's take includes the materials that it left alone, so that going back to it brings them back too."""
     sharing.make_own(objects.values(), material_takes.lacking(objects.values(), made[0]))
     left = set(material_takes.lacking(objects.values(), made[0]))

@@ -13,14 +13,14 @@ from gesso.scene.geometry.evaluation import Triangles
 from gesso.scene.images import pixels
 from gesso.scene.shading import attributes
 from gesso.scene.shading.attributes import Pictures
-from gesso_backend.core.data import Coat, Floats, Picture
+from gesso_backend.core.data import Floats, ImageData, SurfaceAttribute
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.features.texture.spec import TextureOptions
 
 
 def read(
     objects: Mapping[int, Object], surfaces: Mapping[int, Triangles], options: TextureOptions, pictures: Pictures
-) -> dict[int, Coat]:
+) -> dict[int, SurfaceAttribute]:
     """By uid, like the arguments."""
     if options.group and not any(options.group in obj.vertex_groups for obj in objects.values()):
         raise GessoError(Code.INPUT, f'None of the meshes has a vertex group named "{options.group}".')
@@ -32,23 +32,23 @@ def read(
         attribute = options.mask if on_vertices else ""
         weights = evaluation.through_modifiers({obj: on_corners(obj, options, attribute) for obj in objects.values()})
     for uid, obj in objects.items():
-        coat = found[uid] = attributes.uniform(surface := surfaces[uid], 1)
+        region = found[uid] = attributes.uniform(surface := surfaces[uid], 1)
         if weights:
-            coat.corners[..., 0] = weights[obj][surface.corners]
+            region.corners[..., 0] = weights[obj][surface.corners]
         if mask:
             every, layer = np.ones(len(surface.slots), bool), obj.data.uv_layers.active  # which Texture Paint uses
             if not layer or (uvs := surface.uvs(layer.name, every)) is None:
                 raise GessoError(Code.INPUT, f'"{obj.name}" has no UVs for the mask to lie on.')
-            attributes.lay_picture(coat, every, np.nan_to_num(uvs), mask)
+            attributes.lay_picture(region, every, np.nan_to_num(uvs), mask)
     return found
 
 
-def trim(coat: Coat, pictures: Pictures) -> NDArray[np.bool_]:
+def trim(attribute: SurfaceAttribute, pictures: Pictures) -> NDArray[np.bool_]:
     """Clears the triangles whose picture is black all around them, and returns those that are left."""
-    for index in np.unique(coat.pictures[coat.pictures >= 0]):
-        own = np.flatnonzero(coat.pictures == index)
-        coat.corners[own[~_may_be_lit(pictures.listed[index].pixels[..., 0] > 0, coat.uvs[own])]] = 0
-    return np.asarray(coat.corners.any(axis=(1, 2)))
+    for index in np.unique(attribute.pictures[attribute.pictures >= 0]):
+        own = np.flatnonzero(attribute.pictures == index)
+        attribute.corners[own[~_may_be_lit(pictures.listed[index].pixels[..., 0] > 0, attribute.uvs[own])]] = 0
+    return np.asarray(attribute.corners.any(axis=(1, 2)))
 
 
 def empty_error(options: TextureOptions) -> GessoError:
@@ -77,7 +77,7 @@ def on_corners(obj: Object, options: TextureOptions, attribute: str) -> Floats:
     return weights
 
 
-def _mask_tiles(name: str) -> dict[int, Picture]:
+def _mask_tiles(name: str) -> dict[int, ImageData]:
     """Of an image in this file or on the disk, as one channel. Its values count as they are stored."""
     if image := bpy.data.images.get(name):
         tiles = pixels.read_tiles(image)
@@ -93,7 +93,7 @@ def _mask_tiles(name: str) -> dict[int, Picture]:
         values = rgba.astype(np.float32) / (255 if rgba.dtype == np.uint8 else 1)
         return np.rint(255 * (values[..., :3].max(2) * values[..., 3]).clip(0, 1)).astype(np.uint8)[..., None]
 
-    return {tile: Picture(grey(picture.pixels), srgb=False) for tile, picture in tiles.items()}
+    return {tile: ImageData(grey(picture.pixels), srgb=False) for tile, picture in tiles.items()}
 
 
 def _may_be_lit(lit: NDArray[np.bool_], uvs: Floats) -> NDArray[np.bool_]:

@@ -28,10 +28,10 @@ def in_place(
 ) -> InPlace | None:
     """None where the colours are flat, on vertices, or on other UVs: they are then baked into a new texture."""
     owners, obj = texture_set.materials(objects), objects[next(iter(texture_set.slots))]
-    looks = [attributes.look_of(material, obj) for material in owners]
+    looks = [attributes.base_colour_source(material, obj) for material in owners]
     image, maps = (
         looks[0] and looks[0].image,
-        material_takes.paint_of(owners[0], material_takes.shown_key(owners[0])).maps,
+        material_takes.maps_of(owners[0], material_takes.shown_key(owners[0])).maps,
     )
     fits = all(
         look and (look.image, look.uv_map, look.mapping) == (image, texture_set.uv_map, Matrix()) for look in looks

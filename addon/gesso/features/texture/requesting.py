@@ -6,19 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gesso.features.texture import texel_density
-from gesso.features.texture.snapshot import Snapshot, discards_uvs
+from gesso.features.texture.snapshot import TextureSnapshot, discards_uvs
 from gesso.scene.geometry import evaluation
 from gesso.scene.geometry.evaluation import Triangles
 from gesso.scene.phrases import listing
 from gesso.scene.shading import attributes
 from gesso_backend.core.data import COLOUR, Floats, Ints, Mesh
 from gesso_backend.core.options import MAX_SIZE
-from gesso_backend.features.texture.spec import Pose, Sheet, TextureRequest
+from gesso_backend.features.texture.spec import Pose, TextureRequest, TextureTile
 
 _MOST_UNMAPPED = 0.02  # of an object's area
 
 
-def request(snapshot: Snapshot, previews: bool) -> TextureRequest:
+def request(snapshot: TextureSnapshot, previews: bool) -> TextureRequest:
     """All the objects as one mesh. It adds to the snapshot's notes."""
     surfaces = list(snapshot.surfaces.values())
     layouts, numbers = zip(*map(snapshot.painted_uvs, snapshot.surfaces), strict=True)
@@ -35,7 +35,7 @@ def request(snapshot: Snapshot, previews: bool) -> TextureRequest:
         mesh,
         snapshot.options,
         previews,
-        _sheets(snapshot, mesh, np.concatenate([surface.areas for surface in surfaces])),
+        _tiles(snapshot, mesh, np.concatenate([surface.areas for surface in surfaces])),
         rest=_pose(snapshot.rest, surfaces) if snapshot.rest else None,
         prompts=snapshot.prompts,
         prompt_of=snapshot.prompt_of,
@@ -49,7 +49,7 @@ def request(snapshot: Snapshot, previews: bool) -> TextureRequest:
     )
 
 
-def on_unseen(snapshot: Snapshot, labels: list[int]) -> list[str]:
+def on_unseen(snapshot: TextureSnapshot, labels: list[int]) -> list[str]:
     """A note on the result's `unseen`."""
     if not labels:
         return []
@@ -59,7 +59,7 @@ def on_unseen(snapshot: Snapshot, labels: list[int]) -> list[str]:
     return [f"No view reached {listing([names[label] for label in labels])}, so {fate}. Paint such parts on their own."]
 
 
-def _labels(snapshot: Snapshot) -> Ints:
+def _labels(snapshot: TextureSnapshot) -> Ints:
     """Each triangle's place among all the objects' slots."""
     starts = itertools.accumulate(map(len, snapshot.slot_names.values()), initial=0)
     return np.concatenate([each.slots + start for each, start in zip(snapshot.surfaces.values(), starts, strict=False)])
@@ -72,21 +72,19 @@ def _pose(shapes: list[Triangles], layouts: list[Triangles]) -> Pose:
     return Pose(positions, np.concatenate([a.normals.take(b.corners, 0) for a, b in zip(shapes, layouts, strict=True)]))
 
 
-def _sheets(snapshot: Snapshot, mesh: Mesh, areas: NDArray[np.float64]) -> list[Sheet]:
+def _tiles(snapshot: TextureSnapshot, mesh: Mesh, areas: NDArray[np.float64]) -> list[TextureTile]:
     made, capped, density = [], [], snapshot.options.density
-    for number, place in enumerate(snapshot.sheets):
+    for number, place in enumerate(snapshot.tiles):
         kept, size = snapshot.in_place[place.texture_set], snapshot.options.size
-        under = (
-            {name: tiles[place.tile] for name, tiles in kept.pictures.items() if place.tile in tiles} if kept else {}
-        )
-        if COLOUR in under:
-            size = max(snapshot.pictures.listed[under[COLOUR]].pixels.shape[:2])
+        init = {name: tiles[place.tile] for name, tiles in kept.pictures.items() if place.tile in tiles} if kept else {}
+        if COLOUR in init:
+            size = max(snapshot.pictures.listed[init[COLOUR]].pixels.shape[:2])
         elif density:
             size, reached = texel_density.size_for_density(
                 density, mesh.uvs[mesh.textures == number], areas[mesh.textures == number]
             )
             capped += [snapshot.sets[place.texture_set].name] * texel_density.falls_short(reached, density)
-        made.append(Sheet(size, under))
+        made.append(TextureTile(size, init))
     if capped:
         snapshot.notes.append(f"At {MAX_SIZE} pixels, {listing(capped)} cannot reach {density:g} per metre.")
     return made

@@ -8,22 +8,22 @@ from mathutils import Matrix
 from numpy.typing import NDArray
 
 from gesso.features.texture import part_prompts, regions, repaints
-from gesso.features.texture.texel_density import Place
+from gesso.features.texture.texel_density import TileAddress
 from gesso.features.texture.texture_sets import plan_sets, repetition_notes
 from gesso.features.texture.unwrapping import Faces, unwrap
 from gesso.scene import modes, poses, targets
 from gesso.scene.geometry import evaluation, meshes
-from gesso.scene.geometry.uv_check import Problem, find_problem, tile_numbers
+from gesso.scene.geometry.uv_check import UvProblem, find_problem, tile_numbers
 from gesso.scene.history import material_takes
 from gesso.scene.images import PLAIN, picture_files
 from gesso.scene.phrases import listing
 from gesso.scene.shading import attributes, materials, see_through
-from gesso_backend.core.data import COLOUR, Coat, Floats, Ints, check_job_size
+from gesso_backend.core.data import COLOUR, Floats, Ints, SurfaceAttribute, check_job_size
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.features.texture.spec import TextureOptions
 
 
-class Snapshot:
+class TextureSnapshot:
     """Every dictionary is by the objects' session_uid. `draft` is the key of the take that the job is to finish."""
 
     def __init__(self, places: Mapping[Object, Matrix | None], options: TextureOptions, draft: str = "") -> None:
@@ -34,12 +34,12 @@ class Snapshot:
         painted = self._read_surfaces(list(places))
         self.pictures = attributes.Pictures()
         self.region = self._read_region(painted)
-        wanted = {uid: regions.trim(coat, self.pictures) for uid, coat in self.region.items()}
+        wanted = {uid: regions.trim(attribute, self.pictures) for uid, attribute in self.region.items()}
         if wanted and not any(each.any() for each in wanted.values()):
             raise regions.empty_error(options)
         self._kept_slots: dict[int, list[int]] = {}  # whose faces are left out of the surfaces
         painted = self._leave_out_see_through(painted, wanted)
-        wanted = {uid: coat.corners.any(axis=(1, 2)) for uid, coat in self.region.items()}
+        wanted = {uid: attribute.corners.any(axis=(1, 2)) for uid, attribute in self.region.items()}
 
         self.names = {uid: obj.name for uid, obj in painted.items()}
         self.slot_names = {uid: part_prompts.slot_names(obj) for uid, obj in painted.items()}
@@ -66,11 +66,11 @@ class Snapshot:
         self.prompts, self.prompt_of = part_prompts.assign_prompts(painted, self.surfaces, self.sets, options)
         self.reference = picture_files.read_picture(options.reference)
 
-        self.sheets = [Place(index, tile) for index in range(len(self.sets)) for tile in self._tiles(index)]
-        self.sheets_of: list[dict[int, int]] = [{} for _ in self.sets]  # each set's tiles, and their sheets' indices
-        for number, place in enumerate(self.sheets):
-            self.sheets_of[place.texture_set][place.tile] = number
-        check_job_size(0, 0 if options.density or wanted else len(self.sheets) * options.size**2)
+        self.tiles = [TileAddress(index, tile) for index in range(len(self.sets)) for tile in self._tiles(index)]
+        self.tile_indices: list[dict[int, int]] = [{} for _ in self.sets]  # each set's tiles, and their tiles' indices
+        for number, place in enumerate(self.tiles):
+            self.tile_indices[place.texture_set][place.tile] = number
+        check_job_size(0, 0 if options.density or wanted else len(self.tiles) * options.size**2)
         self.new_uvs: dict[int, Floats] = {}  # for the face corners without modifiers
         self.repeating: set[int] = set()  # the sets whose UVs leave the unit square
         self._new_map: str | None = None  # its name among the surfaces' maps
@@ -90,21 +90,21 @@ class Snapshot:
             self._take_new_map(layouts, piece_of)
 
     def painted_uvs(self, uid: int) -> tuple[Floats, Ints]:
-        """One object's UVs, (triangles, 3, 2), each on its own set's map, and each triangle's sheet or -1."""
+        """One object's UVs, (triangles, 3, 2), each on its own set's map, and each triangle's tile or -1."""
         surface = self.surfaces[uid]
-        uvs, sheets = np.zeros((len(surface.slots), 3, 2), np.float32), np.full(len(surface.slots), -1, np.int32)
+        uvs, indices = np.zeros((len(surface.slots), 3, 2), np.float32), np.full(len(surface.slots), -1, np.int32)
         for index in self.sets_of.get(uid, ()):
             if (chosen := (texture_set := self.sets[index]).chosen(uid, surface.slots)).any():
                 own = surface.uvs(self._new_map if texture_set.needs_new_map else texture_set.uv_map, chosen)
                 assert own is not None
-                tiles, numbers = np.array(list(self.sheets_of[index].items())).T
+                tiles, numbers = np.array(list(self.tile_indices[index].items())).T
                 uvs[chosen] = own
-                sheets[chosen] = numbers[np.searchsorted(tiles, tile_numbers(own)) if texture_set.udim else 0]
+                indices[chosen] = numbers[np.searchsorted(tiles, tile_numbers(own)) if texture_set.udim else 0]
                 if not texture_set.udim and (own.min() < -1e-4 or own.max() > 1 + 1e-4):
                     self.repeating.add(index)
-        return uvs, sheets
+        return uvs, indices
 
-    def change(self) -> str | None:
+    def stale_reason(self) -> str | None:
         """A sentence on what has changed in the scene since, if that affects how the textures fit."""
         objects = targets.by_uid()
         for uid, before in self._fingerprints.items():
@@ -153,7 +153,7 @@ class Snapshot:
             if self.region:
                 self.region[uid] = attributes.only(self.region[uid], rest)
         self.surfaces = {uid: surface for uid, surface in self.surfaces.items() if len(surface.slots)}
-        self.region = {uid: coat for uid, coat in self.region.items() if uid in self.surfaces}
+        self.region = {uid: attribute for uid, attribute in self.region.items() if uid in self.surfaces}
         return {uid: objects[uid] for uid in self.surfaces}
 
     def _read_rest_pose(self, painted: dict[int, Object]) -> list[evaluation.Triangles] | None:
@@ -165,7 +165,7 @@ class Snapshot:
             return None
         return None if all(np.allclose(a.positions, b.positions, atol=1e-5) for a, b in pairs) else rest
 
-    def _read_region(self, painted: dict[int, Object]) -> dict[int, Coat]:
+    def _read_region(self, painted: dict[int, Object]) -> dict[int, SurfaceAttribute]:
         if not self.options.regional:
             return {}
         if self.draft:
@@ -175,16 +175,16 @@ class Snapshot:
             }
         return regions.read(painted, self.surfaces, self.options, self.pictures)
 
-    def _read_present(self, painted: dict[int, Object]) -> Coat:
+    def _read_present(self, painted: dict[int, Object]) -> SurfaceAttribute:
         found, simplified = [], []
         for uid, obj in painted.items():
             baked = {
                 slot for each in self.sets_of[uid] if not self.in_place[each] for slot in self.sets[each].slots[uid]
             }
-            coat, names = attributes.present_colours(
+            attribute, names = attributes.present_colours(
                 obj, self.surfaces[uid], self.pictures, baked, self.options.mask, self.options.regional
             )
-            found.append(coat)
+            found.append(attribute)
             simplified += names
         if simplified:
             self.notes.append(
@@ -209,7 +209,7 @@ class Snapshot:
 
     def _take_new_map(self, layouts: list[Floats], piece_of: dict[int, int]) -> None:
         objects = targets.by_uid()
-        if change := self.change():
+        if change := self.stale_reason():
             raise GessoError(Code.CHANGED, change, "Generate again.")
         name = self._new_map = meshes.unused_map_name(objects[uid].data for uid in piece_of)
         self.new_uvs = {uid: layouts[index] for uid, index in piece_of.items()}
@@ -227,7 +227,7 @@ class Snapshot:
             if (uvs := surface.uvs(self._new_map, chosen)) is None:
                 raise discards_uvs(obj.name)
             problem = obj.modifiers and find_problem(uvs, surface.areas[chosen], surface.areas.sum())
-            if problem in (Problem.OVERLAPPING, Problem.TILING, Problem.STACKED):
+            if problem in (UvProblem.OVERLAPPING, UvProblem.TILING, UvProblem.STACKED):
                 repeated.append(obj.name)
         self.notes += repetition_notes(repeated)
 

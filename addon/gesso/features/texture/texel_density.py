@@ -1,4 +1,4 @@
-"""A job's sheets: one for each texture set, or for each of its UDIM tiles."""
+"""A job's tiles: one for each texture set, or for each of its UDIM tiles."""
 
 import math
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _LEEWAY = 0.9  # of the density will do, since the next size costs four times th
 
 
 @dataclass(frozen=True)
-class Place:
+class TileAddress:
     texture_set: int
     tile: int
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.geometry.evaluation import Triangles
-from gesso.scene.geometry.uv_check import Problem, find_problem, tile_numbers
+from gesso.scene.geometry.uv_check import UvProblem, find_problem, tile_numbers
 from gesso.scene.phrases import listing
 from gesso.scene.shading import materials
 
@@ -55,7 +55,7 @@ def plan_sets(
     """
     atlases: dict[object, list[TextureSet]] = defaultdict(list)  # by the image and the UV map that they share
     unusable: list[TextureSet] = []
-    problems: dict[Problem, list[str]] = defaultdict(list)
+    problems: dict[UvProblem, list[str]] = defaultdict(list)
     repeated: list[str] = []
 
     for candidate, image in _by_material(objects, surfaces, wanted):
@@ -65,11 +65,11 @@ def plan_sets(
             continue
         candidate = replace(candidate, udim=_is_udim(candidate, objects, surfaces))
         problem = _problem(candidate, objects, surfaces)
-        if problem and problem != Problem.MISSING and _made_by_modifiers(candidate, objects):
+        if problem and problem != UvProblem.MISSING and _made_by_modifiers(candidate, objects):
             repeated += names
         elif problem:
             problems[problem] += names
-            if problem != Problem.STACKED:
+            if problem != UvProblem.STACKED:
                 unusable.append(candidate)
                 continue
         atlases[(image, candidate.uv_map) if image else len(atlases)].append(candidate)
@@ -79,7 +79,7 @@ def plan_sets(
         sets.append(_on_own_map(unusable, objects))
     notes = [
         f"The UVs of {listing(names)} {problem}, so "
-        + ("the copies share their paint." if problem == Problem.STACKED else "Gesso added a map of its own.")
+        + ("the copies share their paint." if problem == UvProblem.STACKED else "Gesso added a map of its own.")
         for problem, names in problems.items()
     ]
     return sets, notes + repetition_notes(repeated)
@@ -98,7 +98,7 @@ def _still_sharing(
     """
     first, apart, waiting = sharers[0], [], [sharers[1:]]
     while waiting and (some := waiting.pop()):
-        if _problem(joined := first.joined(*some), objects, surfaces) in (None, Problem.STACKED):
+        if _problem(joined := first.joined(*some), objects, surfaces) in (None, UvProblem.STACKED):
             first = joined
         elif len(some) == 1:
             apart += some
@@ -161,14 +161,14 @@ def _is_udim(texture_set: TextureSet, objects: Mapping[int, Object], surfaces: M
 
 def _problem(
     texture_set: TextureSet, objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]
-) -> Problem | None:
+) -> UvProblem | None:
     layouts, sizes, whole_area = [], [], 0.0
     # Linked duplicates overlap on any map, so one stands for all.
     for uid in {objects[uid].data: uid for uid in texture_set.slots}.values():
         if not (chosen := texture_set.chosen(uid, surfaces[uid].slots)).any():
             continue
         if (own := surfaces[uid].uvs(texture_set.uv_map, chosen)) is None:
-            return Problem.MISSING
+            return UvProblem.MISSING
         layouts.append(own)
         sizes.append(surfaces[uid].areas[chosen])
         whole_area += surfaces[uid].areas.sum()
@@ -179,7 +179,7 @@ def _problem(
         return find_problem(uvs, areas, whole_area)
     tiles = tile_numbers(uvs)
     found = {find_problem(uvs[tiles == tile], areas[tiles == tile], whole_area) for tile in np.unique(tiles)}
-    return next((problem for problem in Problem if problem in found), None)
+    return next((problem for problem in UvProblem if problem in found), None)
 
 
 def _made_by_modifiers(texture_set: TextureSet, objects: Mapping[int, Object]) -> bool:
@@ -187,4 +187,4 @@ def _made_by_modifiers(texture_set: TextureSet, objects: Mapping[int, Object]) -
     if not any(objects[uid].modifiers for uid in texture_set.slots):
         return False
     bases = {uid: evaluation.read_base(objects[uid]) for uid in texture_set.slots}
-    return _problem(texture_set, objects, bases) in (None, Problem.STACKED)
+    return _problem(texture_set, objects, bases) in (None, UvProblem.STACKED)

@@ -16,7 +16,7 @@ _MOST_LAYERS = 32
 _LEAST_DENSITY = 2e-3  # against a layout that fills the square evenly; palette UVs lie far below
 
 
-class Problem(StrEnum):
+class UvProblem(StrEnum):
     """Each completes "Its UVs ..."."""
 
     MISSING = "are missing"
@@ -26,21 +26,21 @@ class Problem(StrEnum):
     STACKED = "are mirrored or stacked"  # which is no obstacle, unless every face is to have its own paint
 
 
-def find_problem(uvs: Floats, areas: NDArray[np.float64], whole_area: float) -> Problem | None:
+def find_problem(uvs: Floats, areas: NDArray[np.float64], whole_area: float) -> UvProblem | None:
     """uvs: (triangles, 3, 2). areas: (triangles,). whole_area: of the meshes, whose other parts share the square."""
     if not np.isfinite(uvs).all():
-        return Problem.MISSING
+        return UvProblem.MISSING
     low, high = _extremes(uvs)
     if (high - low).max() > 1.001:
-        return Problem.TILING
+        return UvProblem.TILING
     uv_areas = uv_areas_of(uvs)
     if areas[uv_areas * whole_area < _LEAST_DENSITY * areas].sum() > _MOST_COLLAPSED * areas.sum():
-        return Problem.COLLAPSED
+        return UvProblem.COLLAPSED
     if uv_areas.sum() <= 1.1 and overlap_share(uvs) <= _MOST_OVERLAP:
         return None
     if uv_areas.sum() <= _MOST_LAYERS and clashing_share(uvs, areas) <= _MOST_CLASHING:
-        return Problem.STACKED
-    return Problem.TILING if high.max() - low.min() > 1.25 else Problem.OVERLAPPING
+        return UvProblem.STACKED
+    return UvProblem.TILING if high.max() - low.min() > 1.25 else UvProblem.OVERLAPPING
 
 
 def tile_numbers(uvs: Floats) -> NDArray[np.int32]:

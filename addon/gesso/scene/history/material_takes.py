@@ -12,7 +12,7 @@ from bpy.types import Material, Object
 
 from gesso.scene import images
 from gesso.scene.shading import materials, node_editing
-from gesso.scene.shading.node_editing import Paint
+from gesso.scene.shading.node_editing import TextureMaps
 from gesso_backend.core.errors import Code, GessoError
 
 FORMAT = 1
@@ -80,12 +80,12 @@ def shown_key(material: Material | None) -> str:
     return _record(material)["shown"] if has_any(material) else ""
 
 
-def paint_of(material: Material | None, key: str) -> Paint:
+def maps_of(material: Material | None, key: str) -> TextureMaps:
     entry = _record(material)["takes"].get(key) if has_any(material) else None
     if not entry:
-        return Paint({})
+        return TextureMaps({})
     maps = {name: image for name, image in entry["maps"].items() if image}  # unless the artist has deleted it
-    return Paint(maps, entry["uv_map"], bool(entry["repeats"]), entry["node"])
+    return TextureMaps(maps, entry["uv_map"], bool(entry["repeats"]), entry["node"])
 
 
 def first_name(material: Material) -> str:
@@ -93,7 +93,7 @@ def first_name(material: Material) -> str:
     return _record(material)["name"] if has_any(material) else material.name
 
 
-def add(material: Material, take: Take, paint: Paint, name: str) -> None:
+def add(material: Material, take: Take, paint: TextureMaps, name: str) -> None:
     if not has_any(material):
         material[_RECORD] = {"format": FORMAT, "name": name, "shown": "", "takes": {}}
     _record(material)["takes"][take.key] = take.stored() | vars(paint) | {"maps": dict(paint.maps)}
@@ -122,7 +122,7 @@ def show(objects: Iterable[Object], take: Take | None) -> None:
 
 
 def show_on(material: Material, key: str) -> None:
-    node_editing.show(material, paint_of(material, key))
+    node_editing.show(material, maps_of(material, key))
     _record(material)["shown"] = key
 
 
@@ -130,7 +130,7 @@ def delete(objects: Iterable[Object], take: Take) -> None:
     """With its images, unless something else uses them or the artist has painted on them."""
     orphans = set()
     for material in holding(objects, take):
-        orphans |= set(paint_of(material, take.key).maps.values())
+        orphans |= set(maps_of(material, take.key).maps.values())
         del (entries := _record(material)["takes"])[take.key]
         if shown_key(material) == take.key:
             show_on(material, max(entries.keys(), default=""))

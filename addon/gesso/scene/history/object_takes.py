@@ -193,7 +193,7 @@ def _material(name: str, result: TextureResult) -> Material:
     tree.links.new(decoder.outputs["Normal"], shader.inputs["Normal"])
     for row, (kind, socket) in reversed([*enumerate([(COLOUR, colour), ("normal", decoder.inputs["Color"])])]):
         texture = tree.nodes.active = tree.nodes.new("ShaderNodeTexImage")  # the colour last, for Solid view
-        files, encoding = {images.PLAIN: result.sheets[0][kind]}, images.Encoding(is_data=kind != COLOUR)
+        files, encoding = {images.PLAIN: result.tiles[0][kind]}, images.Encoding(is_data=kind != COLOUR)
         texture.image = images.new_result(f"{name[:24]}_{kind}", files, result.recipe, encoding)
         texture.location, texture.extension = (shader.location.x - 540, shader.location.y - 320 * row), "EXTEND"
         tree.links.new(texture.outputs["Color"], socket)

@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 from bpy.types import Image
 
-from gesso_backend.core.data import Floats, Picture
+from gesso_backend.core.data import Floats, ImageData
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Channel:
     curve: tuple[float, ...] = ()  # what evenly spaced values of the image become
 
 
-def packed(channels: tuple[Channel, ...], pictures: list[Picture | None]) -> Floats:
+def packed(channels: tuple[Channel, ...], pictures: list[ImageData | None]) -> Floats:
     """(height, width, 4) as the file will store it, at the size of the largest."""
     height, width = max(picture.pixels.shape[:2] for picture in pictures if picture)
     texels = np.ones((height, width, 4), np.float32)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gesso.scene import images
 from gesso.scene.images import pixels, tiff
-from gesso_backend.core.data import MAX_PIXELS, Picture
+from gesso_backend.core.data import MAX_PIXELS, ImageData
 from gesso_backend.core.errors import Code, GessoError
 
 MAX_PICTURE_BYTES = 300 * 10**6
@@ -33,7 +33,7 @@ def require_picture(name: str, what: str) -> None:
         raise GessoError(Code.FILE, cause, "Scale it down.")
 
 
-def read_picture(name: str) -> bytes | Picture:
+def read_picture(name: str) -> bytes | ImageData:
     """The file itself, or the pixels of a kind that the backend cannot read. Those are linear and premultiplied."""
     if not name:
         return b""
@@ -62,7 +62,7 @@ def is_layered(image: Image) -> bool:
     return not image.size[0] and image.type == "MULTILAYER"  # asking for the size loads it, which sets the type
 
 
-def first_layer(image: Image) -> Picture:
+def first_layer(image: Image) -> ImageData:
     """Of a multilayer EXR, whose pixels Blender shows to Python only by way of another file."""
     scene = bpy.data.scenes.new("Gesso")  # for its output settings
     try:
@@ -93,7 +93,7 @@ def _temporary(image: Image) -> Iterator[Image]:
         bpy.data.images.remove(image)
 
 
-def _scaled_down(image: Image, name: str) -> Picture:
+def _scaled_down(image: Image, name: str) -> ImageData:
     width, height = _size(image, f"The picture {name}")
     if (scale := _LONGEST_SIDE / max(width, height)) < 1:
         image.scale(max(round(width * scale), 1), max(round(height * scale), 1))

@@ -8,11 +8,11 @@ from bpy.types import Image, UDIMTile
 
 from gesso.scene import images
 from gesso.scene.images import PLAIN
-from gesso_backend.core.data import Picture
+from gesso_backend.core.data import ImageData
 from gesso_backend.core.errors import Code, GessoError
 
 
-def read_tiles(image: Image) -> dict[int, Picture]:
+def read_tiles(image: Image) -> dict[int, ImageData]:
     """RGBA, by UDIM number, or under PLAIN."""
     if image.source != "TILED":
         return {PLAIN: _read(image, image.name)}
@@ -40,7 +40,7 @@ def tile_file(image: Image, number: int) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
-def _read_tile(image: Image, tile: UDIMTile) -> Picture:
+def _read_tile(image: Image, tile: UDIMTile) -> ImageData:
     """Python sees only the first tile's pixels, so each is opened as an image of its own."""
     if file := tile_file(image, tile.number):
         single = images.from_file(file)
@@ -56,7 +56,7 @@ def _read_tile(image: Image, tile: UDIMTile) -> Picture:
         bpy.data.images.remove(single)
 
 
-def _read(image: Image, name: str) -> Picture:
+def _read(image: Image, name: str) -> ImageData:
     width, height = image.size
     if not width * height:
         raise _missing(name)
@@ -65,10 +65,12 @@ def _read(image: Image, name: str) -> Picture:
     if image.channels < 4:
         pixels = np.concatenate([np.broadcast_to(pixels, (height, width, 3)), np.ones_like(pixels[..., :1])], 2)
     if image.is_float:
-        return Picture(pixels, srgb=False)
+        return ImageData(pixels, srgb=False)
     settings = image.colorspace_settings
     pixels *= 255
-    return Picture(np.rint(pixels, out=pixels).astype(np.uint8), not settings.is_data and "Linear" not in settings.name)
+    return ImageData(
+        np.rint(pixels, out=pixels).astype(np.uint8), not settings.is_data and "Linear" not in settings.name
+    )
 
 
 def _missing(name: str) -> GessoError:

@@ -17,7 +17,7 @@ from gesso.scene.images import PLAIN, packing, pixels
 from gesso.scene.images.packing import Channel
 from gesso.scene.io.outputs import Asset, Outputs
 from gesso.scene.shading import materials, node_search, opacity, surface_shaders
-from gesso.scene.shading.node_search import Source
+from gesso.scene.shading.node_search import SocketSource
 from gesso.scene.shading.sockets import Socket
 from gesso_backend.core.data import COLOUR
 from gesso_backend.core.errors import Code, GessoError
@@ -152,5 +152,5 @@ def _inputs(material: Material, kind: str) -> list[Socket]:
     return [*map(Socket, own), *surface_shaders.inside_groups(material, kind.title())]
 
 
-def _layout(source: Source, obj: Object) -> tuple[str | None, Matrix | None]:
+def _layout(source: SocketSource, obj: Object) -> tuple[str | None, Matrix | None]:
     return source.uv_map or meshes.render_uv_map(obj.data), source.mapping

@@ -19,7 +19,7 @@ Asset = Collection[str]  # all that identifies it. Two are the same asset if the
 
 
 @dataclass(frozen=True)
-class _Receipt:
+class _OutputReceipt:
     sha256: str
     asset: list[str]
 
@@ -28,7 +28,7 @@ class Outputs(disk.Transaction):
     def __init__(self, inputs: Iterable[Path] = (), overwrite: bool = False) -> None:
         super().__init__()
         self._inputs, self._overwrite = {*map(_identity, inputs)} - {None}, overwrite
-        self._receipts: dict[Path, _Receipt] = {}
+        self._receipts: dict[Path, _OutputReceipt] = {}
 
     def add(self, file: Path, target: Path) -> None:
         self.require_no_input(target)
@@ -41,7 +41,7 @@ class Outputs(disk.Transaction):
             self.require_free(asset, target)
             self.add(file, target)
             if asset:
-                self._receipts[target] = _Receipt(digest, sorted(asset))
+                self._receipts[target] = _OutputReceipt(digest, sorted(asset))
 
     def require_no_input(self, target: Path) -> None:
         if _identity(target) in self._inputs:
@@ -60,7 +60,7 @@ class Outputs(disk.Transaction):
         if _identity(target) in self._inputs:
             return False
         with suppress(GessoError):
-            receipt = records.read(_Receipt, _receipt_path(target))
+            receipt = records.read(_OutputReceipt, _receipt_path(target))
             if set(asset) & set(receipt.asset) and receipt.sha256 == disk.sha256(target):
                 return True
         return self._overwrite

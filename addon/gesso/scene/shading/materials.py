@@ -7,7 +7,7 @@ from bpy.types import Image, Material, Node, NodeSocket, Object
 
 from gesso.scene import images
 from gesso.scene.shading import node_search, opacity, surface_shaders
-from gesso.scene.shading.node_search import Source
+from gesso.scene.shading.node_search import SocketSource
 from gesso_backend.core.data import COLOUR
 
 GLTF_GROUP = "glTF Material Output"  # how such a group's name starts
@@ -51,10 +51,11 @@ def colour_inputs(material: Material | None) -> list[NodeSocket]:
     return [colour.socket for colour in surface_shaders.colours(material) if not colour.groups]
 
 
-def colour_picture(material: Material | None) -> Source:
+def colour_picture(material: Material | None) -> SocketSource:
     """The image texture that gives the colour, and how. It has no `texture` if there is none."""
     return next(
-        (source for source in map(node_search.trace, surface_shaders.colours(material)) if source.texture), Source()
+        (source for source in map(node_search.trace, surface_shaders.colours(material)) if source.texture),
+        SocketSource(),
     )
 
 

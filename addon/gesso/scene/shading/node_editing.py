@@ -13,13 +13,13 @@ from gesso.scene.shading import groups, materials, node_search, surface_shaders
 from gesso_backend.core.data import COLOUR
 
 MAPS = (COLOUR, "roughness", "metallic", "normal", "occlusion")
-_ARTISTS_FIRST = ("normal", "occlusion")  # a sculpted or baked one beats what Gesso derives
+_ARTISTS_FIRST = ("normal", "occlusion")  # a generated or baked one beats what Gesso derives
 _ROLE, _LABEL = "gesso_role", "gesso_label"  # on a node
 _LINKS, _DISPLACED, _HAD_NO_NODES = "gesso_links", "gesso_displaced", "gesso_had_no_nodes"  # on a material
 
 
 @dataclass(frozen=True)
-class Paint:
+class TextureMaps:
     """What a take puts on one material. With no maps, that is as the artist made it."""
 
     maps: Mapping[str, Image]
@@ -44,7 +44,7 @@ def is_taken(material: Material, name: str) -> bool:
     return bool(feeders) and not any(is_ours(node) and node[_ROLE] == name for node in feeders)
 
 
-def show(material: Material, paint: Paint) -> None:
+def show(material: Material, paint: TextureMaps) -> None:
     if not surface_shaders.has_nodes(material):
         if not paint.maps:
             return
@@ -111,7 +111,7 @@ class _Wiring:
             if theirs := self._take_back("theirs", socket):
                 self._tree.links.new(theirs, socket)
 
-    def connect(self, name: str, paint: Paint, row: int, colours: list[NodeSocket]) -> None:
+    def connect(self, name: str, paint: TextureMaps, row: int, colours: list[NodeSocket]) -> None:
         if name == "occlusion" and not materials.map_inputs(self._material, name, colours):
             self._node("glTF", "ShaderNodeGroup", 300, row).node_tree = _gltf_group()
         texture = self._node(name, "ShaderNodeTexImage", -620, row)

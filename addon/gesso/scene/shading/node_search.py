@@ -15,7 +15,7 @@ _BLACK = 0.005  # linear
 
 
 @dataclass(frozen=True)
-class Source:
+class SocketSource:
     """A texture or an attribute times `scale`; with neither, `scale` is the value."""
 
     texture: Node | None = None
@@ -46,15 +46,15 @@ class Source:
         return mapping(self.texture, self.groups) if self.texture else None
 
 
-_COMPUTED = Source(exact=False)
+_COMPUTED = SocketSource(exact=False)
 
 
-def trace(socket: NodeSocket | Socket, known: dict[Socket, Source] | None = None) -> Source:
+def trace(socket: NodeSocket | Socket, known: dict[Socket, SocketSource] | None = None) -> SocketSource:
     """`known` spares a graph with many forks from being walked again and again."""
     known = {} if known is None else known
     origin = (socket if isinstance(socket, Socket) else Socket(socket)).origin()
     if not origin.socket.is_output:
-        return Source(scale=value_of(origin.socket))
+        return SocketSource(scale=value_of(origin.socket))
     if origin not in known:
         known[origin] = _of_output(origin, known)
     return known[origin]
@@ -81,25 +81,25 @@ def named_uv_map(texture: Node, groups: tuple[Node, ...] = ()) -> str | None:
     return next((node.uv_map for node in nodes if node.type == "UVMAP" and node.uv_map), None)
 
 
-def likelihood(source: Source) -> tuple[bool, ...]:
+def likelihood(source: SocketSource) -> tuple[bool, ...]:
     """Of being the main one among those that are mixed: Gesso's paint, then a picture in colour, then any."""
     if not (image := source.image):
         return False, source.attribute is not None, not source.constant
     return True, images.RECIPE in image, not image.colorspace_settings.is_data and source.component is None
 
 
-def _of_output(output: Socket, known: dict[Socket, Source]) -> Source:
+def _of_output(output: Socket, known: dict[Socket, SocketSource]) -> SocketSource:
     node = output.node
     component = 3 if output.socket.identifier == "Alpha" else None
     match node.type:
         case "TEX_IMAGE":
-            return Source(node, component=component, groups=output.groups)
+            return SocketSource(node, component=component, groups=output.groups)
         case "VERTEX_COLOR":
-            return Source(attribute=node.layer_name, component=component)
+            return SocketSource(attribute=node.layer_name, component=component)
         case "ATTRIBUTE":
-            return Source(attribute=node.attribute_name, component=component)
+            return SocketSource(attribute=node.attribute_name, component=component)
         case "RGB" | "VALUE":
-            return Source(scale=value_of(output.socket))
+            return SocketSource(scale=value_of(output.socket))
         case "NORMAL_MAP":
             return trace(output.input("Color"), known)
         case "SEPARATE_COLOR":

@@ -8,7 +8,7 @@ import numpy as np
 from bpy.types import Material
 
 from gesso.scene.shading import node_search, surface_shaders
-from gesso.scene.shading.node_search import Source
+from gesso.scene.shading.node_search import SocketSource
 from gesso.scene.shading.sockets import Socket
 from gesso_backend.core.data import Floats
 
@@ -40,7 +40,7 @@ class Opacity:
 
     front: Floats
     back: Floats
-    mask: Source | None = None  # the picture or the attribute that cuts the surface out
+    mask: SocketSource | None = None  # the picture or the attribute that cuts the surface out
     output: Socket | None = None  # of the mask's node
     is_glass: bool = False  # what lies behind shows through all of it, by refraction or a faint alpha
 
@@ -78,7 +78,7 @@ def _of_surface(surface: Socket, back_shown: float) -> Opacity:
     return Opacity(front, back * back_shown, mask, output, bool(most < 0.5 and (front + back).any()))
 
 
-def _find_mask(surface: Socket) -> tuple[Socket | None, Source | None]:
+def _find_mask(surface: Socket) -> tuple[Socket | None, SocketSource | None]:
     """The first picture that the opacity depends on, or else the first attribute."""
     evaluation = _Evaluation(None, 0.0)
     evaluation.opacity(surface)
@@ -88,10 +88,10 @@ def _find_mask(surface: Socket) -> tuple[Socket | None, Source | None]:
 class _Evaluation:
     """For a camera ray on one side of the surface. Values are numbers, or arrays over the mask's `LEVELS`."""
 
-    def __init__(self, mask: Source | None, backfacing: float, through_glass: bool = False) -> None:
+    def __init__(self, mask: SocketSource | None, backfacing: float, through_glass: bool = False) -> None:
         self._mask, self._backfacing, self._through_glass = mask, backfacing, through_glass
         self._known: dict[Socket, Any] = {}
-        self.masks: list[tuple[Socket, Source]] = []  # all that it has met
+        self.masks: list[tuple[Socket, SocketSource]] = []  # all that it has met
 
     def opacity(self, surface: Socket) -> Floats:
         values = np.nan_to_num(self._shader(surface), nan=1).clip(0, 1)

@@ -24,7 +24,7 @@ _LEAST_HUGGING = 0.5  # of the rays. Where a body's parts meet, its hull lies in
 _INK = 0.05  # linear
 
 
-class Kind(StrEnum):
+class SeeThrough(StrEnum):
     """Each completes "It is ..."."""
 
     OUTLINE = "an outline"
@@ -35,7 +35,7 @@ class Kind(StrEnum):
 Placed = Sequence[tuple[Object, Triangles]]
 
 
-def find(placed: Placed) -> dict[Material, Kind]:
+def find(placed: Placed) -> dict[Material, SeeThrough]:
     faces: dict[Material, list[tuple[Object, Triangles, int]]] = defaultdict(list)
     for obj, surface in placed:
         slots = materials.in_slots(obj)
@@ -47,24 +47,24 @@ def find(placed: Placed) -> dict[Material, Kind]:
     for material, own in faces.items():
         alpha = opacity.of(material)
         if alpha.invisible:
-            found[material] = Kind.GLASS if surface_shaders.colours(material) else Kind.INVISIBLE
+            found[material] = SeeThrough.GLASS if surface_shaders.colours(material) else SeeThrough.INVISIBLE
         elif (side := _ink_side(material, alpha)) and _is_hull(material, own, side, rays):
-            found[material] = Kind.OUTLINE
+            found[material] = SeeThrough.OUTLINE
         elif alpha.is_glass:
-            found[material] = Kind.GLASS
+            found[material] = SeeThrough.GLASS
     return found
 
 
 def left_unpainted(
     placed: Placed, regions: Sequence[NDArray[np.bool_] | None], prompted: Collection[Material]
-) -> tuple[dict[Material, Kind], list[str]]:
+) -> tuple[dict[Material, SeeThrough], list[str]]:
     """And notes. Glass is painted if it has a prompt, or is all there is. `regions` are of each one's triangles."""
     found = find(placed)
     unprompted = {material: kind for material, kind in found.items() if material not in prompted}
     for kept in (unprompted | _without_glass(found), _without_glass(found)):
         rests, texts = (others(obj, surface, kept) for obj, surface in placed), _described(kept)
         if any((rest if own is None else rest & own).any() for rest, own in zip(rests, regions, strict=True)):
-            remedies = {Kind.GLASS: " To tint it, give it a prompt of its own."}
+            remedies = {SeeThrough.GLASS: " To tint it, give it a prompt of its own."}
             return kept, [f"{text}, and was left as it is.{remedies.get(kind, '')}" for kind, text in texts.items()]
     cause = f"There is nothing to paint: {', and '.join(texts.values())}."
     raise GessoError(Code.INPUT, cause, "Choose faces with another material.")
@@ -86,13 +86,13 @@ def others(obj: Object, surface: Triangles, found: Collection[Material]) -> NDAr
     return np.array([material not in found for material in materials.in_slots(obj)])[surface.slots]
 
 
-def _without_glass(found: Mapping[Material, Kind]) -> dict[Material, Kind]:
-    return {material: kind for material, kind in found.items() if kind != Kind.GLASS}
+def _without_glass(found: Mapping[Material, SeeThrough]) -> dict[Material, SeeThrough]:
+    return {material: kind for material, kind in found.items() if kind != SeeThrough.GLASS}
 
 
-def _described(found: Mapping[Material, Kind]) -> dict[Kind, str]:
+def _described(found: Mapping[Material, SeeThrough]) -> dict[SeeThrough, str]:
     """Such as '"Ink" is an outline'."""
-    names = {kind: [material.name for material in found if found[material] == kind] for kind in Kind}
+    names = {kind: [material.name for material in found if found[material] == kind] for kind in SeeThrough}
     return {
         kind: f"{listing(own)} {'is' if len(own) == 1 else 'are each'} {kind}" for kind, own in names.items() if own
     }

@@ -48,10 +48,10 @@ def new(name: str, splats: Splats) -> ID:
     if (drawn != splats.scales).any():
         _put(data, _TRUE_SCALE, "FLOAT_VECTOR", splats.scales)
     _put(data, "rotation", "QUATERNION", splats.rotations)
-    base = np.column_stack([splats.harmonics[:, 0], splats.opacities])
+    base = np.column_stack([splats.sh_coeffs[:, 0], splats.opacities])
     _put(data, fallback.BASE, "FLOAT4" if is_native() else "FLOAT_COLOR", base)
-    for index in range(1, splats.harmonics.shape[1]):
-        _put(data, _further(index), "FLOAT_VECTOR", splats.harmonics[:, index])
+    for index in range(1, splats.sh_coeffs.shape[1]):
+        _put(data, _further(index), "FLOAT_VECTOR", splats.sh_coeffs[:, index])
     data.update_tag()
     return data
 
@@ -82,7 +82,7 @@ def read(obj: Object) -> Splats:
         unedited = (_thickened(true) == scales).all(1, keepdims=True)
         scales = np.abs(np.where(unedited, true, scales))
     splats = Splats(_get(obj, data, "position", 3), scales, rotations, base[:, 3].clip(0, 1), coefficients)
-    return splats if (sound := splats.sound()).all() else splats[sound]  # the others are not drawn either
+    return splats if (sound := splats.finite_mask()).all() else splats[sound]  # the others are not drawn either
 
 
 def _thickened(scales: Floats) -> Floats:

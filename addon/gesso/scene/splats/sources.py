@@ -13,7 +13,7 @@ from gesso.scene.splats import data, objects
 from gesso_backend.core.data import Mesh
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.features.splats.spec import Coated
+from gesso_backend.features.splats.spec import TexturedMesh
 
 
 def splats(given: list[Object]) -> tuple[Splats, Matrix]:
@@ -30,7 +30,7 @@ def meshes_among(given: targets.Objects) -> objects.Placed:
     return found
 
 
-def coated(given: list[Object]) -> tuple[Coated, Matrix, list[str]]:
+def textured_mesh(given: list[Object]) -> tuple[TexturedMesh, Matrix, list[str]]:
     """And notes."""
     placed = meshes_among(given)
     read = zip(placed, evaluation.read_all(placed), strict=True)
@@ -57,7 +57,7 @@ def coated(given: list[Object]) -> tuple[Coated, Matrix, list[str]]:
     notes += targets.on_non_meshes(given) + _on_instances({obj for obj, _ in placed})
     if simplified:
         notes.append(f"The splats show the main picture of {listing(simplified)}, without the nodes after it.")
-    subject = Coated(mesh, [*pictures.listed], colour, alpha if attributes.cuts(alpha) else None)
+    subject = TexturedMesh(mesh, [*pictures.listed], colour, alpha if attributes.cuts(alpha) else None)
     return subject, Matrix.Translation(base), notes
 
 

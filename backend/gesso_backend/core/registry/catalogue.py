@@ -5,23 +5,23 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry.families import LABELS, Kind
-from gesso_backend.core.registry.hub_repos import Source
+from gesso_backend.core.registry.families import LABELS, FileKind
+from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
-from gesso_backend.core.registry.user_models import OwnFile, own_files
+from gesso_backend.core.registry.user_models import UserModel, user_models
 from gesso_backend.features.texture.spec import TextureOptions
 
 AUTO = "auto"
-ESTIMATOR = "marigold"
+PBR_ESTIMATOR = "marigold"
 
 
 def models() -> dict[str, Model]:
-    """By name, the best painter first."""
+    """By name, the best image model first."""
     offered = {}
-    for name, listing in manifest().models.items():
-        parts = {role: manifest().sources[key] for role, key in listing.sources.items()}
-        described = {key: value for key, value in vars(listing).items() if key != "sources"}
+    for name, spec in manifest().models.items():
+        parts = {role: manifest().sources[key] for role, key in spec.sources.items()}
+        described = {key: value for key, value in vars(spec).items() if key != "sources"}
         offered[name] = Model(name, parts=dict(parts), **described)
     checkpoints = own("checkpoint")
     companions = {family: _companions(offered[family]) for family in {file.family for file in checkpoints.values()}}
@@ -31,12 +31,12 @@ def models() -> dict[str, Model]:
     return {name: model for name, model in offered.items() if model.settings and not model.words} | users | offered
 
 
-def painters() -> dict[str, Model]:
+def image_models() -> dict[str, Model]:
     return {name: model for name, model in models().items() if model.settings}
 
 
-def own(kind: Kind) -> dict[str, OwnFile]:
-    return {name: file for name, file in own_files().items() if file.kind == kind}
+def own(kind: FileKind) -> dict[str, UserModel]:
+    return {name: file for name, file in user_models().items() if file.kind == kind}
 
 
 def model(name: str) -> Model:
@@ -45,15 +45,15 @@ def model(name: str) -> Model:
     return known[name]
 
 
-def lora(name: str) -> OwnFile:
+def lora(name: str) -> UserModel:
     if name not in (known := own("lora")):
         raise unknown("LoRA", name, known)
     return known[name]
 
 
 def candidates(options: TextureOptions) -> list[Model]:
-    """The installed painters that the options allow, the best first."""
-    known = painters()
+    """The installed image models that the options allow, the best first."""
+    known = image_models()
     if options.model == AUTO:
         allowed = [painter for painter in known.values() if painter.installed]
     elif options.model in known:
@@ -68,16 +68,18 @@ def candidates(options: TextureOptions) -> list[Model]:
             raise GessoError(Code.MODEL, cause, "Choose a model and LoRAs of one family.")
         allowed = matching
     if options.pbr:
-        model(ESTIMATOR).paths()
+        model(PBR_ESTIMATOR).paths()
     return _with_adapters(allowed) if options.reference else allowed
 
 
-def _with_adapters(painters: list[Model]) -> list[Model]:
+def _with_adapters(image_models: list[Model]) -> list[Model]:
     """Each as it is with the parts that read a reference picture."""
     known = models()
-    pairs = [(painter, known[name]) for painter in painters if (name := f"reference-{painter.family}") in known]
+    pairs = [(painter, known[name]) for painter in image_models if (name := f"reference-{painter.family}") in known]
     if not pairs:
-        raise GessoError(Code.MODEL, f"{painters[0].label} cannot follow a reference picture.", "Use SD1.5 or SDXL.")
+        raise GessoError(
+            Code.MODEL, f"{image_models[0].label} cannot follow a reference picture.", "Use SD1.5 or SDXL."
+        )
     if not any(adapter.installed for _, adapter in pairs):
         pairs[0][1].paths()
     return [
@@ -100,7 +102,7 @@ def unknown(what: str, name: str, known: Collection[str]) -> GessoError:
     return GessoError(Code.MODEL, f'There is no {what} named "{name}".', remedy)
 
 
-def _checkpoint(file: OwnFile, family: Model, companions: dict[str, Source | OwnFile]) -> Model:
+def _checkpoint(file: UserModel, family: Model, companions: dict[str, HubRepo | UserModel]) -> Model:
     parts = {"base": file, **companions}
     if not file.path.lower().endswith(".safetensors"):  # a diffusers folder has its own
         del parts["tokenizer"]
@@ -108,15 +110,18 @@ def _checkpoint(file: OwnFile, family: Model, companions: dict[str, Source | Own
     return replace(family, name=file.name, label=file.name, description=description, parts=parts)
 
 
-def _companions(family: Model) -> dict[str, Source | OwnFile]:
+def _companions(family: Model) -> dict[str, HubRepo | UserModel]:
     """What a checkpoint lacks: any copy that is here already, or else Gesso's own, to be downloaded."""
     bases = [manifest().sources[key] for key in (family.family, "sd15", "sdxl")]  # which share one vocabulary
     tokenizers = [
         replace(base, megabytes=1.6, files=[name for name in base.files if name.startswith("tokenizer/")])
         for base in bases
     ]
-    choices: dict[str, list[Source | OwnFile]] = {
-        "depth": [family.parts["depth"], *(file for file in own("depth").values() if file.family == family.family)],
+    choices: dict[str, list[HubRepo | UserModel]] = {
+        "controlnet": [
+            family.parts["controlnet"],
+            *(file for file in own("depth").values() if file.family == family.family),
+        ],
         "tokenizer": [*tokenizers, *own("tokenizer").values()],
     }
     return {role: next((part for part in parts if part.locate()), parts[0]) for role, parts in choices.items()}

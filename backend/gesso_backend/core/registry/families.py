@@ -4,10 +4,10 @@ import re
 from typing import Literal
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry.headers import Shapes
+from gesso_backend.core.registry.headers import TensorShapes
 
 Family = Literal["sd15", "sdxl"]
-Kind = Literal["checkpoint", "lora", "depth", "tokenizer"]
+FileKind = Literal["checkpoint", "lora", "depth", "tokenizer"]
 
 LABELS = {"sd15": "SD1.5", "sdxl": "SDXL", "starter": "the starter"}
 
@@ -20,7 +20,7 @@ _FOREIGN_SCHEDULERS = {"EDM": "an EDM model, such as Playground 2.5 or CosXL", "
 _LORA_INPUT = r"(lora[._]down|lora_A|lora\.down)\b"
 
 
-def identify(shapes: Shapes, name: str) -> tuple[Kind, Family]:
+def identify(shapes: TensorShapes, name: str) -> tuple[FileKind, Family]:
     """For a single file, in the original layout or in diffusers'. `name` is what refusals call it."""
     if _has(shapes, r"\.(hada_w|lokr_w|dora_scale|lora_mid)"):
         raise _refusal(name, "is a LyCORIS or DoRA file, not a plain LoRA")
@@ -42,7 +42,7 @@ def identify(shapes: Shapes, name: str) -> tuple[Kind, Family]:
     return "checkpoint", family
 
 
-def family_of(shapes: Shapes, name: str) -> Family:
+def family_of(shapes: TensorShapes, name: str) -> Family:
     refuse_foreign_marks(shapes, name)
     for foreign, pattern in _FOREIGN_NAMES.items():
         if _has(shapes, pattern):
@@ -62,7 +62,7 @@ def family_of(shapes: Shapes, name: str) -> Family:
     raise _refusal(name, "is no checkpoint, LoRA or ControlNet of a family that Gesso knows")
 
 
-def refuse_foreign_marks(shapes: Shapes, name: str) -> None:
+def refuse_foreign_marks(shapes: TensorShapes, name: str) -> None:
     """A model with another noise schedule would load, and paint rubbish."""
     for mark, foreign in _FOREIGN_SCHEDULES.items():
         if mark in shapes:
@@ -77,11 +77,11 @@ def refuse_foreign_scheduler(config: object, name: str) -> None:
             raise _refusal(name, f"is {foreign}, whose noise schedule is not Stable Diffusion's")
 
 
-def _has(shapes: Shapes, pattern: str) -> bool:
+def _has(shapes: TensorShapes, pattern: str) -> bool:
     return any(map(re.compile(pattern).search, shapes))
 
 
-def _input_width(shapes: Shapes, pattern: str) -> int | None:
+def _input_width(shapes: TensorShapes, pattern: str) -> int | None:
     return next((shape[1] for key, shape in shapes.items() if len(shape) > 1 and re.search(pattern, key)), None)
 
 

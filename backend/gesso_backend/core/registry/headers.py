@@ -10,7 +10,7 @@ from gesso_backend.core.errors import Code, GessoError
 _MAX_HEADER_BYTES = 2**24  # SDXL's takes 400 kB
 _PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02\x8a\x0a")  # torch's zip archive, and its older stream
 
-Shapes = dict[str, list[int]]
+TensorShapes = dict[str, list[int]]
 
 
 def pickle_error(path: Path) -> GessoError:
@@ -18,7 +18,7 @@ def pickle_error(path: Path) -> GessoError:
     return GessoError(Code.MODEL, cause, "Use the model's .safetensors file.")
 
 
-def read_shapes(path: Path) -> Shapes:
+def read_shapes(path: Path) -> TensorShapes:
     """Raises GessoError unless the file is as long as its header says."""
     try:
         with path.open("rb") as file:

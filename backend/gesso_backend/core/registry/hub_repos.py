@@ -16,7 +16,7 @@ _PART = r"\w[\w.-]*"
 
 
 @dataclass(frozen=True)
-class Receipt:
+class DownloadReceipt:
     revision: str | None = None
     files: dict[str, list[int]] = field(default_factory=dict)  # name: its `stamp` when it arrived
 
@@ -28,7 +28,7 @@ def stamp(path: Path) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Source:
+class HubRepo:
     """One repository's share of a model."""
 
     repository: str
@@ -50,7 +50,7 @@ class Source:
         return root / self.repository.split("/")[1]
 
     @property
-    def workshop(self) -> Path:
+    def staging_dir(self) -> Path:
         """Holds the files that are still arriving, and the receipt."""
         return self.own_folder / ".gesso"
 
@@ -82,17 +82,17 @@ class Source:
             revision = self.receipt().revision if all(map(self.downloaded, self.files)) else None
         return {"repository": self.repository, "revision": revision, "licence": self.licence}
 
-    def receipt(self) -> Receipt:
+    def receipt(self) -> DownloadReceipt:
         with suppress(GessoError):  # without one, every file counts as the user's
-            return records.read(Receipt, self.workshop / "receipt.json")
-        return Receipt()
+            return records.read(DownloadReceipt, self.staging_dir / "receipt.json")
+        return DownloadReceipt()
 
     def accept(self, verified: Path, name: str) -> None:
         """Put a file in its place. The receipt comes first, so that a crash cannot leave a file out of it."""
         files = self.receipt().files | {name: stamp(verified)}
-        records.write(Receipt(self.revision, files), self.workshop / "receipt.json")
+        records.write(DownloadReceipt(self.revision, files), self.staging_dir / "receipt.json")
         (self.own_folder / name).parent.mkdir(parents=True, exist_ok=True)
-        disk.patiently(lambda: verified.replace(self.own_folder / name))
+        disk.retry_if_locked(lambda: verified.replace(self.own_folder / name))
 
     def downloaded(self, name: str) -> bool:
         path = self.own_folder / name
@@ -100,17 +100,21 @@ class Source:
 
     def stored(self, names: Collection[str]) -> list[Path]:
         """Those of the files that Gesso downloaded, and any that are still arriving."""
-        arriving = [part for name in names for part in self.workshop.glob(f"{name.replace('/', '-')}.*.part")]
+        arriving = [part for name in names for part in self.staging_dir.glob(f"{name.replace('/', '-')}.*.part")]
         return [self.own_folder / name for name in names if self.downloaded(name)] + arriving
 
     def part(self, name: str, digest: str) -> Path:
         """With the hash in its name, so that the start of one version is never finished with another."""
-        return self.workshop / f"{name.replace('/', '-')}.{digest[:12]}.part"
+        return self.staging_dir / f"{name.replace('/', '-')}.{digest[:12]}.part"
 
     def tidy(self) -> None:
         """Once no download is left, drop the receipt and the folders that are empty."""
-        if self.workshop.exists() and not self.stored(self.receipt().files) and not any(self.workshop.glob("*.part")):
-            shutil.rmtree(self.workshop, ignore_errors=True)
+        if (
+            self.staging_dir.exists()
+            and not self.stored(self.receipt().files)
+            and not any(self.staging_dir.glob("*.part"))
+        ):
+            shutil.rmtree(self.staging_dir, ignore_errors=True)
             for folder in sorted(self.own_folder.glob("**/"), reverse=True):
                 with suppress(OSError):
                     folder.rmdir()

@@ -5,15 +5,15 @@ from functools import cache
 from typing import Literal
 
 from gesso_backend.core import paths, records
-from gesso_backend.core.registry.hub_repos import Source
+from gesso_backend.core.registry.hub_repos import HubRepo
 
 
 @dataclass(frozen=True)
-class PainterSettings:
+class DenoiserSettings:
     view_size: int  # pixels
     steps: int
     guidance: float
-    control: float  # the depth ControlNet's strength
+    controlnet_conditioning_scale: float  # the depth ControlNet's strength
     sync_power: float  # views are weighted by cos to this power; the higher, the more the best one leads
     latent_sync_until: float  # a share of the steps
     colour_syncs: int  # how many syncs in colour follow those
@@ -30,7 +30,7 @@ class Memory:
 
     weights: float
     working: float  # beside the weights, for one view at a time and a tiled VAE
-    view: float = 0  # what each further view in a chunk adds
+    view: float = 0  # what each further view in a batch adds
     whole_vae: float = 0  # what a VAE without tiling adds
 
     @property
@@ -39,27 +39,27 @@ class Memory:
 
 
 @dataclass(frozen=True)
-class Listing:
+class ModelSpec:
     label: str
     description: str
     family: str
     memory: Memory
     sources: dict[str, str]  # role: a key of the manifest's sources
-    settings: PainterSettings | None = None  # for a painter
+    settings: DenoiserSettings | None = None  # for an image model
     words: dict[str, list[str]] = field(default_factory=dict)  # kind: groups of synonyms; empty if it knows any word
-    # A sculptor reads "pictures" and "prompts" with the source in that role, or else with the model that is named here.
+    # A shape generator reads "pictures" and "prompts" with the source in that role, or else with the model named here.
     encoders: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Manifest:
     format: Literal[1]
-    sources: dict[str, Source]
-    models: dict[str, Listing]  # the best first
+    sources: dict[str, HubRepo]
+    models: dict[str, ModelSpec]  # the best first
 
     def __post_init__(self) -> None:
-        for name, listing in self.models.items():
-            if unknown := set(listing.sources.values()) - self.sources.keys():
+        for name, spec in self.models.items():
+            if unknown := set(spec.sources.values()) - self.sources.keys():
                 raise ValueError(f"{name} needs the source {min(unknown)!r:.40}, which is not listed")
 
 

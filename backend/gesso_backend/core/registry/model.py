@@ -8,9 +8,9 @@ from typing import Any
 
 from gesso_backend.core.device import Device
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry.hub_repos import Source
-from gesso_backend.core.registry.manifest import Memory, PainterSettings
-from gesso_backend.core.registry.user_models import OwnFile
+from gesso_backend.core.registry.hub_repos import HubRepo
+from gesso_backend.core.registry.manifest import DenoiserSettings, Memory
+from gesso_backend.core.registry.user_models import UserModel
 
 
 class Fit(Enum):
@@ -26,15 +26,17 @@ class Model:
     description: str
     family: str
     memory: Memory
-    parts: dict[str, Source | OwnFile]  # by role. A painter has "base" and "depth", and may have "vae", "lora"...
-    settings: PainterSettings | None = None  # for a painter
+    parts: dict[
+        str, HubRepo | UserModel
+    ]  # by role. An image model has "base" and "depth", and may have "vae", "lora"...
+    settings: DenoiserSettings | None = None  # for an image model
     words: dict[str, list[str]] = field(default_factory=dict)
-    encoders: dict[str, str] = field(default_factory=dict)  # see `Listing`
+    encoders: dict[str, str] = field(default_factory=dict)  # see `ModelSpec`
 
     @property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[HubRepo]:
         """The parts that can be downloaded."""
-        return [part for part in self.parts.values() if isinstance(part, Source) and not part.bundled]
+        return [part for part in self.parts.values() if isinstance(part, HubRepo) and not part.bundled]
 
     @property
     def installed(self) -> bool:
@@ -44,7 +46,7 @@ class Model:
         """By role. Raises GessoError for a part that is not here."""
         found = {}
         for role, part in self.parts.items():
-            if isinstance(part, OwnFile):
+            if isinstance(part, UserModel):
                 found[role] = part.require()
             elif folder := part.locate():
                 found[role] = folder

@@ -8,7 +8,7 @@ from gesso_backend.core import records
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry import families
 from gesso_backend.core.registry.headers import pickle_error, read_shapes
-from gesso_backend.core.registry.user_models import OwnFile
+from gesso_backend.core.registry.user_models import UserModel
 
 MAX_FOLDERS = 20_000
 
@@ -18,7 +18,7 @@ _GENERIC_NAMES = ("diffusion_pytorch_model", "pytorch_lora_weights", "adapter_mo
 _COMFY_TOKENIZER = "comfy/sd1_tokenizer"  # beside its models folder
 
 
-def scan(path: Path) -> Iterator[OwnFile | GessoError | None]:
+def scan(path: Path) -> Iterator[UserModel | GessoError | None]:
     """Each model, the refusal of each file that cannot be used, and None for a folder with neither."""
     if not path.exists():
         raise GessoError(Code.FILE, f"There is nothing at {path}.")
@@ -29,7 +29,7 @@ def scan(path: Path) -> Iterator[OwnFile | GessoError | None]:
             yield error
     for tokenizer in (path / _COMFY_TOKENIZER, path.parent / _COMFY_TOKENIZER):
         if (tokenizer / "merges.txt").is_file():
-            yield OwnFile("clip-tokenizer", str(tokenizer), "tokenizer", "sd15", _megabytes(tokenizer.iterdir()))
+            yield UserModel("clip-tokenizer", str(tokenizer), "tokenizer", "sd15", _megabytes(tokenizer.iterdir()))
 
 
 def _walk(root: Path) -> Iterator[Path | None]:
@@ -53,7 +53,7 @@ def _walk(root: Path) -> Iterator[Path | None]:
                 yield folder / file
 
 
-def _single_file(path: Path) -> OwnFile:
+def _single_file(path: Path) -> UserModel:
     if path.suffix.lower() in _PICKLES:
         raise pickle_error(path)
     kind, family = families.identify(read_shapes(path), path.name)
@@ -63,10 +63,10 @@ def _single_file(path: Path) -> OwnFile:
     if kind == "depth" and "depth" not in name.lower():
         raise GessoError(Code.MODEL, f'{path.name} is a ControlNet without "depth" in its name.', "Gesso uses depth.")
     configured = kind == "depth" and generic and path.with_name("config.json").is_file()
-    return OwnFile(name, str(path.parent if configured else path), kind, family, _megabytes([path]))
+    return UserModel(name, str(path.parent if configured else path), kind, family, _megabytes([path]))
 
 
-def _diffusers_folder(folder: Path) -> OwnFile:
+def _diffusers_folder(folder: Path) -> UserModel:
     shapes = {key: shape for file in _weights(folder / "unet") for key, shape in read_shapes(file).items()}
     family = families.family_of(shapes, folder.name)
     families.refuse_foreign_scheduler(records.read_json(folder / "scheduler/scheduler_config.json"), folder.name)
@@ -74,7 +74,7 @@ def _diffusers_folder(folder: Path) -> OwnFile:
     files = [file for part in parts for file in _weights(folder / part)]
     for file in files:
         read_shapes(file)
-    return OwnFile(folder.name, str(folder), "checkpoint", family, _megabytes(files))
+    return UserModel(folder.name, str(folder), "checkpoint", family, _megabytes(files))
 
 
 def _weights(folder: Path) -> list[Path]:

@@ -9,15 +9,15 @@ from typing import Any, Literal
 
 from gesso_backend.core import paths, records
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry.families import Family, Kind
+from gesso_backend.core.registry.families import Family, FileKind
 from gesso_backend.core.registry.headers import is_whole
 
 
 @dataclass(frozen=True)
-class OwnFile:
+class UserModel:
     name: str
     path: str  # a file, or a folder in diffusers' layout
-    kind: Kind
+    kind: FileKind
     family: Family
     megabytes: float
 
@@ -39,18 +39,18 @@ class OwnFile:
 @dataclass(frozen=True)
 class _Index:
     format: Literal[1]
-    files: list[OwnFile]
+    files: list[UserModel]
 
 
-def own_files() -> dict[str, OwnFile]:
+def user_models() -> dict[str, UserModel]:
     """By name."""
     path = _index_path()
     return _read(path, path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else {}
 
 
-def remember(found: Iterable[OwnFile], reserved: Collection[str]) -> list[OwnFile]:
+def remember(found: Iterable[UserModel], reserved: Collection[str]) -> list[UserModel]:
     """The files as listed. A file keeps its name once it has one, since recipes and scenes refer to it."""
-    listed = dict(own_files())
+    listed = dict(user_models())
     names = {file.path: name for name, file in listed.items()}
     added = []
     for file in found:
@@ -66,10 +66,10 @@ def remember(found: Iterable[OwnFile], reserved: Collection[str]) -> list[OwnFil
 
 
 def forget(names: Collection[str]) -> None:
-    records.write(_Index(1, [file for name, file in own_files().items() if name not in names]), _index_path())
+    records.write(_Index(1, [file for name, file in user_models().items() if name not in names]), _index_path())
 
 
-def _moved(old: OwnFile, new: OwnFile) -> bool:
+def _moved(old: UserModel, new: UserModel) -> bool:
     return replace(old, name=new.name, path=new.path) == new and not old.locate()
 
 
@@ -78,5 +78,5 @@ def _index_path() -> Path:
 
 
 @lru_cache(maxsize=1)
-def _read(path: Path, _modified: int, _size: int) -> dict[str, OwnFile]:
+def _read(path: Path, _modified: int, _size: int) -> dict[str, UserModel]:
     return {file.name: file for file in records.read(_Index, path).files}

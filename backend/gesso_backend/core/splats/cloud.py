@@ -27,7 +27,7 @@ class Splats:
     scales: Floats  # (splats, 3), standard deviations along its own axes
     rotations: Floats  # (splats, 4), unit quaternions as w, x, y, z
     opacities: Floats  # (splats,), from 0 to 1
-    harmonics: Floats  # (splats, 1, 4, 9 or 16, 3)
+    sh_coeffs: Floats  # (splats, 1, 4, 9 or 16, 3)
 
     def __post_init__(self) -> None:
         for name, array in vars(self).items():
@@ -45,16 +45,16 @@ class Splats:
 
     @property
     def degree(self) -> int:
-        return harmonics.COUNTS.index(self.harmonics.shape[1])
+        return harmonics.COUNTS.index(self.sh_coeffs.shape[1])
 
     def of_degree(self, degree: int) -> "Splats":
         """With harmonics left out, or zeros added."""
         count = harmonics.COUNTS[degree]
-        lacking = count - self.harmonics.shape[1]
-        kept = np.pad(self.harmonics, ((0, 0), (0, lacking), (0, 0))) if lacking > 0 else self.harmonics[:, :count]
-        return replace(self, harmonics=kept)
+        lacking = count - self.sh_coeffs.shape[1]
+        kept = np.pad(self.sh_coeffs, ((0, 0), (0, lacking), (0, 0))) if lacking > 0 else self.sh_coeffs[:, :count]
+        return replace(self, sh_coeffs=kept)
 
-    def sound(self) -> NDArray[np.bool_]:
+    def finite_mask(self) -> NDArray[np.bool_]:
         """(splats,): false for those with a value that is NaN or infinite."""
         finite = [np.isfinite(array).all(tuple(range(1, array.ndim))) for array in vars(self).values()]
         return np.logical_and.reduce(finite)
@@ -63,7 +63,7 @@ class Splats:
         axes = quaternions.as_matrices(self.rotations.astype(np.float64)) * self.scales[:, None]
         return axes @ axes.transpose(0, 2, 1)
 
-    def moved(self, scale: Any, shift: Any) -> "Splats":
+    def scale_translate(self, scale: Any, shift: Any) -> "Splats":
         """`scale` is one number, or one for each axis."""
         matrix = np.diag([*np.broadcast_to(scale, 3), 1.0])
         matrix[:3, 3] = shift
@@ -81,9 +81,9 @@ class Splats:
             scales, rotations = np.empty_like(self.scales), np.empty_like(self.rotations)
             for some in (slice(start, start + _BATCH) for start in range(0, len(self), _BATCH)):
                 scales[some], rotations[some] = ellipsoids(linear @ self[some].covariances() @ linear.T)
-        transfer = harmonics.transfer(linear, self.harmonics.shape[1]).astype(np.float32)
+        transfer = harmonics.transfer(linear, self.sh_coeffs.shape[1]).astype(np.float32)
         means = self.means @ linear.T + matrix[:3, 3]
-        return Splats(means, scales, rotations, self.opacities, transfer @ self.harmonics)
+        return Splats(means, scales, rotations, self.opacities, transfer @ self.sh_coeffs)
 
 
 def ellipsoids(covariances: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -79,7 +79,7 @@ def holds_splats(path: Path) -> bool:
 def read(path: Path) -> tuple[Splats, list[str]]:
     """Where the file has them, however coarse that leaves the far ones. With notes on what was left out."""
     (splats, origin), notes = read_centred(path)
-    return splats.moved(1, origin), notes
+    return splats.scale_translate(1, origin), notes
 
 
 def read_centred(path: Path, decode: sog.Decoder | None = None) -> tuple[Centred, list[str]]:
@@ -89,7 +89,7 @@ def read_centred(path: Path, decode: sog.Decoder | None = None) -> tuple[Centred
     with _reading(path), np.errstate(all="ignore"):
         splats, origin = _as_stored(path, decode, notes)
         splats = replace(splats, rotations=quaternions.normalised(splats.rotations))
-        sound = splats.sound() & splats.rotations.any(1)
+        sound = splats.finite_mask() & splats.rotations.any(1)
         if not sound.any():
             raise ValueError("holds only splats with NaN or infinite values" if len(splats) else "holds no splats")
     if damaged := len(splats) - int(sound.sum()):
@@ -107,7 +107,7 @@ def write(splats: Splats, path: Path, offsets: Doubles | None = None) -> list[st
         assert writer is ply.write
         writer = partial(ply.write, offsets=offsets)
     try:
-        with disk.replacing(path) as staged, staged.open("wb") as file:
+        with disk.atomic_write(path) as staged, staged.open("wb") as file:
             writer(splats, file, notes)
     except ValueError as error:
         raise GessoError(Code.FILE, f"{path.name} {error}.") from error

@@ -112,5 +112,5 @@ def _splats(document: Document, primitive: Json) -> Splats:
     if "indices" in primitive:
         splats = splats[np.unique(document.accessor(primitive["indices"]))]
     if settings.get("colorSpace", "").startswith("lin_"):
-        splats = replace(splats, harmonics=harmonics.of_linear(splats.harmonics))
+        splats = replace(splats, sh_coeffs=harmonics.of_linear(splats.sh_coeffs))
     return splats

@@ -26,7 +26,7 @@ _OPACITY_MARGIN = 1e-7  # keeps logits finite, since some viewers drop a splat t
 
 
 @dataclass
-class _Element:
+class _PlyElement:
     name: str
     count: int
     properties: dict[str, str | None] = field(default_factory=dict)  # numpy's types; None for a list
@@ -45,18 +45,18 @@ class _Body:
     file: BinaryIO
     start: int
     byte_order: str  # empty for text
-    elements: list[_Element]
+    elements: list[_PlyElement]
 
-    def element(self, name: str) -> _Element | None:
+    def element(self, name: str) -> _PlyElement | None:
         return next((element for element in self.elements if element.name == name), None)
 
-    def before(self, element: _Element) -> list[_Element]:
+    def before(self, element: _PlyElement) -> list[_PlyElement]:
         return self.elements[: self.elements.index(element)]
 
     def has_faces(self) -> bool:
         return any(element.name == "face" and element.count for element in self.elements)
 
-    def table(self, element: _Element, names: list[str], dtype: DTypeLike) -> NDArray[Any]:
+    def table(self, element: _PlyElement, names: list[str], dtype: DTypeLike) -> NDArray[Any]:
         """(rows, names)"""
         if missing := [name for name in names if name not in element.properties]:
             raise ValueError(f"lacks the property {missing[0]}, which every splat needs")
@@ -89,7 +89,7 @@ def write(splats: Splats, file: BinaryIO, notes: list[str], offsets: Doubles | N
     """
     means = splats.means if offsets is None else splats.means + offsets
     kind = "float" if offsets is None or np.array_equal(means.astype(np.float32), means) else "double"
-    rest = _numbered("f_rest", 3 * splats.harmonics.shape[1] - 3)
+    rest = _numbered("f_rest", 3 * splats.sh_coeffs.shape[1] - 3)
     names = ["nx", "ny", "nz", *_numbered("f_dc", 3), *rest, "opacity", *_numbered("scale", 3), *_numbered("rot", 4)]
     lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(splats)}"]
     lines += [f"property {kind} {name}" for name in "xyz"] + [f"property float {name}" for name in names]
@@ -98,8 +98,8 @@ def write(splats: Splats, file: BinaryIO, notes: list[str], offsets: Doubles | N
         some = splats[start : start + _BATCH]
         opacities = some.opacities.astype(np.float64).clip(_OPACITY_MARGIN, 1 - _OPACITY_MARGIN)
         columns = [
-            *(np.zeros_like(some.means), some.harmonics[:, 0]),
-            some.harmonics[:, 1:].transpose(0, 2, 1).reshape(len(some), len(rest)),
+            *(np.zeros_like(some.means), some.sh_coeffs[:, 0]),
+            some.sh_coeffs[:, 1:].transpose(0, 2, 1).reshape(len(some), len(rest)),
             *(np.log(opacities / (1 - opacities)), np.log(np.abs(some.scales).clip(1e-20)), some.rotations),
         ]
         rows = np.empty(len(some), [("mean", f"<{_TYPES[kind]}", 3), ("others", "<f4", len(names))])
@@ -107,7 +107,7 @@ def write(splats: Splats, file: BinaryIO, notes: list[str], offsets: Doubles | N
         file.write(rows.data)
 
 
-def _plain(body: _Body, vertices: _Element) -> Centred:
+def _plain(body: _Body, vertices: _PlyElement) -> Centred:
     further = _further_names(vertices)
     flat = "scale_2" not in vertices.properties  # as 2D Gaussian Splatting writes them
     scales = "scale_0", "scale_1", "scale_1" if flat else "scale_2"
@@ -122,7 +122,7 @@ def _plain(body: _Body, vertices: _Element) -> Centred:
     return origins.centred(Splats(means, np.exp(logarithms), rotations, opacities, coefficients), means)
 
 
-def _packed(body: _Body, vertices: _Element) -> Centred:
+def _packed(body: _Body, vertices: _PlyElement) -> Centred:
     if not (chunks := body.element("chunk")):
         raise ValueError("is a compressed PLY that lacks its chunks")
     ranges = body.table(chunks, compressed_ply.range_names("min_r" in chunks.properties), np.float64)
@@ -133,7 +133,7 @@ def _packed(body: _Body, vertices: _Element) -> Centred:
     return compressed_ply.unpacked(ranges, words, further.reshape(len(further), further.shape[1] // 3, 3))
 
 
-def _further_names(element: _Element) -> list[str]:
+def _further_names(element: _PlyElement) -> list[str]:
     """Of the harmonics after the first, coefficient by coefficient. The file lists them channel by channel."""
     count = sum(name.startswith("f_rest_") for name in element.properties)
     if count % 3 or count // 3 + 1 not in harmonics.COUNTS:
@@ -151,13 +151,13 @@ def _header(file: BinaryIO) -> _Body:
         raise ValueError("is not a PLY file")
     if not (end := re.search(rb"\n[ \t]*end_header[ \t]*\r?\n", start)):
         raise ValueError("is cut short or damaged: its header has no end")
-    byte_order, elements = None, list[_Element]()
+    byte_order, elements = None, list[_PlyElement]()
     for line in start[: end.start()].strip().splitlines()[1:]:
         match line.decode(errors="replace").split():
             case ["format", form, _] if form in _BYTE_ORDERS:
                 byte_order = _BYTE_ORDERS[form]
             case ["element", name, count] if count.isdecimal() and len(count) < 20:
-                elements.append(_Element(name, int(count)))
+                elements.append(_PlyElement(name, int(count)))
             case ["property", kind, *_, name] if elements and name not in elements[-1].properties:
                 if kind != "list" and kind not in _TYPES:
                     raise ValueError(f"has a property of the unknown type {kind!r:.30}")
@@ -171,7 +171,7 @@ def _header(file: BinaryIO) -> _Body:
     return _Body(file, end.end(), byte_order, elements)
 
 
-def _binary_table(body: _Body, element: _Element, names: list[str], dtype: DTypeLike) -> NDArray[Any]:
+def _binary_table(body: _Body, element: _PlyElement, names: list[str], dtype: DTypeLike) -> NDArray[Any]:
     file, row = body.file, element.row(body.byte_order)
     start = body.start + sum(each.count * each.row("<").itemsize for each in body.before(element))
     _require_rows(max(file.seek(0, io.SEEK_END) - start, 0) // row.itemsize, element)
@@ -183,7 +183,7 @@ def _binary_table(body: _Body, element: _Element, names: list[str], dtype: DType
     return table
 
 
-def _text_table(body: _Body, element: _Element, names: list[str], dtype: DTypeLike) -> NDArray[Any]:
+def _text_table(body: _Body, element: _PlyElement, names: list[str], dtype: DTypeLike) -> NDArray[Any]:
     file, known = body.file, element.row("").names or ()
     skipped, size = sum(each.count for each in body.before(element)), file.seek(0, io.SEEK_END) - body.start
     if size < skipped + element.count * len(known):  # a digit for each value
@@ -200,6 +200,6 @@ def _text_table(body: _Body, element: _Element, names: list[str], dtype: DTypeLi
     return table.reshape(-1, len(known))[:, [known.index(name) for name in names]]
 
 
-def _require_rows(present: int, element: _Element) -> None:
+def _require_rows(present: int, element: _PlyElement) -> None:
     if present < element.count:
         raise ValueError(f"is cut short: it holds {present:,} of the {element.claim()}")

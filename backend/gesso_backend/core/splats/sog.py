@@ -30,7 +30,7 @@ _PALETTE_COLUMNS = 64
 
 
 @dataclass(frozen=True)
-class _Pictures:
+class _SogImages:
     folder: Path | zipfile.Path
     decode: Decoder
 
@@ -55,12 +55,12 @@ def read(path: Path, decode: Decoder) -> Centred:
     """A .sog file, or the meta.json of one that is not bundled."""
     try:
         if path.suffix.lower() == ".json":
-            return _splats(_meta(path), _Pictures(path.parent, decode))
+            return _splats(_meta(path), _SogImages(path.parent, decode))
         with zipfile.ZipFile(path) as bundle:
             # Someone who zips the folder by hand puts everything one level down.
             name = next((name for name in bundle.namelist() if name.rpartition("/")[2] == _META), _META)
             folder = zipfile.Path(bundle, name.removesuffix(_META))
-            return _splats(_meta(folder / _META), _Pictures(folder, decode))
+            return _splats(_meta(folder / _META), _SogImages(folder, decode))
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
         raise ValueError(f"is cut short, damaged or no SOG file ({error!s:.100})") from error
     except (LookupError, TypeError, OverflowError) as error:
@@ -87,7 +87,7 @@ def _meta(file: Path | zipfile.Path) -> dict[str, Any]:
     return meta
 
 
-def _splats(meta: dict[str, Any], pictures: _Pictures) -> Centred:
+def _splats(meta: dict[str, Any], pictures: _SogImages) -> Centred:
     if (version := meta.get("version", 1)) not in (1, 2):
         raise ValueError(f"is of SOG version {version!r:.20}, and Gesso reads 1 and 2")
     count = max(meta["count"] if version == 2 else meta["means"]["shape"][0], 0)
@@ -112,7 +112,7 @@ def _splats(meta: dict[str, Any], pictures: _Pictures) -> Centred:
     return origins.centred(Splats(means, scales, rotations, opacities, coefficients), means)
 
 
-def _palette(entry: dict[str, Any], pictures: _Pictures) -> NDArray[np.float32]:
+def _palette(entry: dict[str, Any], pictures: _SogImages) -> NDArray[np.float32]:
     """(sets, coefficients after the first, 3)"""
     pixels = pictures.whole(entry["files"][0])
     count, spare = divmod(pixels.shape[1], _PALETTE_COLUMNS)

@@ -36,6 +36,6 @@ def write(splats: Splats, file: BinaryIO, notes: list[str]) -> None:
         notes.append("A .splat file holds no view-dependent colour. A .ply or an .spz does.")
     rows = np.empty(len(splats), _ROW)
     rows["mean"], rows["scale"] = splats.means, splats.scales
-    rows["colour"] = as_bytes(255 * harmonics.base_colours(splats.harmonics[:, 0]))
+    rows["colour"] = as_bytes(255 * harmonics.base_colours(splats.sh_coeffs[:, 0]))
     rows["opacity"], rows["turn"] = as_bytes(255 * splats.opacities), as_bytes(128 * splats.rotations + 128)
     file.write(rows.data)

@@ -93,7 +93,7 @@ def write(splats: Splats, file: BinaryIO, notes: list[str]) -> None:
     beyond = (
         (longest > math.exp(6))
         | (longest < math.exp(-10.1))
-        | (np.abs(splats.harmonics[:, 1:]).max((1, 2), initial=0) > 1)
+        | (np.abs(splats.sh_coeffs[:, 1:]).max((1, 2), initial=0) > 1)
     )
     if beyond.any():
         notes.append(
@@ -103,10 +103,10 @@ def write(splats: Splats, file: BinaryIO, notes: list[str]) -> None:
     blocks = [
         fixed.reshape(-1, 4)[:, :3],
         as_bytes(255 * splats.opacities),
-        as_bytes(splats.harmonics[:, 0] / _COLOUR_STEP + 127.5),
+        as_bytes(splats.sh_coeffs[:, 0] / _COLOUR_STEP + 127.5),
         as_bytes(16 * (np.log(np.abs(splats.scales).clip(1e-20)) + 10)),
         _as_smallest_three(np.roll(splats.rotations, -1, 1)),
-        as_bytes(128 * splats.harmonics[:, 1:] + 128),
+        as_bytes(128 * splats.sh_coeffs[:, 1:] + 128),
     ]
     # With no name and no time, so that the same splats give the same bytes.
     with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file, mtime=0) as stream:

@@ -47,7 +47,7 @@ def _areas(scales: NDArray[Any]) -> NDArray[Any]:
 def _costs(splats: Splats, first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
     """Ward's measure, with each splat's weight the area that it hides."""
     areas = _areas(splats.scales)
-    weights, colours = areas * (splats.opacities + 1e-6), harmonics.CONSTANT * splats.harmonics[:, 0]
+    weights, colours = areas * (splats.opacities + 1e-6), harmonics.CONSTANT * splats.sh_coeffs[:, 0]
     apart = np.square(splats.means[first] - splats.means[second]).sum(1) / (areas[first] + areas[second])
     unlike = np.square(_COLOUR * (colours[first] - colours[second])).sum(1)
     return (1 + apart + unlike) / (1 / weights[first] + 1 / weights[second])
@@ -64,5 +64,5 @@ def _merged(first: Splats, second: Splats) -> Splats:
         scales,
         rotations,
         np.minimum((own + other) / _areas(scales), 1 - (1 - first.opacities) * (1 - second.opacities)),
-        first.harmonics + share * (second.harmonics - first.harmonics),
+        first.sh_coeffs + share * (second.sh_coeffs - first.sh_coeffs),
     )

@@ -1,4 +1,4 @@
-"""The dress job: a reduced mesh gets a normal map, and colour from splats, the picture or the painter."""
+"""The bake request: a reduced mesh gets a normal map, and colour from splats, the picture or the image model."""
 
 import io
 from dataclasses import replace
@@ -7,22 +7,22 @@ import numpy as np
 import torch
 from PIL import Image
 
-from gesso_backend.core.data import COLOUR, Bytes, Coat, Picture
+from gesso_backend.core.data import COLOUR, Bytes, ImageData, SurfaceAttribute
 from gesso_backend.core.progress import Reporter
-from gesso_backend.features.mesh.high_poly import Detail, in_tangent_space
-from gesso_backend.features.mesh.projection import Projection
-from gesso_backend.features.mesh.spec import DressRequest, MeshOptions
+from gesso_backend.features.mesh.high_poly import HighPolySource, in_tangent_space
+from gesso_backend.features.mesh.projection import PictureProjection
+from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions
 from gesso_backend.features.mesh.splat_views import SplatViews
 from gesso_backend.features.texture import run as texture
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest, TextureResult
-from gesso_backend.geometry.device_mesh import Points, Surface, frame_of
-from gesso_backend.geometry.tri_mesh import Shape
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points, frame_of
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.images.png import as_png
 from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.view import View
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.texturing.baking import bake_values
 from gesso_backend.texturing.thumbnails import reduced, thumbnail
 
@@ -31,9 +31,9 @@ _UNSEEN_STRENGTH = 0.6  # redraws the smears behind a picture, and keeps their c
 
 
 @torch.inference_mode()
-def run(request: DressRequest, models: Library, reporter: Reporter) -> TextureResult:
+def run(request: BakeRequest, models: ModelCache, reporter: Reporter) -> TextureResult:
     reporter.stage("Baking")
-    options, surface = MeshOptions(**request.recipe["options"]), Surface.from_mesh(request.mesh, models.device)
+    options, surface = MeshOptions(**request.recipe["options"]), DeviceMesh.from_mesh(request.mesh, models.device)
     atlas = Atlas(surface, 0, options.size, torch.zeros_like(surface.areas))
     normals, colours = np.split(_bake_detail(request, atlas, reporter), [3], 2)
     recipe = request.recipe
@@ -41,28 +41,34 @@ def run(request: DressRequest, models: Library, reporter: Reporter) -> TextureRe
     if request.detail.colours is None:
         shown = None
         if request.cutout:
-            shown = bake_values(atlas, Projection(surface, request.cutout).at, 4, lambda _: reporter.checkpoint())
+            shown = bake_values(
+                atlas, PictureProjection(surface, request.cutout).at, 4, lambda _: reporter.check_cancelled()
+            )
             colours = shown[..., :3]
         if painting := _painting(request, options, shown, models, notes):
             painted = texture.run(painting, models, reporter)
-            colours = np.asarray(Image.open(io.BytesIO(bytes(painted.sheets[0][COLOUR]))))[::-1]
+            colours = np.asarray(Image.open(io.BytesIO(bytes(painted.tiles[0][COLOUR]))))[::-1]
             painter = {"painter": painted.recipe["options"]["model"]}
             recipe = recipe | {
                 "options": recipe["options"] | painter,
                 "models": recipe["models"] + painted.recipe["models"],
             }
-    icon = thumbnail(request.mesh, [reduced(Picture(colours, srgb=True))], View(surface, Camera(0, 0), 8), None, 0.6)
+    icon = thumbnail(request.mesh, [reduced(ImageData(colours, srgb=True))], View(surface, Camera(0, 0), 8), None, 0.6)
     return TextureResult([{COLOUR: as_png(colours), "normal": as_png(normals)}], recipe, notes, icon)
 
 
-def _bake_detail(request: DressRequest, atlas: Atlas, reporter: Reporter) -> Bytes:
-    """The normal map, then the colours if the sculptor gave any."""
-    detail = Detail(Shape.of(request.detail).centred())  # as the surface is, since the two share one box
+def _bake_detail(request: BakeRequest, atlas: Atlas, reporter: Reporter) -> Bytes:
+    """The normal map, then the colours if the shape generator gave any."""
+    detail = HighPolySource(
+        TorchTriMesh.from_numpy(request.detail).centred()
+    )  # as the surface is, since the two share one box
     tangents = torch.tensor(request.tangents, device=atlas.surface.device)
     views = None
     if request.splats and request.detail.colours is not None:
         centre, radius = frame_of(request.mesh)
-        gaussians = Gaussians.of(request.splats.moved(1 / radius, -centre / radius), atlas.surface.device)
+        gaussians = Gaussians.from_numpy(
+            request.splats.scale_translate(1 / radius, -centre / radius), atlas.surface.device
+        )
         views = SplatViews(gaussians, atlas.surface, len(atlas.mask), reporter)
 
     def values(points: Points) -> torch.Tensor:
@@ -70,19 +76,19 @@ def _bake_detail(request: DressRequest, atlas: Atlas, reporter: Reporter) -> Byt
         colours = views.colours(points, colours) if views else colours
         return torch.cat([in_tangent_space(normals, points, tangents), colours], 1)
 
-    return bake_values(atlas, values, 3 if request.detail.colours is None else 6, lambda _: reporter.checkpoint())
+    return bake_values(atlas, values, 3 if request.detail.colours is None else 6, lambda _: reporter.check_cancelled())
 
 
 def _painting(
-    request: DressRequest, options: MeshOptions, shown: Bytes | None, models: Library, notes: list[str]
+    request: BakeRequest, options: MeshOptions, shown: Bytes | None, models: ModelCache, notes: list[str]
 ) -> TextureRequest | None:
-    """What is left for the painter, given the picture's colours with their shares. It adds to the notes."""
+    """What is left for the image model, given the picture's colours with their shares. It adds to the notes."""
     asked = TextureOptions(options.prompt.strip() or "an object", options.painter, options.size, options.seed)
     painter = models.choose(asked)
     if shown is None:
         if not (options.prompt.strip() and painter.understands(options.prompt)):
             asked = replace(asked, prompt=_PLAIN)
-            notes.append(f"The prompt names no material that the painter knows, so the mesh is {_PLAIN}.")
+            notes.append(f"The prompt names no material that the image model knows, so the mesh is {_PLAIN}.")
         return TextureRequest(request.mesh, asked)
     if not painter.understands(asked.prompt):
         notes.append("What the picture does not show took the colours next to it.")
@@ -92,7 +98,7 @@ def _painting(
     return TextureRequest(
         mesh,
         replace(asked, strength=_UNSEEN_STRENGTH),
-        pictures=[Picture(shown[..., :3], srgb=True), Picture(255 - shown[..., 3:], srgb=False)],
-        present=Coat(ones, mesh.uvs, np.zeros_like(mesh.textures)),
-        region=Coat(ones[..., :1], mesh.uvs, np.ones_like(mesh.textures)),
+        pictures=[ImageData(shown[..., :3], srgb=True), ImageData(255 - shown[..., 3:], srgb=False)],
+        present=SurfaceAttribute(ones, mesh.uvs, np.zeros_like(mesh.textures)),
+        region=SurfaceAttribute(ones[..., :1], mesh.uvs, np.ones_like(mesh.textures)),
     )

@@ -1,4 +1,4 @@
-"""The sculpt job: read the input, sample a shape for each take, close it, and stand it on the origin."""
+"""The shape request: read the input, sample a shape for each take, close it, and stand it on the origin."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,23 +8,23 @@ import torch
 from PIL import Image
 
 from gesso_backend.core import recipes
-from gesso_backend.core.data import Picture, Shown
+from gesso_backend.core.data import ImageData, InputImage
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_SEED, seed_or_random
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import sculptors
 from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.features.mesh.spec import MeshOptions, SculptRequest, SculptResult
+from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest, ShapeResult
 from gesso_backend.geometry.fragments import Pieces, pieces_of
-from gesso_backend.geometry.remeshing import cells_for, solidified
-from gesso_backend.geometry.tri_mesh import Shape
-from gesso_backend.images.foreground import SOLID, Subject, find_subject
-from gesso_backend.images.reading import read_shown
+from gesso_backend.geometry.remeshing import cells_for, remesh_watertight
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
+from gesso_backend.images.foreground import SOLID, Foreground, find_foreground
+from gesso_backend.images.reading import read_input_image
 from gesso_backend.models.birefnet import pipeline as birefnet
-from gesso_backend.models.protocols import Sculpture
-from gesso_backend.models.trellis.pipeline import Sculptor
-from gesso_backend.models.trellis.sampler import Condition
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.models.protocols import GeneratedShape
+from gesso_backend.models.trellis.pipeline import Trellis
+from gesso_backend.models.trellis.sampler import FlowCondition
+from gesso_backend.runtime.model_cache import ModelCache
 
 _BLOCKOUT_CELLS = 112
 _FEWEST_TRIANGLES = 50
@@ -33,74 +33,80 @@ _RETRY_STRIDE = 1_000_003  # between the seeds of one take's samples, so that no
 
 @dataclass(frozen=True)
 class _Sample:
-    sculpture: Sculpture  # closed
+    generated: GeneratedShape  # closed
     pieces: Pieces
 
 
 @torch.inference_mode()
-def run(request: SculptRequest, models: Library, reporter: Reporter) -> SculptResult:
+def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeResult:
     options = request.options
     allowed = sculptors.candidates(options)
     model, first = models.best(allowed), seed_or_random(options.seed)
     seeds = [(first + take) % (MAX_SEED + 1) for take in range(options.takes or 1)]
     reporter.stage("Reading the input")
-    subjects = [_subject(shown, options) for shown in request.pictures]
-    second = _subject(request.blend, options) if request.blend else None
-    blockout = Shape.of(request.blockout) if request.blockout else None
-    skin = solidified(blockout, _BLOCKOUT_CELLS).centred() if blockout else None
+    foregrounds = [_foreground(shown, options) for shown in request.pictures]
+    second = _foreground(request.blend, options) if request.blend else None
+    blockout = TorchTriMesh.from_numpy(request.blockout) if request.blockout else None
+    skin = remesh_watertight(blockout, _BLOCKOUT_CELLS).centred() if blockout else None
 
     def sample(seeds: list[int]) -> list[_Sample | None]:
-        def sculpt() -> list[Sculpture]:
-            sculptor = models.sculptor(model, reporter)
-            sculptor.tune(options.steps, options.guidance)
-            return sculptor.sculpt(_condition(sculptor, options, subjects, second), seeds, skin, request.splats_suffice)
+        def sculpt() -> list[GeneratedShape]:
+            shape_generator = models.shape_generator(model, reporter)
+            shape_generator.tune(options.steps, options.guidance)
+            return shape_generator.sculpt(
+                _condition(shape_generator, options, foregrounds, second), seeds, skin, request.splats_suffice
+            )
 
-        sculptures = models.within_memory(sculpt)
+        results = models.retry_on_oom(sculpt)
         reporter.stage("Closing the mesh")
-        return [None if _is_empty(each) else _closed(each, reporter) for each in sculptures]
+        return [None if _is_empty(each) else _closed(each, reporter) for each in results]
 
     if not (made := {seed: each for seed, each in zip(seeds, sample(seeds), strict=True) if each}):
         raise GessoError(Code.MODEL, f"{model.label} made only empty space.", "Try another seed, prompt or picture.")
     notes = [f"Seed {seed} made only empty space, and is left out." for seed in seeds if seed not in made]
     # Where the input itself is in parts, a shape in parts is what was asked for.
-    if not (any(subject.has_several_parts() for subject in subjects) or (skin and pieces_of(skin).broken)):
+    if not (any(foreground.has_several_parts() for foreground in foregrounds) or (skin and pieces_of(skin).broken)):
         made = _resampled(made, sample, options.retries, notes)
-    finished = [_stood_up(each.sculpture, blockout, options.height) for each in made.values()]
+    finished = [_stood_up(each.generated, blockout, options.height) for each in made.values()]
 
-    notes += [f"{allowed[0].label} does not fit this device, so {model.label} sculpted."] * (model != allowed[0])
-    named = zip(request.pictures, subjects, strict=True)
-    notes += [f"{shown.name} was read as a sketch." for shown, subject in named if subject.sketch]
-    return SculptResult(
-        [each.shape.plain() for each in finished if each.shape],
+    notes += [f"{allowed[0].label} does not fit this device, so {model.label} generated."] * (model != allowed[0])
+    named = zip(request.pictures, foregrounds, strict=True)
+    notes += [f"{shown.name} was read as a sketch." for shown, foreground in named if foreground.sketch]
+    return ShapeResult(
+        [each.shape.to_numpy() for each in finished if each.shape],
         [recipes.new(replace(options, model=model.name, seed=seed, takes=None), model.credits()) for seed in made],
         notes,
-        _cutout(subjects),
+        _cutout(foregrounds),
         [each.splats for each in finished if each.splats],
     )
 
 
-def _subject(shown: Shown, options: MeshOptions) -> Subject:
-    return find_subject(read_shown(shown), shown.name, options.image_kind, birefnet.cut_out)
+def _foreground(shown: InputImage, options: MeshOptions) -> Foreground:
+    return find_foreground(read_input_image(shown), shown.name, options.image_kind, birefnet.remove_background)
 
 
-def _condition(sculptor: Sculptor, options: MeshOptions, subjects: list[Subject], second: Subject | None) -> Condition:
-    condition = sculptor.read_pictures(subjects) if subjects else sculptor.read_prompts([options.prompt])
+def _condition(
+    shape_generator: Trellis, options: MeshOptions, foregrounds: list[Foreground], second: Foreground | None
+) -> FlowCondition:
+    condition = (
+        shape_generator.read_pictures(foregrounds) if foregrounds else shape_generator.read_prompts([options.prompt])
+    )
     if not (second or options.blend.strip()):
         return condition
-    other = sculptor.read_pictures([second]) if second else sculptor.read_prompts([options.blend])
-    return condition.towards(other.views[0], options.blend_weight)
+    other = shape_generator.read_pictures([second]) if second else shape_generator.read_prompts([options.blend])
+    return condition.slerp_to(other.views[0], options.blend_weight)
 
 
-def _is_empty(sculpture: Sculpture) -> bool:
-    return len(sculpture.shape.triangles) < _FEWEST_TRIANGLES if sculpture.shape else not sculpture.splats
+def _is_empty(generated: GeneratedShape) -> bool:
+    return len(generated.shape.triangles) < _FEWEST_TRIANGLES if generated.shape else not generated.splats
 
 
-def _closed(sculpture: Sculpture, reporter: Reporter) -> _Sample:
-    reporter.checkpoint()
-    if not sculpture.shape:
-        return _Sample(sculpture, Pieces(1, 0))
-    shape = solidified(sculpture.shape, cells_for(sculpture.shape))
-    return _Sample(replace(sculpture, shape=shape), pieces_of(shape))
+def _closed(generated: GeneratedShape, reporter: Reporter) -> _Sample:
+    reporter.check_cancelled()
+    if not generated.shape:
+        return _Sample(generated, Pieces(1, 0))
+    shape = remesh_watertight(generated.shape, cells_for(generated.shape))
+    return _Sample(replace(generated, shape=shape), pieces_of(shape))
 
 
 def _resampled(
@@ -132,8 +138,8 @@ def _resampled(
     return best
 
 
-def _stood_up(sculpture: Sculpture, blockout: Shape | None, height: float | None) -> Sculpture:
-    shape, splats = sculpture.shape, sculpture.splats
+def _stood_up(generated: GeneratedShape, blockout: TorchTriMesh | None, height: float | None) -> GeneratedShape:
+    shape, splats = generated.shape, generated.splats
     outline = shape or _outline(splats)
     low, high = outline.bounds()
     sides = high - low
@@ -145,22 +151,24 @@ def _stood_up(sculpture: Sculpture, blockout: Shape | None, height: float | None
     if height:
         wanted = wanted * height / wanted[2]
     scale, shift = wanted / sides, -outline.base() * wanted / sides
-    return Sculpture(shape and shape.moved(scale, shift), splats and splats.moved(scale.numpy(), shift.numpy()))
+    return GeneratedShape(
+        shape and shape.scale_translate(scale, shift), splats and splats.scale_translate(scale.numpy(), shift.numpy())
+    )
 
 
-def _outline(splats: Splats | None) -> Shape:
+def _outline(splats: Splats | None) -> TorchTriMesh:
     """The centres of those that can be seen, as vertices."""
     assert splats
     seen = splats.means[splats.opacities >= 0.2 * splats.opacities.max()]
-    return Shape(torch.tensor(seen), torch.zeros(0, 3, dtype=torch.long))
+    return TorchTriMesh(torch.tensor(seen), torch.zeros(0, 3, dtype=torch.long))
 
 
-def _cutout(subjects: list[Subject]) -> Picture | None:
-    if not (picture := next((subject.cutout for subject in subjects if not subject.sketch), None)):
+def _cutout(foregrounds: list[Foreground]) -> ImageData | None:
+    if not (picture := next((foreground.cutout for foreground in foregrounds if not foreground.sketch), None)):
         return None
     red, green, blue, alpha = map(np.asarray, picture.split())
     shadow = (alpha <= SOLID) & (np.maximum.reduce([red, green, blue]) < 64)  # which is dark and see-through
     solid = Image.fromarray((alpha > 128) & ~shadow).convert("L")
     picture = Image.merge("RGBA", (*picture.split()[:3], solid)).crop(solid.getbbox())
     picture.thumbnail((2048, 2048))
-    return Picture(np.asarray(picture)[::-1].copy(), srgb=True)
+    return ImageData(np.asarray(picture)[::-1].copy(), srgb=True)

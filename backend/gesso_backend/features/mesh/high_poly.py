@@ -6,16 +6,16 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from gesso_backend.geometry.device_mesh import Points
-from gesso_backend.geometry.tri_mesh import Shape
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
 
 _TURN = 0.02  # the distance that a unit of difference between normals counts as, which tells a wall's sides apart
 _NEIGHBOURS = 4
 
 
-class Detail:
+class HighPolySource:
     """The nearest vertices answer, so there is no cage to set, and no ray that could miss."""
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: TorchTriMesh) -> None:
         normals = shape.normals()
         self._values = normals if shape.colours is None else torch.cat([normals, shape.colours], 1)
         self._tree = KDTree(torch.cat([shape.positions, _TURN * normals], 1).cpu().numpy())

@@ -6,8 +6,8 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate
 
-from gesso_backend.core.data import Picture
-from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.core.data import ImageData
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.images.fringe import without_fringe
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.raster import rasterise
@@ -18,10 +18,10 @@ _DEPTH_SLACK = 0.04  # of the frame, within which a point, or its mirror image, 
 _LENDERS = 4000
 
 
-class Projection:
+class PictureProjection:
     """The far side takes the near side's colours where the shape is symmetric, and the rest those of its neighbours."""
 
-    def __init__(self, surface: Surface, cutout: Picture) -> None:
+    def __init__(self, surface: DeviceMesh, cutout: ImageData) -> None:
         """`cutout` is RGBA, and cropped to the object."""
         pixels = cutout.pixels[::-1]
         solid = pixels[..., 3] > 128
@@ -32,7 +32,7 @@ class Projection:
         projected = self.camera.project(surface.positions, _DEPTH_SIZE)
         self._depth = rasterise(projected, surface.triangles, _DEPTH_SIZE).depth
         self._low, self._high = projected[:, :2].aminmax(dim=0)
-        samples = surface.points(*surface.scatter(_LENDERS))
+        samples = surface.points(*surface.sample_by_area(_LENDERS))
         colours, known = self._seen(samples)
         lends = known >= known.max() / 2
         self._lenders, self._lent = KDTree(samples.positions[lends].cpu().numpy()), colours[lends]
@@ -65,7 +65,7 @@ class Projection:
         return colours, (2 - 2 * off).clamp(0, 1) * (4 * facing - 0.4).clamp(0, 1)
 
 
-def _matching_camera(surface: Surface, outline: Tensor) -> Camera:
+def _matching_camera(surface: DeviceMesh, outline: Tensor) -> Camera:
     """The one from which the mesh's outline overlaps the picture's most."""
     height, width = outline.shape
     across, down = (max(height, width) - side for side in (width, height))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from gesso_backend.core.data import Floats, Mesh, Picture, Shown, Solid
+from gesso_backend.core.data import Floats, ImageData, InputImage, Mesh, TriMesh
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Names, Options, option
 from gesso_backend.core.splats.cloud import Splats
@@ -20,11 +20,11 @@ IMAGE_KINDS = {
 }
 
 
-_Kind = TypeVar("_Kind", bound="SculptOptions")
+_Kind = TypeVar("_Kind", bound="GenerationOptions")
 
 
 @dataclass(frozen=True)
-class SculptOptions(Options):
+class GenerationOptions(Options):
     """What meshes and splats share."""
 
     files = ("image", "blend_image")
@@ -34,21 +34,27 @@ class SculptOptions(Options):
         "Pictures", tuple, (), "A picture or a sketch, or several of one object", Names, most=MAX_PICTURES
     )
     source: tuple[str, ...] = option("Source", tuple, (), "Objects to convert instead", Names, most=MAX_SOURCES)
-    model: str = option("Model", str, "auto", "The sculptor; auto is the best installed one that reads the input")
+    model: str = option(
+        "Model", str, "auto", "The shape generator; auto is the best installed one that reads the input"
+    )
     seed: int | None = option("Seed", int, None, "The same seed makes the same object", limits=(0, MAX_SEED))
     height: float | None = option(
         "Height", float, None, "In metres. Without it, the longest side is one metre", limits=(0.001, 10_000)
     )
     image_kind: str = option("Read as", str, "auto", "What the pictures show", menu=IMAGE_KINDS)
-    via_picture: bool = option("By way of a picture", bool, False, "Let the painter draw the prompt, and sculpt that")
+    via_picture: bool = option(
+        "By way of a picture", bool, False, "Let the image model draw the prompt, and sculpt that"
+    )
     blend: str = option("Blend", str, "", "A second prompt, to blend the shape with")
     blend_image: str = option("Blend picture", str, "", "A second picture, to blend the shape with")
     blend_weight: float = option("Share", float, 0.5, "The second one's share of the blend", limits=(0, 1))
     like: str = option("Blockout", str, "", "A mesh object whose shape, size and place the result takes")
     takes: int | None = option("Takes", int, None, "Make this many candidates, to choose from", limits=(1, 16))
-    steps: int | None = option("Steps", int, None, "Sampling steps in each of the sculptor's stages", limits=(1, 150))
+    steps: int | None = option(
+        "Steps", int, None, "Sampling steps in each of the shape generator's stages", limits=(1, 150)
+    )
     guidance: float | None = option("Guidance", float, None, "How strongly to follow the input", limits=(1, 30))
-    painter: str = option("Painter", str, "auto", "Paints what neither the sculptor nor the picture colours")
+    painter: str = option("Painter", str, "auto", "Paints what neither the shape generator nor the picture colours")
     retries: int = option("Retries", int, 5, "How often to sample again after fragments", limits=(0, 10))
 
     def __post_init__(self) -> None:
@@ -63,21 +69,21 @@ class SculptOptions(Options):
             raise GessoError(Code.OPTION, cause, "Give one or the other.")
 
     def shared(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in SculptOptions.definitions()}
+        return {name: getattr(self, name) for name in GenerationOptions.definitions()}
 
     def converted(self, kind: type[_Kind]) -> _Kind:
         return self if isinstance(self, kind) else kind(**self.shared())
 
     @property
     def inputs(self) -> list[str]:
-        """The kinds that the sculptor must read, the main one first."""
+        """The kinds that the shape generator must read, the main one first."""
         main = "pictures" if self.image or self.via_picture else "prompts"
         second = "pictures" if self.blend_image else "prompts" if self.blend.strip() else main
         return list(dict.fromkeys([main, second]))
 
 
 @dataclass(frozen=True)
-class MeshOptions(SculptOptions):
+class MeshOptions(GenerationOptions):
     kind = "mesh"
 
     triangles: int = option("Triangles", int, 10_000, "The most that the mesh may have", limits=(100, 500_000))
@@ -89,39 +95,39 @@ class MeshOptions(SculptOptions):
 
 
 @dataclass(frozen=True)
-class SculptRequest:
+class ShapeRequest:
     options: MeshOptions
-    pictures: list[Shown] = field(default_factory=list)
-    blend: Shown | None = None
-    blockout: Solid | None = None
+    pictures: list[InputImage] = field(default_factory=list)
+    blend: InputImage | None = None
+    blockout: TriMesh | None = None
     splats_suffice: bool = False  # so a model that makes splats need make no mesh
 
 
 @dataclass(frozen=True)
-class FuseRequest:
-    """Makes the one solid of a `SculptResult` from splats."""
+class SplatsToMeshRequest:
+    """Makes the one solid of a `ShapeResult` from splats."""
 
     options: MeshOptions
     splats: Splats
 
 
 @dataclass(frozen=True)
-class SculptResult:
-    solids: list[Solid]  # closed and in full detail, one for each take, unless splats sufficed
+class ShapeResult:
+    solids: list[TriMesh]  # closed and in full detail, one for each take, unless splats sufficed
     recipes: list[dict[str, Any]]
     notes: list[str]
-    cutout: Picture | None  # RGBA: the first picture's object, unless that is a sketch
+    cutout: ImageData | None  # RGBA: the first picture's object, unless that is a sketch
     splats: list[Splats] = field(default_factory=list)  # likewise, if the model makes any. They lie as the solids do
     origin: list[float] | None = None  # of a fused solid, among the splats that it was made from
 
 
 @dataclass(frozen=True)
-class DressRequest:
-    """Its result is a `TextureResult` with one sheet, of a colour and a normal map."""
+class BakeRequest:
+    """Its result is a `TextureResult` with one tile, of a colour and a normal map."""
 
     mesh: Mesh
     tangents: Floats  # (triangles, 3 corners, 4): Blender's tangent, and the sign of the bitangent
-    detail: Solid
+    detail: TriMesh
     recipe: dict[str, Any]
-    cutout: Picture | None = None
+    cutout: ImageData | None = None
     splats: Splats | None = None  # whose colours it takes

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from gesso_backend.core.progress import Reporter
-from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.rendering.camera import directions
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
@@ -18,17 +18,17 @@ _FAINT = 1e-4  # the weight of the colours to fall back on
 class SplatViews:
     """The splats lie as the surface does."""
 
-    def __init__(self, gaussians: Gaussians, surface: Surface, texture_size: int, reporter: Reporter) -> None:
+    def __init__(self, gaussians: Gaussians, surface: DeviceMesh, texture_size: int, reporter: Reporter) -> None:
         size, self._views = min(texture_size * 3 // 4, _LARGEST), []
         for camera in (each.framing(surface.positions, 0.02) for each in directions(_VIEWS)):
-            reporter.checkpoint()
+            reporter.check_cancelled()
             self._views.append((View(surface, camera, size), render(gaussians, camera, size).permute(2, 0, 1).half()))
 
     def colours(self, points: Points, unseen: Tensor) -> Tensor:
         """(points, 3), sRGB. `unseen` are for the points that no view shows."""
         totals = _FAINT * torch.cat([unseen, torch.ones_like(unseen[:, :1])], 1)
         for view, image in self._views:
-            sighting = view.sight(points)
-            weights = sighting.facing.clamp_min(0) ** 6 * sighting.support
-            totals[sighting.index] += weights[:, None] * sighting.bilinear(image)  # which is premultiplied
+            visibility = view.project_visible(points)
+            weights = visibility.facing.clamp_min(0) ** 6 * visibility.support
+            totals[visibility.index] += weights[:, None] * visibility.bilinear(image)  # which is premultiplied
         return totals[:, :3] / totals[:, 3:]

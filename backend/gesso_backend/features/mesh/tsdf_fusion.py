@@ -13,7 +13,7 @@ from gesso_backend.core.splats import harmonics
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.core.splats.floaters import floaters
 from gesso_backend.geometry.flexicubes import contour_grid
-from gesso_backend.geometry.tri_mesh import Shape
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.rendering.camera import Camera, directions
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
@@ -22,13 +22,13 @@ _VIEWS = 40
 _CELLS = 64, 192  # along the longest side, at the least and at the most
 _PIXELS_PER_CELL = 1.5
 _BAND = 3.0  # cells on either side of a surface, within which a view knows the distance
-_SWELL = 0.4  # cells, without which a sheet would have no inside
+_SWELL = 0.4  # cells, without which a tile would have no inside
 _HIDDEN_VOTE = 0.01  # for "inside", from a view that cannot see a point
 _MARGIN = 4  # cells
 _BATCH = 2**18
 
 
-def fuse(splats: Splats, device: torch.device, reporter: Reporter, notes: list[str]) -> Shape:
+def fuse(splats: Splats, device: torch.device, reporter: Reporter, notes: list[str]) -> TorchTriMesh:
     """Where the splats stand, on the CPU, with the colours of those that are nearest. It may have floaters."""
     splats = splats[splats.opacities > 0.02].of_degree(0)
     if len(splats) and (loose := floaters(splats)).any():
@@ -41,7 +41,7 @@ def fuse(splats: Splats, device: torch.device, reporter: Reporter, notes: list[s
     scale = float(cells / (high - low).max())
     sides = (np.ceil((high - low) * scale) + 2 * _MARGIN).astype(int)
     shift = _MARGIN - low * scale
-    gaussians = Gaussians.of(in_cells := splats.moved(scale, shift), device)
+    gaussians = Gaussians.from_numpy(in_cells := splats.scale_translate(scale, shift), device)
 
     points = torch.cartesian_prod(*(torch.arange(side, device=device).float() for side in sides))
     corners = torch.cartesian_prod(*(points.new_tensor([0, side]) for side in sides))
@@ -60,8 +60,8 @@ def fuse(splats: Splats, device: torch.device, reporter: Reporter, notes: list[s
     if len(shape.triangles) < 50:
         raise _too_faint()
     nearest = KDTree(in_cells.means).query(shape.positions.numpy(), workers=-1)[1]
-    colours = torch.tensor(harmonics.base_colours(splats.harmonics[nearest, 0]).clip(0, 1))
-    return replace(shape, colours=colours).moved(1 / scale, torch.tensor(-shift / scale))
+    colours = torch.tensor(harmonics.base_colours(splats.sh_coeffs[nearest, 0]).clip(0, 1))
+    return replace(shape, colours=colours).scale_translate(1 / scale, torch.tensor(-shift / scale))
 
 
 def _depths(gaussians: Gaussians, camera: Camera, size: int) -> Tensor:

@@ -7,13 +7,13 @@ from functools import cached_property
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, pad
 
-from gesso_backend.core.data import Coat, Picture
-from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.core.data import ImageData, SurfaceAttribute
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.images.colour import to_srgb
-from gesso_backend.rendering.attributes import read_coat
+from gesso_backend.rendering.attributes import sample_attribute
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.cut_outs import cut_out
-from gesso_backend.rendering.occlusion import Sky, turned_outwards
+from gesso_backend.rendering.occlusion import AmbientOcclusion, turned_outwards
 from gesso_backend.rendering.view import View
 
 _TO_THE_LIGHT = (-0.3, -0.5, 0.81)
@@ -21,15 +21,15 @@ _TO_THE_LIGHT = (-0.3, -0.5, 0.81)
 
 @dataclass(frozen=True)
 class Appearance:
-    surface: Surface
-    pictures: Sequence[Picture]
-    colour: Coat
-    alpha: Coat | None = None
+    surface: DeviceMesh
+    pictures: Sequence[ImageData]
+    colour: SurfaceAttribute
+    alpha: SurfaceAttribute | None = None
     light: float = 0.0  # from 0 for none, to 1 for a black underside
 
     def colours(self, points: Points) -> Tensor:
         """(points, 3), sRGB."""
-        colours = read_coat(self.colour, self.pictures, points)
+        colours = sample_attribute(self.colour, self.pictures, points)
         if not self.light:
             return to_srgb(colours)
         normals = self._turned.points(points.triangles, points.weights).normals
@@ -48,9 +48,9 @@ class Appearance:
         return avg_pool2d(image.permute(2, 0, 1), 2).permute(1, 2, 0)
 
     @cached_property
-    def _cut(self) -> Surface:
+    def _cut(self) -> DeviceMesh:
         return cut_out(self.surface, self.alpha, self.pictures, 0.5) if self.alpha else self.surface
 
     @cached_property
-    def _turned(self) -> Surface:
-        return turned_outwards(self.surface, Sky(self.surface, 24, 256, lambda: None))
+    def _turned(self) -> DeviceMesh:
+        return turned_outwards(self.surface, AmbientOcclusion(self.surface, 24, 256, lambda: None))

@@ -40,8 +40,8 @@ def cameras_around(appearance: Appearance, count: int = _VIEWS) -> list[Camera]:
 def seeded(appearance: Appearance, count: int) -> Gaussians:
     """At most `count` discs, which cover the surface and have its colours."""
     surface = appearance.surface
-    solid = appearance.solid(surface.points(*surface.scatter(count))).float().mean()
-    points = surface.points(*surface.scatter(int(count / solid.clamp_min(0.1))))
+    solid = appearance.solid(surface.points(*surface.sample_by_area(count))).float().mean()
+    points = surface.points(*surface.sample_by_area(int(count / solid.clamp_min(0.1))))
     if len(points := points[appearance.solid(points)][:count]) < 5:
         raise GessoError(Code.INPUT, "The alpha of the materials leaves nothing to see.")
     places = points.positions.cpu().numpy()
@@ -68,14 +68,14 @@ def fit(appearance: Appearance, count: int, steps: int, seed: int, reporter: Rep
     pictures: dict[int, Tensor] = {}
     reporter.expect(steps + _VIEW_WORK * min(steps, len(cameras)))
     reporter.stage("Fitting splats")
-    learner = _Learner(seeded(appearance, math.ceil(_SEEDED * count)))
+    learner = SplatTrainer(seeded(appearance, math.ceil(_SEEDED * count)))
     rounds = [round(share * steps) for share in _DENSIFIED_AT]
     for step, view in enumerate(order[:steps].tolist(), 1):
         if view not in pictures:
             pictures[view] = appearance.picture(cameras[view], size).half().cpu()
             reporter.advance(_VIEW_WORK)
         image = render(learner.gaussians(), cameras[view], size)
-        learner.descend(
+        learner.step(
             smooth_l1_loss(image, pictures[view].to(image), reduction="sum", beta=0.05), _LAST_RATE ** (step / steps)
         )
         if step in rounds:
@@ -85,7 +85,7 @@ def fit(appearance: Appearance, count: int, steps: int, seed: int, reporter: Rep
     return learner.gaussians()
 
 
-class _Learner:
+class SplatTrainer:
     """The splats as unbounded parameters, and their optimiser."""
 
     def __init__(self, start: Gaussians) -> None:
@@ -99,7 +99,7 @@ class _Learner:
         means, scales, rotations, opacities, colours = self._weights
         return Gaussians(means * self._spacing, scales.exp(), rotations, opacities.sigmoid(), colours)
 
-    def descend(self, loss: Tensor, rate: float) -> None:
+    def step(self, loss: Tensor, rate: float) -> None:
         for group, first in zip(self._optimiser.param_groups, _RATES, strict=True):
             group["lr"] = first * rate
         self._optimiser.zero_grad()
@@ -108,7 +108,7 @@ class _Learner:
         with torch.no_grad():
             means, scales, _, _, colours = self._weights
             assert means.grad is not None
-            self._pull += means.grad.norm(dim=1) * scales.amax(1).exp()
+            self._grad_accum += means.grad.norm(dim=1) * scales.amax(1).exp()
             # Viewers differ on colours out of range, and a .splat file cannot hold them.
             colours.clamp_(harmonics.of_colours(0.001), harmonics.of_colours(1.0))
 
@@ -117,7 +117,7 @@ class _Learner:
         """Drops the faint ones. For those and `more`, it halves the splats that the pictures pull hardest."""
         old = self.gaussians()
         kept = (old.opacities >= old.opacities.max().clamp_max(_PRUNED)).nonzero()[:, 0]
-        kept = kept[self._pull[kept].argsort(descending=True, stable=True)]
+        kept = kept[self._grad_accum[kept].argsort(descending=True, stable=True)]
         halved = min(more + len(old) - len(kept), len(kept)) if more else 0
         rows = torch.cat([kept[:halved], kept])
         new = Gaussians(*(tensor[rows] for tensor in vars(old).values()))
@@ -140,4 +140,4 @@ class _Learner:
             [{"params": [each]} for each in self._weights], betas=(0.8, 0.99), eps=_UNSEEN
         )
         self._optimiser.state.update(zip(self._weights, moments, strict=False))
-        self._pull = torch.zeros_like(opacities)
+        self._grad_accum = torch.zeros_like(opacities)

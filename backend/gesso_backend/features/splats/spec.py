@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from gesso_backend.core.data import Coat, Mesh, Picture
+from gesso_backend.core.data import ImageData, Mesh, SurfaceAttribute
 from gesso_backend.core.options import option
 from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.features.mesh.spec import SculptOptions
+from gesso_backend.features.mesh.spec import GenerationOptions
 
 FITTED = 50_000
 
 
 @dataclass(frozen=True)
-class SplatOptions(SculptOptions):
+class SplatOptions(GenerationOptions):
     kind = "splats"
 
     count: int | None = option(
@@ -27,13 +27,13 @@ class SplatOptions(SculptOptions):
 
 
 @dataclass(frozen=True)
-class Coated:
+class TexturedMesh:
     """A mesh and its look. It stands on the origin."""
 
     mesh: Mesh
-    pictures: list[Picture | bytes]  # a file is in sRGB
-    colour: Coat
-    alpha: Coat | None = None  # one channel, which cuts the surface out where it is below a half
+    pictures: list[ImageData | bytes]  # a file is in sRGB
+    colour: SurfaceAttribute
+    alpha: SurfaceAttribute | None = None  # one channel, which cuts the surface out where it is below a half
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class SplatRequest:
     """Splats are fitted to a mesh. Those that a model made are only thinned."""
 
     options: SplatOptions
-    subject: Coated | Splats
+    subject: TexturedMesh | Splats
     made_by: dict[str, Any] = field(default_factory=dict)  # the subject's recipe, if it was generated
 
 

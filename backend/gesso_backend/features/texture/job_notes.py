@@ -9,15 +9,15 @@ from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture.spec import TextureRequest
 from gesso_backend.rendering.view import View
 from gesso_backend.texturing.region import Region
-from gesso_backend.texturing.sampling.context import Underpainting
+from gesso_backend.texturing.sampling.context import InitTexture
 from gesso_backend.texturing.view_planning import Planner
 
 _FEW_PIXELS = 16**2
 
 
-def on_coverage(planner: Planner, views: list[View], under: Underpainting | None) -> list[str]:
+def on_coverage(planner: Planner, views: list[View], init: InitTexture | None) -> list[str]:
     seen, enclosed = round(100 * planner.seen_share), round(100 * planner.enclosed_share)
-    regional, restyled = bool(under and under.region), bool(under and under.strength < 1)
+    regional, restyled = bool(init and init.region), bool(init and init.strength < 1)
     coverage = (
         f"{seen}% of the {'region' if regional else 'surface'} was seen, in {len(views)} view{'s' * (len(views) > 1)}."
     )
@@ -44,11 +44,11 @@ def unseen_labels(request: TextureRequest, views: list[View], region: Region | N
     return np.setdiff1d(request.labels[wanted], request.labels[wanted & shown]).tolist()
 
 
-def on_model(request: TextureRequest, model: Model, thrift: int) -> list[str]:
+def on_model(request: TextureRequest, model: Model, oom_retries: int) -> list[str]:
     notes = []
     if (best := catalogue.candidates(request.options)[0]).name != model.name:
         notes.append(f"{best.label} does not fit this device, so {model.label} painted.")
-    if thrift:
+    if oom_retries:
         notes.append("The device ran short of memory, so the job went on with less at a time.")
     if not all(model.understands(prompt) for prompt in request.prompts or [request.options.prompt] if prompt):
         notes.append(

@@ -8,7 +8,7 @@ from gesso_backend.core import recipes
 from gesso_backend.core.options import seed_or_random
 from gesso_backend.core.presets import presets
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.registry.manifest import PainterSettings
+from gesso_backend.core.registry.manifest import DenoiserSettings
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from gesso_backend.models.protocols import FEWEST_STEPS_TO_SHORTEN
@@ -20,12 +20,12 @@ _FINISHING_STRENGTH = 0.3  # as SDXL's refiner has it: redraws the detail, and l
 
 
 @dataclass(frozen=True)
-class Order:
+class ResolvedOptions:
     model: Model
     options: TextureOptions  # for the recipe. Those of a draft are the ones that will finish it
-    settings: PainterSettings
+    settings: DenoiserSettings
     seed: int
-    sizes: list[int]  # of the sheets
+    sizes: list[int]  # of the tiles
     views: int | None
     strength: float
     draft: bool
@@ -45,7 +45,7 @@ class Order:
             prompt_suffix=joined(style.prompt, settings.prompt_suffix),
             negative_prompt=joined(settings.negative_prompt, style.negative_prompt),
         )
-        sizes, views = [sheet.size for sheet in request.sheets], options.views
+        sizes, views = [tile.size for tile in request.tiles], options.views
         if draft := options.takes is not None:
             settings = replace(settings, colour_syncs=min(settings.colour_syncs, 1))
             if settings.steps >= FEWEST_STEPS_TO_SHORTEN:
@@ -78,5 +78,5 @@ class Order:
 
     def recipe(self) -> dict[str, Any]:
         models = self.model.credits() + [catalogue.lora(name).credit() for name, _ in self.options.loras]
-        models += catalogue.model(catalogue.ESTIMATOR).credits() if self.pbr else []
+        models += catalogue.model(catalogue.PBR_ESTIMATOR).credits() if self.pbr else []
         return recipes.new(self.options, models) | {"from_draft": self.finishing}

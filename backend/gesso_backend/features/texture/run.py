@@ -13,25 +13,25 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.features.texture import job_notes
-from gesso_backend.features.texture.resolved_options import Order
+from gesso_backend.features.texture.resolved_options import ResolvedOptions
 from gesso_backend.features.texture.spec import TextureRequest, TextureResult
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.geometry.thickening import least_radius, thickened
 from gesso_backend.images.png import as_file
 from gesso_backend.images.reading import read_picture
 from gesso_backend.models.stable_diffusion.lora import Lora
-from gesso_backend.rendering.attributes import read_coat
+from gesso_backend.rendering.attributes import sample_attribute
 from gesso_backend.rendering.cut_outs import cut_out
 from gesso_backend.rendering.occlusion import ambient_occlusion, hidden_share
 from gesso_backend.rendering.view import View
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.texturing.baking import PreviewBaker, island_ranks
 from gesso_backend.texturing.blended_views import match_tones
-from gesso_backend.texturing.blending import Layer
-from gesso_backend.texturing.maps import Extras, Painting, bake_sheet
-from gesso_backend.texturing.pbr import delighted
+from gesso_backend.texturing.blending import ProjectedView
+from gesso_backend.texturing.maps import Extras, Painting, bake_tile
+from gesso_backend.texturing.pbr import estimate_pbr
 from gesso_backend.texturing.region import Region
-from gesso_backend.texturing.sampling.context import Brief, Parts, Underpainting
+from gesso_backend.texturing.sampling.context import InitTexture, Parts, SamplingContext
 from gesso_backend.texturing.sampling.methods import METHODS
 from gesso_backend.texturing.sampling.repainting import refinement_after, repaint
 from gesso_backend.texturing.thumbnails import reduced, thumbnail
@@ -52,112 +52,116 @@ class _Painted:
     views: list[View]
     notes: list[str]
     unseen: list[int]
-    true_surface: Surface  # the views are of one whose thin parts are thicker
+    true_surface: DeviceMesh  # the views are of one whose thin parts are thicker
 
 
 @torch.inference_mode()
-def run(request: TextureRequest, models: Library, reporter: Reporter) -> TextureResult:
+def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> TextureResult:
     """Each stage is retried on its own, so that a large texture that does not fit never costs the painting."""
-    order = Order.of(request, models.choose(request.options))
-    painted = models.within_memory(lambda: _paint(request, order, models, reporter))
+    resolved = ResolvedOptions.of(request, models.choose(request.options))
+    painted = models.retry_on_oom(lambda: _paint(request, resolved, models, reporter))
     painting = painted.painting
-    if order.pbr:
+    if resolved.pbr:
         reporter.stage("Estimating PBR")
-        painting = models.within_memory(lambda: _delight(painted.painting, order, models, reporter))
+        painting = models.retry_on_oom(lambda: _delight(painted.painting, resolved, models, reporter))
 
     reporter.stage("Baking")
-    occlusion = ambient_occlusion(painted.true_surface, reporter.checkpoint) if order.occlusion else None
-    extras = Extras(order.normal_map, region=order.draft and request.region is not None, occlusion=occlusion)
-    sheets, colours = [], []
-    for texture, (sheet, size) in enumerate(zip(request.sheets, order.sizes, strict=True)):
-        under = {name: request.pictures[index] for name, index in sheet.under.items()}
-        advance = partial(_advance, reporter, _bake_work(order, size, painted.views))
-        maps = models.within_memory(partial(bake_sheet, painting, texture, size, under, extras, advance))
-        sheets.append({name: as_file(picture) for name, picture in maps.items()})
+    occlusion = ambient_occlusion(painted.true_surface, reporter.check_cancelled) if resolved.occlusion else None
+    extras = Extras(resolved.normal_map, region=resolved.draft and request.region is not None, occlusion=occlusion)
+    tiles, colours = [], []
+    for texture, (tile, size) in enumerate(zip(request.tiles, resolved.sizes, strict=True)):
+        init = {name: request.pictures[index] for name, index in tile.init.items()}
+        advance = partial(_advance, reporter, _bake_work(resolved, size, painted.views))
+        maps = models.retry_on_oom(partial(bake_tile, painting, texture, size, init, extras, advance))
+        tiles.append({name: as_file(picture) for name, picture in maps.items()})
         colours.append(reduced(maps[COLOUR]))
-    notes = painted.notes + job_notes.on_model(request, order.model, models.thrift)
-    icon = thumbnail(request.mesh, colours, painted.views[0], painting.under)
-    return TextureResult(sheets, order.recipe(), notes, icon, painted.unseen)
+    notes = painted.notes + job_notes.on_model(request, resolved.model, models.oom_retries)
+    icon = thumbnail(request.mesh, colours, painted.views[0], painting.init)
+    return TextureResult(tiles, resolved.recipe(), notes, icon, painted.unseen)
 
 
-def _paint(request: TextureRequest, order: Order, models: Library, reporter: Reporter) -> _Painted:
-    options, settings = order.options, order.settings
+def _paint(request: TextureRequest, resolved: ResolvedOptions, models: ModelCache, reporter: Reporter) -> _Painted:
+    options, settings = resolved.options, resolved.settings
     reference = read_picture(request.reference, PureWindowsPath(options.reference).name) if options.reference else None
     reporter.stage("Planning views")
     true_surface, notes = _posed(request, models.device, reporter)
-    surface = _as_shown(request, order, true_surface, notes)
-    if request.alpha and order.occlusion:
+    surface = _as_shown(request, resolved, true_surface, notes)
+    if request.alpha and resolved.occlusion:
         true_surface = cut_out(true_surface, request.alpha, request.pictures, 0.5)
-    under = _underpainting(request, order, surface)
-    region = under.region if under else None
+    init = _init_texture(request, resolved, surface)
+    region = init.region if init else None
     planner = Planner(
-        surface, settings.view_size, reporter.checkpoint, region.probes if region else None, models.surveys
+        surface,
+        settings.view_size,
+        reporter.check_cancelled,
+        region.sample_points if region else None,
+        models.visibility_cache,
     )
-    views = planner.whole_views(order.views)
-    close_ups = planner.close_ups() if order.refine else []
+    views = planner.whole_views(resolved.views)
+    close_ups = planner.close_ups() if resolved.refine else []
     _require_seen(planner, views + close_ups, region)
     ranks = island_ranks(surface, views, region)
 
-    reporter.stage(f"Loading {order.model.label}")
+    reporter.stage(f"Loading {resolved.model.label}")
     loras = [Lora(catalogue.lora(name).require(), weight) for name, weight in options.loras]
-    painter = models.painter(order.model, loras, reporter)
-    if reference and painter.adapter:
-        painter.adapter.follow(reference, options.reference_weight, models.device)
+    denoiser = models.denoiser(resolved.model, loras, reporter)
+    if reference and denoiser.adapter:
+        denoiser.adapter.set_image(reference, options.reference_weight, models.device)
 
-    generator = torch.Generator().manual_seed(order.noise_seed)
-    brief = Brief(
-        painter,
+    generator = torch.Generator().manual_seed(resolved.noise_seed)
+    context = SamplingContext(
+        denoiser,
         settings,
         options.prompt,
         options.sync,
         generator,
         reporter,
-        under=under,
+        init=init,
         fast=options.quality == "fast",
     )
     if request.prompt_of is not None:
-        brief = replace(brief, parts=Parts(request.prompts, torch.tensor(request.prompt_of, device=models.device)))
+        context = replace(context, parts=Parts(request.prompts, torch.tensor(request.prompt_of, device=models.device)))
     if request.previews:
-        brief = replace(brief, show=_previewer(PreviewBaker(surface, ranks, under), reporter))
-    zones, steps = refinement_after(views[0]), under.work(settings.steps) if under else settings.steps
-    work: float = len(views) * steps + len(close_ups) * min(zones.work(settings.steps), steps)
-    work += order.pbr * _ESTIMATE_COST * len(views + close_ups)
-    reporter.expect(work + sum(_bake_work(order, size, views + close_ups) for size in order.sizes))
+        context = replace(context, show=_previewer(PreviewBaker(surface, ranks, init), reporter))
+    trimap, steps = refinement_after(views[0]), init.work(settings.steps) if init else settings.steps
+    work: float = len(views) * steps + len(close_ups) * min(trimap.work(settings.steps), steps)
+    work += resolved.pbr * _ESTIMATE_COST * len(views + close_ups)
+    reporter.expect(work + sum(_bake_work(resolved, size, views + close_ups) for size in resolved.sizes))
 
     reporter.stage("Painting")
-    canvas = brief.canvas(surface, match_tones(_not_black(METHODS[options.method](brief, views))))
+    blended = context.blended(surface, match_tones(_not_black(METHODS[options.method](context, views))))
     for view in close_ups:
         reporter.stage("Refining")
-        repaint(brief, canvas, view, zones)
-    notes = job_notes.on_coverage(planner, views + close_ups, under) + notes
+        repaint(context, blended, view, trimap)
+    notes = job_notes.on_coverage(planner, views + close_ups, init) + notes
     unseen = job_notes.unseen_labels(request, views + close_ups, region)
-    return _Painted(Painting(canvas, ranks, under), views + close_ups, notes, unseen, true_surface)
+    return _Painted(Painting(blended, ranks, init), views + close_ups, notes, unseen, true_surface)
 
 
-def _posed(request: TextureRequest, device: torch.device, reporter: Reporter) -> tuple[Surface, list[str]]:
-    current = Surface.from_mesh(request.mesh, device)
+def _posed(request: TextureRequest, device: torch.device, reporter: Reporter) -> tuple[DeviceMesh, list[str]]:
+    current = DeviceMesh.from_mesh(request.mesh, device)
     if not request.rest:
         return current, []
-    rest = Surface.from_mesh(replace(request.mesh, **vars(request.rest)), device)
+    rest = DeviceMesh.from_mesh(replace(request.mesh, **vars(request.rest)), device)
     if request.options.pose == "auto":
-        at_rest, as_posed = (hidden_share(surface, rest, reporter.checkpoint) for surface in (rest, current))
+        at_rest, as_posed = (hidden_share(surface, rest, reporter.check_cancelled) for surface in (rest, current))
         if as_posed < at_rest - _WORTH_A_POSE:
             return current, ["It was painted in the current pose, which hides less than the rest pose."]
     return rest, ["It was painted in the rest pose."]
 
 
-def _as_shown(request: TextureRequest, order: Order, surface: Surface, notes: list[str]) -> Surface:
+def _as_shown(request: TextureRequest, resolved: ResolvedOptions, surface: DeviceMesh, notes: list[str]) -> DeviceMesh:
     """To the model, which can paint nothing that is only a pixel or two wide."""
-    radius, parts = least_radius(order.settings.view_size), request.prompt_of
+    radius, parts = least_radius(resolved.settings.view_size), request.prompt_of
     if request.region:
         parts = np.where(request.region.corners.any(axis=(1, 2)), 0 if parts is None else parts, -1)
-    if (thick := thickened(request.mesh, surface, radius, order.refine, parts)) is not surface:
+    if (thick := thickened(request.mesh, surface, radius, resolved.refine, parts)) is not surface:
         notes.append("Thin parts were shown to the model thicker than they are, and may have hidden each other.")
         surface = thick
     if not request.alpha:
         return surface
     cut = cut_out(surface, request.alpha, request.pictures, _FAINTEST, radius)
-    if cut.is_solid(cut.points(*cut.scatter(_ALPHA_PROBES))).any():
+    if cut.is_solid(cut.points(*cut.sample_by_area(_ALPHA_PROBES))).any():
         return cut
     notes.append("The alpha of the materials hides all of the paint.")  # for now: it may be animated, or unfinished
     return surface
@@ -176,36 +180,36 @@ def _require_seen(planner: Planner, views: list[View], region: Region | None) ->
         raise GessoError(Code.INPUT, cause, "Allow more views and refinement, or paint fewer things at once.")
 
 
-def _underpainting(request: TextureRequest, order: Order, surface: Surface) -> Underpainting | None:
+def _init_texture(request: TextureRequest, resolved: ResolvedOptions, surface: DeviceMesh) -> InitTexture | None:
     if not request.present:
         return None
     region = None
-    if coat := request.region:
-        candidates = torch.tensor(coat.corners.any(axis=(1, 2)), device=surface.device)
-        region = Region(surface, lambda points: read_coat(coat, request.pictures, points)[:, 0], candidates)
-    return Underpainting(partial(read_coat, request.present, request.pictures), order.strength, region)
+    if attribute := request.region:
+        candidates = torch.tensor(attribute.corners.any(axis=(1, 2)), device=surface.device)
+        region = Region(surface, lambda points: sample_attribute(attribute, request.pictures, points)[:, 0], candidates)
+    return InitTexture(partial(sample_attribute, request.present, request.pictures), resolved.strength, region)
 
 
-def _delight(painting: Painting, order: Order, models: Library, reporter: Reporter) -> Painting:
-    canvas = delighted(painting.canvas, models.estimator(reporter), order.seed, reporter, _ESTIMATE_COST)
-    return replace(painting, canvas=canvas)
+def _delight(painting: Painting, resolved: ResolvedOptions, models: ModelCache, reporter: Reporter) -> Painting:
+    blended = estimate_pbr(painting.blended, models.estimator(reporter), resolved.seed, reporter, _ESTIMATE_COST)
+    return replace(painting, blended=blended)
 
 
-def _bake_work(order: Order, size: int, views: list[View]) -> float:
-    return _BAKE_COST * (size / order.settings.view_size) ** 2 * len(views)
+def _bake_work(resolved: ResolvedOptions, size: int, views: list[View]) -> float:
+    return _BAKE_COST * (size / resolved.settings.view_size) ** 2 * len(views)
 
 
 def _advance(reporter: Reporter, work: float, share: float) -> None:
     reporter.advance(share * work)
 
 
-def _previewer(baker: PreviewBaker, reporter: Reporter) -> Callable[[Callable[[], Sequence[Layer]]], None]:
-    return lambda layers: reporter.preview(lambda: baker.bake(layers()))
+def _previewer(baker: PreviewBaker, reporter: Reporter) -> Callable[[Callable[[], Sequence[ProjectedView]]], None]:
+    return lambda projections: reporter.preview(lambda: baker.bake(projections()))
 
 
-def _not_black(layers: list[Layer]) -> list[Layer]:
+def _not_black(projections: list[ProjectedView]) -> list[ProjectedView]:
     """Overflow in half precision can leave pictures of pure black, which no prompt yields."""
-    painted = torch.cat([layer.image[:, layer.view.mask] for layer in layers], 1)
+    painted = torch.cat([projection.image[:, projection.view.mask] for projection in projections], 1)
     if painted.numel() and painted.max() < 1e-4:
         raise GessoError(Code.MODEL, "The model returned only black.", "Check its files, or try another model.")
-    return layers
+    return projections

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from gesso_backend.core.data import Coat, Floats, Ints, Mesh, Picture, Texture, check_job_size
+from gesso_backend.core.data import Floats, ImageData, Ints, Mesh, SurfaceAttribute, Texture, check_job_size
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_SEED, MAX_SIZE, NamedTexts, Options, WeightedNames, option
 from gesso_backend.core.presets import style_menu
@@ -43,7 +43,9 @@ class TextureOptions(Options):
     kind, files = "texture", ("reference",)
 
     prompt: str = option("Prompt", str, "", "What the surface should look like")
-    model: str = option("Model", str, "auto", "The painter; auto is the best installed one that the device can hold")
+    model: str = option(
+        "Model", str, "auto", "The image model; auto is the best installed one that the device can hold"
+    )
     size: int = option("Size", int, 2048, "Width and height of each texture, in pixels", limits=(64, MAX_SIZE))
     seed: int | None = option("Seed", int, None, "The same seed paints the same texture", limits=(0, MAX_SEED))
     negative_prompt: str | None = option("Negative prompt", str, None, "What to steer away from")
@@ -98,11 +100,11 @@ class Pose:
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """One texture to make. Each tile of a UDIM image is a sheet."""
+class TextureTile:
+    """One texture to make. Each tile of a UDIM image is a tile."""
 
     size: int
-    under: dict[str, int] = field(default_factory=dict)  # for a repaint in place: each map's present picture
+    init: dict[str, int] = field(default_factory=dict)  # for a repaint in place: each map's present picture
 
 
 @dataclass(frozen=True)
@@ -112,28 +114,28 @@ class TextureRequest:
     mesh: Mesh
     options: TextureOptions
     previews: bool = False
-    sheets: list[Sheet] = field(default_factory=list)  # by default, one of the options' size for each texture
+    tiles: list[TextureTile] = field(default_factory=list)  # by default, one of the options' size for each texture
     rest: Pose | None = None  # painted in instead, unless it hides more
     prompts: list[str] = field(default_factory=list)
     prompt_of: Ints | None = None  # (triangles,), into those; None for the options' one prompt
-    reference: bytes | Picture = b""  # a picture file, or the pixels of one that only Blender reads
-    pictures: list[Picture] = field(default_factory=list)
-    present: Coat | None = None  # the colours to start from
-    region: Coat | None = None  # one channel, from 0 (keep) to 1 (repaint)
+    reference: bytes | ImageData = b""  # a picture file, or the pixels of one that only Blender reads
+    pictures: list[ImageData] = field(default_factory=list)
+    present: SurfaceAttribute | None = None  # the colours to start from
+    region: SurfaceAttribute | None = None  # one channel, from 0 (keep) to 1 (repaint)
     finishing: bool = False  # `present` is a draft, whose look must stay
-    alpha: Coat | None = None  # one channel, of 8-bit pictures. Views pass through the holes that it cuts
+    alpha: SurfaceAttribute | None = None  # one channel, of 8-bit pictures. Views pass through the holes that it cuts
     labels: Ints | None = None  # (triangles,), counted from 0, by which the result says what no view reached
 
     def __post_init__(self) -> None:
-        if not self.sheets:
+        if not self.tiles:
             check_job_size(0, self.mesh.texture_count * self.options.size**2)
-            self.sheets.extend([Sheet(self.options.size)] * self.mesh.texture_count)
-        check_job_size(len(self.mesh.triangles), sum(sheet.size**2 for sheet in self.sheets))
+            self.tiles.extend([TextureTile(self.options.size)] * self.mesh.texture_count)
+        check_job_size(len(self.mesh.triangles), sum(tile.size**2 for tile in self.tiles))
 
 
 @dataclass(frozen=True)
 class TextureResult:
-    sheets: list[dict[str, Texture]]  # each one's maps. The colour is sRGB, or in the space of the picture under it
+    tiles: list[dict[str, Texture]]  # each one's maps. The colour is sRGB, or in the space of the picture under it
     recipe: dict[str, Any]  # the format, the options as they were used, and the models
     notes: list[str]
     thumbnail: bytes = b""  # RGBA, sRGB, THUMBNAIL_SIZE squared, the bottom row first

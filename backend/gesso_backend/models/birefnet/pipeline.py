@@ -11,11 +11,11 @@ from gesso_backend.images.colour import imagenet_normalised
 _SIZE = 1024  # fixed by the graph
 
 
-def cut_out(picture: Image.Image) -> Image.Image:
+def remove_background(picture: Image.Image) -> Image.Image:
     """The object's alpha, at the picture's size."""
     import onnxruntime  # on first use, so that a system on which it cannot load loses photographs alone
 
-    if not (model := catalogue.model(sculptors.CUTTER)).installed:
+    if not (model := catalogue.model(sculptors.BACKGROUND_REMOVER)).installed:
         cause = f"The picture has no plain background, and {model.label}, which removes others, is not installed."
         raise GessoError(Code.MODEL, cause, f"Download {model.name} in Gesso's preferences, or cut the object out.")
     onnxruntime.disable_telemetry_events()

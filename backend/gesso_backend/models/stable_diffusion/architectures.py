@@ -29,13 +29,13 @@ _XL_TRUNK = {
 ARCHITECTURES: dict[str, dict[str, Config]] = {
     "sd15": {
         "unet": {"cross_attention_dim": 768, "sample_size": 64},
-        "depth": {"cross_attention_dim": 768},
+        "controlnet": {"cross_attention_dim": 768},
         "vae": _VAE,
         "text_encoder": _CLIP_L,
     },
     "sdxl": {
         "unet": _XL_TRUNK | {"up_block_types": [*["CrossAttnUpBlock2D"] * 2, "UpBlock2D"], "sample_size": 128},
-        "depth": _XL_TRUNK,
+        "controlnet": _XL_TRUNK,
         "vae": _VAE | {"scaling_factor": 0.13025},
         "text_encoder": _CLIP_L,
         "text_encoder_2": _CLIP_G | {"num_hidden_layers": 32, "hidden_act": "gelu"},

@@ -1,4 +1,4 @@
-"""Stable Diffusion with a depth ControlNet, as a `texturing.painter.Painter`: SD1.5, SDXL and the starter."""
+"""Stable Diffusion with a depth ControlNet, as a `ViewDenoiser`: SD1.5, SDXL and the starter."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -13,18 +13,18 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from gesso_backend.core.registry.model import Model
-from gesso_backend.models.protocols import Effort, NoiseLevel
+from gesso_backend.models.protocols import CacheMode, NoiseLevel
 from gesso_backend.models.stable_diffusion import deepcache
-from gesso_backend.models.stable_diffusion.ip_adapter import Adapter
+from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
-from gesso_backend.models.stable_diffusion.reference_attention import attending_to
+from gesso_backend.models.stable_diffusion.reference_attention import attending_to_reference
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.devices import GB
-from gesso_backend.runtime.memory import Placement, Plan, tile
+from gesso_backend.runtime.memory import LayerOffloader, MemoryPlan, tile
 
 
 @dataclass(frozen=True)
-class Condition:
+class ViewCondition:
     depth: Tensor | None  # (size, size), near 1, background 0. Without it, the ControlNet is left out
     negative: Embedding
     positive: Embedding
@@ -38,49 +38,52 @@ class StableDiffusion:
         device: torch.device,
         text: PromptEncoder,
         unet: Any,
-        control: Any,
+        controlnet: Any,
         vae: Any,
         scheduler: Any,
-        adapter: Adapter | None = None,
+        adapter: IPAdapter | None = None,
     ) -> None:
         assert model.settings
         self.model, self.device, self.text, self.scheduler = model, device, text, scheduler
-        self.unet, self.control, self.vae, self.adapter = unet, control, vae, adapter
+        self.unet, self.controlnet, self.vae, self.adapter = unet, controlnet, vae, adapter
         self.channels: int = vae.config.latent_channels
-        self.stride: int = 2 ** (len(vae.config.block_out_channels) - 1)
+        self.vae_scale_factor: int = 2 ** (len(vae.config.block_out_channels) - 1)
         encoders = [*text.networks, *([adapter.encoder] if adapter else [])]
         self.idle_gb = sum(weight.nbytes for encoder in encoders for weight in encoder.parameters()) / GB
         # The VAE is small, and runs once for each tile of each view.
-        self.placement = Placement([vae, unet, control, *encoders], device)
+        self.offloader = LayerOffloader([vae, unet, controlnet, *encoders], device)
         # A depth map is embedded once, and not at each step for each branch.
-        self._embed_depth, control.controlnet_cond_embedding = control.controlnet_cond_embedding, torch.nn.Identity()
-        self._strength, self._plan = model.settings.control, Plan(0, 1, tiled=False)
+        self._embed_depth, controlnet.controlnet_cond_embedding = (
+            controlnet.controlnet_cond_embedding,
+            torch.nn.Identity(),
+        )
+        self._strength, self._plan = model.settings.controlnet_conditioning_scale, MemoryPlan(0, 1, tiled=False)
         self._plain: dict[tuple[int, float, bool], Tensor] = {}
         # Called between layers, since one step can take minutes on a processor.
-        self.checkpoint: Callable[[], None] = lambda: None
-        for layer in (*unet.modules(), *control.modules(), *vae.modules()):
+        self.check_cancelled: Callable[[], None] = lambda: None
+        for layer in (*unet.modules(), *controlnet.modules(), *vae.modules()):
             if isinstance(layer, ResnetBlock2D | Attention):
-                layer.register_forward_pre_hook(lambda *_: self.checkpoint())
+                layer.register_forward_pre_hook(lambda *_: self.check_cancelled())
 
-    def adopt(self, plan: Plan) -> None:
+    def apply_memory_plan(self, plan: MemoryPlan) -> None:
         self._plan = plan
         tile(self.vae, plan.tiled)
         self._keep_weights_beside(1)
 
-    def levels(self, steps: int) -> list[NoiseLevel]:
+    def noise_schedule(self, steps: int) -> list[NoiseLevel]:
         self.scheduler.set_timesteps(steps)
         # Rounding gives trailing schedules of some lengths one timestep too many.
         timesteps = self.scheduler.timesteps[:steps].tolist()
         signals = self.scheduler.alphas_cumprod[timesteps].tolist()
         return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
 
-    def chunk_size(self) -> int:
-        return self._plan.chunk
+    def batch_size(self) -> int:
+        return self._plan.batch_size
 
-    def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[Condition]:
+    def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[ViewCondition]:
         embeddings = self.text.encode([*prompts, negative])
         return [
-            Condition(view.depth_map().to(self.unet.dtype), embeddings[negative], embeddings[prompt])
+            ViewCondition(view.depth_map().to(self.unet.dtype), embeddings[negative], embeddings[prompt])
             for view, prompt in zip(views, prompts, strict=True)
         ]
 
@@ -88,14 +91,14 @@ class StableDiffusion:
         self,
         latents: Tensor,
         level: NoiseLevel,
-        conditions: Sequence[Condition],
+        conditions: Sequence[ViewCondition],
         guidance: float,
         reference: dict[Any, Tensor] | None = None,
-        effort: Effort = Effort.WHOLE,
+        cache_mode: CacheMode = CacheMode.OFF,
     ) -> tuple[Tensor, Tensor]:
         self._make_way(len(latents))
-        with nullcontext() if reference is None else attending_to(reference, self.unet, len(latents)):
-            output = self._guided(latents, level.timestep, conditions, guidance, effort)
+        with nullcontext() if reference is None else attending_to_reference(reference, self.unet, len(latents)):
+            output = self._guided(latents, level.timestep, conditions, guidance, cache_mode)
         if self.scheduler.config.prediction_type == "v_prediction":
             return level.alpha * latents - level.sigma * output, level.sigma * latents + level.alpha * output
         return (latents - level.sigma * output) / level.alpha, output
@@ -105,7 +108,7 @@ class StableDiffusion:
         means = [self.vae.encode(image.to(self.vae.dtype) * 2 - 1).latent_dist.mean for image in images.split(1)]
         return torch.cat(means).float() * self.vae.config.scaling_factor
 
-    def plain(self, size: int, grey: float) -> Tensor:
+    def encode_solid_colour(self, size: int, grey: float) -> Tensor:
         if (key := (size, grey, self.vae.use_tiling)) not in self._plain:
             self._plain[key] = self.encode(torch.full((1, 3, size, size), grey, device=self.device))
         return self._plain[key]
@@ -116,9 +119,9 @@ class StableDiffusion:
         images = torch.cat([self.vae.decode(latent).sample for latent in latents.split(1)])
         return (images.float() / 2 + 0.5).clamp(0, 1)
 
-    def sketch(self, latents: Tensor) -> Tensor:
+    def decode_preview(self, latents: Tensor) -> Tensor:
         colours = torch.einsum("vlhw,lc->vchw", pad(latents, (0, 0, 0, 0, 0, 1), value=1), self._latent_colours)
-        return interpolate(colours, scale_factor=self.stride, mode="bilinear")
+        return interpolate(colours, scale_factor=self.vae_scale_factor, mode="bilinear")
 
     def _make_way(self, views: int) -> None:
         if self._plan.displaced_gb:
@@ -126,27 +129,36 @@ class StableDiffusion:
 
     def _keep_weights_beside(self, views: int) -> None:
         plan = self._plan
-        self.placement.keep(plan.weights_beside(views), self.checkpoint, plan.weights_beside(plan.chunk))
+        self.offloader.keep(plan.weights_beside(views), self.check_cancelled, plan.weights_beside(plan.batch_size))
 
     def _guided(
-        self, latents: Tensor, timestep: int, conditions: Sequence[Condition], guidance: float, effort: Effort
+        self,
+        latents: Tensor,
+        timestep: int,
+        conditions: Sequence[ViewCondition],
+        guidance: float,
+        cache_mode: CacheMode,
     ) -> Tensor:
         """The batch is (branches of guidance, views). Nothing here waits for the device."""
         branches = 2 if guidance > 1 else 1
         latents = latents.to(self.unet.dtype).repeat(branches, 1, 1, 1)
         time = torch.full((), timestep, device=self.device)
-        inputs = self._text_inputs(conditions, branches, latents.shape[-1] * self.stride)
+        inputs = self._text_inputs(conditions, branches, latents.shape[-1] * self.vae_scale_factor)
         own = inputs
         if self.adapter:
             embeds = self.adapter.embeds(branches, len(conditions))
             own = inputs | {"added_cond_kwargs": inputs.get("added_cond_kwargs", {}) | {"image_embeds": embeds}}
 
-        if effort == Effort.REUSE:
+        if cache_mode == CacheMode.READ:
             deep = torch.stack([condition.kept["deep"][-branches:] for condition in conditions], 1).flatten(0, 1)
             output = deepcache.shallow_pass(self.unet, deep, latents, time, own)
         else:
             residuals = self._residuals(latents, time, conditions, inputs)
-            with deepcache.recording(self.unet) if effort == Effort.KEEP else nullcontext(list[Tensor]()) as recorded:
+            with (
+                deepcache.recording(self.unet)
+                if cache_mode == CacheMode.WRITE
+                else nullcontext(list[Tensor]()) as recorded
+            ):
                 output = self.unet(latents, time, **residuals, **own).sample
             for view, condition in enumerate(conditions if recorded else ()):
                 condition.kept["deep"] = recorded[0][view :: len(conditions)]
@@ -155,7 +167,7 @@ class StableDiffusion:
         negative, positive = output.float().chunk(2)
         return negative + guidance * (positive - negative)
 
-    def _text_inputs(self, conditions: Sequence[Condition], branches: int, size: int) -> dict[str, Any]:
+    def _text_inputs(self, conditions: Sequence[ViewCondition], branches: int, size: int) -> dict[str, Any]:
         texts = [each.negative for each in conditions] * (branches - 1) + [each.positive for each in conditions]
         inputs: dict[str, Any] = {"encoder_hidden_states": torch.stack([text.tokens for text in texts])}
         if pooled := [text.pooled for text in texts if text.pooled is not None]:
@@ -165,7 +177,7 @@ class StableDiffusion:
         return inputs
 
     def _residuals(
-        self, latents: Tensor, time: Tensor, conditions: Sequence[Condition], inputs: dict[str, Any]
+        self, latents: Tensor, time: Tensor, conditions: Sequence[ViewCondition], inputs: dict[str, Any]
     ) -> dict[str, Any]:
         """The ControlNet's, as the UNet takes them."""
         for condition in conditions:
@@ -174,7 +186,7 @@ class StableDiffusion:
             if "depth" not in condition.kept:
                 condition.kept["depth"] = self._embed_depth(condition.depth.expand(1, 3, -1, -1))
         depth = torch.cat([condition.kept["depth"] for condition in conditions] * (len(latents) // len(conditions)))
-        down, middle = self.control(
+        down, middle = self.controlnet(
             latents, time, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
         )
         return {"down_block_additional_residuals": down, "mid_block_additional_residual": middle}
@@ -183,7 +195,7 @@ class StableDiffusion:
     def _latent_colours(self) -> Tensor:
         """The affine map from a latent to sRGB, (channels + 1, 3), fitted to this VAE on patches of random colour."""
         patches = torch.rand(1, 3, 8, 8, generator=torch.Generator().manual_seed(0), device="cpu")
-        image = interpolate(patches, 32 * self.stride, mode="bilinear")
+        image = interpolate(patches, 32 * self.vae_scale_factor, mode="bilinear")
         latents = pad(self.encode(image.to(self.device))[0].flatten(1).T.cpu(), (0, 1), value=1)
-        colours = avg_pool2d(image, self.stride)[0].flatten(1).T
+        colours = avg_pool2d(image, self.vae_scale_factor)[0].flatten(1).T
         return (torch.linalg.pinv(latents, rtol=0.02) @ colours).to(self.device)

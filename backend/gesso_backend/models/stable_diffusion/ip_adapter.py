@@ -1,4 +1,4 @@
-"""IP-Adapter, through which a painter follows a reference picture."""
+"""IP-Adapter, through which an image model follows a reference picture."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 from gesso_backend.images.reading import GREY
 
 
-class Adapter:
+class IPAdapter:
     """IP-Adapter Plus. It adds attention to the picture beside each of the UNet's attentions to the prompt."""
 
     def __init__(self, unet: Any, file: Path, encoder: Any) -> None:
@@ -29,7 +29,7 @@ class Adapter:
         self._layers = [layer for layer in unet.attn_processors.values() if isinstance(layer, kinds)]
         self.features = torch.empty(0)  # (2, 1, tokens, width): of no picture, then of the picture
 
-    def follow(self, picture: Image.Image, weight: float, device: torch.device) -> None:
+    def set_image(self, picture: Image.Image, weight: float, device: torch.device) -> None:
         side = self.encoder.config.image_size
         # Padded, not cropped as usual, since concept art is seldom square and all of it matters.
         square = ImageOps.pad(picture, (side, side), Image.Resampling.BICUBIC, GREY)

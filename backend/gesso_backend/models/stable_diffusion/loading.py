@@ -1,4 +1,4 @@
-"""One loader for every painter: downloaded, bundled or the user's own. It never touches the network or a pickle."""
+"""One loader for every image model: downloaded, bundled or the user's own. It never touches the network or a pickle."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from transformers import CLIPTokenizer
 
-from gesso_backend.core.registry.hub_repos import Source
+from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.model import Model
-from gesso_backend.core.registry.user_models import OwnFile
+from gesso_backend.core.registry.user_models import UserModel
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
-from gesso_backend.models.stable_diffusion.ip_adapter import Adapter
+from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
 from gesso_backend.models.stable_diffusion.lora import Lora, fuse
 from gesso_backend.models.stable_diffusion.networks import load_network
 from gesso_backend.models.stable_diffusion.prompts import PromptEncoder
@@ -21,12 +21,12 @@ from gesso_backend.runtime.failures import reading
 _ENCODERS = {"text_encoder": ("tokenizer", "<|endoftext|>"), "text_encoder_2": ("tokenizer_2", "!")}  # and its padding
 
 
-def load_painter(
+def load_denoiser(
     model: Model,
     device: torch.device,
     dtype: torch.dtype,
     loras: Sequence[Lora] = (),
-    checkpoint: Callable[[], None] = lambda: None,
+    check_cancelled: Callable[[], None] = lambda: None,
 ) -> StableDiffusion:
     """Its weights stay in the system's memory until it adopts a plan."""
     paths = model.paths()
@@ -35,35 +35,35 @@ def load_painter(
     scheduler = load_scheduler(base, model.settings.trailing)
 
     def network(part: str, dtype: torch.dtype = dtype) -> Any:
-        checkpoint()
+        check_cancelled()
         return load_network(part, model.family, paths.get(part) or (base / part if base.is_dir() else base), dtype)
 
     encoders = {part: network(part) for part in list(_ENCODERS)[: 2 if model.family == "sdxl" else 1]}
-    unet, control = network("unet"), network("depth")
+    unet, controlnet = network("unet"), network("controlnet")
     # SDXL's original VAE overflows in fp16, as do many that come inside checkpoints.
-    risky = dtype == torch.float16 and isinstance(model.parts["base"], OwnFile)
+    risky = dtype == torch.float16 and isinstance(model.parts["base"], UserModel)
     vae = network("vae", devices.wide_precision(device) if risky else dtype)
 
-    if isinstance(distilled := model.parts.get("lora"), Source):
+    if isinstance(distilled := model.parts.get("lora"), HubRepo):
         loras = [Lora(paths["lora"] / distilled.files[0], 1.0), *loras]
     for lora in loras:
-        checkpoint()
+        check_cancelled()
         fuse(lora, unet, encoders)
 
     adapter = None
-    if isinstance(source := model.parts.get("adapter"), Source):
+    if isinstance(source := model.parts.get("adapter"), HubRepo):
         encoder = load_network("image_encoder", model.family, paths["image_encoder"] / "models/image_encoder", dtype)
         with reading(file := paths["adapter"] / source.files[0]):
-            adapter = Adapter(unet, file, encoder)
+            adapter = IPAdapter(unet, file, encoder)
 
     text = PromptEncoder([(_tokenizer(model, part), encoder) for part, encoder in encoders.items()], device)
-    return StableDiffusion(model, device, text, unet, control, vae, scheduler, adapter)
+    return StableDiffusion(model, device, text, unet, controlnet, vae, scheduler, adapter)
 
 
 def _tokenizer(model: Model, encoder: str) -> CLIPTokenizer:
     paths, (name, padding) = model.paths(), _ENCODERS[encoder]
     if borrowed := paths.get("tokenizer"):  # all have one vocabulary, and differ in their padding
-        folder = borrowed / "tokenizer" if isinstance(model.parts["tokenizer"], Source) else borrowed
+        folder = borrowed / "tokenizer" if isinstance(model.parts["tokenizer"], HubRepo) else borrowed
     else:
         folder = paths["base"] / name
     with reading(folder):

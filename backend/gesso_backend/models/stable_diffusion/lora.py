@@ -1,4 +1,4 @@
-"""Adding LoRAs into a painter's weights, after which they cost neither time nor memory."""
+"""Adding LoRAs into an image model's weights, after which they cost neither time nor memory."""
 
 import json
 import re

@@ -17,7 +17,7 @@ from gesso_backend.runtime.failures import reading, require_match
 
 CLASSES: dict[str, Any] = {
     "unet": UNet2DConditionModel,
-    "depth": ControlNetModel,
+    "controlnet": ControlNetModel,
     "vae": AutoencoderKL,
     "text_encoder": CLIPTextModel,
     "text_encoder_2": CLIPTextModelWithProjection,
@@ -26,7 +26,7 @@ CLASSES: dict[str, Any] = {
 # How the names of each part's tensors begin in a single file. A ControlNet has a file to itself.
 _PREFIXES = {
     "unet": ("model.diffusion_model.",),
-    "depth": ("",),
+    "controlnet": ("",),
     "vae": ("first_stage_model.", "vae."),
     "text_encoder": ("cond_stage_model.", "conditioner.embedders.0."),
     "text_encoder_2": ("conditioner.embedders.1.",),
@@ -85,10 +85,12 @@ def _renamed(part: str, network: Any, tensors: dict[str, Tensor]) -> dict[str, T
     convert = {
         "unet": layouts.convert_ldm_unet_checkpoint,
         "vae": layouts.convert_ldm_vae_checkpoint,
-        "depth": layouts.convert_controlnet_checkpoint,
+        "controlnet": layouts.convert_controlnet_checkpoint,
     }
     renamed = convert[part](tensors, network.config)
-    for name, tensor in tensors.items() if part == "depth" else ():  # the converter overlooks SDXL's extra embedding
+    for name, tensor in (
+        tensors.items() if part == "controlnet" else ()
+    ):  # the converter overlooks SDXL's extra embedding
         if match := re.search(r"label_emb\.0\.([02])\.(\w+)", name):
             renamed[f"add_embedding.linear_{int(match[1]) // 2 + 1}.{match[2]}"] = tensor
     return {name: tensor for name, tensor in renamed.items() if tensor is not None}

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 
 @contextmanager
-def attending_to(reference: dict[Any, Tensor], network: nn.Module, views: int) -> Iterator[None]:
+def attending_to_reference(reference: dict[Any, Tensor], network: nn.Module, views: int) -> Iterator[None]:
     """While open, each view's keys and values also come from `reference`, which the first view fills if it is empty.
 
     The batch is laid out as (branches of guidance, views), and branches never see each other.

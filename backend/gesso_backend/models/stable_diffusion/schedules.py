@@ -1,4 +1,4 @@
-"""A painter's noise schedule, from its folder or from the marks in its single file."""
+"""An image model's noise schedule, from its folder or from the marks in its single file."""
 
 from pathlib import Path
 from typing import Any

@@ -15,7 +15,7 @@ class Linear(nn.Linear):
         return super().forward(input.to(self.weight.dtype))
 
 
-def plain_norm(features: Tensor, eps: float = FINAL_EPS) -> Tensor:
+def layer_norm(features: Tensor, eps: float = FINAL_EPS) -> Tensor:
     """A layer norm with no weights."""
     return F.layer_norm(features.float(), features.shape[-1:], eps=eps)
 
@@ -51,7 +51,7 @@ class FeedForward(nn.Module):
         return self.mlp(tokens)
 
 
-class HeadNorm(nn.Module):
+class MultiHeadRMSNorm(nn.Module):
     def __init__(self, heads: int, depth: int) -> None:
         super().__init__()
         self.gamma = nn.Parameter(torch.ones(heads, depth))
@@ -70,8 +70,8 @@ class _Attention(nn.Module):
     def __init__(self, width: int, heads: int, normed: bool) -> None:
         super().__init__()
         self.heads = heads
-        self.q_rms_norm = HeadNorm(heads, width // heads) if normed else nn.Identity()
-        self.k_rms_norm = HeadNorm(heads, width // heads) if normed else nn.Identity()
+        self.q_rms_norm = MultiHeadRMSNorm(heads, width // heads) if normed else nn.Identity()
+        self.k_rms_norm = MultiHeadRMSNorm(heads, width // heads) if normed else nn.Identity()
         self.to_out = Linear(width, width)
 
 
@@ -115,6 +115,6 @@ class FlowBlock(nn.Module):
     def forward(self, tokens: Tensor, time: Tensor, condition: Tensor) -> Tensor:
         """tokens: (batch, tokens, width). time: (batch, width). condition: (batch, any, condition_width)."""
         shift, scale, gate, mlp_shift, mlp_scale, mlp_gate = self.adaLN_modulation(time).float()[:, None].chunk(6, 2)
-        tokens = tokens + gate * self.self_attn(plain_norm(tokens, BLOCK_EPS) * (1 + scale) + shift)
+        tokens = tokens + gate * self.self_attn(layer_norm(tokens, BLOCK_EPS) * (1 + scale) + shift)
         tokens = tokens + self.cross_attn(self.norm2(tokens), condition)
-        return tokens + mlp_gate * self.mlp(plain_norm(tokens, BLOCK_EPS) * (1 + mlp_scale) + mlp_shift)
+        return tokens + mlp_gate * self.mlp(layer_norm(tokens, BLOCK_EPS) * (1 + mlp_scale) + mlp_shift)

@@ -1,4 +1,4 @@
-"""TRELLIS and the starter sculptor, stage by stage. Unless there is room to spare, one network is loaded at a time."""
+"""TRELLIS and the starter shape generator, stage by stage. One network at a time has to be on the device."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -18,12 +18,12 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry.model import Model
 from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.geometry.remeshing import coverage, surface_voxels
-from gesso_backend.geometry.tri_mesh import Shape
-from gesso_backend.images.foreground import Subject, framed
-from gesso_backend.models.protocols import Sculpture
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
+from gesso_backend.images.foreground import Foreground, crop_to_foreground
+from gesso_backend.models.protocols import GeneratedShape
 from gesso_backend.models.trellis import checkpoints, encoders
 from gesso_backend.models.trellis.layers import FlowBlock
-from gesso_backend.models.trellis.sampler import Condition, Sampling, sample
+from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
 from gesso_backend.models.trellis.slat_decoders import WindowBlock, shape_from_cubes
 from gesso_backend.models.trellis.sparse import SparseConv, Voxels
 from gesso_backend.runtime.failures import reading, require_match
@@ -34,7 +34,7 @@ _FILLED = 0.95  # the share of the starter's grid that its shapes span
 _BLOCKOUT_NOISE = 0.72  # the time from which the starter redraws a blockout
 
 
-class Sculptor:
+class Trellis:
     """The reporter's unit of work is one step of one sample."""
 
     def __init__(
@@ -45,7 +45,7 @@ class Sculptor:
         with reading(self._folders["base"]):
             self._pipeline = records.read_json(self._folders["base"] / "pipeline.json")["args"]
             self.samplings = [
-                Sampling(**self._pipeline[name]["params"])
+                FlowSampling(**self._pipeline[name]["params"])
                 for name in ("sparse_structure_sampler", "slat_sampler")
                 if name in self._pipeline
             ]
@@ -60,29 +60,33 @@ class Sculptor:
         chosen = {name: value for name, value in chosen.items() if value is not None}
         self.samplings = [replace(sampling, **chosen) for sampling in self.samplings]
 
-    def read_pictures(self, subjects: Sequence[Subject]) -> Condition:
+    def read_pictures(self, foregrounds: Sequence[Foreground]) -> FlowCondition:
         size, pooled = self._pipeline.get("image_cond_size", 518), self._pipeline.get("image_cond_pool")
         pictures = [
-            each.lines(size) if each.sketch and not self.has_second_stage else framed(each.cutout, size)[:3]
-            for each in subjects
+            each.lines(size) if each.sketch and not self.has_second_stage else crop_to_foreground(each.cutout, size)[:3]
+            for each in foregrounds
         ]
         with self._encoder("pictures") as dino:
             views = [encoders.picture_tokens(dino, picture[None].to(self._device), pooled) for picture in pictures]
-        return Condition(views, torch.zeros_like(views[0][:, :1]))  # attention to equal tokens is attention to one
+        return FlowCondition(views, torch.zeros_like(views[0][:, :1]))  # attention to equal tokens is attention to one
 
-    def read_prompts(self, prompts: list[str]) -> Condition:
+    def read_prompts(self, prompts: list[str]) -> FlowCondition:
         with self._encoder("prompts") as encoder:
             with reading(self._folders["prompts"]):
                 tokenizer = AutoTokenizer.from_pretrained(self._folders["prompts"], local_files_only=True)
             if isinstance(encoder, CLIPTextModel):
                 *views, negative = encoders.clip_tokens(encoder, tokenizer, [*prompts, ""]).split(1)
-                return Condition(views, negative)
+                return FlowCondition(views, negative)
             tokens = encoders.sentence_token(encoder, tokenizer, prompts).split(1)
-        return Condition(tokens, torch.zeros_like(tokens[0]))
+        return FlowCondition(tokens, torch.zeros_like(tokens[0]))
 
     def sculpt(
-        self, condition: Condition, seeds: Sequence[int], blockout: Shape | None = None, splats_suffice: bool = False
-    ) -> list[Sculpture]:
+        self,
+        condition: FlowCondition,
+        seeds: Sequence[int],
+        blockout: TorchTriMesh | None = None,
+        splats_suffice: bool = False,
+    ) -> list[GeneratedShape]:
         """One for each seed. `blockout` is closed, and spans -1..1."""
         generators = [torch.Generator().manual_seed(seed) for seed in seeds]
         skips_first = blockout is not None and self.has_second_stage
@@ -93,10 +97,10 @@ class Sculptor:
         logits = self.structures(condition, generators, blockout)
         if self.has_second_stage:
             return self._detailed([each > 0 for each in logits], condition, generators, splats_suffice)
-        return [Sculpture(smooth_contour(each)) for each in logits]
+        return [GeneratedShape(smooth_contour(each)) for each in logits]
 
     def structures(
-        self, condition: Condition, generators: Sequence[torch.Generator], blockout: Shape | None = None
+        self, condition: FlowCondition, generators: Sequence[torch.Generator], blockout: TorchTriMesh | None = None
     ) -> list[Tensor]:
         """The first stage: (x, y, z) logits on the CPU, positive where a voxel is occupied."""
         self._reporter.stage("Sculpting")
@@ -110,14 +114,14 @@ class Sculptor:
         with self._network("sparse_structure_decoder") as decoder:
             return [_finite(decoder(each))[0, 0].cpu() for each in latents]
 
-    def _encoded(self, blockout: Shape, cells: int) -> Tensor:
+    def _encoded(self, blockout: TorchTriMesh, cells: int) -> Tensor:
         with self._network("sparse_structure_encoder") as encoder:
-            solid = coverage(blockout.moved(_FILLED, 0), cells * encoder.config.stride)
+            solid = coverage(blockout.scale_translate(_FILLED, 0), cells * encoder.config.stride)
             return encoder(solid[None, None].to(self._device))
 
     def _detailed(
-        self, grids: list[Tensor], condition: Condition, generators: list[torch.Generator], splats_suffice: bool
-    ) -> list[Sculpture]:
+        self, grids: list[Tensor], condition: FlowCondition, generators: list[torch.Generator], splats_suffice: bool
+    ) -> list[GeneratedShape]:
         """The second stage."""
         if (most := max(int(grid.sum()) for grid in grids)) > _MOST_VOXELS:
             cause = f"The shape fills {most:,} voxels, and the limit is {_MOST_VOXELS:,}."
@@ -137,13 +141,13 @@ class Sculptor:
         self._reporter.stage("Decoding")
         with self._network("slat_decoder_gs") as decoder:
             for take, own in voxels.items():
-                splats[take] = decoder.gaussians(_finite(decoder(latents[take], own)), own).plain()
+                splats[take] = decoder.gaussians(_finite(decoder(latents[take], own)), own).to_numpy()
         if not splats_suffice:
             with self._network("slat_decoder_mesh") as decoder:
                 for take, own in voxels.items():
                     outputs, cubes = decoder(latents[take], own)
                     shapes[take] = shape_from_cubes(_finite(outputs), cubes, decoder.cubes_across).to("cpu")
-        return [Sculpture(shapes.get(take), splats.get(take)) for take in range(len(grids))]
+        return [GeneratedShape(shapes.get(take), splats.get(take)) for take in range(len(grids))]
 
     def _step(self, _latents: Tensor) -> None:
         self._reporter.advance(1)
@@ -167,7 +171,7 @@ class Sculptor:
         with ExitStack() as hooks:
             for layer in network.modules():  # one step can take minutes on a processor
                 if isinstance(layer, FlowBlock | WindowBlock | SparseConv | torch.nn.Conv3d):
-                    hooks.enter_context(layer.register_forward_pre_hook(lambda *_: self._reporter.checkpoint()))
+                    hooks.enter_context(layer.register_forward_pre_hook(lambda *_: self._reporter.check_cancelled()))
             yield network.to(self._device)
         self._shelf.tidy()
 
@@ -181,7 +185,7 @@ def _load_encoder(folder: Path) -> Any:
     return network
 
 
-def smooth_contour(logits: Tensor) -> Shape:
+def smooth_contour(logits: Tensor) -> TorchTriMesh:
     """Of the starter's solid, whose sigmoid is the share that each voxel is covered."""
     shares = F.interpolate(F.pad(logits.sigmoid(), (1,) * 6)[None, None], scale_factor=2, mode="trilinear")
     return contour_grid(0.33 - F.avg_pool3d(shares, 3, 1)[0, 0])  # below a half, since blurring thins what is thin

@@ -12,7 +12,7 @@ Flow = Callable[[Tensor, Tensor, Tensor], Tensor]  # latents, times (x 1000) and
 
 
 @dataclass(frozen=True)
-class Sampling:
+class FlowSampling:
     steps: int
     cfg_strength: float  # one less than the usual guidance scale
     cfg_interval: Sequence[float]  # the times that are guided, both ends included
@@ -24,21 +24,21 @@ class Sampling:
 
 
 @dataclass(frozen=True)
-class Condition:
+class FlowCondition:
     """Each is (batch, tokens, width)."""
 
     views: Sequence[Tensor]  # of one object. Their velocities are averaged
     negative: Tensor
 
-    def towards(self, other: Tensor, share: float) -> "Condition":
-        return Condition([slerp(view, other, share) for view in self.views], self.negative)
+    def slerp_to(self, other: Tensor, share: float) -> "FlowCondition":
+        return FlowCondition([slerp(view, other, share) for view in self.views], self.negative)
 
 
 def sample(
     flow: Flow,
     latents: Tensor,
-    condition: Condition,
-    sampling: Sampling,
+    condition: FlowCondition,
+    sampling: FlowSampling,
     start: float = 1.0,
     on_step: Callable[[Tensor], None] = lambda _: None,
 ) -> Tensor:

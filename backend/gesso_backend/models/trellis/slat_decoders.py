@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from gesso_backend.geometry.cube_cases import CORNERS
 from gesso_backend.geometry.flexicubes import Field, Weights, contour
-from gesso_backend.geometry.tri_mesh import Shape
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.geometry.voxel_index import distinct
 from gesso_backend.models.trellis.configs import DecoderConfig
 from gesso_backend.models.trellis.layers import (
@@ -16,7 +16,7 @@ from gesso_backend.models.trellis.layers import (
     FeedForward,
     Linear,
     SelfAttention,
-    plain_norm,
+    layer_norm,
     position_embedding,
 )
 from gesso_backend.models.trellis.sparse import PointwiseConv, SparseConv, Voxels
@@ -33,12 +33,12 @@ class WindowBlock(nn.Module):
         self.mlp = FeedForward(config.model_channels, config.mlp_ratio)
 
     def forward(self, features: Tensor, order: Tensor, windows: list[int]) -> Tensor:
-        attended = self.attn(plain_norm(features[order], BLOCK_EPS)[None], windows)[0]
+        attended = self.attn(layer_norm(features[order], BLOCK_EPS)[None], windows)[0]
         features = features.index_add(0, order, attended.float())
-        return features + self.mlp(plain_norm(features, BLOCK_EPS))
+        return features + self.mlp(layer_norm(features, BLOCK_EPS))
 
 
-class _Decoder(nn.Module):
+class _SlatDecoder(nn.Module):
     def __init__(self, config: DecoderConfig) -> None:
         super().__init__()
         self.config = config
@@ -54,18 +54,18 @@ class _Decoder(nn.Module):
         return features
 
 
-class GaussianDecoder(_Decoder):
+class GaussianDecoder(_SlatDecoder):
     offset_perturbation: Tensor
 
     def __init__(self, config: DecoderConfig) -> None:
         super().__init__(config)
         count, reach = (config.representation_config[name] for name in ("num_gaussians", "voxel_size"))
         self.out_layer = Linear(config.model_channels, count * sum(_SPLAT_FIELDS.values()))
-        hammersley = [[index / count, _mirrored(index, 2), _mirrored(index, 3)] for index in range(count)]
+        hammersley = [[index / count, radical_inverse(index, 2), radical_inverse(index, 3)] for index in range(count)]
         self.register_buffer("offset_perturbation", ((2 * torch.tensor(hammersley) - 1) / reach).atanh())
 
     def forward(self, latents: Tensor, voxels: Voxels) -> Tensor:
-        return self.out_layer(plain_norm(self.trunk(latents, voxels)))
+        return self.out_layer(layer_norm(self.trunk(latents, voxels)))
 
     def gaussians(self, outputs: Tensor, voxels: Voxels) -> Gaussians:
         """From what `forward` gave. Each voxel's splats follow one another."""
@@ -86,9 +86,9 @@ class GaussianDecoder(_Decoder):
         return Gaussians(*(field.flatten(0, 1) for field in fields))
 
 
-def _mirrored(number: int, base: int) -> float:
+def radical_inverse(number: int, base: int) -> float:
     """The number's digits, mirrored about the point."""
-    return (number % base + _mirrored(number // base, base)) / base if number else 0.0
+    return (number % base + radical_inverse(number // base, base)) / base if number else 0.0
 
 
 class VoxelGroupNorm(nn.GroupNorm):
@@ -118,7 +118,7 @@ class Subdivision(nn.Module):
         return (hidden.unflatten(0, (-1, 8)) + self.skip_connection(features)[:, None]).flatten(0, 1)
 
 
-class MeshDecoder(_Decoder):
+class MeshDecoder(_SlatDecoder):
     def __init__(self, config: DecoderConfig) -> None:
         super().__init__(config)
         width = config.model_channels
@@ -138,7 +138,7 @@ class MeshDecoder(_Decoder):
         return self.out_layer(features), voxels.coordinates
 
 
-def shape_from_cubes(outputs: Tensor, cubes: Tensor, across: int) -> Shape:
+def shape_from_cubes(outputs: Tensor, cubes: Tensor, across: int) -> TorchTriMesh:
     """Each cube has an opinion on its corners, and a grid point takes the mean of those."""
     distances, deformations, edge_weights, corner_weights, split_weights, colours = outputs.split(_CUBE_FIELDS, 1)
     opinions = [distances[..., None] - 1 / across, deformations.view(-1, 8, 3), colours.view(-1, 8, 6)[..., :3]]
@@ -151,4 +151,4 @@ def shape_from_cubes(outputs: Tensor, cubes: Tensor, across: int) -> Shape:
     weights = Weights(
         cubes, 1 + 0.99 * corner_weights.tanh(), 1 + 0.99 * edge_weights.tanh(), 0.005 + 0.99 * split_weights.sigmoid()
     )
-    return contour(field, across, weights).moved(1 / across, -0.5)
+    return contour(field, across, weights).scale_translate(1 / across, -0.5)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gesso_backend.models.trellis.configs import FlowConfig
-from gesso_backend.models.trellis.layers import BLOCK_EPS, Linear, TimeEmbedding, plain_norm, position_embedding
+from gesso_backend.models.trellis.layers import BLOCK_EPS, Linear, TimeEmbedding, layer_norm, position_embedding
 from gesso_backend.models.trellis.sparse import SparseConv, Voxels
 from gesso_backend.models.trellis.structure import flow_blocks
 
@@ -21,7 +21,7 @@ class SparseResidual(nn.Module):
     def forward(self, features: Tensor, time: Tensor, voxels: Voxels) -> Tensor:
         scale, shift = self.emb_layers(time).float().chunk(2, 1)  # the other way round from a flow block
         hidden = self.conv1(F.silu(self.norm1(features)), voxels.neighbours)
-        hidden = self.conv2(F.silu(plain_norm(hidden, BLOCK_EPS) * (1 + scale) + shift), voxels.neighbours)
+        hidden = self.conv2(F.silu(layer_norm(hidden, BLOCK_EPS) * (1 + scale) + shift), voxels.neighbours)
         return hidden + self.skip_connection(features)
 
 
@@ -59,4 +59,4 @@ class SlatFlow(nn.Module):
         features = up(torch.cat([tokens[0], coarse], 1)[rows], time, voxels)
         for block in after:
             features = block(torch.cat([features, skips.pop()], 1), time, voxels)
-        return self.out_layer(plain_norm(features))
+        return self.out_layer(layer_norm(features))

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gesso_backend.geometry.voxel_index import Lattice, distinct, offsets
+from gesso_backend.geometry.voxel_index import VoxelIndex, distinct, offsets
 
 _GATHERED_AT_ONCE = 2**24  # numbers
 
@@ -23,7 +23,7 @@ class Voxels:
     @cached_property
     def neighbours(self) -> Tensor:
         """(voxels, 27) rows, z fastest. An absent neighbour has the row after the last."""
-        lattice = Lattice(self.coordinates)
+        lattice = VoxelIndex(self.coordinates)
         steps = offsets(3, self.coordinates.device) - 1
         return torch.stack([lattice.rows(self.coordinates + step).int() for step in steps], 1)
 

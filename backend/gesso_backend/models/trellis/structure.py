@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gesso_backend.models.trellis.configs import FlowConfig, StructureConfig
-from gesso_backend.models.trellis.layers import FlowBlock, Linear, TimeEmbedding, plain_norm, position_embedding
+from gesso_backend.models.trellis.layers import FlowBlock, Linear, TimeEmbedding, layer_norm, position_embedding
 
 
-def fold(grid: Tensor, side: int) -> Tensor:
+def patchify(grid: Tensor, side: int) -> Tensor:
     """Each block of `side` cubed cells becomes one cell, whose channels are ordered (channel, x, y, z)."""
     batch, channels, *sizes = grid.shape
     x, y, z = (size // side for size in sizes)
@@ -16,7 +16,7 @@ def fold(grid: Tensor, side: int) -> Tensor:
     return blocks.permute(0, 1, 3, 5, 7, 2, 4, 6).reshape(batch, -1, x, y, z)
 
 
-def unfold(grid: Tensor, side: int) -> Tensor:
+def unpatchify(grid: Tensor, side: int) -> Tensor:
     batch, _, x, y, z = grid.shape
     blocks = grid.reshape(batch, -1, side, side, side, x, y, z)
     return blocks.permute(0, 1, 5, 2, 6, 3, 7, 4).reshape(batch, -1, x * side, y * side, z * side)
@@ -44,11 +44,11 @@ class StructureFlow(nn.Module):
 
     def forward(self, latents: Tensor, times: Tensor, condition: Tensor) -> Tensor:
         """The velocity towards noise."""
-        patches, time = fold(latents, self.config.patch_size), self.t_embedder(times)
+        patches, time = patchify(latents, self.config.patch_size), self.t_embedder(times)
         tokens = self.input_layer(patches.flatten(2).mT) + self.pos_emb
         for block in self.blocks:
             tokens = block(tokens, time, condition)
-        made = unfold(self.out_layer(plain_norm(tokens)).mT.unflatten(2, patches.shape[2:]), self.config.patch_size)
+        made = unpatchify(self.out_layer(layer_norm(tokens)).mT.unflatten(2, patches.shape[2:]), self.config.patch_size)
         return (latents - made) / (times.view(-1, 1, 1, 1, 1) / 1000) if self.config.predicts_sample else made
 
 
@@ -81,7 +81,7 @@ class Upsample(nn.Module):
         self.conv = Conv(inputs, 8 * outputs)
 
     def forward(self, grid: Tensor) -> Tensor:
-        return unfold(self.conv(grid), 2)
+        return unpatchify(self.conv(grid), 2)
 
 
 class StructureDecoder(nn.Module):
@@ -115,5 +115,5 @@ class StructureEncoder(nn.Module):
 
     def forward(self, coverage: Tensor) -> Tensor:
         """From each voxel's solid share to latents. They are bounded, or training would inflate them to drown noise."""
-        cells = fold(coverage, self.config.stride)
+        cells = patchify(coverage, self.config.stride)
         return 1.5 * (self.deep(cells) + self.direct(cells)).tanh()

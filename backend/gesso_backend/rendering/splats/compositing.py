@@ -22,25 +22,25 @@ _MOST_PAIRS = 2**21  # of a splat and a tile, listed at one time
 _BATCH = {"cpu": 2**14}  # pairs. On a processor they should stay in its cache; other devices take all that are listed
 
 
-def composite(forms: Tensor, values: Tensor, reach: Tensor, size: int) -> Tensor:
+def composite(conics: Tensor, values: Tensor, radii: Tensor, size: int) -> Tensor:
     """(size, size, channels + 1), from splats that are sorted with the nearest first.
 
     forms: (splats, 6) as x, y, a, slant, c and b, for an alpha of exp(b - (a (dx + slant dy)² + c dy²) / 2).
     reach: (splats, 2), the distance in x and y beyond which that is below the faintest.
     """
     side = -(-size // TILE)
-    centres = forms.detach()[:, :2] - 0.5
-    low = ((centres - reach).ceil() / TILE).floor().clamp(0, side).long()
-    high = ((centres + reach).floor() / TILE + 1).floor().clamp(0, side).long()
+    centres = conics.detach()[:, :2] - 0.5
+    low = ((centres - radii).ceil() / TILE).floor().clamp(0, side).long()
+    high = ((centres + radii).floor() / TILE + 1).floor().clamp(0, side).long()
     # The last row pads short lists.
-    forms = torch.cat([forms, forms.new_tensor([[0, 0, 0, 0, 0, -20]])])
+    conics = torch.cat([conics, conics.new_tensor([[0, 0, 0, 0, 0, -20]])])
     values = pad(pad(values, (0, 1), value=1), (0, 0, 0, 1))
-    tiles = _Composite.apply(forms, values, low, high, side)  # type: ignore[no-untyped-call]
+    tiles = _Composite.apply(conics, values, low, high, side)  # type: ignore[no-untyped-call]
     return tiles.view(side, side, TILE, TILE, -1).transpose(1, 2).reshape(side * TILE, side * TILE, -1)[:size, :size]
 
 
 @dataclass(frozen=True)
-class _Batch:
+class _TileBatch:
     tiles: Tensor  # (tiles,)
     splats: Tensor  # (tiles x layers,)
     values: Tensor  # (tiles, layers, channels)
@@ -51,21 +51,21 @@ class _Batch:
 
 class _Composite(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, forms: Tensor, values: Tensor, low: Tensor, high: Tensor, side: int) -> Tensor:
+    def forward(ctx: Any, conics: Tensor, values: Tensor, low: Tensor, high: Tensor, side: int) -> Tensor:
         image = values.new_zeros(side**2, TILE**2, values.shape[1])
-        for batch in _batches(forms, values, low, high, side):
+        for batch in _batches(conics, values, low, high, side):
             image.index_add_(0, batch.tiles, batch.weights.mT @ batch.values)
-        ctx.save_for_backward(forms, values, low, high, image)
+        ctx.save_for_backward(conics, values, low, high, image)
         ctx.side = side
         return image
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
-        (slopes,), (forms, values, low, high, image) = outer, ctx.saved_tensors
-        of_forms, of_values, powers = torch.zeros_like(forms), torch.zeros_like(values), _powers(forms)
-        farther = (slopes * image).sum(2)  # for each pixel, what the splats that are still to come add to the loss
-        for batch in _batches(forms, values, low, high, ctx.side):
-            own = slopes.index_select(0, batch.tiles)
+        (grads,), (conics, values, low, high, image) = outer, ctx.saved_tensors
+        of_conics, of_values, powers = torch.zeros_like(conics), torch.zeros_like(values), _powers(conics)
+        farther = (grads * image).sum(2)  # for each pixel, what the splats that are still to come add to the loss
+        for batch in _batches(conics, values, low, high, ctx.side):
+            own = grads.index_select(0, batch.tiles)
             of_values.index_add_(0, batch.splats, (batch.weights @ own).flatten(0, 1))
             added = (batch.values @ own.mT).mul_(batch.weights)
             behind = farther.index_select(0, batch.tiles)[:, None] - added.cumsum(1)
@@ -73,8 +73,8 @@ class _Composite(torch.autograd.Function):
             # A splat adds its own value, and hides what is behind. This is the slope by the logarithm of its alpha.
             of_exponents = added.sub_(behind.mul_(batch.alphas).div_(1 - batch.alphas))
             moments = of_exponents.mul_(batch.alphas < DENSEST) @ powers.T
-            of_forms.index_add_(0, batch.splats, _form_slopes(batch.terms, moments).flatten(0, 1))
-        return of_forms, of_values, None, None, None
+            of_conics.index_add_(0, batch.splats, _conic_grads(batch.terms, moments).flatten(0, 1))
+        return of_conics, of_values, None, None, None
 
 
 def _powers(like: Tensor) -> Tensor:
@@ -84,7 +84,7 @@ def _powers(like: Tensor) -> Tensor:
     return torch.stack([torch.ones_like(x), x, y, x * x, x * y, y * y])
 
 
-def _form_slopes(terms: tuple[Tensor, ...], moments: Tensor) -> Tensor:
+def _conic_grads(terms: tuple[Tensor, ...], moments: Tensor) -> Tensor:
     """`moments` (tiles, layers, 6) are sums over the pixels, of the exponent's slope times each of the powers."""
     (a, slant, c, u, v), (one, x, y, xx, xy, yy) = terms, moments.split(1, 2)
     # At a pixel, the exponent is b - (a U² + c V²) / 2, where U = u + x + slant y, and V = v + y.
@@ -94,11 +94,11 @@ def _form_slopes(terms: tuple[Tensor, ...], moments: Tensor) -> Tensor:
     return torch.cat([a * by_u, a * slant * by_u + c * by_v, by_uu / -2, -a * by_uv, by_vv / -2, one], 2)
 
 
-def _batches(forms: Tensor, values: Tensor, low: Tensor, high: Tensor, side: int) -> Iterator[_Batch]:
+def _batches(conics: Tensor, values: Tensor, low: Tensor, high: Tensor, side: int) -> Iterator[_TileBatch]:
     """In an order that is from front to back in each tile."""
-    through, powers = forms.new_ones(side**2, TILE**2), _powers(forms)
+    through, powers = conics.new_ones(side**2, TILE**2), _powers(conics)
     for tiles, splats in _layers(low, high, side, through):
-        x, y, a, slant, c, b = forms.index_select(0, splats).T.contiguous().view(6, len(tiles), -1, 1)
+        x, y, a, slant, c, b = conics.index_select(0, splats).T.contiguous().view(6, len(tiles), -1, 1)
         v = ((tiles // side + 0.5) * TILE)[:, None, None] - y
         u = ((tiles % side + 0.5) * TILE)[:, None, None] - x + slant * v
         au, cv, lean = a * u, c * v, a * slant
@@ -109,7 +109,7 @@ def _batches(forms: Tensor, values: Tensor, low: Tensor, high: Tensor, side: int
         left = torch.cat([through.index_select(0, tiles)[:, None], 1 - alphas], 1).cumprod_(1)
         through[tiles] = torch.threshold_(left[:, -1], _HIDDEN**2, 0)
         own = values.index_select(0, splats).view(len(tiles), -1, values.shape[1])
-        yield _Batch(tiles, splats, own, (a, slant, c, u, v), alphas, alphas * left[:, :-1])
+        yield _TileBatch(tiles, splats, own, (a, slant, c, u, v), alphas, alphas * left[:, :-1])
 
 
 def _layers(low: Tensor, high: Tensor, side: int, through: Tensor) -> Iterator[tuple[Tensor, Tensor]]:

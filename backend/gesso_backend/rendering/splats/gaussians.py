@@ -20,17 +20,17 @@ class Gaussians:
     scales: Tensor
     rotations: Tensor
     opacities: Tensor
-    harmonics: Tensor
+    sh_coeffs: Tensor
 
     @classmethod
-    def of(cls, splats: Splats, device: torch.device) -> Self:
+    def from_numpy(cls, splats: Splats, device: torch.device) -> Self:
         return cls(*(torch.tensor(array, device=device) for array in vars(splats).values()))
 
     def __len__(self) -> int:
         return len(self.means)
 
-    def plain(self) -> Splats:
-        tensors = self.means, self.scales, normalize(self.rotations), self.opacities, self.harmonics
+    def to_numpy(self) -> Splats:
+        tensors = self.means, self.scales, normalize(self.rotations), self.opacities, self.sh_coeffs
         return Splats(*(tensor.detach().cpu().numpy() for tensor in tensors))
 
     def axes(self) -> Tensor:
@@ -40,5 +40,5 @@ class Gaussians:
 
     def colours(self, direction: Sequence[float] | Tensor) -> Tensor:
         """(splats, 3), sRGB, for a viewer who looks along the direction."""
-        basis = harmonics.basis(torch.as_tensor(direction).cpu().numpy())[: self.harmonics.shape[1]]
-        return (0.5 + (self.harmonics * self.harmonics.new_tensor(basis)[:, None]).sum(1)).clamp_min(0)
+        basis = harmonics.basis(torch.as_tensor(direction).cpu().numpy())[: self.sh_coeffs.shape[1]]
+        return (0.5 + (self.sh_coeffs * self.sh_coeffs.new_tensor(basis)[:, None]).sum(1)).clamp_min(0)

@@ -29,9 +29,9 @@ def render(gaussians: Gaussians, camera: Camera, size: int, values: Tensor | Non
 
     # The form of each ellipse is a (dx + slant dy)² + c dy², which no rounding can make negative.
     tall = yy + BLUR
-    forms = torch.stack([x, y, tall / determinant, -xy / tall, 1 / tall, peaks.clamp_min(1e-12).log()], 1)
+    conics = torch.stack([x, y, tall / determinant, -xy / tall, 1 / tall, peaks.clamp_min(1e-12).log()], 1)
     with torch.no_grad():
-        reach = (2 * (peaks / FAINTEST).log()[:, None] * torch.stack([xx + BLUR, tall], 1)).sqrt()
-        seen = ((forms[:, :2] - size / 2).abs() < size / 2 + reach).all(1).nonzero()[:, 0]  # NaN for the faint
+        radii = (2 * (peaks / FAINTEST).log()[:, None] * torch.stack([xx + BLUR, tall], 1)).sqrt()
+        seen = ((conics[:, :2] - size / 2).abs() < size / 2 + radii).all(1).nonzero()[:, 0]  # NaN for the faint
         order = seen[depth[seen].argsort(stable=True)]
-    return composite(forms.index_select(0, order), values.index_select(0, order), reach[order], size)
+    return composite(conics.index_select(0, order), values.index_select(0, order), radii[order], size)

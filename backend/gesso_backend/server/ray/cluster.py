@@ -18,13 +18,13 @@ from gesso_backend.core.errors import Code, GessoError, summary
 from gesso_backend.core.messages import QUEUED, Cancelled, Done, Event, Failed, Progress
 from gesso_backend.core.service_requests import CountRequest
 from gesso_backend.server.ray.remote import RemoteWorker, code_digest
-from gesso_backend.server.worker import Task
+from gesso_backend.server.worker import QueuedRequest
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.02
-_NEWS_SECONDS = 0.5
-_LIVES = 3  # workers that one job may lose
+_POLL_SECONDS = 0.5
+_TRIES = 3  # workers that one job may lose
 _START_SECONDS = 120
 # Makes this very copy of the package importable for local workers. See `client.process`.
 _SIGNPOST = """
@@ -36,11 +36,11 @@ spec.loader.exec_module(sys.modules[__name__])
 
 
 @dataclass
-class _Job:
-    task: Task
-    lives: int = _LIVES
+class _Assignment:
+    task: QueuedRequest
+    tries_left: int = _TRIES
     actor: Any = None
-    news: Any = None  # a pending answer of that actor's
+    poll: Any = None  # a pending answer of that actor's
     asked_at: float = 0.0
     reports: int = 0  # of that actor's, which have been passed on
 
@@ -51,13 +51,13 @@ class Cluster:
     def __init__(self, address: str, workers: int) -> None:
         """With 0 workers, there is one for each GPU."""
         self._address, self._count = address, workers
-        self._inbox: SimpleQueue[Task] = SimpleQueue()
-        self._running: dict[Any, _Job] = {}  # by the reference to its ending
+        self._inbox: SimpleQueue[QueuedRequest] = SimpleQueue()
+        self._running: dict[Any, _Assignment] = {}  # by the reference to its ending
         self._starting: dict[Any, Any] = {}  # actors, by the reference to their greeting
         self._lost: set[Any] = set()
         threading.Thread(target=self._serve, name="cluster", daemon=True).start()
 
-    def submit(self, task: Task) -> None:
+    def submit(self, task: QueuedRequest) -> None:
         task.emit(Progress(QUEUED))
         self._inbox.put(task)
 
@@ -123,10 +123,10 @@ class Cluster:
             if isinstance((task := self._inbox.get()).request, CountRequest):
                 task.emit(Done(self._count))
             else:
-                self._pool.submit(self._send, _Job(task))
+                self._pool.submit(self._send, _Assignment(task))
 
-    def _send(self, actor: Any, job: _Job) -> Any:
-        job.actor, job.news, job.reports = actor, None, 0
+    def _send(self, actor: Any, job: _Assignment) -> Any:
+        job.actor, job.poll, job.reports = actor, None, 0
         ending = actor.run.remote(b"".join(framing.encode(job.task.request)), id(job), job.task.cancelled.is_set())
         if job.task.claim.acquire(blocking=False):  # else it was cancelled while it waited, and ends at once
             self._running[ending] = job
@@ -143,7 +143,7 @@ class Cluster:
         for job in self._running.values():
             self._follow(job)
 
-    def _settle(self, ending: Any, job: _Job) -> None:
+    def _settle(self, ending: Any, job: _Assignment) -> None:
         try:
             event = framing.decode(self._ray.get(ending))
         except self._ray.exceptions.RayError as error:
@@ -154,14 +154,14 @@ class Cluster:
             return
         self._ray.kill(job.actor)
         self._replace(job.actor)
-        job.lives -= 1
+        job.tries_left -= 1
         if job.task.cancelled.is_set():
             job.task.emit(Cancelled())
-        elif job.lives:
+        elif job.tries_left:
             job.task.claim.release()
             self._pool.submit(self._send, job)
         else:  # under another code, or the client would end the whole cluster
-            job.task.emit(Failed(Code.INTERNAL, f"It failed on {_LIVES} workers. {event.cause}", event.remedy))
+            job.task.emit(Failed(Code.INTERNAL, f"It failed on {_TRIES} workers. {event.cause}", event.remedy))
 
     def _replace(self, actor: Any) -> None:
         """The pool can hand a dead actor several jobs before it notices."""
@@ -169,16 +169,16 @@ class Cluster:
             self._lost.add(actor)
             self._start_actor()
 
-    def _follow(self, job: _Job) -> None:
-        if job.news and self._ready([job.news]):
+    def _follow(self, job: _Assignment) -> None:
+        if job.poll and self._ready([job.poll]):
             with suppress(self._ray.exceptions.RayError):  # its ending will tell
-                reports, progress = self._ray.get(job.news)
+                reports, progress = self._ray.get(job.poll)
                 if reports > job.reports:  # or a hung worker would seem alive
                     job.reports = reports
                     job.task.emit(framing.decode(progress))
-            job.news = None
-        if not job.news and time.monotonic() > job.asked_at + _NEWS_SECONDS:
-            job.news, job.asked_at = job.actor.news.remote(id(job), job.task.cancelled.is_set()), time.monotonic()
+            job.poll = None
+        if not job.poll and time.monotonic() > job.asked_at + _POLL_SECONDS:
+            job.poll, job.asked_at = job.actor.poll.remote(id(job), job.task.cancelled.is_set()), time.monotonic()
 
     def _ready(self, references: Any) -> list[Any]:
         return self._ray.wait(list(references), num_returns=len(references), timeout=0)[0] if references else []

@@ -17,7 +17,7 @@ def code_digest() -> str:
 
 
 class RemoteWorker:
-    """`news` is called on another thread, while `run` works."""
+    """`poll` is called on another thread, while `run` works."""
 
     def __init__(self) -> None:
         os.environ.update(HF_HUB_OFFLINE="1", TQDM_DISABLE="1")
@@ -33,7 +33,7 @@ class RemoteWorker:
         ending = self._runner.ending(framing.decode(frame), Reporter(self._note, lambda: self._cancelled))
         return b"".join(framing.encode(ending))
 
-    def news(self, job: int, cancelled: bool) -> tuple[int, bytes]:
+    def poll(self, job: int, cancelled: bool) -> tuple[int, bytes]:
         """How many reports the job has made, and the latest."""
         self._cancelled |= cancelled and job == self._job
         return self._reports * (job == self._job), b"".join(framing.encode(self._latest))

@@ -9,14 +9,14 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.registry.manifest import PainterSettings
-from gesso_backend.geometry.device_mesh import Points, Surface
+from gesso_backend.core.registry.manifest import DenoiserSettings
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.images.colour import to_srgb
-from gesso_backend.models.protocols import CLEAN, FEWEST_STEPS_TO_SHORTEN, Effort, NoiseLevel, Painter
+from gesso_backend.models.protocols import CLEAN, FEWEST_STEPS_TO_SHORTEN, CacheMode, NoiseLevel, ViewDenoiser
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
-from gesso_backend.texturing.blended_views import Canvas
-from gesso_backend.texturing.blending import Layer
+from gesso_backend.texturing.blended_views import BlendedViews
+from gesso_backend.texturing.blending import ProjectedView
 from gesso_backend.texturing.region import Region
 
 BACKGROUND = 0.5  # sRGB grey
@@ -27,7 +27,7 @@ _FRONT_WITHIN, _BACK_BEYOND = 30, 120  # degrees of azimuth, as in SyncMVD
 
 
 @dataclass(frozen=True)
-class Ground:
+class InitImages:
     """What views start from, when that is not noise."""
 
     images: Tensor  # (views, 3, size, size), sRGB
@@ -36,7 +36,7 @@ class Ground:
 
 
 @dataclass(frozen=True)
-class Underpainting:
+class InitTexture:
     """The colours that the surface has already."""
 
     colours: Callable[[Points], Tensor]  # linear
@@ -46,7 +46,7 @@ class Underpainting:
     def work(self, steps: int) -> int:
         return max(int(steps * self.strength + 1e-6), 1)
 
-    def ground(self, views: Sequence[View], steps: int) -> Ground:
+    def init_images(self, views: Sequence[View], steps: int) -> InitImages:
         images = torch.full((len(views), 3, *views[0].mask.shape), BACKGROUND, device=views[0].surface.device)
         strengths = torch.full_like(images[:, :1], self.work(steps) / steps)
         for view, image, strength in zip(views, images, strengths, strict=True):
@@ -55,7 +55,7 @@ class Underpainting:
             if self.region:
                 strength[:, mask] *= self.region.holds(points)
                 strength[:, ~mask] = 0
-        return Ground(images, strengths, self.work(steps))
+        return InitImages(images, strengths, self.work(steps))
 
 
 @dataclass(frozen=True)
@@ -76,40 +76,42 @@ class Parts:
 
 
 @dataclass(frozen=True)
-class Brief:
+class SamplingContext:
     """What to paint, with what, and whom to tell. The reporter's unit of work is one step of one view."""
 
-    painter: Painter
-    settings: PainterSettings  # the model's, with the user's choices put in
+    denoiser: ViewDenoiser
+    settings: DenoiserSettings  # the model's, with the user's choices put in
     prompt: str
     sync: str
     generator: torch.Generator
     reporter: Reporter
-    show: Callable[[Callable[[], Sequence[Layer]]], None] = lambda _: None  # calls its argument if a preview is due
+    show: Callable[[Callable[[], Sequence[ProjectedView]]], None] = lambda _: (
+        None
+    )  # calls its argument if a preview is due
     parts: Parts | None = None  # instead of the prompt
-    under: Underpainting | None = None
+    init: InitTexture | None = None
     fast: bool = False
 
-    def economy(self, step: int, first_step: int) -> tuple[float, Effort]:
+    def step_settings(self, step: int, first_step: int) -> tuple[float, CacheMode]:
         """A step's guidance and effort."""
         steps, guidance = self.settings.steps, self.settings.guidance
         if not self.fast or steps < FEWEST_STEPS_TO_SHORTEN:
-            return guidance, Effort.WHOLE
+            return guidance, CacheMode.OFF
         stale = (step - first_step) % _WHOLE_EVERY
         guided = _GUIDED_FROM <= (step - stale) / steps < _GUIDED_UNTIL  # as the step was whose features it reuses
-        return guidance if guided else 1.0, Effort.REUSE if stale and step != first_step + 1 else Effort.KEEP
+        return guidance if guided else 1.0, CacheMode.READ if stale and step != first_step + 1 else CacheMode.WRITE
 
     @cached_property
     def levels(self) -> list[NoiseLevel]:
         """One more than there are steps: the last is clean."""
-        return [*self.painter.levels(self.settings.steps), CLEAN]
+        return [*self.denoiser.noise_schedule(self.settings.steps), CLEAN]
 
-    def canvas(self, surface: Surface, layers: Sequence[Layer] = ()) -> Canvas:
+    def blended(self, surface: DeviceMesh, projections: Sequence[ProjectedView] = ()) -> BlendedViews:
         """In a restyle, what no view sees keeps its colour; in a region, it borrows from that region alone."""
-        if not self.under:
-            return Canvas(surface, layers)
-        lenders = self.under.region.probes if self.under.region else None
-        return Canvas(surface, layers, lenders, self.under.colours if self.under.strength < 1 else None)
+        if not self.init:
+            return BlendedViews(surface, projections)
+        fill_from = self.init.region.sample_points if self.init.region else None
+        return BlendedViews(surface, projections, fill_from, self.init.colours if self.init.strength < 1 else None)
 
     def prompt_for(self, camera: Camera, part: int = 0) -> str:
         subject = self.parts.prompts[part] if self.parts else self.prompt

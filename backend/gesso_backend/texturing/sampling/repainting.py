@@ -7,18 +7,18 @@ from torch.nn.functional import avg_pool2d, max_pool2d
 
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.rendering.view import View
-from gesso_backend.texturing.blended_views import Canvas
-from gesso_backend.texturing.blending import Layer, resolution
-from gesso_backend.texturing.sampling.context import BACKGROUND, Brief, Ground
-from gesso_backend.texturing.sampling.sampler import Easel, noised
+from gesso_backend.texturing.blended_views import BlendedViews
+from gesso_backend.texturing.blending import ProjectedView, resolution
+from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, SamplingContext
+from gesso_backend.texturing.sampling.sampler import MultiViewSampler, add_noise
 from gesso_backend.texturing.view_planning import WELL_SEEN
 
 _WORTH_UPDATING = 0.1  # how much better than the paint a view must be
-_KEPT_TRUST = 0.2  # a kept pixel has only been through the VAE again, so its original should win
+_KEPT_CONFIDENCE = 0.2  # a kept pixel has only been through the VAE again, so its original should win
 
 
 @dataclass(frozen=True)
-class Zones:
+class TrimapStrengths:
     """Denoising strengths, from 0 (keep) to 1 (start from noise)."""
 
     generate: float  # where no view has painted
@@ -29,47 +29,53 @@ class Zones:
         return max(round(self.generate * steps), 1)
 
 
-REFINEMENT = Zones(generate=0.5, update=0.4, update_below=WELL_SEEN)
+REFINEMENT = TrimapStrengths(generate=0.5, update=0.4, update_below=WELL_SEEN)
 
 
-def refinement_after(whole_view: View) -> Zones:
+def refinement_after(whole_view: View) -> TrimapStrengths:
     """Things scattered far apart are specks in a view of the whole, so there the close-ups do the painting."""
     return REFINEMENT if resolution(whole_view) > WELL_SEEN else replace(REFINEMENT, generate=1.0, update=0.8)
 
 
-def repaint(brief: Brief, canvas: Canvas, view: View, zones: Zones) -> None:
-    """Add the view to the canvas."""
-    painter, ground = brief.painter, _ground(brief, canvas, view, zones)
-    easel, strength = Easel(brief, [view], ground), ground.strengths[0]
-    latents = easel.start
-    for step in easel.steps():
-        clean, noise = easel.predict(easel.constrained(latents, step), step)
-        latents = noised(clean, noise, brief.levels[step + 1])
-        if zones.generate == 1:  # a sketch would only blur paint that is merely being refined
-            easel.show(clean, beneath=canvas.layers)
+def repaint(context: SamplingContext, blended: BlendedViews, view: View, trimap: TrimapStrengths) -> None:
+    """Add the view to the blended views."""
+    denoiser, init_images = context.denoiser, _init_images(context, blended, view, trimap)
+    sampler, strength = MultiViewSampler(context, [view], init_images), init_images.strengths[0]
+    latents = sampler.start
+    for step in sampler.steps():
+        clean, noise = sampler.predict(sampler.constrained(latents, step), step)
+        latents = add_noise(clean, noise, context.levels[step + 1])
+        if trimap.generate == 1:  # a sketch would only blur paint that is merely being refined
+            sampler.show(clean, beneath=blended.projections)
 
-    (layer,) = easel.layers(easel.kept(latents))
-    window = 2 * painter.stride + 1
-    repainted = avg_pool2d(max_pool2d(strength.sign(), 3, 1, 1), window, 1, painter.stride).maximum(strength.sign())
-    canvas.add(replace(layer, trust=layer.trust * (_KEPT_TRUST + (1 - _KEPT_TRUST) * repainted)))
-    brief.show(lambda: canvas.layers)
+    (projection,) = sampler.projections(sampler.kept(latents))
+    window = 2 * denoiser.vae_scale_factor + 1
+    repainted = avg_pool2d(max_pool2d(strength.sign(), 3, 1, 1), window, 1, denoiser.vae_scale_factor).maximum(
+        strength.sign()
+    )
+    blended.add(
+        replace(projection, confidence=projection.confidence * (_KEPT_CONFIDENCE + (1 - _KEPT_CONFIDENCE) * repainted))
+    )
+    context.show(lambda: blended.projections)
 
 
-def _ground(brief: Brief, canvas: Canvas, view: View, zones: Zones) -> Ground:
-    """The canvas from this view. An underpainting limits where and how far it may change."""
+def _init_images(context: SamplingContext, blended: BlendedViews, view: View, trimap: TrimapStrengths) -> InitImages:
+    """The blended views from this view. An init texture limits where and how far it may change."""
     mask, points = view.points()
-    steps = zones.work(brief.settings.steps)
-    if brief.under:
-        ground = brief.under.ground([view], brief.settings.steps)
-        image, most, steps = ground.images[0], ground.strengths[0] * mask, min(steps, ground.steps)
+    steps = trimap.work(context.settings.steps)
+    if context.init:
+        init_images = context.init.init_images([view], context.settings.steps)
+        image, most, steps = init_images.images[0], init_images.strengths[0] * mask, min(steps, init_images.steps)
     else:
         image, most = torch.full((3, *mask.shape), BACKGROUND, device=mask.device), mask[None].float()
-    strength = zones.generate * mask[None]
-    if canvas.layers:
-        colours, quality = canvas.colours(points)
-        sighting = view.sight(points)
-        offered = torch.zeros_like(quality).index_put_((sighting.index,), Layer.of(view, image).quality(sighting))
-        update = (quality < zones.update_below) & (offered > quality + _WORTH_UPDATING)
+    strength = trimap.generate * mask[None]
+    if blended.projections:
+        colours, quality = blended.colours(points)
+        visibility = view.project_visible(points)
+        offered = torch.zeros_like(quality).index_put_(
+            (visibility.index,), ProjectedView.of(view, image).quality(visibility)
+        )
+        update = (quality < trimap.update_below) & (offered > quality + _WORTH_UPDATING)
         image[:, mask] = to_srgb(colours).T.where(most[:, mask] > 0, image[:, mask])
-        strength[:, mask] = torch.where(quality == 0, zones.generate, zones.update * update)
-    return Ground(image[None], strength.minimum(most)[None], steps)
+        strength[:, mask] = torch.where(quality == 0, trimap.generate, trimap.update * update)
+    return InitImages(image[None], strength.minimum(most)[None], steps)

@@ -1,4 +1,4 @@
-"""Mesh jobs on a stand-in sculptor, whose shapes are known."""
+"""Mesh jobs on a stand-in shape generator, whose shapes are known."""
 
 import json
 import shutil
@@ -34,7 +34,6 @@ def generate(prompt="coloured sphere", **options):
 
 
 def test_a_double_shelled_sphere_with_floaters_becomes_one_closed_shell():
-    """Fault I."""
     bystander = scenes.add()
     bpy.context.scene.cursor.location = 1, 2, 3
     bpy.ops.ed.undo_push()
@@ -81,7 +80,7 @@ def test_colours_and_fine_relief_are_baked_as_blender_reads_them():
     material.node_tree.links.remove(scenes.shader(material).inputs["Normal"].links[0])
     bare, truth = (
         2 * baked("NORMAL") - 1,
-        generated_shapes.rippled_ball().centred().moved(0.5, torch.tensor([0, 0, 0.5])),
+        generated_shapes.rippled_ball().centred().scale_translate(0.5, torch.tensor([0, 0, 0.5])),
     )
     wanted = truth.normals().numpy()[KDTree(truth.positions).query(places)[1]]
     cosines = ((each * wanted).sum(1)[places.any(1)] for each in (mapped, bare))
@@ -171,7 +170,7 @@ def test_takes_switch_keep_edits_and_survive_a_reload(tmp_path):
         ({"image": "noise.png"}, "BiRefNet Lite, which removes others, is not installed"),
         ({"model": "trellis"}, "TRELLIS cannot read prompts"),
         ({"model": "trellis-text"}, "is not installed"),
-        ({"model": "sdxl"}, 'no sculptor named "sdxl"'),
+        ({"model": "sdxl"}, 'no shape generator named "sdxl"'),
         ({"via_picture": True}, "cannot draw an object"),
         ({"like": "Nobody"}, 'no mesh object named "Nobody"'),
         ({"triangles": 3}, "from 100 to 500000"),

@@ -25,7 +25,7 @@ def real_backend(tmp_path_factory):
         patch.setenv("GESSO_HOME", str(tmp_path_factory.mktemp("home")))
         for name in ("trellis", "trellis-text"):
             random_shape_generators.install_small_trellis(name)
-        random_shape_generators.install_red_cutter()
+        random_shape_generators.install_red_remover()
         random_models.install_small("sd15")
         yield
         scheduler.shut_down()
@@ -69,6 +69,6 @@ def test_one_generation_gives_the_mesh_and_the_splats(tmp_path):
     # Random weights make fragments, and only a job with a mesh would sample again.
     mesh, both = gesso.mesh(image=tmp_path / "front.png", splats=True, retries=0, **QUICK).objects
     (alone,) = gesso.splats(image=tmp_path / "front.png", seed=1).objects
-    assert np.array_equal(data.read(both).harmonics, data.read(alone).harmonics)
+    assert np.array_equal(data.read(both).sh_coeffs, data.read(alone).sh_coeffs)
     assert np.ptp(data.read(alone).means, axis=0).max() == pytest.approx(1, abs=0.05)
     assert np.allclose(np.ptp(data.read(both).means, axis=0), mesh.dimensions, atol=0.3)

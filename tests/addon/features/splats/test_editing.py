@@ -36,7 +36,6 @@ def add(tmp_path):
 
 
 def test_moved_turned_scaled_and_merged_splats_are_exported_as_they_stand(add, tmp_path):
-    """Fault G."""
     long = replace(random_splats(3, 3), scales=np.tile([0.5, 0.05, 0.02], (3, 1)))
     sources = [long[:1], long[1:2].of_degree(1), long[2:]]
     objects = [add(each, f"{number}.ply", "auto") for number, each in enumerate(sources)]
@@ -53,7 +52,7 @@ def test_moved_turned_scaled_and_merged_splats_are_exported_as_they_stand(add, t
         assert np.allclose(covariance, linear @ covariances(source.scales, source.rotations) @ linear.T, atol=1e-4)
         for direction in np.random.default_rng(0).normal(size=(9 * (obj != objects[2]), 3)):
             assert np.allclose(
-                colours(harmonics[None], linear @ direction), colours(source.harmonics, direction), atol=1e-4
+                colours(harmonics[None], linear @ direction), colours(source.sh_coeffs, direction), atol=1e-4
             )
 
 
@@ -76,7 +75,7 @@ def test_an_instanced_collection_is_exported_where_it_shows(add, tmp_path):
     for x in (5, 9):
         bpy.ops.object.collection_instance_add(collection="Kit", location=(x, 0, 0))
     gesso.export_splats([obj for obj in bpy.data.objects if obj.is_instancer], tmp_path / "a.ply", up="Z")
-    assert_alike(files.read(tmp_path / "a.ply")[0], joined([splats.moved(1, (x, 0, -1)) for x in (5, 9)]))
+    assert_alike(files.read(tmp_path / "a.ply")[0], joined([splats.scale_translate(1, (x, 0, -1)) for x in (5, 9)]))
 
 
 @pytest.mark.parametrize("native", [True, False])
@@ -84,7 +83,7 @@ def test_cycles_draws_a_saved_file_as_our_renderer_does(add, tmp_path, monkeypat
     if native and not data.is_native():
         pytest.skip("needs Blender 5.3")
     monkeypatch.setattr(data, "is_native", lambda: native)
-    splats = joined([ball_of_splats(400).moved(0.6, 0), random_splats(30, 3 * native, size=0.06)])
+    splats = joined([ball_of_splats(400).scale_translate(0.6, 0), random_splats(30, 3 * native, size=0.06)])
     obj = add(splats)
     obj.matrix_world = matrix = Matrix.LocRotScale((0.1, 0, 0), Euler((0.5, 0, 1)), (1, -1, 1))
     assert obj.type == ("POINTCLOUD" if native else "MESH")
@@ -92,14 +91,14 @@ def test_cycles_draws_a_saved_file_as_our_renderer_does(add, tmp_path, monkeypat
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"))
     assert_alike(data.read(bpy.data.objects[0]), splats)
 
-    camera, gaussians = Camera(20, 10, 2.6), Gaussians.of(splats.transformed(np.array(matrix)), "cpu")
+    camera, gaussians = Camera(20, 10, 2.6), Gaussians.from_numpy(splats.transformed(np.array(matrix)), "cpu")
     expected = render(gaussians, camera, 64, to_linear(gaussians.colours(camera.axes("cpu")[2])))
     assert -10 * torch.mean((as_cycles_sees(camera, 64, 32) - expected) ** 2).log10() > 28
 
 
 def test_each_edit_is_a_new_object_and_one_undo_step(add):
     bpy.ops.ed.undo_push()
-    add(joined([ball_of_splats(), random_splats(9, size=0.01).moved(0.02, 3)])).select_set(True)
+    add(joined([ball_of_splats(), random_splats(9, size=0.01).scale_translate(0.02, 3)])).select_set(True)
     bpy.context.selected_objects[0].location = 0, 0, 5
     bpy.ops.object.empty_add(type="CUBE", radius=2, location=(2, 0, 5))
     bpy.data.objects["in"].select_set(True)
@@ -178,7 +177,7 @@ def test_the_menus_import_edit_and_export(tmp_path):
 def test_the_command_converts_and_thins_a_file(tmp_path, capfd):
     files.write(splats := random_splats(300, 1), source := tmp_path / "in.ply")
     assert main(["splats", "--from", str(source), "-o", str(tmp_path / "out.spz")]) == 0
-    assert_alike(files.read(tmp_path / "out.spz")[0], splats.moved([1, -1, -1], 0), 0.014)
+    assert_alike(files.read(tmp_path / "out.spz")[0], splats.scale_translate([1, -1, -1], 0), 0.014)
     assert main(["splats", "--from", str(source), "-o", str(tmp_path / "out.blend"), "--count", "100"]) == 0
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
     assert [*map(data.count, bpy.data.objects)] == [100]

@@ -43,7 +43,7 @@ def test_a_compact_file_stands_as_its_plain_ply_does(tmp_path, name):
     splats = replace(SOME, opacities=np.r_[0, SOME.opacities[1:]])  # whose colour no alpha may touch
     contents = {f"scan/{part}": content for part, content in sog_files(splats).items()}
     contents |= {"scan.compressed.ply": compressed_ply_bytes(splats), "scan.sog": zipped(sog_files(splats))}
-    contents["scan.glb"] = glb_bytes(gltf_attributes(splats.moved([1, -1, -1], 0)))  # where Y is up
+    contents["scan.glb"] = glb_bytes(gltf_attributes(splats.scale_translate([1, -1, -1], 0)))  # where Y is up
     (tmp_path / "scan").mkdir()
     for file, content in contents.items():
         (tmp_path / file).write_bytes(content)
@@ -69,7 +69,7 @@ def test_flat_splats_render_and_stay_flat_through_edits_and_export(tmp_path, thi
         (tmp_path / "a.ply").write_bytes(ply_bytes(ply_columns(ball) | {"scale_2": np.log(np.full(400, thickness))}))
     (obj,) = gesso.import_splats(tmp_path / "a.ply", up="Z").objects
     camera = Camera(20, 10, 2.6)
-    expected = render(Gaussians.of(data.read(obj), "cpu"), camera, 32)[..., 3]
+    expected = render(Gaussians.from_numpy(data.read(obj), "cpu"), camera, 32)[..., 3]
     assert expected[8:24, 8:24].min() > 0.95
     assert (as_cycles_sees(camera, 32, 16)[..., 3] - expected).abs().mean() < 0.03
 
@@ -78,9 +78,11 @@ def test_flat_splats_render_and_stay_flat_through_edits_and_export(tmp_path, thi
     assert np.allclose(files.read(tmp_path / "b.ply")[0].scales[:, 2], thickness, atol=1e-12)
     for name in ("b.spz", "b.splat"):
         gesso.export_splats(obj, tmp_path / name)
-        assert render(Gaussians.of(files.read(tmp_path / name)[0], "cpu"), camera, 32)[8:24, 8:24, 3].min() > 0.95
+        assert (
+            render(Gaussians.from_numpy(files.read(tmp_path / name)[0], "cpu"), camera, 32)[8:24, 8:24, 3].min() > 0.95
+        )
     thin = data.read(gesso.thin_splats(obj, 200).objects[0])
-    assert render(Gaussians.of(thin, "cpu"), camera, 32)[8:24, 8:24, 3].min() > 0.9
+    assert render(Gaussians.from_numpy(thin, "cpu"), camera, 32)[8:24, 8:24, 3].min() > 0.9
 
 
 def test_an_edited_scale_of_a_flat_splat_is_exported(tmp_path):

@@ -1,4 +1,4 @@
-"""Generating and converting splats, on the stand-in sculptor and painter."""
+"""Generating and converting splats, on the stand-in shape generator and image model."""
 
 import bpy
 import numpy as np
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("encoders")
 def in_world(obj):
     """Means, and colours in bytes."""
     splats = objects.gathered(objects.among(obj), np.eye(4))
-    return splats.means, 255 * harmonics.base_colours(splats.harmonics[:, 0])
+    return splats.means, 255 * harmonics.base_colours(splats.sh_coeffs[:, 0])
 
 
 def assert_red_over_blue(points, colours, height, margin):

@@ -1,4 +1,4 @@
-"""Production layouts, painted in place, and fault C: the artist's asset stays as it was."""
+"""Production layouts, painted in place. The artist's asset stays as it was."""
 
 import bpy
 import numpy as np

@@ -16,7 +16,7 @@ def test_the_inside_of_a_closed_room_is_refused_before_any_painting(wall):
     inside.data.flip_normals()
     select_faces(room, lambda _: False)
     with pytest.raises(gesso.GessoError, match="cannot be seen from outside"):
-        paint([room, inside], "bug", faces="selected", refine=True)  # which prompt would break the painter
+        paint([room, inside], "bug", faces="selected", refine=True)  # which prompt would break the image model
 
 
 def test_a_part_that_no_view_reaches_is_named():

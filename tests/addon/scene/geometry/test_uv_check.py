@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gesso.scene.geometry.uv_check import Problem, find_problem, overlap_share, tile_numbers
+from gesso.scene.geometry.uv_check import UvProblem, find_problem, overlap_share, tile_numbers
 from tests.support import shapes
 
 
@@ -34,14 +34,14 @@ def test_overlap_is_the_share_that_two_squares_have_in_common(gap, tiles):
     ("uvs", "expected"),
     [
         (grid(), None),
-        (grid() * 0, Problem.COLLAPSED),
-        (grid() * 0.01, Problem.COLLAPSED),
-        (grid() * 3, Problem.TILING),
-        (grid() * 1e30, Problem.TILING),
-        (abs(grid(4, 4) * 2 - 1), Problem.STACKED),
-        (np.r_[grid() * 0.9, grid() * 0.9 + 0.07], Problem.OVERLAPPING),
-        (np.r_[grid(4, 4), grid(8, 8)], Problem.OVERLAPPING),
-        (grid() * np.nan, Problem.MISSING),
+        (grid() * 0, UvProblem.COLLAPSED),
+        (grid() * 0.01, UvProblem.COLLAPSED),
+        (grid() * 3, UvProblem.TILING),
+        (grid() * 1e30, UvProblem.TILING),
+        (abs(grid(4, 4) * 2 - 1), UvProblem.STACKED),
+        (np.r_[grid() * 0.9, grid() * 0.9 + 0.07], UvProblem.OVERLAPPING),
+        (np.r_[grid(4, 4), grid(8, 8)], UvProblem.OVERLAPPING),
+        (grid() * np.nan, UvProblem.MISSING),
     ],
 )
 def test_each_problem_is_named(uvs, expected):
@@ -53,7 +53,7 @@ def test_each_problem_is_named(uvs, expected):
 def test_copies_are_stacked_however_they_are_mirrored_split_or_moved(rows, columns, copies, mirrored, tiles):
     island = grid(rows, columns)
     copy = island * np.float32([-1, 1]) + np.float32([1, 0]) if mirrored else island  # whose quads split the other way
-    assert problem(np.concatenate([0.8 * island, *[0.8 * copy + tiles] * (copies - 1)])) == Problem.STACKED
+    assert problem(np.concatenate([0.8 * island, *[0.8 * copy + tiles] * (copies - 1)])) == UvProblem.STACKED
 
 
 @given(st.integers(0, 9), st.integers(0, 99), st.integers(1, 9))

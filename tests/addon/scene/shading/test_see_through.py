@@ -30,7 +30,7 @@ def clear_behind(add):
     return cut(add, seen, ink(add))
 
 
-def solidified(body, material):
+def remesh_watertight(body, material):
     body.data.materials.append(material)
     hull = body.modifiers.new("Outline", "SOLIDIFY")
     hull.thickness, hull.offset, hull.use_flip_normals, hull.material_offset = 0.1, 1, True, 1
@@ -47,8 +47,8 @@ def duplicated(body, material, flipped=True):
 
 
 HULLS = {
-    "by backfacing": lambda body: solidified(body, made(clear_behind, "Ink")),
-    "culled and coloured": lambda body: solidified(body, culled(materials.new_material("Ink"))),
+    "by backfacing": lambda body: remesh_watertight(body, made(clear_behind, "Ink")),
+    "culled and coloured": lambda body: remesh_watertight(body, culled(materials.new_material("Ink"))),
     "a shell": lambda body: duplicated(body, culled(made(ink, "Ink"))),
     "from a format that cannot cull": lambda body: duplicated(body, made(ink, "Ink")),
     "drawn from behind": lambda body: duplicated(

@@ -115,7 +115,7 @@ def test_painting_and_repainting_keep_the_glow_and_the_cut_out(leaf, tmp_path):
 def test_splats_take_the_colour_and_the_cut_out(leaf):
     splats = splat_data.read(gesso.splats(source=leaf, count=1000, iterations=0).objects[0])
     assert splats.means[:, 0].min() > -0.05
-    assert tuple(255 * np.median(0.5 + 0.2820948 * splats.harmonics[:, 0], axis=0)) == near(GREEN)
+    assert tuple(255 * np.median(0.5 + 0.2820948 * splats.sh_coeffs[:, 0], axis=0)) == near(GREEN)
 
 
 def test_exported_maps_have_the_colour_and_the_cut_out(leaf, tmp_path):

@@ -63,7 +63,7 @@ def test_a_ply_is_read_in_any_order_and_form(folder, degree, form, kind, windows
 
 @given(st.integers(0, 3), st.integers(0, 99), st.sampled_from([0.01, 1, 5000]))
 def test_each_format_keeps_what_it_can(folder, degree, seed, size):
-    splats = random_splats(30, degree, seed, size=min(0.5, 100 / size)).moved(size, 0)
+    splats = random_splats(30, degree, seed, size=min(0.5, 100 / size)).scale_translate(size, 0)
     assert_alike(read(folder, written(folder, splats, "a.ply"))[0], splats, 1e-6 * max(size, 1))
     for name, expected in (("a.spz", splats), ("a.splat", splats.of_degree(0))):
         found = read(folder, first := written(folder, splats, name), name)[0]
@@ -73,7 +73,7 @@ def test_each_format_keeps_what_it_can(folder, degree, seed, size):
 
 
 def test_a_format_says_what_it_drops(folder):
-    assert "beyond what an .spz holds" in files.write(SOME.moved(1e4, 0), folder / "a.spz")[0]
+    assert "beyond what an .spz holds" in files.write(SOME.scale_translate(1e4, 0), folder / "a.spz")[0]
     assert "no view-dependent colour" in files.write(SOME, folder / "a.splat")[0]
     assert not files.write(SOME.of_degree(0), folder / "a.splat")
 
@@ -84,7 +84,9 @@ def test_spz_version_4_equals_version_3(folder, degree):
     expected = read(folder, third, "a.spz")[0]
     assert_alike(read(folder, as_version_4(third), "a.spz")[0], expected)
     right_down_front = struct.pack("<II3sIII", 7, 3, b"any", 0xADBE0003, 4, 6)
-    assert_alike(read(folder, as_version_4(third, right_down_front), "a.spz")[0], expected.moved([1, -1, -1], 0))
+    assert_alike(
+        read(folder, as_version_4(third, right_down_front), "a.spz")[0], expected.scale_translate([1, -1, -1], 0)
+    )
 
 
 def test_spz_version_2_has_three_bytes_for_a_rotation(folder):
@@ -164,12 +166,12 @@ def test_any_damage_gives_sound_splats_or_a_clear_error(folder, name, changes, c
     except GessoError as error:
         assert re.match(rf"{name} (is|has|holds|lacks) |The file claims", error.cause)
     else:
-        assert splats.sound().all()
+        assert splats.finite_mask().all()
         assert np.allclose(np.linalg.norm(splats.rotations, axis=1), 1, atol=1e-3)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     before = written(tmp_path, SOME, "a.spz")
     with pytest.raises(GessoError, match="from the origin"):
-        files.write(SOME.moved(1, 1e8), tmp_path / "a.spz")
+        files.write(SOME.scale_translate(1, 1e8), tmp_path / "a.spz")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]

@@ -45,8 +45,8 @@ def with_meta(**changes):
 def test_a_compressed_ply_is_read_to_within_its_steps(folder, count, degree, ranges):
     splats = random_splats(count, degree)
     found = read(folder, "a.compressed.ply", compressed_ply_bytes(splats, ranges))[0]
-    assert np.abs(found.harmonics - splats.harmonics).max() <= 1 / 64 + 1e-6
-    assert_alike(replace(found, harmonics=splats.harmonics), splats, 2e-3)
+    assert np.abs(found.sh_coeffs - splats.sh_coeffs).max() <= 1 / 64 + 1e-6
+    assert_alike(replace(found, sh_coeffs=splats.sh_coeffs), splats, 2e-3)
     assert files.holds_splats(folder / "a.compressed.ply")
 
 
@@ -83,7 +83,7 @@ def test_gltf_nodes_move_turn_and_repeat_their_splats(folder):
         assert np.allclose(covariances(some.scales, some.rotations), expected, atol=1e-5)
     for direction in np.eye(3):
         turned = turn.apply(child[:3, :3] @ direction)
-        assert np.allclose(colours(found.harmonics[:5], turned), colours(splats.harmonics, direction), atol=1e-5)
+        assert np.allclose(colours(found.sh_coeffs[:5], turned), colours(splats.sh_coeffs, direction), atol=1e-5)
 
 
 def test_quantised_gltf_is_scaled_back_by_its_node(folder):
@@ -100,11 +100,11 @@ def test_quantised_gltf_is_scaled_back_by_its_node(folder):
 def test_linear_gltf_colours_become_srgb(folder):
     grey = np.zeros((20, 4, 3))
     grey[:, 0], grey[:, 2] = (0.2140 - 0.5) * 2 * np.pi**0.5, 0.02
-    content = glb_bytes(gltf_attributes(replace(SOME, harmonics=grey)), {"colorSpace": "lin_rec709_display"})
+    content = glb_bytes(gltf_attributes(replace(SOME, sh_coeffs=grey)), {"colorSpace": "lin_rec709_display"})
     found = read(folder, "a.glb", content)[0]
-    assert np.allclose(colours(found.harmonics, (1, 0, 0)), 0.5, atol=1e-3)
+    assert np.allclose(colours(found.sh_coeffs, (1, 0, 0)), 0.5, atol=1e-3)
     expected = 1.055 * colours(grey, (0, 0, 1)) ** (1 / 2.4) - 0.055
-    assert np.allclose(colours(found.harmonics, (0, 0, 1)), expected, atol=1e-3)
+    assert np.allclose(colours(found.sh_coeffs, (0, 0, 1)), expected, atol=1e-3)
 
 
 def test_a_far_gltf_node_keeps_its_splats_shape(folder):
@@ -166,7 +166,7 @@ def test_any_damage_gives_sound_splats_or_an_error_of_ours(folder, name, changes
     except GessoError as error:
         assert name in error.cause or error.cause.startswith("The file claims")
     else:
-        assert splats.sound().all()
+        assert splats.finite_mask().all()
 
 
 @pytest.mark.parametrize("name", ["a.sog", "a.glb", "a.gltf", "meta.json", "a.compressed.ply"])

@@ -7,15 +7,15 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 
-from gesso_backend.core.data import Shown
+from gesso_backend.core.data import InputImage
 from gesso_backend.core.progress import Reporter
 from gesso_backend.features.mesh import generate
-from gesso_backend.features.mesh.spec import MeshOptions, SculptRequest
+from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest
 from gesso_backend.geometry.fragments import pieces_of
-from gesso_backend.models.protocols import Sculpture
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.models.protocols import GeneratedShape
+from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_shape_generators, shapes
-from tests.support.generated_shapes import StandInSculptor, as_shape
+from tests.support.generated_shapes import StandInShapeGenerator, as_shape
 
 
 def balls(*places):
@@ -40,30 +40,30 @@ FLOATING, WORSE = balls((0, 0, 1), (0, 2, 0.6)), balls((0, 0, 1), (0, 2.5, 1), (
 )
 @pytest.mark.parametrize("size", [0.001, 1000])
 def test_a_shape_is_broken_if_much_of_it_hangs_in_the_air(shape, count, broken, size):
-    pieces = pieces_of(shape.moved(size, 5 * size))
+    pieces = pieces_of(shape.scale_translate(size, 5 * size))
     assert (pieces.count, pieces.broken) == (count, broken)
 
 
 @pytest.fixture
 def run(monkeypatch, home):
-    """The sculptor gives the shapes in turn. Returns the result, and the seeds that it was asked for."""
+    """The shape generator gives the shapes in turn. Returns the result, and the seeds that it was asked for."""
     for name in ("minilm", "dinov2-small"):
         random_shape_generators.pretend_installed(name)
     monkeypatch.setattr(generate, "cells_for", lambda _: 32)
 
-    def sculpted(samples, pictures=(), blockout=None, **options):
+    def shapes_made(samples, pictures=(), blockout=None, **options):
         waiting, seeds = list(samples), []
 
-        class Scripted(StandInSculptor):
+        class Scripted(StandInShapeGenerator):
             def sculpt(self, _, given, *__):
                 seeds.extend(given)
-                return [Sculpture(waiting.pop(0)) for _ in given]
+                return [GeneratedShape(waiting.pop(0)) for _ in given]
 
-        monkeypatch.setattr(Library, "sculptor", lambda *_: Scripted())
-        request = SculptRequest(MeshOptions("cup", model="starter", **options), [*pictures], None, blockout)
-        return generate.run(request, Library(torch.device("cpu")), Reporter()), seeds
+        monkeypatch.setattr(ModelCache, "shape_generator", lambda *_: Scripted())
+        request = ShapeRequest(MeshOptions("cup", model="starter", **options), [*pictures], None, blockout)
+        return generate.run(request, ModelCache(torch.device("cpu")), Reporter()), seeds
 
-    return sculpted
+    return shapes_made
 
 
 def counts(result):
@@ -93,6 +93,6 @@ def test_parts_that_stand_or_that_the_input_has_are_kept(run):
     draw.ellipse((10, 110, 90, 190), "red")
     draw.ellipse((25, 20, 75, 70), "red")
     picture.save(file := io.BytesIO(), "PNG")
-    for given in ({"pictures": [Shown("a", file.getvalue())]}, {"blockout": FLOATING.plain()}):
+    for given in ({"pictures": [InputImage("a", file.getvalue())]}, {"blockout": FLOATING.to_numpy()}):
         result, seeds = run([FLOATING], seed=0, **given)
         assert (counts(result), seeds, result.notes) == ([2], [0], [])

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from gesso_backend.core.data import Coat, Picture
+from gesso_backend.core.data import ImageData, SurfaceAttribute
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.splats.cloud import joined
@@ -16,7 +16,7 @@ from gesso_backend.core.splats.thinning import thinned
 from gesso_backend.features.mesh.tsdf_fusion import fuse
 from gesso_backend.features.splats import fitting
 from gesso_backend.features.splats.appearance import Appearance
-from gesso_backend.geometry.device_mesh import Surface
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
@@ -46,20 +46,23 @@ def test_any_transform_moves_means_and_covariances(seed, scales, signs):
     assert np.allclose(moved.means, splats.means @ linear.T + matrix[:3, 3], atol=1e-6)
     expected = linear @ covariances(splats.scales, splats.rotations) @ linear.T
     assert np.allclose(covariances(moved.scales, moved.rotations), expected, atol=1e-6)
-    assert moved.sound().all()
+    assert moved.finite_mask().all()
 
 
 @given(st.integers(0, 999), st.integers(0, 3), SIGNS, st.sampled_from([(2, 2, 2), (1, 1.15, 1)]))
 def test_colour_turns_with_the_object(seed, degree, signs, scales):
     splats, matrix = random_splats(5, degree, seed), affine(seed, np.multiply(scales, signs))
     direction = np.random.default_rng(seed).normal(size=3)
-    seen = colours(splats.transformed(matrix).harmonics, matrix[:3, :3] @ direction)
-    assert np.allclose(seen, colours(splats.harmonics, direction), atol=1e-5 if len({*scales}) == 1 else 0.12)
+    seen = colours(splats.transformed(matrix).sh_coeffs, matrix[:3, :3] @ direction)
+    assert np.allclose(seen, colours(splats.sh_coeffs, direction), atol=1e-5 if len({*scales}) == 1 else 0.12)
 
 
 def test_floaters_go_and_a_captures_sparse_background_stays():
-    ball, sky = ball_of_splats(60_000), ball_of_splats(4000).moved(50, 0)
-    clumps = [random_splats(40, seed=seed).moved(0.03, place) for seed, place in enumerate([(2, 0, 0), (0, -1.5, 1)])]
+    ball, sky = ball_of_splats(60_000), ball_of_splats(4000).scale_translate(50, 0)
+    clumps = [
+        random_splats(40, seed=seed).scale_translate(0.03, place)
+        for seed, place in enumerate([(2, 0, 0), (0, -1.5, 1)])
+    ]
     found = floaters(joined([ball, sky, *clumps]))
     assert (found[:-80].sum(), found[-80:].sum()) == (0, 80)
 
@@ -70,24 +73,26 @@ def test_edits_take_any_splats(count, budget, spread, size):
     splats = replace(splats, means=splats.means * spread, scales=splats.scales * size)
     assert not floaters(splats).all()
     fewer = thinned(splats, budget)
-    assert (len(fewer), fewer.degree, fewer.sound().all()) == (min(count, budget), 1, True)
+    assert (len(fewer), fewer.degree, fewer.finite_mask().all()) == (min(count, budget), 1, True)
 
 
 def test_merging_looks_better_than_dropping():
     ball = ball_of_splats(8000)
     dropped = ball[np.random.default_rng(0).permutation(8000)[:2000]]
     candidates = ball, thinned(ball, 2000), dropped, replace(dropped, scales=2 * dropped.scales)
-    whole, merged, *others = (render(Gaussians.of(each, "cpu"), CAMERA, 96) for each in candidates)
+    whole, merged, *others = (render(Gaussians.from_numpy(each, "cpu"), CAMERA, 96) for each in candidates)
     assert psnr(merged, whole) > 3 + max(psnr(other, whole) for other in others)
 
 
 def chequered(alpha=False):
     mesh = shapes.ball()
     squares = np.indices((4, 4)).sum(0).repeat(16, 0).repeat(16, 1)[..., None] % 2 * np.full(3, 255)
-    coat = Coat(np.ones_like(mesh.normals), mesh.positions[mesh.triangles][..., ::2] / 2.01 + 0.5, mesh.textures)
-    pictures = [Picture(squares.astype(np.uint8), srgb=True)]
+    coat = SurfaceAttribute(
+        np.ones_like(mesh.normals), mesh.positions[mesh.triangles][..., ::2] / 2.01 + 0.5, mesh.textures
+    )
+    pictures = [ImageData(squares.astype(np.uint8), srgb=True)]
     cut = replace(coat, corners=coat.corners[..., :1]) if alpha else None
-    return Appearance(Surface.from_mesh(mesh, torch.device("cpu")), pictures, coat, cut)
+    return Appearance(DeviceMesh.from_mesh(mesh, torch.device("cpu")), pictures, coat, cut)
 
 
 def test_fitting_improves_a_new_view_fills_the_budget_and_repeats():
@@ -106,8 +111,13 @@ def test_alpha_cuts_the_surface_out():
 
 
 def test_fusion_keeps_a_ball_and_a_sheet():
-    ball, sheet = ball_of_splats(1000).moved(0.5, (0, 0, 0.6)), ball_of_splats(1000).moved((1, 1, 0.001), 0)
-    shape = fuse(joined([ball, sheet]).moved(100, 7), torch.device("cpu"), Reporter(), []).moved(0.01, -0.07)
+    ball, sheet = (
+        ball_of_splats(1000).scale_translate(0.5, (0, 0, 0.6)),
+        ball_of_splats(1000).scale_translate((1, 1, 0.001), 0),
+    )
+    shape = fuse(joined([ball, sheet]).scale_translate(100, 7), torch.device("cpu"), Reporter(), []).scale_translate(
+        0.01, -0.07
+    )
     points = shape.positions.numpy()
     on_ball, on_sheet = np.abs(np.linalg.norm(points - (0, 0, 0.6), axis=1) - 0.5) < 0.05, np.abs(points[:, 2]) < 0.05
     assert is_closed(shape.triangles)

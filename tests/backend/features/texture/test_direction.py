@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
-from gesso_backend.core.data import Coat, Picture
+from gesso_backend.core.data import ImageData, SurfaceAttribute
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.images.reading import read_picture
 from gesso_backend.models.marigold import pipeline as marigold
-from gesso_backend.rendering.attributes import read_coat
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.rendering.attributes import sample_attribute
+from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.texturing.region import Region
 from tests.support import random_models, shapes
 from tests.support.painting import paint, texels
@@ -80,7 +80,7 @@ def test_a_damaged_picture_raises_only_our_error(kind, data):
 @pytest.mark.parametrize("family", ["sd15", "sdxl"])
 def test_a_reference_steers_the_job_and_a_damaged_one_stops_it_before_loading(home, small_views, family):
     random_models.install_small(family)
-    models, events = Library(), []
+    models, events = ModelCache(), []
     with pytest.raises(GessoError, match=r"IP-Adapter for .* is not installed"):
         paint(models, model=family, reference="art.png")
     random_models.install_small_adapter(family)
@@ -92,24 +92,26 @@ def test_a_reference_steers_the_job_and_a_damaged_one_stops_it_before_loading(ho
         paint(models, "", given={"reference": saved(Image.new("RGB", (30, 90), colour))}, reference="art.png", seed=1)
         for colour in ("red", "blue")
     )
-    assert first.sheets != second.sheets
+    assert first.tiles != second.tiles
     assert first.recipe["models"][-1]["repository"] == "h94/IP-Adapter"
 
 
 def test_pbr_runs_through_the_real_estimator(home, monkeypatch):
     random_models.install_small_marigold()
     monkeypatch.setattr(marigold, "SIZE", 64)
-    assert list(paint(Library(), pbr=True).sheets[0]) == ["colour", "roughness", "metallic"]
+    assert list(paint(ModelCache(), pbr=True).tiles[0]) == ["colour", "roughness", "metallic"]
 
 
 def flat_coat(mesh, *values):
     count = len(mesh.triangles)
-    return Coat(np.full((count, 3, len(values)), values, np.float32), mesh.uvs, np.full(count, -1, np.int32))
+    return SurfaceAttribute(
+        np.full((count, 3, len(values)), values, np.float32), mesh.uvs, np.full(count, -1, np.int32)
+    )
 
 
 @pytest.mark.parametrize("method", ["synced", "sequential", "interlaced"])
 def test_every_method_keeps_the_present_colour_at_a_low_strength_and_a_region_whole(method):
-    models, ball = Library(), shapes.ball()
+    models, ball = ModelCache(), shapes.ball()
     present, upper = flat_coat(ball, 0.05, 0.3, 0.05), flat_coat(ball, 1)
     red, green, _ = texels(paint(models, given={"present": present}, strength=0.25, steps=8, method=method, seed=1)).T
     assert (green > red).mean() > 0.95
@@ -131,7 +133,7 @@ def test_a_feather_runs_inwards_and_a_strip_reaches_full_weight(left, width):
     def values(points):
         return ((points.positions[:, 0] > left) & (points.positions[:, 0] < left + width)).float()
 
-    points = surface.points(*surface.scatter(5000))
+    points = surface.points(*surface.sample_by_area(5000))
     weights = Region(surface, values, surface.areas > 0).weights(points)
     assert not weights[values(points) == 0].any()
     assert (weights.max(), ((weights > 0) & (weights < 0.5)).any()) == (1, True)
@@ -140,7 +142,7 @@ def test_a_feather_runs_inwards_and_a_strip_reaches_full_weight(left, width):
 def test_a_coat_reads_its_picture_with_v_upwards_and_wraps():
     wall = shapes.wall()
     coat = replace(flat_coat(wall, 0.5), uvs=wall.uvs + np.float32([3, -2]), pictures=np.zeros(2, np.int32))
-    points = (surface := shapes.surface(wall)).points(*surface.scatter(500))
+    points = (surface := shapes.surface(wall)).points(*surface.sample_by_area(500))
     ramp = ((np.arange(64, dtype=np.float32) + 0.5) / 64)[:, None, None].repeat(8, 1)
-    values = read_coat(coat, [Picture(ramp, srgb=False)], points)[:, 0]
+    values = sample_attribute(coat, [ImageData(ramp, srgb=False)], points)[:, 0]
     assert torch.allclose(values, (points.positions[:, 2] + 1) / 4, atol=0.005)

@@ -6,7 +6,7 @@ from tests.support import random_shape_generators
 
 
 def test_it_runs_without_the_arena_that_would_double_its_memory(home, monkeypatch):
-    random_shape_generators.install_red_cutter()
+    random_shape_generators.install_red_remover()
     run, arenas = onnxruntime.InferenceSession.run, []
 
     def watched(session, *arguments):
@@ -14,5 +14,5 @@ def test_it_runs_without_the_arena_that_would_double_its_memory(home, monkeypatc
         return run(session, *arguments)
 
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", watched)
-    assert birefnet.cut_out(Image.new("RGB", (8, 8), "red")).getextrema() == (255, 255)
+    assert birefnet.remove_background(Image.new("RGB", (8, 8), "red")).getextrema() == (255, 255)
     assert arenas == [False]

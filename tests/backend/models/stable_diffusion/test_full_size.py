@@ -9,7 +9,7 @@ import torch
 
 from gesso_backend.core.registry import catalogue
 from gesso_backend.runtime import devices, memory
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_models
 from tests.support.painting import paint, texels
 
@@ -27,13 +27,13 @@ def loaded(request, tmp_path_factory):
         patch.setenv("GESSO_HOME", str(home := tmp_path_factory.mktemp("home")))
         patch.setattr(devices, "precision", lambda _: torch.float16)
         random_models.install_full_size(request.param)
-        yield catalogue.model(request.param), Library()
+        yield catalogue.model(request.param), ModelCache()
         shutil.rmtree(home)
 
 
 def measured(model, models, label, **options):
     """A default job but for its steps, which do not change the memory. Returns the result and the peak."""
-    models.painter(model)
+    models.denoiser(model)
     models.release_memory()
     torch.cuda.reset_peak_memory_stats()
     start = time.monotonic()
@@ -41,27 +41,31 @@ def measured(model, models, label, **options):
         models, candidates=128, **{"model": model.name, "seed": 1, "size": 2048, "views": 8, "steps": 2} | options
     )
     peak, reserved = torch.cuda.max_memory_allocated() / devices.GB, torch.cuda.max_memory_reserved() / devices.GB
-    weights, seconds = models.painter(model).placement.resident_gb, time.monotonic() - start
-    print(f"\n{model.name}, {label}: {peak=:.2f}, {reserved=:.2f}, {weights=:.2f}, {models.thrift=}, {seconds:.0f} s")
+    weights, seconds = models.denoiser(model).offloader.resident_gb, time.monotonic() - start
+    print(
+        f"\n{model.name}, {label}: {peak=:.2f}, {reserved=:.2f}, {weights=:.2f}, {models.oom_retries=}, {seconds:.0f} s"
+    )
     return result, peak
 
 
 @torch.inference_mode()
 def test_it_loads_with_no_missing_or_unused_tensor(loaded):
     model, models = loaded
-    painter = models.painter(model)  # which checks both
-    assert [each.num_parameters() for each in (painter.unet, painter.control, painter.vae)] == PARAMETERS[model.name]
-    assert (painter.channels, painter.stride) == (4, 8)
-    assert painter.placement.resident_gb == pytest.approx(model.memory.weights, abs=0.1)
-    assert painter.text._encoders[0][0]("a photo of a cat").input_ids == [49406, 320, 1125, 539, 320, 2368, 49407]
-    assert painter.text.encode(["a cat"])["a cat"].tokens.shape == (77, painter.unet.config.cross_attention_dim)
+    denoiser = models.denoiser(model)  # which checks both
+    assert [each.num_parameters() for each in (denoiser.unet, denoiser.controlnet, denoiser.vae)] == PARAMETERS[
+        model.name
+    ]
+    assert (denoiser.channels, denoiser.vae_scale_factor) == (4, 8)
+    assert denoiser.offloader.resident_gb == pytest.approx(model.memory.weights, abs=0.1)
+    assert denoiser.text._encoders[0][0]("a photo of a cat").input_ids == [49406, 320, 1125, 539, 320, 2368, 49407]
+    assert denoiser.text.encode(["a cat"])["a cat"].tokens.shape == (77, denoiser.unet.config.cross_attention_dim)
 
 
 @needs_cuda
 @pytest.mark.parametrize(("chunk", "tiled"), [(1, True), (1, False), (8, True)])
 def test_a_job_takes_no_more_than_the_manifest_states(loaded, monkeypatch, chunk, tiled):
     model, models = loaded
-    monkeypatch.setattr(memory, "plan", lambda *_: memory.Plan(math.inf, chunk, tiled))
+    monkeypatch.setattr(memory, "plan", lambda *_: memory.MemoryPlan(math.inf, chunk, tiled))
     _, peak = measured(model, models, f"{chunk=}, {tiled=}")
     assert peak < model.memory.resident + (chunk - 1) * model.memory.view + model.memory.whole_vae * (not tiled)
 

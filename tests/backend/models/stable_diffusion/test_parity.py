@@ -18,12 +18,12 @@ from gesso_backend.features.picture.spec import PictureRequest
 from gesso_backend.features.texture.spec import TextureOptions
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.models.marigold import pipeline as marigold
-from gesso_backend.models.stable_diffusion.loading import load_painter
+from gesso_backend.models.stable_diffusion.loading import load_denoiser
 from gesso_backend.models.stable_diffusion.lora import Lora
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
-from gesso_backend.runtime.model_cache import Library
-from gesso_backend.texturing.sampling.context import Brief, Underpainting
+from gesso_backend.runtime.model_cache import ModelCache
+from gesso_backend.texturing.sampling.context import InitTexture, SamplingContext
 from gesso_backend.texturing.sampling.methods import synced
 from tests.support import own_models, random_models, shapes
 from tests.support.oracle import colour_of
@@ -60,32 +60,34 @@ def stock_pipeline(name, variety=""):
 class Pair:
     """One view without sync, painted by us and by a stock pipeline."""
 
-    def __init__(self, model, guidance=6.0, negative="blurry", loras=(), under=None):
+    def __init__(self, model, guidance=6.0, negative="blurry", loras=(), init=None):
         self.view = View(shapes.surface(shapes.cup()), Camera(0, 30, 2.6), 64)
         self.settings = replace(model.settings, steps=20, guidance=guidance, negative_prompt=negative)
-        self.painter, self.under = load_painter(model, self.view.surface.device, torch.float32, loras), under
+        self.painter, self.under = load_denoiser(model, self.view.surface.device, torch.float32, loras), under
 
-    def brief(self):
+    def context(self):
         generator = torch.Generator().manual_seed(1)
-        return Brief(self.painter, self.settings, "mossy stone", "off", generator, Reporter(), under=self.under)
+        return SamplingContext(
+            self.painter, self.settings, "mossy stone", "off", generator, Reporter(), init=self.under
+        )
 
     def theirs(self, pipeline, **more):
         depth = self.view.depth_map().expand(1, 3, -1, -1)
         given = {"control_image": depth} if self.under else {"image": depth}
         return pipeline.to(depth.device)(
-            prompt=self.brief().prompt_for(self.view.camera),
+            prompt=self.context().prompt_for(self.view.camera),
             negative_prompt=self.settings.negative_prompt or None,
             generator=torch.Generator().manual_seed(1),
             num_inference_steps=20,
             guidance_scale=self.settings.guidance,
-            controlnet_conditioning_scale=self.settings.control,
+            controlnet_conditioning_scale=self.settings.controlnet_conditioning_scale,
             output_type="pt",
             **given | more,
         ).images[0]
 
     def assert_equal(self, theirs, unlike):
         """`unlike` is their picture without what is being tested."""
-        difference = (to_srgb(synced(self.brief(), [self.view])[0].image) - theirs).abs().max()
+        difference = (to_srgb(synced(self.context(), [self.view])[0].image) - theirs).abs().max()
         print(f"difference {difference:.1e}")
         assert difference < 1e-4
         assert (unlike - theirs).abs().max() > 1e-3
@@ -129,9 +131,9 @@ def test_lora(family, tmp_path):
 @pytest.mark.parametrize("strength", [0.35, 0.8])
 def test_strength(family, monkeypatch, strength):
     monkeypatch.setattr(DiagonalGaussianDistribution, "sample", lambda self, generator=None: self.mean)  # as ours does
-    under = Underpainting(lambda points: colour_of(points.positions), strength)
-    pair, pipeline = Pair(catalogue.model(family), under=under), stock_pipeline(family, "Img2Img")
-    image = under.ground([pair.view], 20).images
+    under = InitTexture(lambda points: colour_of(points.positions), strength)
+    pair, pipeline = Pair(catalogue.model(family), init=under), stock_pipeline(family, "Img2Img")
+    image = under.init_images([pair.view], 20).images
     pair.assert_equal(*(pair.theirs(pipeline, image=each, strength=strength) for each in (image, 1 - image)))
 
 
@@ -141,7 +143,7 @@ def test_reference_picture(family, guidance):
     (model,) = catalogue.candidates(TextureOptions("moss", family, reference="art.png"))
     picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8))
     pair, pipeline, adapter = Pair(model, guidance), stock_pipeline(family), model.parts["adapter"]
-    pair.painter.adapter.follow(picture, 0.6, pair.painter.device)
+    pair.painter.adapter.set_image(picture, 0.6, pair.painter.device)
     folder, name = adapter.files[0].split("/")
     pipeline.load_ip_adapter(str(adapter.own_folder), folder, name, image_encoder_folder="models/image_encoder")
     # Where torchvision is installed, the pipeline would resize with that, which rounds differently from Pillow.
@@ -174,7 +176,7 @@ def test_marigold(monkeypatch, size):
 @pytest.mark.parametrize("name", ["sd15", "sdxl"])
 def test_a_picture_without_depth_is_the_stock_pipelines(name, small_views):
     random_models.install_small(name)
-    settings, models = catalogue.model(name).settings, Library(torch.device("cpu"))
+    settings, models = catalogue.model(name).settings, ModelCache(torch.device("cpu"))
     ours = picture.run(PictureRequest(TextureOptions("a chest", name, seed=1)), models, Reporter())
     theirs = stock_pipeline(name)(
         prompt=f"a chest, {picture.STAGING}",

@@ -10,14 +10,14 @@ import torch
 from diffusers.loaders import StableDiffusionXLLoraLoaderMixin
 
 from gesso.client import library
-from gesso.client.task import Chore
+from gesso.client.task import Task
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry import catalogue
 from gesso_backend.models.stable_diffusion import networks
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
-from gesso_backend.models.stable_diffusion.loading import load_painter
+from gesso_backend.models.stable_diffusion.loading import load_denoiser
 from gesso_backend.models.stable_diffusion.lora import Lora
-from gesso_backend.runtime.model_cache import Library
+from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import own_models, random_models
 from tests.support.painting import paint, texels
 
@@ -25,7 +25,7 @@ CPU = torch.device("cpu")
 
 
 def add(path):
-    return Chore(library.add(path)).result()
+    return Task(library.add(path)).result()
 
 
 @pytest.fixture(params=["sd15", "sdxl"])
@@ -40,13 +40,13 @@ def test_a_comfyui_folder_paints_offline_what_the_download_paints(family, home, 
     own_models.save_checkpoint(family, comfy / "models/checkpoints/Mine v1.5.safetensors")
     own_models.save_controlnet(family, comfy / "models/controlnet/control_depth_fp16.safetensors")
     shutil.copytree(catalogue.model(family).paths()["base"] / "tokenizer", comfy / "comfy/sd1_tokenizer")
-    expected = paint(Library(CPU), model=family, seed=1)
+    expected = paint(ModelCache(CPU), model=family, seed=1)
     shutil.rmtree(home)
 
     assert add(comfy / "models").text == "Added 1 checkpoint, 1 depth ControlNet, 1 tokenizer."
-    result = paint(Library(CPU), seed=1)
+    result = paint(ModelCache(CPU), seed=1)
     assert result.recipe["options"]["model"] == "Mine v1.5"
-    assert result.sheets == expected.sheets
+    assert result.tiles == expected.tiles
     assert str(tmp_path) not in str(result.recipe)
 
 
@@ -55,7 +55,7 @@ def test_a_diffusers_folder_is_used_in_place(family, tmp_path):
     shutil.copytree(paths["base"], tmp_path / "mine")
     shutil.copytree(paths.get("vae", paths["base"] / "vae"), tmp_path / "mine/vae", dirs_exist_ok=True)
     add(tmp_path / "mine")
-    models = Library()
+    models = ModelCache()
     own, downloaded = (texels(paint(models, model=name, seed=1)) for name in ("mine", family))
     assert abs(own - downloaded).mean() < (0.001 if models.device == CPU else 5)  # a GPU gives its VAE bf16
 
@@ -63,21 +63,21 @@ def test_a_diffusers_folder_is_used_in_place(family, tmp_path):
 def test_a_single_file_tells_its_schedule_and_may_lack_no_tensor(family, tmp_path):
     path = own_models.save_checkpoint(family, tmp_path / "v.safetensors", v_pred=torch.zeros(0), ztsnr=torch.zeros(0))
     add(path)
-    painter = load_painter(catalogue.model("v"), CPU, torch.float32)
-    assert (painter.scheduler.config.prediction_type, painter.levels(10)[0].alpha) == ("v_prediction", 0)
+    denoiser = load_denoiser(catalogue.model("v"), CPU, torch.float32)
+    assert (denoiser.scheduler.config.prediction_type, denoiser.noise_schedule(10)[0].alpha) == ("v_prediction", 0)
 
     tensors = {key: tensor.clone() for key, tensor in own_models.load_file(path).items()}
-    del painter, tensors["model.diffusion_model.out.2.bias"]
+    del denoiser, tensors["model.diffusion_model.out.2.bias"]
     add(own_models.save(tensors, tmp_path / "cut.safetensors"))
     with pytest.raises(GessoError, match=r"cut\.safetensors lack conv_out\.bias"):
-        load_painter(catalogue.model("cut"), CPU, torch.float32)
+        load_denoiser(catalogue.model("cut"), CPU, torch.float32)
 
 
 def test_few_steps_are_trailing_as_a_lightning_or_turbo_checkpoint_needs(family, tmp_path):
     add(own_models.save_checkpoint(family, tmp_path / "mine.safetensors"))
     for name in ("mine", family):  # the second may have such a LoRA
-        painter = load_painter(catalogue.model(name), CPU, torch.float32)
-        timesteps = {steps: [level.timestep for level in painter.levels(steps)] for steps in (1, 4, 8, 10, 20)}
+        denoiser = load_denoiser(catalogue.model(name), CPU, torch.float32)
+        timesteps = {steps: [level.timestep for level in denoiser.noise_schedule(steps)] for steps in (1, 4, 8, 10, 20)}
         assert timesteps == {
             1: [999],
             4: [999, 749, 499, 249],
@@ -91,12 +91,12 @@ def test_few_steps_are_trailing_as_a_lightning_or_turbo_checkpoint_needs(family,
 def test_a_single_file_is_not_left_mapped_and_only_the_parts_tensors_are_read(family, tmp_path):
     ema = {"model_ema.diffusion_modelout2bias": torch.zeros(2**24)}  # as in a checkpoint that was not pruned
     add(path := own_models.save_checkpoint(family, tmp_path / "mine.safetensors", **ema))
-    load_painter(catalogue.model("mine"), CPU, torch.float16)  # which imports what is needed
+    load_denoiser(catalogue.model("mine"), CPU, torch.float16)  # which imports what is needed
     before = psutil.Process().io_counters().read_chars
-    painter = load_painter(catalogue.model("mine"), CPU, torch.float16)
+    denoiser = load_denoiser(catalogue.model("mine"), CPU, torch.float16)
     assert psutil.Process().io_counters().read_chars - before < 2**24
     assert str(path) not in {mapping.path for mapping in psutil.Process().memory_maps()}
-    assert painter.unet.dtype == torch.float16
+    assert denoiser.unet.dtype == torch.float16
 
 
 @pytest.mark.parametrize("family", ["sdxl"], indirect=True)
@@ -104,13 +104,13 @@ def test_playground_is_refused_as_a_folder_and_where_the_library_lists_it_alread
     add(path := own_models.save_checkpoint(family, tmp_path / "listed.safetensors"))
     own_models.save_checkpoint(family, path, edm_mean=torch.zeros(1, 4, 1, 1))
     with pytest.raises(GessoError, match=r"listed\.safetensors is Playground 2\.5"):
-        load_painter(catalogue.model("listed"), CPU, torch.float32)
+        load_denoiser(catalogue.model("listed"), CPU, torch.float32)
 
     shutil.copytree(catalogue.model(family).paths()["base"], folder := tmp_path / "mine")
     shutil.copytree(catalogue.model(family).paths()["vae"], folder / "vae")
     add(folder)
     (folder / "scheduler/scheduler_config.json").write_text('{"_class_name": "EDMDPMSolverMultistepScheduler"}')
-    for use in (lambda: add(folder), lambda: load_painter(catalogue.model("mine"), CPU, torch.float32)):
+    for use in (lambda: add(folder), lambda: load_denoiser(catalogue.model("mine"), CPU, torch.float32)):
         with pytest.raises(GessoError, match=r"mine is an EDM model, such as Playground 2\.5 or CosXL"):
             use()
 
@@ -120,8 +120,10 @@ def test_playground_is_refused_as_a_folder_and_where_the_library_lists_it_alread
 def test_loras_add_their_weighted_products_and_leave_the_files_alone(family, tmp_path, dtype):
     weights = {tmp_path / "a.safetensors": 0.5, tmp_path / "b.safetensors": -2.0}
     changes = {path: own_models.save_lora(family, path, seed) for seed, path in enumerate(weights)}
-    painter = load_painter(catalogue.model(family), CPU, dtype, [Lora(*pair) for pair in weights.items()])
-    loaded = dict(zip(["unet", "text_encoder", "text_encoder_2"], [painter.unet, *painter.text.networks], strict=False))
+    denoiser = load_denoiser(catalogue.model(family), CPU, dtype, [Lora(*pair) for pair in weights.items()])
+    loaded = dict(
+        zip(["unet", "text_encoder", "text_encoder_2"], [denoiser.unet, *denoiser.text.networks], strict=False)
+    )
     for part, network in loaded.items():
         state = {key.removeprefix("text_model."): tensor for key, tensor in network.state_dict().items()}
         for key, stored in own_models.weights(family, part).items():
@@ -136,7 +138,7 @@ def test_loras_add_their_weighted_products_and_leave_the_files_alone(family, tmp
 def test_no_layer_of_a_kohya_lora_is_lost(family, tmp_path, original_names):
     path = tmp_path / "all.safetensors"
     changes = own_models.save_lora(family, path, layers=own_models.ALL_LAYERS, original_names=original_names)
-    state = load_painter(catalogue.model(family), CPU, torch.float32, [Lora(path, 1)]).unet.state_dict()
+    state = load_denoiser(catalogue.model(family), CPU, torch.float32, [Lora(path, 1)]).unet.state_dict()
     layers = {key: stored for key, stored in own_models.weights(family, "unet").items() if stored.ndim > 1}
     assert [
         key for key in layers if not torch.allclose(state[key], layers[key] + changes["unet", key], atol=1e-5)
@@ -147,8 +149,8 @@ def test_no_layer_of_a_kohya_lora_is_lost(family, tmp_path, original_names):
 @torch.inference_mode()
 def test_nan_in_the_layer_that_sdxl_never_reads_refuses_no_lora(family, tmp_path):
     def embedding(checkpoint, lora):
-        painter = load_painter(catalogue.model(checkpoint), CPU, torch.float32, [Lora(lora, 1)])
-        return painter.text.encode(["moss"])["moss"].tokens
+        denoiser = load_denoiser(catalogue.model(checkpoint), CPU, torch.float32, [Lora(lora, 1)])
+        return denoiser.text.encode(["moss"])["moss"].tokens
 
     def with_nan(path, pattern):
         tensors = own_models.load_file(path)
@@ -173,19 +175,19 @@ def test_a_lora_from_diffusers_trainer_keeps_its_stated_alpha(family, tmp_path):
         unet_lora_layers={f"{layer}.lora_A.weight": down, f"{layer}.lora_B.weight": up},
         unet_lora_adapter_metadata={"r": 4, "lora_alpha": 1, "target_modules": [layer]},
     )
-    painter = load_painter(catalogue.model(family), CPU, torch.float32, [Lora(next(tmp_path.glob("ink/*")), 0.5)])
-    change = painter.unet.get_submodule(layer).weight - own_models.weights(family, "unet")[f"{layer}.weight"]
+    denoiser = load_denoiser(catalogue.model(family), CPU, torch.float32, [Lora(next(tmp_path.glob("ink/*")), 0.5)])
+    change = denoiser.unet.get_submodule(layer).weight - own_models.weights(family, "unet")[f"{layer}.weight"]
     assert torch.allclose(change, torch.tensor(0.5))
 
 
 def test_a_lora_is_recorded_and_does_not_stay_for_the_next_job(family, tmp_path):
     own_models.save_lora(family, tmp_path / "ink.safetensors")
     add(tmp_path / "ink.safetensors")
-    models = Library(CPU)
+    models = ModelCache(CPU)
     before, inked, after = (paint(models, seed=1, loras=loras) for loras in ((), "ink:0,8", ()))
-    assert before.sheets == after.sheets != inked.sheets
+    assert before.tiles == after.tiles != inked.tiles
     assert inked.recipe["models"][-1] == {"file": "ink.safetensors", "licence": None}
-    assert paint(models, **inked.recipe["options"]).sheets == inked.sheets
+    assert paint(models, **inked.recipe["options"]).tiles == inked.tiles
 
 
 def test_a_lora_of_the_wrong_family_is_refused_by_name(home, tmp_path):
@@ -194,19 +196,19 @@ def test_a_lora_of_the_wrong_family_is_refused_by_name(home, tmp_path):
     own_models.save_lora("sd15", tmp_path / "sdxl_ink.safetensors")
     add(tmp_path / "sdxl_ink.safetensors")
     with pytest.raises(GessoError, match=r'"sdxl_ink" is for SD1\.5, and does not fit Stable Diffusion XL'):
-        paint(Library(), model="sdxl", loras=["sdxl_ink"])
+        paint(ModelCache(), model="sdxl", loras=["sdxl_ink"])
 
 
 def test_lightning_is_sdxl_with_its_lora_and_trailing_steps(home, small_views):
     random_models.install_small("sdxl")
     source = catalogue.model("sdxl-fast").parts["lora"]
     changes = own_models.save_lora("sdxl", source.own_folder / source.files[0])
-    models = Library(CPU)
+    models = ModelCache(CPU)
     assert paint(models, model="sdxl-fast", steps=None).recipe["options"]["steps"] == 8
-    painter, (_, key) = models.painter(catalogue.model("sdxl-fast")), [*changes][-1]
-    assert [level.timestep for level in painter.levels(8)] == list(range(999, 0, -125))
+    denoiser, (_, key) = models.denoiser(catalogue.model("sdxl-fast")), [*changes][-1]
+    assert [level.timestep for level in denoiser.noise_schedule(8)] == list(range(999, 0, -125))
     expected = own_models.weights("sdxl", "unet")[key] + changes["unet", key]
-    assert torch.allclose(painter.unet.state_dict()[key], expected, atol=1e-5)
+    assert torch.allclose(denoiser.unet.state_dict()[key], expected, atol=1e-5)
 
 
 @pytest.mark.skipif(not random_models.CONFIGS.exists(), reason="needs the real configs, in ../shared")

@@ -14,7 +14,7 @@ CAMERA = Camera(35, 20, 2.2, (0.1, -0.2))
 
 
 def learnable(splats):
-    return Gaussians(*(tensor.requires_grad_() for tensor in vars(Gaussians.of(splats, "cpu")).values()))
+    return Gaussians(*(tensor.requires_grad_() for tensor in vars(Gaussians.from_numpy(splats, "cpu")).values()))
 
 
 def assert_equals_the_reference(splats, size=37):
@@ -54,7 +54,7 @@ def test_so_they_do_in_small_batches(monkeypatch):
 
 
 def test_nothing_in_view_is_an_empty_picture():
-    gaussians = learnable(random_splats(5).moved(1, 100))
+    gaussians = learnable(random_splats(5).scale_translate(1, 100))
     image = render(gaussians, Camera(0, 0), 8)
     image.sum().backward()
     assert not image.any()

@@ -7,12 +7,12 @@ import torch
 
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
-from gesso_backend.features.texture.resolved_options import Order
+from gesso_backend.features.texture.resolved_options import ResolvedOptions
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
-from gesso_backend.runtime.model_cache import Library
-from gesso_backend.texturing.sampling.context import Brief, direction_words
+from gesso_backend.runtime.model_cache import ModelCache
+from gesso_backend.texturing.sampling.context import SamplingContext, direction_words
 from gesso_backend.texturing.sampling.methods import METHODS
 from tests.support import random_models, shapes
 from tests.support.oracle import Oracle, flat
@@ -30,11 +30,13 @@ class Listener(Oracle):
 
 
 def negatives_by_direction(model, method, negative):
-    surface, painter = shapes.surface(shapes.ball()), Listener()
+    surface, denoiser = shapes.surface(shapes.ball()), Listener()
     views = [View(surface, Camera(*angles, 2.2), 32) for angles in ((0, 0), (180, 0), (90, 0), (0, 90))]
     settings = replace(catalogue.model(model).settings, steps=2, negative_prompt=negative)
-    METHODS[method](Brief(painter, settings, "moss", "auto", torch.Generator().manual_seed(0), Reporter()), views)
-    return painter.negatives
+    METHODS[method](
+        SamplingContext(denoiser, settings, "moss", "auto", torch.Generator().manual_seed(0), Reporter()), views
+    )
+    return denoiser.negatives
 
 
 @pytest.mark.parametrize(
@@ -62,17 +64,17 @@ def test_the_starter_which_knows_no_fronts_keeps_its_empty_negative_prompt():
 
 def test_a_negative_prompt_may_need_one_more_window_in_the_back_view_alone(home, small_views):
     random_models.install_small("sd15")
-    models = Library()
-    painter, negative = models.painter(catalogue.model("sd15")), "red " * 74
-    lengths = [len(painter.text.encode([text])[text].tokens) for text in (negative, f"{negative}, front view")]
+    models = ModelCache()
+    denoiser, negative = models.denoiser(catalogue.model("sd15")), "red " * 74
+    lengths = [len(denoiser.text.encode([text])[text].tokens) for text in (negative, f"{negative}, front view")]
     assert lengths == [77, 154]
     assert texels(paint(models, model="sd15", negative_prompt=negative, seed=1)).std() > 0
 
 
 def test_the_best_view_leads_the_blend_and_sd15_is_guided_as_syncmvd_advises(home):
-    painters = catalogue.painters()
-    assert {painter.settings.sync_power for painter in painters.values()} == {24}
-    assert painters["sd15"].settings.guidance >= 12
+    image_models = catalogue.image_models()
+    assert {denoiser.settings.sync_power for denoiser in image_models.values()} == {24}
+    assert image_models["sd15"].settings.guidance >= 12
 
 
 @pytest.mark.parametrize(
@@ -80,4 +82,4 @@ def test_the_best_view_leads_the_blend_and_sd15_is_guided_as_syncmvd_advises(hom
 )
 def test_a_draft_takes_fewer_steps_unless_they_are_as_few_as_a_distilled_models(model, asked, taken):
     request = TextureRequest(shapes.ball(), TextureOptions("moss", steps=asked, takes=1))
-    assert Order.of(request, catalogue.model(model)).settings.steps == taken
+    assert ResolvedOptions.of(request, catalogue.model(model)).settings.steps == taken

@@ -14,7 +14,7 @@ from gesso.scene import images
 from gesso.scene.history import object_takes
 from gesso.ui import job_status, model_choice, takes_panel, task_status, viewports
 from gesso.ui.library_box import GESSO_OT_get_model
-from gesso.ui.operators import Action, Guarded
+from gesso.ui.operators import GessoOperator, PolledOperator
 from gesso.ui.sidebar import Section, draw_option, labelled_column
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import GessoError
@@ -24,7 +24,7 @@ from gesso_backend.features.splats.spec import SplatOptions
 from gesso_backend.features.texture.spec import TextureOptions
 
 
-class Generating(Guarded):
+class Generating(PolledOperator):
     """From the panel's settings for this kind of object."""
 
     bl_label = "Generate"
@@ -38,7 +38,7 @@ class Generating(Guarded):
     @classmethod
     def require(cls, context: Context) -> None:
         settings = settings_for(context.scene, cls.kind)
-        api.check_sculpture(settings.options(**settings.keywords()))
+        api.check_generation(settings.options(**settings.keywords()))
 
     def act(self: Operator, context: Context) -> None:
         settings, takes = settings_for(context.scene, self.kind), context.scene.gesso_mesh.takes
@@ -55,10 +55,10 @@ def several() -> dict[str, Any]:
     return {"several": BoolProperty(options={"HIDDEN", "SKIP_SAVE"})}
 
 
-class GESSO_OT_draw_picture(Guarded, Operator):
+class GESSO_OT_draw_picture(PolledOperator, Operator):
     bl_idname = "gesso.draw_picture"
     bl_label = "Draw the Prompt"
-    bl_description = "Let the painter draw a picture to sculpt from. Click again for another"
+    bl_description = "Let the image model draw a picture to generate from. Click again for another"
 
     @classmethod
     def require(cls, context: Context) -> None:
@@ -75,7 +75,7 @@ def _take_picture(result: api.Result) -> None:
     result.images[0].use_fake_user = False  # so that those which are passed over are not saved
 
 
-class GESSO_OT_add_picture(Action, Operator):
+class GESSO_OT_add_picture(GessoOperator, Operator):
     bl_idname = "gesso.add_picture"
     bl_label = "Add Another Side"
     bl_description = "Add a further picture of the same object"
@@ -126,7 +126,7 @@ def _offer_encoder(layout: UILayout, settings: Any) -> bool:
     with suppress(GessoError):  # which the Generate button explains
         if encoder := sculptors.lacking_encoder(MeshOptions(**settings.keywords())):
             size = sum(source.megabytes for source in encoder.sources)
-            paragraph(layout, "The starter sculptor needs an encoder to read this.", "INFO")
+            paragraph(layout, "The starter shape generator needs an encoder to read this.", "INFO")
             task_status.draw_online_switch(layout)
             text = f"Download {encoder.label} ({size:.0f} MB)"
             layout.operator(GESSO_OT_get_model.bl_idname, text=text, icon="IMPORT").name = encoder.name

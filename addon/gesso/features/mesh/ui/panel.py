@@ -7,7 +7,7 @@ from gesso.features.mesh.ui.generation import AdvancedSection, Generating, Shape
 from gesso.jobs import scheduler
 from gesso.scene.history import object_takes
 from gesso.ui import backend_box
-from gesso.ui.operators import Action
+from gesso.ui.operators import GessoOperator
 from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
 
 
@@ -16,7 +16,7 @@ class GESSO_OT_generate_mesh(Generating, Operator):
     __annotations__ = several()
 
 
-class GESSO_OT_retexture(Action, Operator):
+class GESSO_OT_retexture(GessoOperator, Operator):
     bl_idname = "gesso.retexture"
     bl_label = "Retexture"
     bl_description = "Select this mesh and paint it anew, with the Paint panel's settings and prompt, or else its own"
@@ -29,7 +29,7 @@ class GESSO_OT_retexture(Action, Operator):
         context.view_layer.objects.active = obj
         if not settings.prompt.strip():
             settings.prompt = object_takes.takes_of([obj])[0].recipe["options"]["prompt"]
-        options = api.for_these(obj, settings.keywords())
+        options = api.filter_part_prompts(obj, settings.keywords())
         options["takes"] = None
         api.texture(obj, wait=False, **options)
 

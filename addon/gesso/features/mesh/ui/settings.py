@@ -11,10 +11,10 @@ from gesso.features.mesh import inputs as mesh_inputs
 from gesso.features.splats.api import BUDGET
 from gesso.ui.properties import OptionSettings, about, plain_properties
 from gesso_backend.core.splats.cloud import MAX_SPLATS
-from gesso_backend.features.mesh.spec import MeshOptions, SculptOptions
+from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions
 from gesso_backend.features.splats.spec import SplatOptions
 
-_SHARED = tuple(SculptOptions.definitions())
+_SHARED = tuple(GenerationOptions.definitions())
 
 
 def _mesh_names(_settings: object, context: Context, _typed: str) -> list[str]:

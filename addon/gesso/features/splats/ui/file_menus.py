@@ -11,7 +11,7 @@ from bpy.types import Context, Event, Menu, Operator
 from gesso import api
 from gesso.scene.splats import data, objects
 from gesso.ui import viewports
-from gesso.ui.operators import Browsing, Guarded
+from gesso.ui.operators import FileBrowserOperator, PolledOperator
 from gesso_backend.core.splats.files import AXES, FORMATS, READABLE
 
 _FORMATS = [
@@ -30,7 +30,7 @@ def _file_properties(suffixes: Iterable[str], automatic: str) -> dict[str, Any]:
     }
 
 
-class GESSO_OT_import_splats(Browsing, Operator):
+class GESSO_OT_import_splats(FileBrowserOperator, Operator):
     bl_idname = "gesso.import_splats"
     bl_label = "Import Splats"
     bl_description = "Add the Gaussian splats of a file"
@@ -43,7 +43,7 @@ class GESSO_OT_import_splats(Browsing, Operator):
         self.tell(f"Imported {data.count(result.objects[0]):,} splats.", result.notes)
 
 
-class GESSO_OT_export_splats(Browsing, Guarded, Operator):
+class GESSO_OT_export_splats(FileBrowserOperator, PolledOperator, Operator):
     bl_idname = "gesso.export_splats"
     bl_label = "Export Splats"
     bl_description = "Write the selected Gaussian splats as one file"

@@ -14,10 +14,10 @@ from gesso.jobs import scheduler
 from gesso.scene import targets
 from gesso.scene.splats import data, objects
 from gesso.ui import backend_box, job_status
-from gesso.ui.operators import Guarded
+from gesso.ui.operators import PolledOperator
 from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.features.mesh.spec import SculptOptions
+from gesso_backend.features.mesh.spec import GenerationOptions
 
 
 class GESSO_OT_generate_splats(Generating, Operator):
@@ -29,38 +29,38 @@ def _converting(context: Context, settings: Any) -> Any:
     """The options for the selection. The prompt and what goes with it are left out."""
     if not context.selected_objects:
         raise GessoError(Code.INPUT, "Nothing is selected.")
-    unused = {*SculptOptions.definitions(), "splats"} - {"seed"}
+    unused = {*GenerationOptions.definitions(), "splats"} - {"seed"}
     own = {name: value for name, value in settings.keywords().items() if name not in unused}
     return settings.options(source=[obj.name for obj in context.selected_objects], **own)
 
 
-class GESSO_OT_to_splats(Guarded, Operator):
+class GESSO_OT_to_splats(PolledOperator, Operator):
     bl_idname = "gesso.to_splats"
     bl_label = "Meshes to Splats"
     bl_description = "Add splats that look like the selected meshes"
 
     @classmethod
     def require(cls, context: Context) -> None:
-        api.check_sculpture(_converting(context, context.scene.gesso_splats))
+        api.check_generation(_converting(context, context.scene.gesso_splats))
 
     def act(self, context: Context) -> None:
         start(context, _converting(context, context.scene.gesso_splats))
 
 
-class GESSO_OT_to_mesh(Guarded, Operator):
+class GESSO_OT_to_mesh(PolledOperator, Operator):
     bl_idname = "gesso.to_mesh"
     bl_label = "Splats to Mesh"
     bl_description = "Add a closed, textured mesh of the selected splats, with the Mesh panel's output settings"
 
     @classmethod
     def require(cls, context: Context) -> None:
-        api.check_sculpture(_converting(context, context.scene.gesso_mesh))
+        api.check_generation(_converting(context, context.scene.gesso_mesh))
 
     def act(self, context: Context) -> None:
         start(context, _converting(context, context.scene.gesso_mesh))
 
 
-class _Editing(Guarded):
+class _Editing(PolledOperator):
     @classmethod
     def require(cls, context: Context) -> None:
         objects.among(context.selected_objects)

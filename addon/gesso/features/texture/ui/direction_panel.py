@@ -5,7 +5,7 @@ from bpy.types import Context, Operator, Panel, UILayout
 
 from gesso.features.texture import part_prompts
 from gesso.scene import targets
-from gesso.ui.operators import Action
+from gesso.ui.operators import GessoOperator
 from gesso.ui.sidebar import Section, draw_option, labelled_column
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry import catalogue
@@ -45,7 +45,7 @@ def _drop_button(row: UILayout, rows: str, index: int) -> None:
     button.rows, button.index = rows, index
 
 
-class GESSO_OT_add_part(Action, Operator):
+class GESSO_OT_add_part(GessoOperator, Operator):
     bl_idname = "gesso.add_part"
     bl_label = "Add Prompt for a Part"
     bl_description = "Give one material or object a prompt of its own"
@@ -58,10 +58,10 @@ class GESSO_OT_add_part(Action, Operator):
         parts.add().part = next((name for name in names if name not in taken), "")
 
 
-class GESSO_OT_add_lora(Action, Operator):
+class GESSO_OT_add_lora(GessoOperator, Operator):
     bl_idname = "gesso.add_lora"
     bl_label = "Add LoRA"
-    bl_description = "Steer the painter with a LoRA from the model library"
+    bl_description = "Steer the image model with a LoRA from the model library"
     bl_options = {"INTERNAL", "UNDO"}
 
     def act(self, context: Context) -> None:
@@ -70,7 +70,7 @@ class GESSO_OT_add_lora(Action, Operator):
         context.scene.gesso.loras.add()
 
 
-class GESSO_OT_drop_row(Action, Operator):
+class GESSO_OT_drop_row(GessoOperator, Operator):
     bl_idname = "gesso.drop_row"
     bl_label = "Remove"
     bl_description = "Paint without this"

@@ -9,7 +9,7 @@ from gesso import api, backend
 from gesso.features.texture.ui import words
 from gesso.jobs import scheduler
 from gesso.ui import backend_box, job_status, model_choice, viewports
-from gesso.ui.operators import Guarded
+from gesso.ui.operators import PolledOperator
 from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import Code, GessoError
@@ -17,10 +17,10 @@ from gesso_backend.features.texture.spec import TextureOptions
 
 
 def keywords(context: Context) -> dict[str, Any]:
-    return api.for_these(context.selected_objects, context.scene.gesso.keywords())
+    return api.filter_part_prompts(context.selected_objects, context.scene.gesso.keywords())
 
 
-class GESSO_OT_generate(Guarded, Operator):
+class GESSO_OT_generate(PolledOperator, Operator):
     bl_idname = "gesso.generate"
     bl_label = "Generate"
     bl_options = {"REGISTER"}
@@ -43,7 +43,7 @@ class GESSO_OT_generate(Guarded, Operator):
         options = keywords(context)
         options["takes"] = context.scene.gesso.takes if self.drafts else None
         job = api.texture(context.selected_objects, wait=False, **options)
-        scheduler.chores.pop(backend.SETUP, None)  # its "ready" has been seen
+        scheduler.tasks.pop(backend.SETUP, None)  # its "ready" has been seen
         if context.area:
             viewports.reveal_when_done(job, context.area)
 

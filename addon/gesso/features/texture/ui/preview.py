@@ -9,8 +9,8 @@ import gpu
 import numpy as np
 from mathutils import Matrix
 
-from gesso.features.texture.job import TextureWork
-from gesso.features.texture.snapshot import Snapshot
+from gesso.features.texture.job import TextureSteps
+from gesso.features.texture.snapshot import TextureSnapshot
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job
 from gesso.scene import targets
@@ -35,7 +35,7 @@ void main() {
 _LIFT = 0.002  # towards the viewer, as a share of the distance, to win the depth test against the mesh itself
 
 _handlers: list[object] = []
-_overlays: WeakKeyDictionary[Snapshot, "_Overlay"] = WeakKeyDictionary()
+_overlays: WeakKeyDictionary[TextureSnapshot, "_Overlay"] = WeakKeyDictionary()
 
 
 def register() -> None:
@@ -53,14 +53,14 @@ def _draw() -> None:
 
 
 def _draw_job(job: Job) -> None:
-    if job.preview and isinstance(job.work, TextureWork):
+    if job.preview and isinstance(job.work, TextureSteps):
         if job.work.snapshot not in _overlays:
             _overlays[job.work.snapshot] = _Overlay(job.work.snapshot)
         _overlays[job.work.snapshot].draw(job.preview)
 
 
 class _Overlay:
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: TextureSnapshot) -> None:
         self._batches = {uid: _batch(snapshot, uid) for uid in snapshot.surfaces if snapshot.sets_of[uid]}
         self._unplace = {uid: Matrix(matrix.tolist()).inverted_safe() for uid, matrix in snapshot.matrices.items()}
         self._preview: Preview | None = None
@@ -91,7 +91,7 @@ class _Overlay:
         gpu.state.depth_test_set("NONE")
 
 
-def _batch(snapshot: Snapshot, uid: int) -> Any:
+def _batch(snapshot: TextureSnapshot, uid: int) -> Any:
     surface = snapshot.surfaces[uid]
     uvs, textures = snapshot.painted_uvs(uid)
     painted = textures >= 0

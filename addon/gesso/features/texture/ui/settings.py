@@ -91,7 +91,7 @@ class GessoSettings(OptionSettings, PropertyGroup):
     def refill(self, keywords: Mapping[str, Any]) -> None:
         """From a recipe's options. What was the model's own default is left to the model again."""
         options = TextureOptions.from_keywords(**{"prompt": "-", **keywords})
-        model = catalogue.painters().get(options.model)
+        model = catalogue.image_models().get(options.model)
         self.set_plain_values(options, vars(model.settings) if model else {}, but=["faces"])
         self.region = "mask" if options.mask else "group" if options.group else "faces" if options.regional else "all"
         for rows, pairs, fields in (

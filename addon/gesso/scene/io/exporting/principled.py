@@ -82,7 +82,7 @@ def _convert(material: Material) -> None:
         tree.links.new(shader.outputs["BSDF"], output.inputs["Surface"])
 
 
-def _connect(material: Material, socket: NodeSocket, source: node_search.Source) -> None:
+def _connect(material: Material, socket: NodeSocket, source: node_search.SocketSource) -> None:
     tree, texture, is_colour = material.node_tree, source.texture, socket.type == "RGBA"
     assert texture
     if source.scale == (1, 1, 1) and source.component in (None, 3):

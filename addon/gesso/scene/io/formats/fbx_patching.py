@@ -43,7 +43,7 @@ def patch(source: Path, objects: Sequence[Object], target: Target) -> list[str]:
     """Returns notes."""
     notes = rebaking.move_all_onto_paint()
     rebaking.merge_alpha_into_paint(separate_maps_too=False)
-    patched = _Patch(tree := Tree(source), target)
+    patched = _FbxPatch(tree := Tree(source), target)
     patched.paint(by_origin(objects))
     patched.embed_pictures(source.parent)
     if target.name:
@@ -54,7 +54,7 @@ def patch(source: Path, objects: Sequence[Object], target: Target) -> list[str]:
     return notes + [_NOTES[key].format(listing(names)) for key, names in patched.remarks.items()]
 
 
-class _Patch:
+class _FbxPatch:
     def __init__(self, tree: Tree, target: Target) -> None:
         self._tree, self._target = tree, target
         self._models = defaultdict(list)  # of each geometry

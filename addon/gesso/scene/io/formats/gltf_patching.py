@@ -34,7 +34,7 @@ def patch(source: Path, objects: Sequence[Object], target: Target) -> list[str]:
     rebaking.merge_alpha_into_paint(separate_maps_too=True)
     document = Document.read(source)
     used = gltf_references.in_use(document)
-    notes = _Patch(document, source, by_origin(objects), bool(target.name)).apply()
+    notes = _GltfPatch(document, source, by_origin(objects), bool(target.name)).apply()
     if target.name:
         _rename(document, target.name)
     gltf_references.drop_unused(document, used)
@@ -43,7 +43,7 @@ def patch(source: Path, objects: Sequence[Object], target: Target) -> list[str]:
     return notes + gltf_writing.write(document, target)
 
 
-class _Patch:
+class _GltfPatch:
     def __init__(self, document: Document, source: Path, objects: dict[str, Object], renaming: bool) -> None:
         self._document, self._renaming = document, renaming
         self._geometry, self._textures = Geometry(document, source), Textures(document)

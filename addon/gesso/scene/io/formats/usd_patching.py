@@ -44,14 +44,14 @@ def patch(source: Path, objects: Sequence[Object], target: Target) -> list[str]:
     stage = Usd.Stage.Open(layer := usd.editable_copy(source))
     if is_package:
         source.unlink()
-    notes = _Patch(stage, resources.resolve(), bool(target.name)).apply(by_origin(objects))
+    notes = _UsdPatch(stage, resources.resolve(), bool(target.name)).apply(by_origin(objects))
     if target.name:
         _rename([stage.GetPrimAtPath(path) for path in by_origin(objects)], target.name)
     usd.write(layer, resources, target)
     return notes
 
 
-class _Patch:
+class _UsdPatch:
     def __init__(self, stage: Usd.Stage, resources: Path, renaming: bool) -> None:
         self._stage, self._resources, self._renaming = stage, resources, renaming
         self._other_shaders: list[str] = []
