@@ -19,10 +19,11 @@ from gesso_backend.core.registry import catalogue
 from gesso_backend.models.protocols import NoiseLevel
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion, ViewCondition
-from gesso_backend.models.stable_diffusion.networks import empty_network
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
 from gesso_backend.runtime.devices import GB
-from gesso_backend.runtime.memory import LayerOffloader, MemoryPlan, plan
+from gesso_backend.runtime.memory import MemoryPlan, plan
+from gesso_backend.runtime.networks import empty_network
+from gesso_backend.runtime.offload import LayerOffloader
 
 # As a GPU's fused attention does, this keeps no table of scores.
 _AS_IF_FUSED = mock.patch("torch.nn.functional.scaled_dot_product_attention", lambda query, *_, **__: query.clone())
@@ -59,18 +60,17 @@ class MemoryCounter:
 
     def __init__(self, name: str) -> None:
         self.model, meta = catalogue.model(name), torch.device("meta")
-        assert self.model.settings
         parts = {part: empty_network(part, config).half() for part, config in ARCHITECTURES[name].items()}
         text = PromptEncoder([(None, network) for part, network in parts.items() if "text" in part], meta)
         self.denoiser = StableDiffusion(
-            self.model, meta, text, parts["unet"], parts["depth"], parts["vae"], DDIMScheduler()
+            self.model, meta, text, parts["unet"], parts["controlnet"], parts["vae"], DDIMScheduler()
         )
         self._size = self.model.settings.view_size
 
     @_AS_IF_FUSED
     def step(self, views: int) -> None:
         """With guidance and shared attention."""
-        pooled = _empty(1280) if self.model.family == "sdxl" else None
+        pooled = _empty(1280) if self.model.family.name == "sdxl" else None
         prompt = Embedding(_empty(77, self.denoiser.unet.config.cross_attention_dim), pooled)
         conditions = [ViewCondition(_empty(self._size, self._size), prompt, prompt)] * views
         latents = _empty(views, 4, self._size // 8, self._size // 8)

@@ -58,10 +58,9 @@ def score(
     """Of eight views at the starter's own settings."""
     models = ModelCache(surface.device)
     starter = catalogue.model("starter")
-    assert starter.settings
     views = Planner(surface, starter.settings.view_size, visibility_cache=_SURVEYS).whole_views(8)
     context = SamplingContext(
-        models.denoiser(starter),
+        models.get(starter),
         starter.settings,
         prompt,
         sync,

@@ -14,7 +14,7 @@ from gesso_backend.core.messages import Request
 from gesso_backend.core.splats import harmonics
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions, ShapeRequest, SplatsToMeshRequest
-from gesso_backend.features.picture.spec import PictureRequest
+from gesso_backend.features.picture.spec import PictureOptions, PictureRequest
 from gesso_backend.features.splats.spec import SplatOptions, SplatRequest, TexturedMesh
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from tests.support import shapes
@@ -32,7 +32,7 @@ def every_kind(small: bool) -> dict[str, Request]:
         "texture, interlaced and fast": _texture(small, "sdxl", method="interlaced", quality="fast", steps=4),
         "texture, repaint": _repaint(_texture(small, "sdxl", steps=4)),
         "texture, PBR and occlusion": _texture(small, "sdxl", steps=2, pbr=True, normal_map=True, occlusion=True),
-        "picture": PictureRequest(TextureOptions("a chest", "sdxl", seed=1)),
+        "picture": PictureRequest(PictureOptions("a chest", "sdxl", seed=1)),
         "texture, reference and LoRA": replace(
             _texture(small, "sdxl", steps=2, reference="picture.png", loras=((LORA, 0.8),)), reference=picture
         ),

@@ -51,10 +51,10 @@ class _NetworklessCache(ModelCache):
         super().__init__()
         self._settings = catalogue.model(name).settings
 
-    def choose(self, options: TextureOptions) -> Model:
+    def best(self, allowed: Sequence[Model]) -> Model:
         return replace(catalogue.model("starter"), settings=self._settings)
 
-    def denoiser(self, *_: Any, **__: Any) -> Any:
+    def get(self, *_: Any, **__: Any) -> Any:
         return _Instant()
 
 

@@ -22,8 +22,9 @@ from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture import run as texture
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
-from gesso_backend.models.stable_diffusion.networks import load_network
+from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
 from gesso_backend.runtime.model_cache import ModelCache
+from gesso_backend.runtime.networks import load_network
 from tests.support.random_models import install_full_size
 
 _PROMPT = "mossy stone"
@@ -36,12 +37,11 @@ def measure() -> dict[str, Any]:
     options = TextureOptions(_PROMPT, "sdxl", seed=1, views=8, refine=False)
     if on_cpu:
         options, spec = replace(options, model="sd15", size=512, views=2, steps=12), manifest().models["sd15"]
-        assert spec.settings
         manifest().models["sd15"] = replace(spec, settings=replace(spec.settings, view_size=_CPU_VIEW))
     install_full_size(options.model)
 
     def job(**changes: Any) -> None:
-        models.visibility_cache.clear()  # as for a mesh that is new to it
+        models.memo.clear()  # as for a mesh that is new to it
         texture.run(TextureRequest(mesh, replace(options, **changes)), models, Reporter())
 
     stock = _Stock(catalogue.model(options.model), options, models)
@@ -58,22 +58,19 @@ def measure() -> dict[str, Any]:
 
 class _Stock:
     def __init__(self, model: Model, options: TextureOptions, models: ModelCache) -> None:
-        assert model.settings
         assert options.views
         paths, dtype, own = model.paths(), models.precision(model), model.settings
         # Only the loading is Gesso's, which knows the published files' names. The networks are diffusers' own.
-        parts = ["unet", "vae", "text_encoder", *["text_encoder_2"] * (model.family == "sdxl")]
-        networks = {
-            part: load_network(part, model.family, paths.get(part) or paths["base"] / part, dtype) for part in parts
-        }
-        networks["controlnet"] = load_network("depth", model.family, paths["depth"], dtype)
+        parts = [part for part in ARCHITECTURES[model.family.name] if part != "controlnet"]
+        networks = {part: load_network(part, paths.get(part) or paths["base"] / part, dtype) for part in parts}
+        networks["controlnet"] = load_network("controlnet", paths["controlnet"], dtype)
         networks["scheduler"] = DDIMScheduler.from_pretrained(paths["base"] / "scheduler")
         for name in (part.replace("text_encoder", "tokenizer") for part in parts[2:]):
             networks[name] = CLIPTokenizer.from_pretrained(paths["base"] / name)
-        kind = StableDiffusionXLControlNetPipeline if model.family == "sdxl" else StableDiffusionControlNetPipeline
+        kind = StableDiffusionXLControlNetPipeline if model.family.name == "sdxl" else StableDiffusionControlNetPipeline
         unused = (
             {}
-            if model.family == "sdxl"
+            if model.family.name == "sdxl"
             else {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
         )
         self._pipeline = kind(**networks, **unused).to(models.device)

@@ -14,6 +14,7 @@ from gesso_backend.core import paths, records
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry import catalogue, headers
 from gesso_backend.core.registry.manifest import Manifest, manifest
+from gesso_backend.core.registry.user_models import of_kind
 from gesso_backend.features.texture.spec import TextureOptions
 from tests.support import ROOT
 from tests.support.own_models import save
@@ -55,12 +56,12 @@ def test_the_family_is_read_from_the_tensors_not_the_name(command, tmp_path):
     (tmp_path / "models/old.ckpt").write_bytes(b"PK\x03\x04")
     for _ in range(2):  # adding again changes nothing
         code, said = command("models", "add", f'"{tmp_path / "models"}" ')
-        assert {name: file.family for name, file in catalogue.own("lora").items()} == {
+        assert {name: file.family for name, file in of_kind("lora").items()} == {
             "sdxl-2": "sd15",
             "ink": "sd15",
             "ink-2": "sdxl",
         }
-    assert (code, catalogue.model("sd15 final").family) == (0, "sdxl")
+    assert (code, catalogue.model("sd15 final").family.name) == (0, "sdxl")
     assert "Left out: old.ckpt is a pickle" in said
     assert "sd15 final needs a depth ControlNet" in said
 
@@ -90,7 +91,7 @@ def test_what_cannot_be_used_is_refused_by_name(command, tmp_path, content, caus
     elif isinstance(content, str):
         path.write_bytes(path.read_bytes()[:2000] if content == "half" else b"<!doctype html>Sign in")
     code, said = command("models", "add", path)
-    assert (code, catalogue.own("checkpoint")) == (1, {})
+    assert (code, of_kind("checkpoint")) == (1, {})
     assert re.search(rf"Mine\.safetensors {cause}", said)
 
 
@@ -100,10 +101,10 @@ def test_remove_only_forgets_and_a_moved_file_keeps_its_name(command, tmp_path):
     path.parent.rename(tmp_path / "b")
     assert "file is gone" in command("models", "list")[1]
     with pytest.raises(GessoError, match="is gone or incomplete"):
-        catalogue.candidates(TextureOptions("moss", loras="ink"))
+        TextureOptions("moss", loras="ink").candidates()
     assert 'as "ink"' in command("models", "add", tmp_path / "b")[1]
     assert command("models", "remove", "ink")[0] == 0
-    assert (catalogue.own("lora"), (tmp_path / "b/ink.safetensors").exists()) == ({}, True)
+    assert (of_kind("lora"), (tmp_path / "b/ink.safetensors").exists()) == ({}, True)
 
 
 def test_mistakes_are_named(command, tmp_path):

@@ -12,7 +12,6 @@ from gesso.client.task import Task
 from gesso_backend.core.data import InputImage
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.registry import sculptors
 from gesso_backend.features.mesh import generate
 from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest
 from gesso_backend.geometry.fragments import pieces_of
@@ -69,7 +68,7 @@ def test_a_picture_of_a_chair_becomes_a_chair(encoders):
 
 @torch.inference_mode()
 def test_prompts_their_blend_and_a_blockout_lead_the_shape(encoders):
-    model = sculptors.candidates(MeshOptions("any", model="starter"))[0]
+    model = MeshOptions("any", model="starter").candidates()[0]
     shape_generator = Trellis(model, torch.device("cpu"), torch.float32, Reporter())
     car, tree = (shape_generator.read_prompts([prompt]) for prompt in ("a car", "a tree"))
 

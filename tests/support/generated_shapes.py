@@ -9,7 +9,6 @@ from PIL import Image, ImageDraw
 from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.models.protocols import GeneratedShape
-from gesso_backend.models.trellis.sampler import FlowCondition
 from tests.support import shapes
 from tests.support.splats import ball_of_splats
 
@@ -48,29 +47,16 @@ SHAPES = {
 class StandInShapeGenerator:
     """The prompt's last word picks the shape, and a picture gives a ball. Odd seeds squash it."""
 
-    def tune(self, *_):
-        pass
-
-    def read_prompts(self, prompts):
-        self.shape = SHAPES[prompts[0].split()[-1]]()
-        self.shape = coloured(self.shape) if prompts[0].startswith("coloured") else self.shape
-        self.splats = None
-        if prompts[0].startswith("splatted"):
-            self.shape, self.splats = coloured(self.shape.centred()), ball_of_splats()
-        return FlowCondition([torch.ones(1, 1, 2)], torch.zeros(1, 1, 2))
-
-    def read_pictures(self, _):
-        self.shape, self.splats = as_shape(shapes.ball()), None
-        return FlowCondition([torch.ones(1, 1, 2)], torch.zeros(1, 1, 2))
-
-    def sculpt(self, _, seeds, blockout, splats_suffice):
-        scales = [torch.tensor([1, 1, 1 - seed % 2 / 2]) for seed in seeds]
-        shape = None if self.splats and splats_suffice else self.shape
+    def generate(self, inputs, seeds):
+        prompt = inputs.subject if isinstance(inputs.subject, str) else ""
+        shape, splats = SHAPES[prompt.split()[-1]]() if prompt else as_shape(shapes.ball()), None
+        if prompt.startswith("coloured"):
+            shape = coloured(shape)
+        if prompt.startswith("splatted"):
+            shape, splats = None if inputs.splats_suffice else coloured(shape.centred()), ball_of_splats()
         return [
-            GeneratedShape(
-                shape and shape.scale_translate(each, 0), self.splats and self.splats.scale_translate(each.numpy(), 0)
-            )
-            for each in scales
+            GeneratedShape(shape and shape.scale_translate(each, 0), splats and splats.scale_translate(each.numpy(), 0))
+            for each in (torch.tensor([1, 1, 1 - seed % 2 / 2]) for seed in seeds)
         ]
 
 

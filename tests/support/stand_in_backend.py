@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import torch
 
+from gesso_backend.core.registry.families import ModelTask
+from gesso_backend.features.texture.spec import TextureOptions
 from gesso_backend.runtime import model_cache
 from gesso_backend.texturing import view_planning
 from tests.support.generated_shapes import StandInShapeGenerator
@@ -27,7 +29,10 @@ PICTURES = {
 
 
 class StandIn(Oracle):
-    adapter = None
+    def draw(self, *_):
+        """A red disc on white."""
+        line = torch.linspace(-1, 1, 64)
+        return torch.tensor([0.8, 0.1, 0.1])[:, None, None].where(line**2 + line[:, None] ** 2 < 0.5, 1)
 
     def conditions(self, views, prompts, negative):
         self.word = prompts[0].split(",")[0]
@@ -57,19 +62,28 @@ class StandInEstimator:
 
 
 class StandInCache(model_cache.ModelCache):
-    def choose(self, options):
-        view_planning._CANDIDATES = CANDIDATES if options.prompt == "position" else 12  # the survey is most of a job
-        model = super().choose(options)
-        return replace(model, settings=replace(model.settings, steps=2, latent_sync_until=0, colour_syncs=0), words={})
+    def best(self, allowed):
+        model = super().best(allowed)
+        settings = model.settings and replace(model.settings, steps=2, latent_sync_until=0, colour_syncs=0)
+        return replace(model, settings=settings, words={}) if settings else model
 
-    def denoiser(self, *_):
-        return StandIn(None, spread=0)
+    def get(self, model, reporter=None):
+        stand_in = STAND_INS.get(model.family.tasks[0])
+        return stand_in() if stand_in else super().get(model, reporter)
 
-    def estimator(self, _):
-        return StandInEstimator()
 
-    def shape_generator(self, *_):
-        return StandInShapeGenerator()
+def few_cameras(options):
+    """Choosing among the usual number of cameras would be most of a job."""
+    view_planning._CANDIDATES = CANDIDATES if options.prompt == "position" else 12
+    return candidates(options)
+
+
+STAND_INS = {
+    ModelTask.VIEW_DENOISER: lambda: StandIn(None, spread=0),
+    ModelTask.IMAGE_ESTIMATOR: StandInEstimator,
+    ModelTask.SHAPE_GENERATOR: StandInShapeGenerator,
+}
+candidates, TextureOptions.candidates = TextureOptions.candidates, few_cameras
 
 
 model_cache.ModelCache = StandInCache

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 import transformers
 
-from gesso_backend.core.progress import Reporter
-from gesso_backend.core.registry import catalogue, sculptors
+from gesso_backend.core.registry import catalogue
+from gesso_backend.features.mesh import shape_generators
 from gesso_backend.images.foreground import Foreground
-from gesso_backend.models.trellis.pipeline import Trellis
+from gesso_backend.runtime.model_cache import ModelCache
 from tests.support.generated_shapes import two_tone_disc
 from training.optimiser import Budget
 from training.rng import Rng
@@ -32,7 +32,7 @@ def test_a_sculptor_trains_from_nothing_resumes_and_runs_in_the_product(tmp_path
     config = transformers.Dinov2Config(hidden_size=384, num_hidden_layers=1, num_attention_heads=6, mlp_ratio=1)
     transformers.Dinov2Model(config).save_pretrained(encoder.own_folder)
     (encoder.own_folder / "preprocessor_config.json").write_text("{}")
-    starter = catalogue.model(sculptors.STARTER)
+    starter = catalogue.model(shape_generators.STARTER)
     own = replace(starter.parts["base"], bundled=False)
 
     quick = ["--autoencoder-seconds", "1", "--seconds", "1", "--pictures", "2", "--batch", "2", "--device", "cpu"]
@@ -49,12 +49,10 @@ def test_a_sculptor_trains_from_nothing_resumes_and_runs_in_the_product(tmp_path
     assert (mean(resumed) < 0.9 * mean(first[:5]), stored.read_bytes() != before) == (True, True)
 
     trained = replace(starter, parts={"base": own, "pictures": encoder})
-    shape_generator = Trellis(trained, torch.device("cpu"), torch.float32, Reporter())
-    shape_generator.tune(steps=2, guidance=None)
+    shape_generator = ModelCache(torch.device("cpu")).get(trained)
+    shape_generator.samplings = [replace(shape_generator.samplings[0], steps=2)]
     with torch.inference_mode():
-        (logits,) = shape_generator.structures(
-            shape_generator.read_pictures([Foreground(two_tone_disc())]), [torch.Generator()]
-        )
+        (logits,) = shape_generator.structures(shape_generator.read([Foreground(two_tone_disc())]), [torch.Generator()])
     assert logits.shape == (48, 48, 48)
     # The bundled weights are what this recipe makes.
     for name in (name for name in own.files if name.endswith(".json")):

@@ -11,7 +11,8 @@ from gesso.batching.spreadsheets import RowInput, Selection
 from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Options
-from gesso_backend.core.registry import sculptors
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.splats.files import FORMATS
 
 _SUFFIXES = {"texture": MESH_FORMATS, "mesh": MESH_FORMATS, "splats": (*FORMATS, ".blend")}
@@ -83,9 +84,9 @@ def _for_kind(kind: type[Options], defaults: dict[str, Any], own: dict[str, Any]
     if "size" in own:
         found.pop("density", None)
     model, sculpting = str(found.get("model", "auto")), "painter" in kind.definitions()
-    if not sculpting and model in sculptors.sculptors():
+    if not sculpting and model in catalogue.able_to(ModelTask.SHAPE_GENERATOR):
         del found["model"]
-    elif sculpting and model not in (*sculptors.sculptors(), "auto", "starter"):
+    elif sculpting and model not in (*catalogue.able_to(ModelTask.SHAPE_GENERATOR), "auto", "starter"):
         found.setdefault("painter", found.pop("model"))
     return found
 

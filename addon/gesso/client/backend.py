@@ -24,7 +24,7 @@ from gesso_backend.core.messages import (
     Submit,
 )
 
-SILENCE_SECONDS = 300.0  # a running job reports between any two layers, so this is a hang
+SILENCE_SECONDS = 300.0  # a job that moves on reports every second, so this is a hang
 CANCEL_SECONDS = 10.0
 
 

@@ -14,7 +14,6 @@ from gesso_backend.core.disk import retry_if_locked, size_text
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Progress
 from gesso_backend.core.registry import catalogue, scanning, user_models
-from gesso_backend.core.registry.families import LABELS
 from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
@@ -159,6 +158,6 @@ def _model_entry(model: Model) -> LibraryEntry:
 
 
 def _file_entry(file: UserModel) -> LibraryEntry:
-    description = f"Your own {LABELS[file.family]} {_KINDS[file.kind]}"
+    description = f"Your own {file.family_label} {_KINDS[file.kind]}"
     status = "ready" if file.locate() else "file is gone"
     return LibraryEntry(file.name, file.name, description, status, file.megabytes, 0, None, None, (), file.path, True)

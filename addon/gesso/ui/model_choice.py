@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import bpy
 from bpy.props import StringProperty
@@ -11,7 +12,8 @@ from bpy.types import Context, Menu, Operator, UILayout
 from gesso.ui import prefs
 from gesso.ui.operators import GessoOperator
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.registry import catalogue, sculptors
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
 
@@ -27,9 +29,9 @@ class _Role:
 
 
 _ROLES = {
-    "painter": _Role("gesso", "model", catalogue.image_models),
-    "sculptor": _Role("gesso_mesh", "model", sculptors.sculptors),
-    "mesh_painter": _Role("gesso_mesh", "painter", catalogue.image_models),
+    "painter": _Role("gesso", "model", partial(catalogue.able_to, ModelTask.VIEW_DENOISER)),
+    "sculptor": _Role("gesso_mesh", "model", partial(catalogue.able_to, ModelTask.SHAPE_GENERATOR)),
+    "mesh_painter": _Role("gesso_mesh", "painter", partial(catalogue.able_to, ModelTask.VIEW_DENOISER)),
 }
 
 

@@ -16,6 +16,7 @@ from gesso_backend.core.data import ImageData, InputImage, Mesh, SurfaceAttribut
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh.spec import MeshOptions
+from gesso_backend.features.picture.spec import PictureOptions
 from gesso_backend.features.splats.spec import SplatOptions, TexturedMesh
 from gesso_backend.features.texture.spec import Pose, TextureOptions, TextureTile
 
@@ -34,7 +35,7 @@ _CLASSES = {
         *(messages.Submit, messages.Cancel, messages.JobEvent, *get_args(messages.Event)),
         *{*get_args(messages.Request | messages.Outcome)} - {NoneType, int},
         *(TextureOptions, Mesh, device.Device, Pose, ImageData, SurfaceAttribute, TextureTile),
-        *(MeshOptions, TriMesh, InputImage, SplatOptions, TexturedMesh, Splats),
+        *(PictureOptions, MeshOptions, TriMesh, InputImage, SplatOptions, TexturedMesh, Splats),
     )
 }
 

@@ -1,1 +1,1 @@
-"""Image models: finding a device, loading weights, and running the networks."""
+"""One folder for each family of models. Features know them only by the protocols."""

@@ -1,4 +1,4 @@
-"""What the texturing engine asks of an image model."""
+"""What features ask of a model, for each `ModelTask`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +6,12 @@ from enum import Enum, auto
 from typing import Any, Protocol
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
+from gesso_backend.images.foreground import Foreground
 from gesso_backend.rendering.view import View
 
 
@@ -17,7 +19,7 @@ from gesso_backend.rendering.view import View
 class NoiseLevel:
     """A noisy latent is `alpha * clean + sigma * noise`. Alpha is 0 at the start of some schedules: never divide."""
 
-    timestep: int
+    timestep: float
     alpha: float
     sigma: float
 
@@ -36,9 +38,8 @@ class CacheMode(Enum):
 
 
 class ViewDenoiser(Protocol):
-    """Images are (views, 3, size, size), sRGB in 0..1; latents are (views, channels, size / stride, size / stride).
-
-    Both are float32, whatever the model computes in.
+    """Images are (views, 3, size, size), sRGB in 0..1; latents are (views, channels, side, side), whose side is
+    the size over `vae_scale_factor`. Both are float32, whatever the model computes in.
     """
 
     channels: int
@@ -49,6 +50,9 @@ class ViewDenoiser(Protocol):
 
     def batch_size(self) -> int:
         """How many views `predict` can take at once."""
+
+    def set_reference_image(self, picture: Image.Image, weight: float) -> None:
+        """For a model that has the parts of its family's adapter."""
 
     def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> Sequence[Any]:
         """For each view, all that `predict` needs and that no step changes."""
@@ -78,6 +82,11 @@ class ViewDenoiser(Protocol):
         """A rough `decode` that costs next to nothing."""
 
 
+class TextToImage(Protocol):
+    def draw(self, prompt: str, negative: str, generator: torch.Generator) -> Tensor:
+        """(3, size, size), sRGB, by the model's own settings. It reports its own progress."""
+
+
 class ImageEstimator(Protocol):
     def estimate(self, image: Tensor, generator: torch.Generator) -> Tensor:
         """From sRGB, (3, size, size), to unlit sRGB, roughness and metallic, (5, size, size)."""
@@ -89,3 +98,24 @@ class GeneratedShape:
 
     shape: TorchTriMesh | None = None
     splats: Splats | None = None
+
+
+@dataclass(frozen=True)
+class ShapeInputs:
+    subject: str | list[Foreground]  # a prompt, or pictures of one object
+    blend: str | Foreground | None = None
+    blend_weight: float = 0.5
+    blockout: TorchTriMesh | None = None  # closed, and spanning -1..1
+    steps: int | None = None
+    guidance: float | None = None  # on the usual scale, where 1 is none
+    splats_suffice: bool = False
+
+
+class ShapeGenerator(Protocol):
+    def generate(self, inputs: ShapeInputs, seeds: Sequence[int]) -> list[GeneratedShape]:
+        """One for each seed. It reports its own progress."""
+
+
+class BackgroundRemover(Protocol):
+    def remove_background(self, picture: Image.Image) -> Image.Image:
+        """The object's alpha, at the picture's size."""

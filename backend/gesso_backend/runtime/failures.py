@@ -1,4 +1,4 @@
-"""Telling from a library's exception that the memory ran out, or that the GPU failed."""
+"""Explaining failures: the memory ran out, the GPU failed, or a model's files or outputs are unsound."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
+from torch import Tensor
 
 from gesso_backend.core.errors import Code, GessoError, summary
 
@@ -50,6 +51,13 @@ def reading(path: Path) -> Iterator[None]:
             raise
         cause = f"The model files at {path} are damaged or incomplete."
         raise GessoError(Code.MODEL, cause, "Download them again.") from error
+
+
+def finite(values: Tensor) -> Tensor:
+    if not values.isfinite().all():
+        remedy = "Check that its files are whole, or try another model or less guidance."
+        raise GessoError(Code.MODEL, "The model returned NaN instead of a result.", remedy)
+    return values
 
 
 def require_match(path: Path, missing: Iterable[str], unknown: Iterable[str]) -> None:

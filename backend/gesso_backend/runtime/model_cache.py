@@ -1,30 +1,29 @@
-"""The models of one backend process. The last image model used stays loaded, and the others while there is room."""
+"""The models of one backend process: loading them, placing them on the device, and evicting them."""
 
 import logging
-from collections.abc import Callable, Sequence
+import math
+import pkgutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
+from torch import nn
 
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.model import Fit, Model
-from gesso_backend.features.texture.spec import TextureOptions
-from gesso_backend.models.marigold.pipeline import Marigold
-from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
-from gesso_backend.models.stable_diffusion.loading import load_denoiser
-from gesso_backend.models.stable_diffusion.lora import Lora
-from gesso_backend.models.trellis.pipeline import Trellis
 from gesso_backend.runtime import attention, devices, failures, memory
-from gesso_backend.runtime.shelf import Shelf
+from gesso_backend.runtime.offload import LoadedModel
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _LARGE_GB = 1  # on disk. Smaller networks gain little time from bfloat16
+_SPARE_ON_DEVICE, _SPARE_IN_SYSTEM = 16, 8  # gigabytes that must stay free: enough for SDXL, and for Blender
+_STAYING = object()  # the key of the one model that stays loaded. The others are kept while there is memory to spare
 
 
 class ModelCache:
@@ -36,54 +35,48 @@ class ModelCache:
         self.description.remember()
         self.oom_retries = 0  # how often the running job has run out of memory
         self.last_peak_gb: float | None = None  # of the last job that has ended
-        self.visibility_cache: dict[bytes, torch.Tensor] = {}  # see `Planner`
-        self._loaded: StableDiffusion | None = None
-        self._loaded_from: object = None
-        self._shelf = Shelf(self.device)
-
-    def choose(self, options: TextureOptions) -> Model:
-        return self.best(catalogue.candidates(options))
+        self.memo: dict[Any, Any] = {}  # what features keep from one job for the next
+        self._loaded: dict[object, LoadedModel] = {}
+        self._origins: dict[object, tuple[Model, list[int]]] = {}
 
     def best(self, allowed: Sequence[Model]) -> Model:
         return next((model for model in allowed if model.fit(self.description) != Fit.NO), allowed[-1])
 
     def precision(self, model: Model) -> torch.dtype:
-        """Of an image model or the estimator."""
+        """The device's own, if the family runs in that."""
+        wanted = devices.precision(self.device)
         if self.device.type == "cpu":
             quicker = devices.has_bfloat16(self.device) and _gigabytes(model.paths()["base"]) > _LARGE_GB
             if quicker or model.fit(self.description) == Fit.NO:  # emulating it is slow, but swapping is slower
-                return torch.bfloat16
-        return devices.precision(self.device)
+                wanted = torch.bfloat16
+        return wanted if str(wanted).removeprefix("torch.") in model.family.precisions else torch.float32
 
     @torch.inference_mode()
-    def denoiser(self, model: Model, loras: Sequence[Lora] = (), reporter: Reporter | None = None) -> StableDiffusion:
-        """Loaded if need be, and arranged for the memory that is free now."""
-        check_cancelled = (reporter or Reporter()).check_cancelled
-        files = [*model.paths().values(), *(lora.path for lora in loras)]
+    def get(self, model: Model, reporter: Reporter | None = None) -> Any:
+        """Loaded if need be, and placed for the memory that is free now. It has the protocol of each of its tasks."""
+        key, reporter = _STAYING if model.family.stays_loaded else model.name, reporter or Reporter()
+        files = [*model.paths().values(), *(lora.require() for lora, _ in model.loras)]
         # With the times, since someone who trains a LoRA saves it under one name again and again.
-        origin = (model, list(loras), [(file, file.is_file() and file.stat().st_mtime_ns) for file in files])
-        if self._loaded is None or self._loaded_from != origin:
-            self._unload()
-            self._loaded = load_denoiser(model, self.device, self.precision(model), loras, check_cancelled)
-            self._loaded_from = origin
-        self._loaded.check_cancelled = check_cancelled
-        self._arrange(self._loaded)
-        return self._loaded
+        origin = model, [file.stat().st_mtime_ns for file in files if file.is_file()]
+        if key in self._loaded and self._origins[key] != origin:
+            self._evict([key])
+        self._make_room(model, key)
+        if key not in self._loaded:
+            self._loaded[key] = pkgutil.resolve_name(model.family.loader)(model, self, reporter)
+            self._origins[key] = origin
+        self._loaded[key].reporter = reporter
+        self._place(key)
+        return self._loaded[key]
 
-    @torch.inference_mode()
-    def estimator(self, reporter: Reporter) -> Marigold:
-        model = catalogue.model(catalogue.PBR_ESTIMATOR)
-        self._make_room(model)
-        estimator = self._shelf.get(model.paths()["base"], lambda: Marigold(model, self.device, self.precision(model)))
-        estimator.apply_memory_plan(
-            memory.plan(model, self.description, devices.memory_gb(self.device)[0], self.oom_retries),
-            reporter.check_cancelled,
-        )
-        return estimator
-
-    def shape_generator(self, model: Model, reporter: Reporter) -> Trellis:
-        self._make_room(model)
-        return Trellis(model, self.device, devices.precision(self.device), reporter, self._shelf)
+    @contextmanager
+    def network(self, path: Path, load: Callable[[Path], nn.Module]) -> Iterator[Any]:
+        """For a model that works in stages: one of its networks, on the device whole while this is open."""
+        if path not in self._loaded:
+            with failures.reading(path):
+                self._loaded[path] = _Network(load(path), self.device)
+        self._loaded[path].offloader.keep(math.inf)
+        yield cast(_Network, self._loaded[path]).network
+        self._trim()
 
     def retry_on_oom(self, work: Callable[[], T]) -> T:
         """Does the work, and does it again with more room and less at a time whenever the memory runs out."""
@@ -106,43 +99,61 @@ class ModelCache:
 
     def end_job(self) -> None:
         self.last_peak_gb = devices.take_peak_gb(self.device)
-        self.release_memory()
-
-    def release_memory(self) -> None:
-        self._shelf.tidy()
+        self._trim()
         devices.release_memory(self.device)
 
+    @property
+    def _others(self) -> list[object]:
+        return [key for key in self._loaded if key is not _STAYING]
+
+    @torch.inference_mode()
+    def _trim(self) -> None:
+        """For when none of the others is in use."""
+        system = torch.device("cpu")
+        if self._others and self.device != system and devices.memory_gb(self.device)[0] < _SPARE_ON_DEVICE:
+            for key in self._others:
+                self._loaded[key].offloader.keep(0)
+        if self._others and devices.memory_gb(system)[0] < _SPARE_IN_SYSTEM:
+            self._evict(self._others)
+
+    @torch.inference_mode()
     def _use_less_memory(self) -> None:
         self.oom_retries += 1
-        self._shelf.clear()
-        if self._loaded and self.description.offloads:
-            self.release_memory()
-            self._arrange(self._loaded, grow=False)
-        else:
-            self._unload()
+        self._evict(self._others if self.description.offloads else list(self._loaded))
+        if _STAYING in self._loaded:
+            self._place(_STAYING, grow=False)
 
-    def _unload(self) -> None:
-        self._loaded = None
-        self.release_memory()
+    def _evict(self, keys: list[object]) -> None:
+        for key in keys:
+            self._loaded.pop(key).offloader.free()
+        devices.release_memory(self.device)
 
-    def _make_room(self, model: Model) -> None:
-        """By offloading as much of the image model as need be. Where the memory is the system's, it is unloaded."""
-        if not self._loaded:
-            return
-        resident, (free, total) = self._loaded.offloader.resident_gb, devices.memory_gb(self.device)
-        # Weights that are mapped from their file count as free, but must be read again if they are pushed out.
-        lacking = model.memory.resident * self.description.bytes_per_weight / 2 - min(free, total - resident)
-        if lacking > 0 and self.description.offloads:
-            self._loaded.offloader.keep(max(resident - lacking, 0))
-        elif lacking > 0:
-            self._unload()
+    def _make_room(self, model: Model, key: object) -> None:
+        """By offloading the others as far as need be. Where the memory is the system's, they are evicted."""
+        for other in [each for each in (*self._others, _STAYING) if each != key and each in self._loaded]:
+            held = {each: loaded.offloader.resident_gb for each, loaded in self._loaded.items()}
+            own, (free, total) = held.pop(key, 0), devices.memory_gb(self.device)
+            # Weights that are mapped from their file count as free, but must be read again if they are pushed out.
+            room = min(free + own, total - sum(held.values()))
+            if (lacking := model.memory.resident * self.description.bytes_per_weight / 2 - room) <= 0:
+                return
+            if self.description.offloads:
+                self._loaded[other].offloader.keep(max(held[other] - lacking, 0))
+            else:
+                self._evict([other])
 
-    def _arrange(self, denoiser: StableDiffusion, grow: bool = True) -> None:
-        resident = denoiser.offloader.resident_gb
-        free = devices.memory_gb(self.device)[0] + resident
-        plan = memory.plan(denoiser.model, self.description, free, self.oom_retries, denoiser.idle_gb)
-        log.info("%s in %.1f GB: %s", denoiser.model.name, free, plan)
-        denoiser.apply_memory_plan(plan if grow else replace(plan, weights_gb=min(plan.weights_gb, resident)))
+    def _place(self, key: object, grow: bool = True) -> None:
+        loaded, model = self._loaded[key], self._origins[key][0]
+        free = devices.memory_gb(self.device)[0] + (resident := loaded.offloader.resident_gb)
+        plan = memory.plan(model, self.description, free, self.oom_retries, loaded.idle_gb)
+        log.info("%s in %.1f GB: %s", model.name, free, plan)
+        loaded.apply_memory_plan(plan if grow else replace(plan, weights_gb=min(plan.weights_gb, resident)))
+
+
+class _Network(LoadedModel):
+    def __init__(self, network: nn.Module, device: torch.device) -> None:
+        super().__init__([network], device)
+        self.network = network
 
 
 def _gigabytes(weights: Path) -> float:

@@ -72,9 +72,9 @@ class JobRunner:
 
     def _run_on_device(self, request: Request, reporter: Reporter) -> Outcome:
         _import_the_libraries()
-        from gesso_backend.runtime import failures
+        from gesso_backend.runtime import failures, heartbeat
 
-        with failures.explaining_failures():
+        with failures.explaining_failures(), heartbeat.watching(reporter):
             return self.models.run_job(lambda: self._dispatch(request, reporter))
 
     def _dispatch(self, request: Request, reporter: Reporter) -> Outcome:

@@ -74,7 +74,7 @@ def installed(tmp_path_factory):
 
 def starter(models):
     """The image model that `PAINT` uses."""
-    return models.denoiser(catalogue.model("starter"))
+    return models.get(catalogue.model("starter"))
 
 
 def run(request, runner=None):
@@ -194,7 +194,7 @@ def test_weights_make_way_for_a_chunk_of_views_and_return_for_one(monkeypatch):
 
 def test_weights_that_make_way_are_not_copied_back():
     with simulated() as gpu:
-        offloader = memory.LayerOffloader(
+        offloader = LayerOffloader(
             [torch.nn.Linear(100, 100, bias=False) for _ in range(4)], torch.device("cuda")
         )
         for layers in (3, 1, 3, 1):
@@ -211,7 +211,7 @@ def test_where_the_memory_is_shared_the_painter_leaves_to_make_room(monkeypatch,
     with simulated("mps"):
         models = ModelCache(torch.device(kind))
         denoiser = starter(models)
-        models.shape_generator(catalogue.model("trellis"), Reporter())
+        models.get(catalogue.model("trellis"), Reporter())
         assert (starter(models) is denoiser) == stays
 
 

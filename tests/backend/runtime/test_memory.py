@@ -16,7 +16,6 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.model import Fit
 from gesso_backend.features.texture import run as texture
-from gesso_backend.models.stable_diffusion import networks
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.runtime import devices, failures, memory, self_test
 from gesso_backend.runtime.model_cache import ModelCache
@@ -102,7 +101,7 @@ def test_cards_that_give_nan_in_half_precision_get_single(monkeypatch, name, dty
 
 @torch.inference_mode()
 def test_a_tiled_vae_shows_no_seam():
-    denoiser, ramp = ModelCache().denoiser(STARTER), torch.linspace(0.2, 0.8, 640)
+    denoiser, ramp = ModelCache().get(STARTER), torch.linspace(0.2, 0.8, 640)
     image = torch.stack([ramp.expand(640, -1), ramp[:, None].expand(-1, 640), ramp.flip(0).expand(640, -1)])[None]
     denoiser.apply_memory_plan(memory.MemoryPlan(math.inf, 1, tiled=True))
     tiled = denoiser.decode(denoiser.encode(image.to(denoiser.device))).cpu()
@@ -144,19 +143,9 @@ def test_a_system_without_memory_is_not_taken_for_a_damaged_file():
     with (
         pytest.raises(GessoError, match="system's memory ran out"),
         failures.explaining_failures(),
-        networks.reading("unet"),
+        failures.reading("unet"),
     ):
         raise OSError("The paging file is too small for this operation to complete. (os error 1455)")
-
-
-def test_cancel_takes_effect_inside_a_step():
-    models, seen = ModelCache(), []
-    unet = models.denoiser(STARTER).unet
-    unet.conv_in.register_forward_hook(lambda *_: seen.append("began"))
-    unet.conv_out.register_forward_hook(lambda *_: seen.append("ended"))
-    with pytest.raises(GessoError, match="cancelled"):
-        paint(models, reporter=Reporter(cancelled=lambda: bool(seen)))
-    assert seen == ["began"]
 
 
 def test_a_processor_that_cannot_hold_single_precision_uses_half(home, small_views, monkeypatch):
@@ -164,7 +153,7 @@ def test_a_processor_that_cannot_hold_single_precision_uses_half(home, small_vie
     monkeypatch.setenv("GESSO_MEMORY_GB", "15,5")
     models = ModelCache(torch.device("cpu"))
     assert texels(paint(models, model="sdxl")).std() > 1
-    assert models.denoiser(catalogue.model("sdxl")).unet.dtype == torch.bfloat16
+    assert models.get(catalogue.model("sdxl")).unet.dtype == torch.bfloat16
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,6 @@ from gesso.scene.io.files import referred_to, require_support
 from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Options
-from gesso_backend.core.registry import catalogue, sculptors
 from gesso_backend.features.texture.spec import TextureOptions
 
 # Other formats can refer to further files, so what Blender made of them counts too.
@@ -72,7 +71,7 @@ def _models(opened: Opened, local: bool) -> list[str]:
     """The image model first, since it takes longest to load."""
     options = opened.options
     if isinstance(options, TextureOptions):
-        painter = catalogue.candidates(options)[0].name if local else options.model
+        painter = options.candidates()[0].name if local else options.model
         return [painter, json.dumps(sorted(options.loras)), ""]
     if options.source:
         return []
@@ -80,9 +79,9 @@ def _models(opened: Opened, local: bool) -> list[str]:
         return [options.painter, "[]", options.model]
     mesh_api.check_models(options)
     return [
-        catalogue.candidates(TextureOptions("any", options.painter))[0].name,
+        TextureOptions("any", options.painter).candidates()[0].name,
         "[]",
-        sculptors.candidates(options)[0].name,
+        options.candidates()[0].name,
     ]
 
 

@@ -20,8 +20,8 @@ from gesso.scene.images import picture_files
 from gesso.scene.splats import objects, sources
 from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry import catalogue, sculptors
 from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions
+from gesso_backend.features.picture.spec import PictureOptions
 from gesso_backend.features.splats.spec import SplatOptions
 from gesso_backend.features.texture.spec import TextureOptions
 
@@ -119,7 +119,7 @@ def work_for(options: MeshOptions | SplatOptions) -> JobSteps:
 
 def picture(prompt: str, model: str = "auto", seed: int | None = None, *, wait: bool = True) -> Result | Job:
     """Have an image model draw an object on a plain background, as a packed image to look at and to give to `mesh`."""
-    check_picture(options := TextureOptions(prompt, model, seed=seed))
+    check_picture(options := PictureOptions(prompt, model, seed=seed))
     return run(PictureSteps(options), wait)
 
 
@@ -139,15 +139,16 @@ def check_inputs(options: GenerationOptions) -> None:
 
 
 def check_models(options: GenerationOptions) -> None:
-    sculptors.candidates(options)
-    painting = TextureOptions("any", options.painter)
-    (sculptors.text_to_image_models if options.via_picture and not options.image else catalogue.candidates)(painting)
+    options.candidates()
+    (PictureOptions if options.via_picture and not options.image else TextureOptions)(
+        "any", options.painter
+    ).candidates()
 
 
-def check_picture(options: TextureOptions) -> None:
+def check_picture(options: PictureOptions) -> None:
     modes.require_mode()
     interpreter()
-    sculptors.text_to_image_models(options)
+    options.candidates()
 
 
 def _by_name(options: dict[str, Any]) -> dict[str, Any]:

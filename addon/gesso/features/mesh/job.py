@@ -20,9 +20,8 @@ from gesso_backend.core.messages import Progress
 from gesso_backend.core.options import seed_or_random
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions, ShapeRequest, ShapeResult, SplatsToMeshRequest
-from gesso_backend.features.picture.spec import PictureRequest, PictureResult
+from gesso_backend.features.picture.spec import PictureOptions, PictureRequest, PictureResult
 from gesso_backend.features.splats.spec import SplatOptions, SplatRequest, SplatResult, TexturedMesh
-from gesso_backend.features.texture.spec import TextureOptions
 
 _DRAWN, _GENERATED = 0.15, 0.5  # shares of the progress bar
 
@@ -30,7 +29,7 @@ _DRAWN, _GENERATED = 0.15, 0.5  # shares of the progress bar
 class PictureSteps:
     kind = "picture"
 
-    def __init__(self, options: TextureOptions) -> None:
+    def __init__(self, options: PictureOptions) -> None:
         self._request = PictureRequest(options)
         self.result: PictureResult
 
@@ -70,7 +69,7 @@ class GenerationSteps:
                 self._request = replace(request, splats_suffice=self.kind == "splats")
         self._picture = None
         if options.via_picture and not options.image:
-            self._picture = PictureSteps(TextureOptions(options.prompt, options.painter, seed=options.seed))
+            self._picture = PictureSteps(PictureOptions(options.prompt, options.painter, seed=options.seed))
         self._meshes: list[object_takes.Made] = []
         self._splats: list[SplatResult] = []
         self._notes: list[str] = []

@@ -24,7 +24,6 @@ from gesso.scene.io.map_files import Exported
 from gesso.scene.io.outputs import Outputs
 from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry import catalogue
 from gesso_backend.features.texture.spec import TextureOptions
 
 _MODEL, _SIZE = UsualText(TextureOptions.model), UsualNumber(TextureOptions.size)
@@ -112,7 +111,7 @@ def check_texture(objects: Objects, options: TextureOptions) -> None:
     """Raises what can be told without reading the meshes, so a panel may call it."""
     check_inputs(objects, options)
     interpreter()
-    catalogue.candidates(options)
+    options.candidates()
 
 
 def check_inputs(objects: Objects, options: TextureOptions) -> None:

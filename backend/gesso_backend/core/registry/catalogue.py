@@ -1,42 +1,34 @@
 """All the models on offer, Gesso's and the user's own, and which of them a job may use."""
 
 import difflib
+import importlib
 from collections.abc import Collection
-from dataclasses import replace
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry.families import LABELS, FileKind
-from gesso_backend.core.registry.hub_repos import HubRepo
+from gesso_backend.core.registry.families import ModelTask, families
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
-from gesso_backend.core.registry.user_models import UserModel, user_models
-from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.core.registry.user_models import UserModel, of_kind
 
 AUTO = "auto"
-PBR_ESTIMATOR = "marigold"
 
 
 def models() -> dict[str, Model]:
-    """By name, the best image model first."""
+    """By name, the best first. The user's checkpoints follow the published models that they were made from."""
     offered = {}
     for name, spec in manifest().models.items():
         parts = {role: manifest().sources[key] for role, key in spec.sources.items()}
-        described = {key: value for key, value in vars(spec).items() if key != "sources"}
-        offered[name] = Model(name, parts=dict(parts), **described)
-    checkpoints = own("checkpoint")
-    companions = {family: _companions(offered[family]) for family in {file.family for file in checkpoints.values()}}
-    users = {
-        name: _checkpoint(file, offered[file.family], companions[file.family]) for name, file in checkpoints.items()
-    }
-    return {name: model for name, model in offered.items() if model.settings and not model.words} | users | offered
+        described = {key: value for key, value in vars(spec).items() if key not in ("sources", "family")}
+        offered[name] = Model(name, family=families()[spec.family], parts=dict(parts), **described)
+    published = {name: model for name, model in offered.items() if model.family.user_files}
+    users: dict[str, Model] = {}
+    for module in dict.fromkeys(model.family.user_files for model in published.values()):
+        users |= importlib.import_module(module).checkpoints(published)
+    return published | users | offered
 
 
-def image_models() -> dict[str, Model]:
-    return {name: model for name, model in models().items() if model.settings}
-
-
-def own(kind: FileKind) -> dict[str, UserModel]:
-    return {name: file for name, file in user_models().items() if file.kind == kind}
+def able_to(task: ModelTask) -> dict[str, Model]:
+    return {name: model for name, model in models().items() if task in model.family.tasks}
 
 
 def model(name: str) -> Model:
@@ -46,51 +38,30 @@ def model(name: str) -> Model:
 
 
 def lora(name: str) -> UserModel:
-    if name not in (known := own("lora")):
+    if name not in (known := of_kind("lora")):
         raise unknown("LoRA", name, known)
     return known[name]
 
 
-def candidates(options: TextureOptions) -> list[Model]:
-    """The installed image models that the options allow, the best first."""
-    known = image_models()
-    if options.model == AUTO:
-        allowed = [painter for painter in known.values() if painter.installed]
-    elif options.model in known:
-        known[options.model].paths()
-        allowed = [known[options.model]]
-    else:
-        raise unknown("painter", options.model, [AUTO, *known])
-    for file in (lora(name) for name, _ in options.loras):
-        file.require()
-        if not (matching := [painter for painter in allowed if painter.family == file.family]):
-            cause = f'The LoRA "{file.name}" is for {LABELS[file.family]}, and does not fit {allowed[0].label}.'
-            raise GessoError(Code.MODEL, cause, "Choose a model and LoRAs of one family.")
-        allowed = matching
-    if options.pbr:
-        model(PBR_ESTIMATOR).paths()
-    return _with_adapters(allowed) if options.reference else allowed
+def candidates(task: ModelTask, name: str) -> list[Model]:
+    """The installed models for the task that the name allows, the best first."""
+    known = able_to(task)
+    if name == AUTO:
+        return [model for model in known.values() if model.installed]
+    if name not in known:
+        raise unknown(task.value, name, [AUTO, *known])
+    known[name].paths()
+    return [known[name]]
 
 
-def _with_adapters(image_models: list[Model]) -> list[Model]:
-    """Each as it is with the parts that read a reference picture."""
+def with_adapters(allowed: list[Model]) -> list[Model]:
+    """Those that can follow a reference picture, each with the parts that read one."""
     known = models()
-    pairs = [(painter, known[name]) for painter in image_models if (name := f"reference-{painter.family}") in known]
-    if not pairs:
-        raise GessoError(
-            Code.MODEL, f"{image_models[0].label} cannot follow a reference picture.", "Use SD1.5 or SDXL."
-        )
+    if not (pairs := [(each, known[each.family.adapter]) for each in allowed if each.family.adapter]):
+        raise GessoError(Code.MODEL, f"{allowed[0].label} cannot follow a reference picture.", "Use SD1.5 or SDXL.")
     if not any(adapter.installed for _, adapter in pairs):
         pairs[0][1].paths()
-    return [
-        replace(
-            painter,
-            parts=painter.parts | adapter.parts,
-            memory=replace(painter.memory, weights=painter.memory.weights + adapter.memory.weights),
-        )
-        for painter, adapter in pairs
-        if adapter.installed
-    ]
+    return [each.with_parts_of(adapter) for each, adapter in pairs if adapter.installed]
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> GessoError:
@@ -100,28 +71,3 @@ def unknown(what: str, name: str, known: Collection[str]) -> GessoError:
         remedy = f"Choose {', '.join(known)}, or add" if 0 < len(known) < 10 else "Add"
         remedy += " your own in Gesso's preferences, or with `gesso models add`."
     return GessoError(Code.MODEL, f'There is no {what} named "{name}".', remedy)
-
-
-def _checkpoint(file: UserModel, family: Model, companions: dict[str, HubRepo | UserModel]) -> Model:
-    parts = {"base": file, **companions}
-    if not file.path.lower().endswith(".safetensors"):  # a diffusers folder has its own
-        del parts["tokenizer"]
-    description = f"Your own {LABELS[file.family]} checkpoint"
-    return replace(family, name=file.name, label=file.name, description=description, parts=parts)
-
-
-def _companions(family: Model) -> dict[str, HubRepo | UserModel]:
-    """What a checkpoint lacks: any copy that is here already, or else Gesso's own, to be downloaded."""
-    bases = [manifest().sources[key] for key in (family.family, "sd15", "sdxl")]  # which share one vocabulary
-    tokenizers = [
-        replace(base, megabytes=1.6, files=[name for name in base.files if name.startswith("tokenizer/")])
-        for base in bases
-    ]
-    choices: dict[str, list[HubRepo | UserModel]] = {
-        "controlnet": [
-            family.parts["controlnet"],
-            *(file for file in own("depth").values() if file.family == family.family),
-        ],
-        "tokenizer": [*tokenizers, *own("tokenizer").values()],
-    }
-    return {role: next((part for part in parts if part.locate()), parts[0]) for role, parts in choices.items()}

@@ -2,26 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 from gesso_backend.core import paths, records
+from gesso_backend.core.registry.families import families
 from gesso_backend.core.registry.hub_repos import HubRepo
-
-
-@dataclass(frozen=True)
-class DenoiserSettings:
-    view_size: int  # pixels
-    steps: int
-    guidance: float
-    controlnet_conditioning_scale: float  # the depth ControlNet's strength
-    sync_power: float  # views are weighted by cos to this power; the higher, the more the best one leads
-    latent_sync_until: float  # a share of the steps
-    colour_syncs: int  # how many syncs in colour follow those
-    grey_background_until: float  # a share of the steps; it costs contrast, so 0 suits a model that paints no scenery
-    prompt_suffix: str = ""
-    negative_prompt: str = ""
-    negative_front_view: bool = False  # side and back views are steered away from "front view", against second faces
-    trailing: bool = False  # the timesteps start at the very last, as a few-step model was trained
 
 
 @dataclass(frozen=True)
@@ -42,13 +27,19 @@ class Memory:
 class ModelSpec:
     label: str
     description: str
-    family: str
     memory: Memory
     sources: dict[str, str]  # role: a key of the manifest's sources
-    settings: DenoiserSettings | None = None  # for an image model
+    family: str = ""
+    settings: Any = None  # of the family's own class
     words: dict[str, list[str]] = field(default_factory=dict)  # kind: groups of synonyms; empty if it knows any word
     # A shape generator reads "pictures" and "prompts" with the source in that role, or else with the model named here.
     encoders: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.family not in families():
+            raise ValueError(f"{self.family!r:.40} is no family of models")
+        if (kind := families()[self.family].settings) and not isinstance(self.settings, kind):
+            object.__setattr__(self, "settings", records.build(kind, self.settings, "settings"))
 
 
 @dataclass(frozen=True)

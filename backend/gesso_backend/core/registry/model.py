@@ -1,15 +1,16 @@
 """A model as a job and the library see it: its parts, whether they are here, and whether it fits a device."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from gesso_backend.core.device import Device
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.registry.families import Family
 from gesso_backend.core.registry.hub_repos import HubRepo
-from gesso_backend.core.registry.manifest import DenoiserSettings, Memory
+from gesso_backend.core.registry.manifest import Memory
 from gesso_backend.core.registry.user_models import UserModel
 
 
@@ -24,14 +25,13 @@ class Model:
     name: str
     label: str
     description: str
-    family: str
+    family: Family
     memory: Memory
-    parts: dict[
-        str, HubRepo | UserModel
-    ]  # by role. An image model has "base" and "depth", and may have "vae", "lora"...
-    settings: DenoiserSettings | None = None  # for an image model
+    parts: dict[str, HubRepo | UserModel]  # by role. Its family says which it needs
+    settings: Any = None
     words: dict[str, list[str]] = field(default_factory=dict)
     encoders: dict[str, str] = field(default_factory=dict)  # see `ModelSpec`
+    loras: tuple[tuple[UserModel, float], ...] = ()  # that a job adds, with their weights
 
     @property
     def sources(self) -> list[HubRepo]:
@@ -56,14 +56,18 @@ class Model:
                 raise GessoError(Code.MODEL, cause, "Download it in Gesso's preferences, or with `gesso models get`.")
         return found
 
+    def with_parts_of(self, other: "Model") -> "Model":
+        memory = replace(self.memory, weights=self.memory.weights + other.memory.weights)
+        return replace(self, parts=self.parts | other.parts, memory=memory)
+
     def credits(self) -> list[dict[str, Any]]:
-        return [part.credit() for part in self.parts.values()]
+        return [part.credit() for part in (*self.parts.values(), *(lora for lora, _ in self.loras))]
 
     def fit(self, device: Device) -> Fit:
         """By the device's total memory, not the free, so that "auto" means the same from one job to the next."""
         if self.memory.resident * device.bytes_per_weight / 2 <= device.memory_gb:
             return Fit.YES
-        if not device.offloads or self.family == "trellis":  # each of whose networks is on the device whole
+        if not (device.offloads and self.family.offloads_layers):
             return Fit.NO
         return Fit.OFFLOADED if self.memory.working * device.bytes_per_weight / 2 <= device.memory_gb else Fit.NO
 

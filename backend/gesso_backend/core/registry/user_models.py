@@ -9,8 +9,10 @@ from typing import Any, Literal
 
 from gesso_backend.core import paths, records
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry.families import Family, FileKind
+from gesso_backend.core.registry.families import families
 from gesso_backend.core.registry.headers import is_whole
+
+FileKind = Literal["checkpoint", "lora", "depth", "tokenizer"]
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,16 @@ class UserModel:
     name: str
     path: str  # a file, or a folder in diffusers' layout
     kind: FileKind
-    family: Family
+    family: str
     megabytes: float
+
+    def __post_init__(self) -> None:
+        if self.family not in families():
+            raise ValueError(f"{self.family!r:.40} is no family of models")
+
+    @property
+    def family_label(self) -> str:
+        return families()[self.family].label
 
     def locate(self) -> Path | None:
         path = Path(self.path)
@@ -80,3 +90,7 @@ def _index_path() -> Path:
 @lru_cache(maxsize=1)
 def _read(path: Path, _modified: int, _size: int) -> dict[str, UserModel]:
     return {file.name: file for file in records.read(_Index, path).files}
+
+
+def of_kind(kind: FileKind) -> dict[str, UserModel]:
+    return {name: file for name, file in user_models().items() if file.kind == kind}

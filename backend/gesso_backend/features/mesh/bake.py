@@ -84,13 +84,13 @@ def _painting(
 ) -> TextureRequest | None:
     """What is left for the image model, given the picture's colours with their shares. It adds to the notes."""
     asked = TextureOptions(options.prompt.strip() or "an object", options.painter, options.size, options.seed)
-    painter = models.choose(asked)
+    model = models.best(asked.candidates())
     if shown is None:
-        if not (options.prompt.strip() and painter.understands(options.prompt)):
+        if not (options.prompt.strip() and model.understands(options.prompt)):
             asked = replace(asked, prompt=_PLAIN)
             notes.append(f"The prompt names no material that the image model knows, so the mesh is {_PLAIN}.")
         return TextureRequest(request.mesh, asked)
-    if not painter.understands(asked.prompt):
+    if not model.understands(asked.prompt):
         notes.append("What the picture does not show took the colours next to it.")
         return None
     mesh = request.mesh

@@ -12,7 +12,7 @@ from gesso_backend.core.data import ImageData, InputImage
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_SEED, seed_or_random
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.registry import sculptors
+from gesso_backend.core.registry import catalogue
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest, ShapeResult
 from gesso_backend.geometry.fragments import Pieces, pieces_of
@@ -20,12 +20,10 @@ from gesso_backend.geometry.remeshing import cells_for, remesh_watertight
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.images.foreground import SOLID, Foreground, find_foreground
 from gesso_backend.images.reading import read_input_image
-from gesso_backend.models.birefnet import pipeline as birefnet
-from gesso_backend.models.protocols import GeneratedShape
-from gesso_backend.models.trellis.pipeline import Trellis
-from gesso_backend.models.trellis.sampler import FlowCondition
+from gesso_backend.models.protocols import BackgroundRemover, GeneratedShape, ShapeGenerator, ShapeInputs
 from gesso_backend.runtime.model_cache import ModelCache
 
+_BACKGROUND_REMOVER = "birefnet"
 _BLOCKOUT_CELLS = 112
 _FEWEST_TRIANGLES = 50
 _RETRY_STRIDE = 1_000_003  # between the seeds of one take's samples, so that none is another take's
@@ -40,24 +38,24 @@ class _Sample:
 @torch.inference_mode()
 def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeResult:
     options = request.options
-    allowed = sculptors.candidates(options)
+    allowed = options.candidates()
     model, first = models.best(allowed), seed_or_random(options.seed)
     seeds = [(first + take) % (MAX_SEED + 1) for take in range(options.takes or 1)]
     reporter.stage("Reading the input")
-    foregrounds = [_foreground(shown, options) for shown in request.pictures]
-    second = _foreground(request.blend, options) if request.blend else None
+    foregrounds = [_foreground(shown, options, models) for shown in request.pictures]
+    second = _foreground(request.blend, options, models) if request.blend else None
     blockout = TorchTriMesh.from_numpy(request.blockout) if request.blockout else None
     skin = remesh_watertight(blockout, _BLOCKOUT_CELLS).centred() if blockout else None
 
-    def sample(seeds: list[int]) -> list[_Sample | None]:
-        def sculpt() -> list[GeneratedShape]:
-            shape_generator = models.shape_generator(model, reporter)
-            shape_generator.tune(options.steps, options.guidance)
-            return shape_generator.sculpt(
-                _condition(shape_generator, options, foregrounds, second), seeds, skin, request.splats_suffice
-            )
+    subject, blend = foregrounds or options.prompt, second or (options.blend if options.blend.strip() else None)
+    settings = options.blend_weight, skin, options.steps, options.guidance, request.splats_suffice
 
-        results = models.retry_on_oom(sculpt)
+    def sample(seeds: list[int]) -> list[_Sample | None]:
+        def generate() -> list[GeneratedShape]:
+            generator: ShapeGenerator = models.get(model, reporter)
+            return generator.generate(ShapeInputs(subject, blend, *settings), seeds)
+
+        results = models.retry_on_oom(generate)
         reporter.stage("Closing the mesh")
         return [None if _is_empty(each) else _closed(each, reporter) for each in results]
 
@@ -69,7 +67,8 @@ def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeR
         made = _resampled(made, sample, options.retries, notes)
     finished = [_stood_up(each.generated, blockout, options.height) for each in made.values()]
 
-    notes += [f"{allowed[0].label} does not fit this device, so {model.label} generated."] * (model != allowed[0])
+    if model != allowed[0]:
+        notes.append(f"{allowed[0].label} does not fit this device, so {model.label} made the shape.")
     named = zip(request.pictures, foregrounds, strict=True)
     notes += [f"{shown.name} was read as a sketch." for shown, foreground in named if foreground.sketch]
     return ShapeResult(
@@ -81,20 +80,15 @@ def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeR
     )
 
 
-def _foreground(shown: InputImage, options: MeshOptions) -> Foreground:
-    return find_foreground(read_input_image(shown), shown.name, options.image_kind, birefnet.remove_background)
+def _foreground(given: InputImage, options: MeshOptions, models: ModelCache) -> Foreground:
+    def remove_background(picture: Image.Image) -> Image.Image:
+        if not (model := catalogue.model(_BACKGROUND_REMOVER)).installed:
+            cause = f"The picture has no plain background, and {model.label}, which removes others, is not installed."
+            raise GessoError(Code.MODEL, cause, f"Download {model.name} in Gesso's preferences, or cut the object out.")
+        remover: BackgroundRemover = models.get(model)
+        return remover.remove_background(picture)
 
-
-def _condition(
-    shape_generator: Trellis, options: MeshOptions, foregrounds: list[Foreground], second: Foreground | None
-) -> FlowCondition:
-    condition = (
-        shape_generator.read_pictures(foregrounds) if foregrounds else shape_generator.read_prompts([options.prompt])
-    )
-    if not (second or options.blend.strip()):
-        return condition
-    other = shape_generator.read_pictures([second]) if second else shape_generator.read_prompts([options.blend])
-    return condition.slerp_to(other.views[0], options.blend_weight)
+    return find_foreground(read_input_image(given), given.name, options.image_kind, remove_background)
 
 
 def _is_empty(generated: GeneratedShape) -> bool:

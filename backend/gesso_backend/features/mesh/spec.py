@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 from gesso_backend.core.data import Floats, ImageData, InputImage, Mesh, TriMesh
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Names, Options, option
+from gesso_backend.core.registry.model import Model
 from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.features.mesh import shape_generators
 
 MAX_PICTURES = 8
 MAX_SOURCES = 5000
@@ -80,6 +82,9 @@ class GenerationOptions(Options):
         main = "pictures" if self.image or self.via_picture else "prompts"
         second = "pictures" if self.blend_image else "prompts" if self.blend.strip() else main
         return list(dict.fromkeys([main, second]))
+
+    def candidates(self) -> list[Model]:
+        return shape_generators.candidates(self.model, self.inputs)
 
 
 @dataclass(frozen=True)

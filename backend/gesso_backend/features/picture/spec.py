@@ -3,14 +3,38 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import MAX_SEED, Options, option
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
+from gesso_backend.core.registry.model import Model
+
+
+@dataclass(frozen=True)
+class PictureOptions(Options):
+    kind, files = "picture", ()
+
+    prompt: str = option("Prompt", str, "", "The object to draw")
+    model: str = option("Model", str, "auto", "The image model; auto is the best installed one that can draw objects")
+    seed: int | None = option("Seed", int, None, "The same seed draws the same picture", limits=(0, MAX_SEED))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.prompt.strip():
+            raise GessoError(Code.OPTION, "The prompt is empty.", 'Describe the object, such as "a wooden chair".')
+
+    def candidates(self) -> list[Model]:
+        """The installed image models that can draw an object, the best first."""
+        allowed = catalogue.candidates(ModelTask.VIEW_DENOISER, self.model)
+        if not (able := [model for model in allowed if ModelTask.TEXT_TO_IMAGE in model.family.tasks]):
+            cause = "The starter image model paints materials, and cannot draw an object."
+            raise GessoError(Code.MODEL, cause, "Install and choose SD1.5 or SDXL, or give a picture of your own.")
+        return able
 
 
 @dataclass(frozen=True)
 class PictureRequest:
-    """For a picture of an object on a plain background."""
-
-    options: TextureOptions
+    options: PictureOptions
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture.spec import TextureRequest
 from gesso_backend.rendering.view import View
@@ -46,7 +45,7 @@ def unseen_labels(request: TextureRequest, views: list[View], region: Region | N
 
 def on_model(request: TextureRequest, model: Model, oom_retries: int) -> list[str]:
     notes = []
-    if (best := catalogue.candidates(request.options)[0]).name != model.name:
+    if (best := request.options.candidates()[0]).name != model.name:
         notes.append(f"{best.label} does not fit this device, so {model.label} painted.")
     if oom_retries:
         notes.append("The device ran short of memory, so the job went on with less at a time.")

@@ -8,9 +8,9 @@ from gesso_backend.core import recipes
 from gesso_backend.core.options import seed_or_random
 from gesso_backend.core.presets import presets
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.registry.manifest import DenoiserSettings
+from gesso_backend.core.registry.families import DenoiserSettings
 from gesso_backend.core.registry.model import Model
-from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
+from gesso_backend.features.texture.spec import PBR_ESTIMATOR, TextureOptions, TextureRequest
 from gesso_backend.models.protocols import FEWEST_STEPS_TO_SHORTEN
 from gesso_backend.texturing.sampling.context import joined
 
@@ -33,7 +33,6 @@ class ResolvedOptions:
 
     @classmethod
     def of(cls, request: TextureRequest, model: Model) -> Self:
-        assert model.settings
         asked, shared = request.options, ("steps", "guidance", "negative_prompt")
         chosen = {name: getattr(model.settings if getattr(asked, name) is None else asked, name) for name in shared}
         seed = seed_or_random(asked.seed)
@@ -77,6 +76,5 @@ class ResolvedOptions:
         return self.options.occlusion and not self.draft
 
     def recipe(self) -> dict[str, Any]:
-        models = self.model.credits() + [catalogue.lora(name).credit() for name, _ in self.options.loras]
-        models += catalogue.model(catalogue.PBR_ESTIMATOR).credits() if self.pbr else []
+        models = self.model.credits() + (catalogue.model(PBR_ESTIMATOR).credits() if self.pbr else [])
         return recipes.new(self.options, models) | {"from_draft": self.finishing}

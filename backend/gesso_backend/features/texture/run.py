@@ -14,12 +14,12 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.features.texture import job_notes
 from gesso_backend.features.texture.resolved_options import ResolvedOptions
-from gesso_backend.features.texture.spec import TextureRequest, TextureResult
+from gesso_backend.features.texture.spec import PBR_ESTIMATOR, TextureRequest, TextureResult
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.geometry.thickening import least_radius, thickened
 from gesso_backend.images.png import as_file
 from gesso_backend.images.reading import read_picture
-from gesso_backend.models.stable_diffusion.lora import Lora
+from gesso_backend.models.protocols import ImageEstimator, ViewDenoiser
 from gesso_backend.rendering.attributes import sample_attribute
 from gesso_backend.rendering.cut_outs import cut_out
 from gesso_backend.rendering.occlusion import ambient_occlusion, hidden_share
@@ -58,12 +58,12 @@ class _Painted:
 @torch.inference_mode()
 def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> TextureResult:
     """Each stage is retried on its own, so that a large texture that does not fit never costs the painting."""
-    resolved = ResolvedOptions.of(request, models.choose(request.options))
+    resolved = ResolvedOptions.of(request, models.best(request.options.candidates()))
     painted = models.retry_on_oom(lambda: _paint(request, resolved, models, reporter))
     painting = painted.painting
     if resolved.pbr:
         reporter.stage("Estimating PBR")
-        painting = models.retry_on_oom(lambda: _delight(painted.painting, resolved, models, reporter))
+        painting = models.retry_on_oom(lambda: _with_pbr(painted.painting, resolved, models, reporter))
 
     reporter.stage("Baking")
     occlusion = ambient_occlusion(painted.true_surface, reporter.check_cancelled) if resolved.occlusion else None
@@ -90,12 +90,13 @@ def _paint(request: TextureRequest, resolved: ResolvedOptions, models: ModelCach
         true_surface = cut_out(true_surface, request.alpha, request.pictures, 0.5)
     init = _init_texture(request, resolved, surface)
     region = init.region if init else None
+    seen = models.memo.setdefault(Planner, {})
     planner = Planner(
         surface,
         settings.view_size,
         reporter.check_cancelled,
         region.sample_points if region else None,
-        models.visibility_cache,
+        seen,
     )
     views = planner.whole_views(resolved.views)
     close_ups = planner.close_ups() if resolved.refine else []
@@ -103,10 +104,9 @@ def _paint(request: TextureRequest, resolved: ResolvedOptions, models: ModelCach
     ranks = island_ranks(surface, views, region)
 
     reporter.stage(f"Loading {resolved.model.label}")
-    loras = [Lora(catalogue.lora(name).require(), weight) for name, weight in options.loras]
-    denoiser = models.denoiser(resolved.model, loras, reporter)
-    if reference and denoiser.adapter:
-        denoiser.adapter.set_image(reference, options.reference_weight, models.device)
+    denoiser: ViewDenoiser = models.get(resolved.model, reporter)
+    if reference:
+        denoiser.set_reference_image(reference, options.reference_weight)
 
     generator = torch.Generator().manual_seed(resolved.noise_seed)
     context = SamplingContext(
@@ -190,8 +190,9 @@ def _init_texture(request: TextureRequest, resolved: ResolvedOptions, surface: D
     return InitTexture(partial(sample_attribute, request.present, request.pictures), resolved.strength, region)
 
 
-def _delight(painting: Painting, resolved: ResolvedOptions, models: ModelCache, reporter: Reporter) -> Painting:
-    blended = estimate_pbr(painting.blended, models.estimator(reporter), resolved.seed, reporter, _ESTIMATE_COST)
+def _with_pbr(painting: Painting, resolved: ResolvedOptions, models: ModelCache, reporter: Reporter) -> Painting:
+    estimator: ImageEstimator = models.get(catalogue.model(PBR_ESTIMATOR), reporter)
+    blended = estimate_pbr(painting.blended, estimator, resolved.seed, reporter, _ESTIMATE_COST)
     return replace(painting, blended=blended)
 
 

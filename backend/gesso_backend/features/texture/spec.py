@@ -1,13 +1,17 @@
 """The options of a job, defined once for the panel, the Python call and the command line."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gesso_backend.core.data import Floats, ImageData, Ints, Mesh, SurfaceAttribute, Texture, check_job_size
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_SEED, MAX_SIZE, NamedTexts, Options, WeightedNames, option
 from gesso_backend.core.presets import style_menu
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
+from gesso_backend.core.registry.model import Model
 
+PBR_ESTIMATOR = "marigold"
 MAX_WEIGHT = 4  # of a LoRA, either way
 
 
@@ -89,6 +93,20 @@ class TextureOptions(Options):
     @property
     def regional(self) -> bool:
         return bool(self.faces != "all" or self.group or self.mask)
+
+    def candidates(self) -> list[Model]:
+        """The installed image models that can do all of this, the best first, each with the parts that it takes."""
+        allowed = catalogue.candidates(ModelTask.VIEW_DENOISER, self.model)
+        loras = tuple((catalogue.lora(name), weight) for name, weight in self.loras)
+        for file, _ in loras:
+            file.require()
+            if not (matching := [replace(model, loras=loras) for model in allowed if model.family.name == file.family]):
+                cause = f'The LoRA "{file.name}" is for {file.family_label}, and does not fit {allowed[0].label}.'
+                raise GessoError(Code.MODEL, cause, "Choose a model and LoRAs of one family.")
+            allowed = matching
+        if self.pbr:
+            catalogue.model(PBR_ESTIMATOR).paths()
+        return catalogue.with_adapters(allowed) if self.reference else allowed
 
 
 @dataclass(frozen=True)

@@ -1,52 +1,41 @@
-"""Marigold IID's appearance model, as a `texturing.delighting.ImageEstimator`."""
-
-from collections.abc import Callable
+"""Marigold as an `ImageEstimator`, by diffusers' pipeline."""
 
 import torch
-from diffusers import DDIMScheduler
+from diffusers import DDIMScheduler, MarigoldIntrinsicsPipeline
 from torch import Tensor
-from torch.nn.functional import interpolate
 from transformers import CLIPTokenizer
 
+from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry.model import Model
-from gesso_backend.models.stable_diffusion.networks import load_network
 from gesso_backend.runtime.failures import reading
-from gesso_backend.runtime.memory import LayerOffloader, MemoryPlan, tile
+from gesso_backend.runtime.memory import MemoryPlan
+from gesso_backend.runtime.model_cache import ModelCache
+from gesso_backend.runtime.networks import load_network
+from gesso_backend.runtime.offload import LoadedModel
+from gesso_backend.runtime.pipelines import pipeline_on, set_vae_tiling
 
 STEPS, SIZE = 4, 768  # as it was published
 
 
-class Marigold:
-    def __init__(self, model: Model, device: torch.device, dtype: torch.dtype) -> None:
-        folder, self._device = model.paths()["base"], device
-        self._unet, self._vae = (load_network(part, model.family, folder / part, dtype) for part in ("unet", "vae"))
+class Marigold(LoadedModel):
+    def __init__(self, model: Model, models: ModelCache, _: Reporter) -> None:
+        folder, dtype = model.paths()["base"], models.precision(model)
+        networks = {part: load_network(part, folder / part, dtype) for part in ("vae", "unet")}
         with reading(folder):
-            self._scheduler = DDIMScheduler.from_pretrained(folder / "scheduler", local_files_only=True)
+            scheduler = DDIMScheduler.from_pretrained(folder / "scheduler", local_files_only=True)
             tokenizer = CLIPTokenizer.from_pretrained(folder / "tokenizer", local_files_only=True)
-        encoder = load_network("text_encoder", model.family, folder / "text_encoder", torch.float32)
-        self._no_prompt = encoder(tokenizer("", return_tensors="pt").input_ids).last_hidden_state.to(device, dtype)
-        self._check_cancelled: Callable[[], None] = lambda: None
-        self._offloader = LayerOffloader([self._vae, self._unet], device)
+        super().__init__(networks.values(), models.device)
+        parts = {"scheduler": scheduler, "text_encoder": None, "tokenizer": None, "prediction_type": "intrinsics"}
+        self._pipeline = pipeline_on(self.device, MarigoldIntrinsicsPipeline, **networks, **parts)
+        # It only ever reads the empty prompt, so its text encoder need not stay.
+        encoder = load_network("text_encoder", folder / "text_encoder", torch.float32)
+        self._pipeline.empty_text_embedding = encoder(tokenizer("", return_tensors="pt").input_ids).last_hidden_state
 
-    def to(self, _: torch.device) -> None:
-        """Off the device, for the shelf."""
-        self._offloader.keep(0)
-
-    def apply_memory_plan(self, plan: MemoryPlan, check_cancelled: Callable[[], None]) -> None:
-        self._check_cancelled = check_cancelled
-        tile(self._vae, plan.tiled)
-        self._offloader.keep(plan.weights_gb, self._check_cancelled)
+    def apply_memory_plan(self, plan: MemoryPlan) -> None:
+        set_vae_tiling(self._pipeline.vae, plan.tiled)
+        super().apply_memory_plan(plan)
 
     def estimate(self, image: Tensor, generator: torch.Generator) -> Tensor:
-        dtype, scale = self._unet.dtype, self._vae.config.scaling_factor
-        resized = interpolate(image[None] * 2 - 1, SIZE, mode="bilinear", antialias=True)
-        seen = self._vae.encode(resized.to(dtype)).latent_dist.mean * scale
-        # Two pictures are denoised as one: the albedo, and one with roughness in red and metallic in green.
-        latents = torch.randn(1, 8, *seen.shape[2:], generator=generator, device="cpu").to(self._device)
-        self._scheduler.set_timesteps(STEPS)
-        for timestep in self._scheduler.timesteps.tolist():
-            self._check_cancelled()
-            output = self._unet(torch.cat([seen, latents.to(dtype)], 1), timestep, self._no_prompt).sample
-            latents = self._scheduler.step(output.float(), timestep, latents).prev_sample
-        pictures = torch.cat([self._vae.decode((half / scale).to(dtype)).sample for half in latents.chunk(2, 1)], 1)
-        return interpolate(pictures[:, :5].float().clamp(-1, 1) / 2 + 0.5, image.shape[1:], mode="bilinear")[0]
+        """It predicts two pictures: the albedo, and one with roughness in red and metallic in green."""
+        output = self._pipeline(image, STEPS, processing_resolution=SIZE, generator=generator, output_type="pt")
+        return output.prediction.flatten(0, 1)[:5].float()

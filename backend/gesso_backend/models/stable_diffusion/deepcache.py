@@ -3,26 +3,29 @@
 Such a step runs only the first convolution and the last layer. The ControlNet's part is reused with the rest.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 
-@contextmanager
-def recording(unet: Any) -> Iterator[list[Tensor]]:
-    """After a whole pass, the list holds the last layer's input, less what the first convolution gave to it."""
-    found: list[Tensor] = []
+class DeepCache(nn.Module):
+    """Takes the place of the UNet's last ResNet block, whose input it keeps while it is `recording`."""
 
-    def first(_layer: Any, _inputs: Any, output: Tensor) -> None:
-        found[:] = [output]
+    def __init__(self, unet: Any) -> None:
+        super().__init__()
+        self.resnet, self.recording, self._input = unet.up_blocks[-1].resnets[-1], False, torch.empty(0)
+        unet.up_blocks[-1].resnets[-1] = self
 
-    def last(_layer: Any, inputs: tuple[Tensor, ...]) -> None:
-        found[:] = [_with_shallow(inputs[0], -found[0])]
+    def forward(self, features: Tensor, time: Tensor) -> Tensor:
+        if self.recording:
+            self._input = features
+        return self.resnet(features, time)
 
-    with unet.conv_in.register_forward_hook(first), unet.up_blocks[-1].resnets[-1].register_forward_pre_hook(last):
-        yield found
+    def take(self, unet: Any, latents: Tensor) -> Tensor:
+        """After a whole pass on these latents: the block's input, less what the first convolution gave to it."""
+        features, self._input, self.recording = self._input, torch.empty(0), False
+        return _with_shallow(features, -unet.conv_in(latents))
 
 
 def shallow_pass(unet: Any, deep: Tensor, latents: Tensor, timestep: Tensor, inputs: dict[str, Any]) -> Tensor:

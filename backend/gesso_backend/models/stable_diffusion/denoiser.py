@@ -1,37 +1,37 @@
-"""Stable Diffusion with a depth ControlNet, as a `ViewDenoiser`: SD1.5, SDXL and the starter."""
+"""Stable Diffusion with a depth ControlNet, as a `ViewDenoiser` and a `TextToImage`."""
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import torch
-from diffusers.models.attention_processor import Attention
-from diffusers.models.resnet import ResnetBlock2D
-from torch import Tensor
+from PIL import Image
+from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from gesso_backend.core.registry.model import Model
 from gesso_backend.models.protocols import CacheMode, NoiseLevel
-from gesso_backend.models.stable_diffusion import deepcache
+from gesso_backend.models.stable_diffusion import deepcache, text_to_image
 from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
-from gesso_backend.models.stable_diffusion.reference_attention import attending_to_reference
+from gesso_backend.models.stable_diffusion.reference_attention import ReferenceAttention
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.devices import GB
-from gesso_backend.runtime.memory import LayerOffloader, MemoryPlan, tile
+from gesso_backend.runtime.memory import MemoryPlan
+from gesso_backend.runtime.offload import LoadedModel
+from gesso_backend.runtime.pipelines import set_vae_tiling
 
 
 @dataclass(frozen=True)
 class ViewCondition:
-    depth: Tensor | None  # (size, size), near 1, background 0. Without it, the ControlNet is left out
+    depth: Tensor  # (size, size), near 1, background 0
     negative: Embedding
     positive: Embedding
     kept: dict[str, Tensor] = field(default_factory=dict)  # what one step leaves for the next
 
 
-class StableDiffusion:
+class StableDiffusion(LoadedModel):
     def __init__(
         self,
         model: Model,
@@ -43,42 +43,41 @@ class StableDiffusion:
         scheduler: Any,
         adapter: IPAdapter | None = None,
     ) -> None:
-        assert model.settings
-        self.model, self.device, self.text, self.scheduler = model, device, text, scheduler
+        self.model, self.text, self.scheduler = model, text, scheduler
         self.unet, self.controlnet, self.vae, self.adapter = unet, controlnet, vae, adapter
         self.channels: int = vae.config.latent_channels
         self.vae_scale_factor: int = 2 ** (len(vae.config.block_out_channels) - 1)
         encoders = [*text.networks, *([adapter.encoder] if adapter else [])]
         self.idle_gb = sum(weight.nbytes for encoder in encoders for weight in encoder.parameters()) / GB
-        # The VAE is small, and runs once for each tile of each view.
-        self.offloader = LayerOffloader([vae, unet, controlnet, *encoders], device)
+        super().__init__([vae, unet, controlnet, *encoders], device)  # the VAE is small, and runs for every tile
         # A depth map is embedded once, and not at each step for each branch.
-        self._embed_depth, controlnet.controlnet_cond_embedding = (
-            controlnet.controlnet_cond_embedding,
-            torch.nn.Identity(),
-        )
+        self._embed_depth, controlnet.controlnet_cond_embedding = controlnet.controlnet_cond_embedding, nn.Identity()
+        self._attention, self._deepcache = ReferenceAttention(unet), deepcache.DeepCache(unet)
         self._strength, self._plan = model.settings.controlnet_conditioning_scale, MemoryPlan(0, 1, tiled=False)
-        self._plain: dict[tuple[int, float, bool], Tensor] = {}
-        # Called between layers, since one step can take minutes on a processor.
-        self.check_cancelled: Callable[[], None] = lambda: None
-        for layer in (*unet.modules(), *controlnet.modules(), *vae.modules()):
-            if isinstance(layer, ResnetBlock2D | Attention):
-                layer.register_forward_pre_hook(lambda *_: self.check_cancelled())
+        self._solid_colours: dict[tuple[int, float, bool], Tensor] = {}
 
     def apply_memory_plan(self, plan: MemoryPlan) -> None:
         self._plan = plan
-        tile(self.vae, plan.tiled)
+        set_vae_tiling(self.vae, plan.tiled)
         self._keep_weights_beside(1)
 
     def noise_schedule(self, steps: int) -> list[NoiseLevel]:
         self.scheduler.set_timesteps(steps)
-        # Rounding gives trailing schedules of some lengths one timestep too many.
-        timesteps = self.scheduler.timesteps[:steps].tolist()
+        timesteps = self.scheduler.timesteps.tolist()
         signals = self.scheduler.alphas_cumprod[timesteps].tolist()
         return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
 
     def batch_size(self) -> int:
         return self._plan.batch_size
+
+    def set_reference_image(self, picture: Image.Image, weight: float) -> None:
+        assert self.adapter
+        self.adapter.set_image(picture, weight, self.device)
+
+    def draw(self, prompt: str, negative: str, generator: torch.Generator) -> Tensor:
+        self._make_way(1)
+        embeddings = self.text.encode([prompt, negative])
+        return self.decode(text_to_image.sample(self, embeddings[prompt], embeddings[negative], generator))[0]
 
     def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[ViewCondition]:
         embeddings = self.text.encode([*prompts, negative])
@@ -97,8 +96,11 @@ class StableDiffusion:
         cache_mode: CacheMode = CacheMode.OFF,
     ) -> tuple[Tensor, Tensor]:
         self._make_way(len(latents))
-        with nullcontext() if reference is None else attending_to_reference(reference, self.unet, len(latents)):
+        self._attention.reference, self._attention.views = reference, len(latents)
+        try:
             output = self._guided(latents, level.timestep, conditions, guidance, cache_mode)
+        finally:
+            self._attention.reference, self._deepcache.recording = None, False
         if self.scheduler.config.prediction_type == "v_prediction":
             return level.alpha * latents - level.sigma * output, level.sigma * latents + level.alpha * output
         return (latents - level.sigma * output) / level.alpha, output
@@ -109,9 +111,9 @@ class StableDiffusion:
         return torch.cat(means).float() * self.vae.config.scaling_factor
 
     def encode_solid_colour(self, size: int, grey: float) -> Tensor:
-        if (key := (size, grey, self.vae.use_tiling)) not in self._plain:
-            self._plain[key] = self.encode(torch.full((1, 3, size, size), grey, device=self.device))
-        return self._plain[key]
+        if (key := (size, grey, self.vae.use_tiling)) not in self._solid_colours:
+            self._solid_colours[key] = self.encode(torch.full((1, 3, size, size), grey, device=self.device))
+        return self._solid_colours[key]
 
     def decode(self, latents: Tensor) -> Tensor:
         self._make_way(1)
@@ -129,12 +131,14 @@ class StableDiffusion:
 
     def _keep_weights_beside(self, views: int) -> None:
         plan = self._plan
-        self.offloader.keep(plan.weights_beside(views), self.check_cancelled, plan.weights_beside(plan.batch_size))
+        self.offloader.keep(
+            plan.weights_beside(views), self.reporter.check_cancelled, plan.weights_beside(plan.batch_size)
+        )
 
     def _guided(
         self,
         latents: Tensor,
-        timestep: int,
+        timestep: float,
         conditions: Sequence[ViewCondition],
         guidance: float,
         cache_mode: CacheMode,
@@ -154,14 +158,12 @@ class StableDiffusion:
             output = deepcache.shallow_pass(self.unet, deep, latents, time, own)
         else:
             residuals = self._residuals(latents, time, conditions, inputs)
-            with (
-                deepcache.recording(self.unet)
-                if cache_mode == CacheMode.WRITE
-                else nullcontext(list[Tensor]()) as recorded
-            ):
-                output = self.unet(latents, time, **residuals, **own).sample
-            for view, condition in enumerate(conditions if recorded else ()):
-                condition.kept["deep"] = recorded[0][view :: len(conditions)]
+            self._deepcache.recording = cache_mode == CacheMode.WRITE
+            output = self.unet(latents, time, **residuals, **own).sample
+            if cache_mode == CacheMode.WRITE:
+                deep = self._deepcache.take(self.unet, latents)
+                for view, condition in enumerate(conditions):
+                    condition.kept["deep"] = deep[view :: len(conditions)]
         if branches == 1:
             return output.float()
         negative, positive = output.float().chunk(2)
@@ -181,8 +183,6 @@ class StableDiffusion:
     ) -> dict[str, Any]:
         """The ControlNet's, as the UNet takes them."""
         for condition in conditions:
-            if condition.depth is None:
-                return {}
             if "depth" not in condition.kept:
                 condition.kept["depth"] = self._embed_depth(condition.depth.expand(1, 3, -1, -1))
         depth = torch.cat([condition.kept["depth"] for condition in conditions] * (len(latents) // len(conditions)))

@@ -6,19 +6,27 @@ from typing import Any
 import torch
 from transformers import CLIPTokenizer
 
+from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.model import Model
 from gesso_backend.core.registry.user_models import UserModel
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
 from gesso_backend.models.stable_diffusion.lora import Lora, fuse
-from gesso_backend.models.stable_diffusion.networks import load_network
 from gesso_backend.models.stable_diffusion.prompts import PromptEncoder
 from gesso_backend.models.stable_diffusion.schedules import load_scheduler
+from gesso_backend.models.stable_diffusion.single_file import from_single_file
 from gesso_backend.runtime import devices
 from gesso_backend.runtime.failures import reading
+from gesso_backend.runtime.model_cache import ModelCache
+from gesso_backend.runtime.networks import load_network
 
 _ENCODERS = {"text_encoder": ("tokenizer", "<|endoftext|>"), "text_encoder_2": ("tokenizer_2", "!")}  # and its padding
+
+
+def load(model: Model, models: ModelCache, reporter: Reporter) -> StableDiffusion:
+    loras = [Lora(file.require(), weight) for file, weight in model.loras]
+    return load_denoiser(model, models.device, models.precision(model), loras, reporter.check_cancelled)
 
 
 def load_denoiser(
@@ -28,17 +36,19 @@ def load_denoiser(
     loras: Sequence[Lora] = (),
     check_cancelled: Callable[[], None] = lambda: None,
 ) -> StableDiffusion:
-    """Its weights stay in the system's memory until it adopts a plan."""
+    """Its weights stay in the system's memory until it gets a memory plan."""
     paths = model.paths()
     base = paths["base"]
-    assert model.settings
     scheduler = load_scheduler(base, model.settings.trailing)
 
     def network(part: str, dtype: torch.dtype = dtype) -> Any:
         check_cancelled()
-        return load_network(part, model.family, paths.get(part) or (base / part if base.is_dir() else base), dtype)
+        if (path := paths.get(part) or (base / part if base.is_dir() else base)).is_dir():
+            return load_network(part, path, dtype)
+        with reading(path):
+            return from_single_file(part, model.family.name, path, dtype)
 
-    encoders = {part: network(part) for part in list(_ENCODERS)[: 2 if model.family == "sdxl" else 1]}
+    encoders = {part: network(part) for part in list(_ENCODERS)[: 2 if model.family.name == "sdxl" else 1]}
     unet, controlnet = network("unet"), network("controlnet")
     # SDXL's original VAE overflows in fp16, as do many that come inside checkpoints.
     risky = dtype == torch.float16 and isinstance(model.parts["base"], UserModel)
@@ -52,7 +62,7 @@ def load_denoiser(
 
     adapter = None
     if isinstance(source := model.parts.get("adapter"), HubRepo):
-        encoder = load_network("image_encoder", model.family, paths["image_encoder"] / "models/image_encoder", dtype)
+        encoder = load_network("image_encoder", paths["image_encoder"] / "models/image_encoder", dtype)
         with reading(file := paths["adapter"] / source.files[0]):
             adapter = IPAdapter(unet, file, encoder)
 

@@ -1,35 +1,31 @@
 """Self-attention that also looks at a reference view, so that all views settle on one style."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from diffusers.models.attention_processor import AttnProcessor2_0
+from torch import Tensor
 
 
-@contextmanager
-def attending_to_reference(reference: dict[Any, Tensor], network: nn.Module, views: int) -> Iterator[None]:
-    """While open, each view's keys and values also come from `reference`, which the first view fills if it is empty.
+class ReferenceAttention:
+    """The processor of a UNet's self-attention layers. The batch is (branches of guidance, views)."""
 
-    The batch is laid out as (branches of guidance, views), and branches never see each other.
-    """
+    def __init__(self, unet: Any) -> None:
+        # By layer: features that each view's keys and values also come from. The first view fills an empty one.
+        self.reference: dict[Any, Tensor] | None = None
+        self.views, self._attend = 1, AttnProcessor2_0()
+        for name, layer in unet.named_modules():
+            if name.endswith(".attn1"):  # attn2 reads the prompt
+                layer.set_processor(self)
 
-    def widen(layer: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if kwargs.get("encoder_hidden_states") is not None:  # in the starter, some of these read the prompt too
-            return None
-        (features,) = args  # (branches x views, tokens, width)
-        if layer not in reference:
-            reference[layer] = features[::views].clone()
-            if views == 1:  # attending to itself twice would change nothing
-                return None
-        context = torch.cat([features, reference[layer].repeat_interleave(views, 0)], 1)
-        return args, kwargs | {"encoder_hidden_states": context}
-
-    layers = [layer for name, layer in network.named_modules() if name.endswith(".attn1")]  # attn2 reads the prompt
-    hooks = [layer.register_forward_pre_hook(widen, with_kwargs=True) for layer in layers]
-    try:
-        yield
-    finally:
-        for hook in hooks:
-            hook.remove()
+    def __call__(
+        self, layer: Any, features: Tensor, encoder_hidden_states: Tensor | None, attention_mask: Tensor | None
+    ) -> Tensor:
+        """features: (branches x views, tokens, width). Branches never see each other."""
+        context = encoder_hidden_states  # in the starter, some of these layers read the prompt too
+        if context is None and self.reference is not None:
+            if is_first := layer not in self.reference:
+                self.reference[layer] = features[:: self.views].clone()
+            if self.views > 1 or not is_first:  # attending to itself twice would change nothing
+                context = torch.cat([features, self.reference[layer].repeat_interleave(self.views, 0)], 1)
+        return self._attend(layer, features, context, attention_mask)

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from diffusers import DDIMScheduler
+from torch import Tensor
 
-from gesso_backend.core.registry import families
 from gesso_backend.core.registry.headers import read_shapes
+from gesso_backend.models.stable_diffusion import recognition
 from gesso_backend.models.stable_diffusion.architectures import SCHEDULE
 from gesso_backend.runtime.failures import reading
 
@@ -25,6 +26,7 @@ class Scheduler(DDIMScheduler):
         if num_inference_steps <= _MOST_FEW_STEPS:
             self.register_to_config(timestep_spacing="trailing")
         super().set_timesteps(num_inference_steps, device)
+        self.timesteps: Tensor = self.timesteps[:num_inference_steps]  # rounding gives some trailing ones one too many
         self.register_to_config(timestep_spacing=own)
 
 
@@ -33,10 +35,10 @@ def load_scheduler(base: Path, trailing: bool) -> Scheduler:
     with reading(base):
         if base.is_dir():
             config = Scheduler.load_config(base / "scheduler", local_files_only=True)
-            families.refuse_foreign_scheduler(config, base.name)
+            recognition.refuse_foreign_scheduler(config, base.name)
         else:
             marks = read_shapes(base)  # a single file tells its schedule by a few small tensors
-            families.refuse_foreign_marks(marks, base.name)
+            recognition.refuse_foreign_marks(marks, base.name)
             prediction = "v_prediction" if "v_pred" in marks else "epsilon"
             config = SCHEDULE | {"prediction_type": prediction, "rescale_betas_zero_snr": "ztsnr" in marks}
     if trailing or config.get("rescale_betas_zero_snr"):

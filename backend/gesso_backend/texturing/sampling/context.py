@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.registry.manifest import DenoiserSettings
+from gesso_backend.core.registry.families import DenoiserSettings
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.models.protocols import CLEAN, FEWEST_STEPS_TO_SHORTEN, CacheMode, NoiseLevel, ViewDenoiser

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
-from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.images.colour import to_linear
 from gesso_backend.models.protocols import NoiseLevel
 from gesso_backend.rendering.view import View
+from gesso_backend.runtime.failures import finite
 from gesso_backend.texturing.blending import ProjectedView
 from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, SamplingContext
 from gesso_backend.texturing.sampling.noise import draw_noise, share_noise
@@ -133,10 +133,3 @@ class MultiViewSampler:
     @cached_property
     def _grey(self) -> Tensor:
         return self._denoiser.encode_solid_colour(self.views[0].size, BACKGROUND).to(self.noise.device)
-
-
-def finite(values: Tensor) -> Tensor:
-    if not values.isfinite().all():
-        cause = "The model returned NaN instead of a picture."
-        raise GessoError(Code.MODEL, cause, "Check that its files are whole, or try another model or less guidance.")
-    return values

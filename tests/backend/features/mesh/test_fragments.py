@@ -15,7 +15,7 @@ from gesso_backend.geometry.fragments import pieces_of
 from gesso_backend.models.protocols import GeneratedShape
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_shape_generators, shapes
-from tests.support.generated_shapes import StandInShapeGenerator, as_shape
+from tests.support.generated_shapes import as_shape
 
 
 def balls(*places):
@@ -51,19 +51,19 @@ def run(monkeypatch, home):
         random_shape_generators.pretend_installed(name)
     monkeypatch.setattr(generate, "cells_for", lambda _: 32)
 
-    def shapes_made(samples, pictures=(), blockout=None, **options):
+    def generated(samples, pictures=(), blockout=None, **options):
         waiting, seeds = list(samples), []
 
-        class Scripted(StandInShapeGenerator):
-            def sculpt(self, _, given, *__):
+        class Scripted:
+            def generate(self, _, given):
                 seeds.extend(given)
                 return [GeneratedShape(waiting.pop(0)) for _ in given]
 
-        monkeypatch.setattr(ModelCache, "shape_generator", lambda *_: Scripted())
+        monkeypatch.setattr(ModelCache, "get", lambda *_: Scripted())
         request = ShapeRequest(MeshOptions("cup", model="starter", **options), [*pictures], None, blockout)
         return generate.run(request, ModelCache(torch.device("cpu")), Reporter()), seeds
 
-    return shapes_made
+    return generated
 
 
 def counts(result):

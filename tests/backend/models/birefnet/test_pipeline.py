@@ -1,7 +1,8 @@
 import onnxruntime
 from PIL import Image
 
-from gesso_backend.models.birefnet import pipeline as birefnet
+from gesso_backend.core.registry import catalogue
+from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_shape_generators
 
 
@@ -14,5 +15,7 @@ def test_it_runs_without_the_arena_that_would_double_its_memory(home, monkeypatc
         return run(session, *arguments)
 
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", watched)
-    assert birefnet.remove_background(Image.new("RGB", (8, 8), "red")).getextrema() == (255, 255)
+    assert ModelCache().get(catalogue.model("birefnet")).remove_background(
+        Image.new("RGB", (8, 8), "red")
+    ).getextrema() == (255, 255)
     assert arenas == [False]

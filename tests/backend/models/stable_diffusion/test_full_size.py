@@ -33,15 +33,15 @@ def loaded(request, tmp_path_factory):
 
 def measured(model, models, label, **options):
     """A default job but for its steps, which do not change the memory. Returns the result and the peak."""
-    models.denoiser(model)
-    models.release_memory()
+    models.get(model)
+    models.end_job()
     torch.cuda.reset_peak_memory_stats()
     start = time.monotonic()
     result = paint(
         models, candidates=128, **{"model": model.name, "seed": 1, "size": 2048, "views": 8, "steps": 2} | options
     )
     peak, reserved = torch.cuda.max_memory_allocated() / devices.GB, torch.cuda.max_memory_reserved() / devices.GB
-    weights, seconds = models.denoiser(model).offloader.resident_gb, time.monotonic() - start
+    weights, seconds = models.get(model).offloader.resident_gb, time.monotonic() - start
     print(
         f"\n{model.name}, {label}: {peak=:.2f}, {reserved=:.2f}, {weights=:.2f}, {models.oom_retries=}, {seconds:.0f} s"
     )
@@ -51,7 +51,7 @@ def measured(model, models, label, **options):
 @torch.inference_mode()
 def test_it_loads_with_no_missing_or_unused_tensor(loaded):
     model, models = loaded
-    denoiser = models.denoiser(model)  # which checks both
+    denoiser = models.get(model)  # which checks both
     assert [each.num_parameters() for each in (denoiser.unet, denoiser.controlnet, denoiser.vae)] == PARAMETERS[
         model.name
     ]

@@ -28,12 +28,12 @@ def starter():
 
 
 def test_auto_is_the_best_installed_model_that_fits(home, monkeypatch):
-    assert ModelCache(CPU).choose(TextureOptions("moss")).name == "starter"
+    assert ModelCache(CPU).best(TextureOptions("moss").candidates()).name == "starter"
     random_models.install_small("sd15")
     random_models.install_small("sdxl")
     for gigabytes, name in ((64, "sdxl"), (16, "sd15"), (4, "starter")):
         monkeypatch.setattr(devices, "memory_gb", lambda _, total=gigabytes: (0, total))
-        assert ModelCache(CPU).choose(TextureOptions("moss")).name == name
+        assert ModelCache(CPU).best(TextureOptions("moss").candidates()).name == name
     assert "Stable Diffusion XL does not fit this device" in paint(ModelCache(CPU), views=1, steps=1).notes[-1]
 
 
@@ -43,14 +43,14 @@ def test_a_model_loads_from_the_hubs_cache_and_stays_warm(home):
         snapshots = paths.hub_cache() / f"models--{source.repository.replace('/', '--')}/snapshots"
         shutil.move(source.own_folder, snapshots / source.revision)
     models = ModelCache(CPU)
-    assert models.denoiser(SD15) is models.denoiser(SD15)
+    assert models.get(SD15) is models.get(SD15)
 
 
 def test_an_absent_or_unknown_model_is_named(home):
     with pytest.raises(GessoError, match=r"Stable Diffusion 1\.5 is not installed.*Download it"):
-        catalogue.candidates(TextureOptions("moss", "sd15"))
+        TextureOptions("moss", "sd15").candidates()
     with pytest.raises(GessoError, match='no image model named "dalle"'):
-        catalogue.candidates(TextureOptions("moss", "dalle"))
+        TextureOptions("moss", "dalle").candidates()
 
 
 @pytest.mark.parametrize("part", ["unet", "text_encoder"])

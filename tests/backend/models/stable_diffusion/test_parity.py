@@ -14,7 +14,7 @@ from transformers import CLIPImageProcessorPil, CLIPTextModel, CLIPTextModelWith
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.features.picture import run as picture
-from gesso_backend.features.picture.spec import PictureRequest
+from gesso_backend.features.picture.spec import PictureOptions, PictureRequest
 from gesso_backend.features.texture.spec import TextureOptions
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.models.marigold import pipeline as marigold
@@ -40,7 +40,7 @@ def stock_pipeline(name, variety=""):
     parts = {
         "unet": load(diffusers.UNet2DConditionModel, base / "unet"),
         "vae": load(diffusers.AutoencoderKL, folders.get("vae", base / "vae")),
-        "controlnet": load(diffusers.ControlNetModel, folders["depth"]),
+        "controlnet": load(diffusers.ControlNetModel, folders["controlnet"]),
         "text_encoder": load(CLIPTextModel, base / "text_encoder"),
         "tokenizer": CLIPTokenizer.from_pretrained(base / "tokenizer"),
     }
@@ -63,17 +63,17 @@ class Pair:
     def __init__(self, model, guidance=6.0, negative="blurry", loras=(), init=None):
         self.view = View(shapes.surface(shapes.cup()), Camera(0, 30, 2.6), 64)
         self.settings = replace(model.settings, steps=20, guidance=guidance, negative_prompt=negative)
-        self.painter, self.under = load_denoiser(model, self.view.surface.device, torch.float32, loras), under
+        self.denoiser, self.init = load_denoiser(model, self.view.surface.device, torch.float32, loras), init
 
     def context(self):
         generator = torch.Generator().manual_seed(1)
         return SamplingContext(
-            self.painter, self.settings, "mossy stone", "off", generator, Reporter(), init=self.under
+            self.denoiser, self.settings, "mossy stone", "off", generator, Reporter(), init=self.init
         )
 
     def theirs(self, pipeline, **more):
         depth = self.view.depth_map().expand(1, 3, -1, -1)
-        given = {"control_image": depth} if self.under else {"image": depth}
+        given = {"control_image": depth} if self.init else {"image": depth}
         return pipeline.to(depth.device)(
             prompt=self.context().prompt_for(self.view.camera),
             negative_prompt=self.settings.negative_prompt or None,
@@ -140,10 +140,10 @@ def test_strength(family, monkeypatch, strength):
 @pytest.mark.parametrize("guidance", [6.0, 1.0])
 def test_reference_picture(family, guidance):
     random_models.install_small_adapter(family)
-    (model,) = catalogue.candidates(TextureOptions("moss", family, reference="art.png"))
+    (model,) = TextureOptions("moss", family, reference="art.png").candidates()
     picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8))
     pair, pipeline, adapter = Pair(model, guidance), stock_pipeline(family), model.parts["adapter"]
-    pair.painter.adapter.set_image(picture, 0.6, pair.painter.device)
+    pair.denoiser.adapter.set_image(picture, 0.6, pair.denoiser.device)
     folder, name = adapter.files[0].split("/")
     pipeline.load_ip_adapter(str(adapter.own_folder), folder, name, image_encoder_folder="models/image_encoder")
     # Where torchvision is installed, the pipeline would resize with that, which rounds differently from Pillow.
@@ -167,7 +167,7 @@ def test_marigold(monkeypatch, size):
     )
     generators = [torch.Generator().manual_seed(1) for _ in range(2)]
     theirs = pipeline(image, 4, 1, 64, generator=generators[0], output_type="pt").prediction.flatten(0, 1)[:5]
-    ours = marigold.Marigold(model, torch.device("cpu"), torch.float32).estimate(image, generators[1])
+    ours = ModelCache(torch.device("cpu")).get(model).estimate(image, generators[1])
     print(f"difference {(ours - theirs).abs().max():.1e}")
     assert (ours - theirs).abs().max() < 1e-4
     assert theirs.std((1, 2)).min() > 0.01
@@ -177,7 +177,7 @@ def test_marigold(monkeypatch, size):
 def test_a_picture_without_depth_is_the_stock_pipelines(name, small_views):
     random_models.install_small(name)
     settings, models = catalogue.model(name).settings, ModelCache(torch.device("cpu"))
-    ours = picture.run(PictureRequest(TextureOptions("a chest", name, seed=1)), models, Reporter())
+    ours = picture.run(PictureRequest(PictureOptions("a chest", name, seed=1)), models, Reporter())
     theirs = stock_pipeline(name)(
         prompt=f"a chest, {picture.STAGING}",
         negative_prompt=picture.UNWANTED,

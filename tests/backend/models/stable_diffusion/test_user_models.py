@@ -13,10 +13,10 @@ from gesso.client import library
 from gesso.client.task import Task
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry import catalogue
-from gesso_backend.models.stable_diffusion import networks
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
 from gesso_backend.models.stable_diffusion.loading import load_denoiser
 from gesso_backend.models.stable_diffusion.lora import Lora
+from gesso_backend.runtime import networks
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import own_models, random_models
 from tests.support.painting import paint, texels
@@ -205,7 +205,7 @@ def test_lightning_is_sdxl_with_its_lora_and_trailing_steps(home, small_views):
     changes = own_models.save_lora("sdxl", source.own_folder / source.files[0])
     models = ModelCache(CPU)
     assert paint(models, model="sdxl-fast", steps=None).recipe["options"]["steps"] == 8
-    denoiser, (_, key) = models.denoiser(catalogue.model("sdxl-fast")), [*changes][-1]
+    denoiser, (_, key) = models.get(catalogue.model("sdxl-fast")), [*changes][-1]
     assert [level.timestep for level in denoiser.noise_schedule(8)] == list(range(999, 0, -125))
     expected = own_models.weights("sdxl", "unet")[key] + changes["unet", key]
     assert torch.allclose(denoiser.unet.state_dict()[key], expected, atol=1e-5)

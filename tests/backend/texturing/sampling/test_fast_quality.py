@@ -37,7 +37,7 @@ def small_painter(name, reference=False):
         random_models.install_small(name)
     if reference:
         random_models.install_small_adapter(name)
-    model = catalogue.candidates(TextureOptions("any", name, reference="picture" * reference))[0]
+    model = TextureOptions("any", name, reference="picture" * reference).candidates()[0]
     denoiser = load_denoiser(model, SURFACE.device, torch.float32)
     if reference:
         denoiser.adapter.set_image(Image.new("RGB", (8, 8), "red"), 1.0, SURFACE.device)

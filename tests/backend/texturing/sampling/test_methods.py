@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.registry.catalogue import image_models
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
@@ -27,7 +28,7 @@ POINTS = SURFACE.points(*SURFACE.sample_by_area(5000))
 
 
 def context(denoiser, model="starter", sync="auto", seed=0, **settings):
-    settings = replace(image_models()[model].settings, **settings)
+    settings = replace(catalogue.able_to(ModelTask.VIEW_DENOISER)[model].settings, **settings)
     return SamplingContext(denoiser, settings, "moss", sync, torch.Generator().manual_seed(seed), Reporter())
 
 
@@ -45,7 +46,7 @@ def disagreement(projections):
     return float((colours - colours.nanmean(0)).abs().nanmean())
 
 
-@pytest.mark.parametrize("model", image_models())
+@pytest.mark.parametrize("model", catalogue.able_to(ModelTask.VIEW_DENOISER))
 @pytest.mark.parametrize("method", METHODS)
 def test_an_oracle_recovers_its_target(method, model):
     oracle = Oracle(position_colours, from_zero_signal=model == "starter")

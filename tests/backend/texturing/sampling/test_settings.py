@@ -7,6 +7,7 @@ import torch
 
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.features.texture.resolved_options import ResolvedOptions
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from gesso_backend.rendering.camera import Camera
@@ -65,14 +66,14 @@ def test_the_starter_which_knows_no_fronts_keeps_its_empty_negative_prompt():
 def test_a_negative_prompt_may_need_one_more_window_in_the_back_view_alone(home, small_views):
     random_models.install_small("sd15")
     models = ModelCache()
-    denoiser, negative = models.denoiser(catalogue.model("sd15")), "red " * 74
+    denoiser, negative = models.get(catalogue.model("sd15")), "red " * 74
     lengths = [len(denoiser.text.encode([text])[text].tokens) for text in (negative, f"{negative}, front view")]
     assert lengths == [77, 154]
     assert texels(paint(models, model="sd15", negative_prompt=negative, seed=1)).std() > 0
 
 
 def test_the_best_view_leads_the_blend_and_sd15_is_guided_as_syncmvd_advises(home):
-    image_models = catalogue.image_models()
+    image_models = catalogue.able_to(ModelTask.VIEW_DENOISER)
     assert {denoiser.settings.sync_power for denoiser in image_models.values()} == {24}
     assert image_models["sd15"].settings.guidance >= 12
 

@@ -18,10 +18,10 @@ from gesso.ui.operators import GessoOperator, PolledOperator
 from gesso.ui.sidebar import Section, draw_option, labelled_column
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.registry import sculptors
+from gesso_backend.features.mesh import shape_generators
 from gesso_backend.features.mesh.spec import MAX_PICTURES, MeshOptions
+from gesso_backend.features.picture.spec import PictureOptions
 from gesso_backend.features.splats.spec import SplatOptions
-from gesso_backend.features.texture.spec import TextureOptions
 
 
 class Generating(PolledOperator):
@@ -62,7 +62,7 @@ class GESSO_OT_draw_picture(PolledOperator, Operator):
 
     @classmethod
     def require(cls, context: Context) -> None:
-        api.check_picture(TextureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter))
+        api.check_picture(PictureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter))
 
     def act(self, context: Context) -> None:
         job = api.picture(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter, wait=False)
@@ -124,7 +124,8 @@ def _draw_pictures(layout: UILayout, settings: Any) -> None:
 
 def _offer_encoder(layout: UILayout, settings: Any) -> bool:
     with suppress(GessoError):  # which the Generate button explains
-        if encoder := sculptors.lacking_encoder(MeshOptions(**settings.keywords())):
+        options = MeshOptions(**settings.keywords())
+        if encoder := shape_generators.lacking_encoder(options.model, options.inputs):
             size = sum(source.megabytes for source in encoder.sources)
             paragraph(layout, "The starter shape generator needs an encoder to read this.", "INFO")
             task_status.draw_online_switch(layout)

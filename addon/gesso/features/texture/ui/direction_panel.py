@@ -8,7 +8,7 @@ from gesso.scene import targets
 from gesso.ui.operators import GessoOperator
 from gesso.ui.sidebar import Section, draw_option, labelled_column
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.user_models import of_kind
 
 
 class GESSO_PT_direction(Section, Panel):
@@ -65,7 +65,7 @@ class GESSO_OT_add_lora(GessoOperator, Operator):
     bl_options = {"INTERNAL", "UNDO"}
 
     def act(self, context: Context) -> None:
-        if not catalogue.own("lora"):
+        if not of_kind("lora"):
             raise GessoError(Code.MODEL, "The library has no LoRA.", "Add yours in Gesso's preferences.")
         context.scene.gesso.loras.add()
 

@@ -11,7 +11,8 @@ from gesso.features.texture import part_prompts
 from gesso.scene import images, targets
 from gesso.ui.properties import PATH_OPTIONS, TEXT_BYTES, OptionSettings, about, plain_properties
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.registry.families import LABELS
+from gesso_backend.core.registry.families import ModelTask
+from gesso_backend.core.registry.user_models import of_kind
 from gesso_backend.features.texture.spec import MAX_WEIGHT, TextureOptions
 
 _REGIONS = [
@@ -23,7 +24,7 @@ _REGIONS = [
 
 
 def _lora_names(_lora: object, _context: Context, _typed: str) -> list[tuple[str, str]]:
-    return [(name, LABELS[file.family]) for name, file in catalogue.own("lora").items()]
+    return [(name, file.family_label) for name, file in of_kind("lora").items()]
 
 
 def _part_names(_part: object, context: Context, _typed: str) -> list[str]:
@@ -91,7 +92,7 @@ class GessoSettings(OptionSettings, PropertyGroup):
     def refill(self, keywords: Mapping[str, Any]) -> None:
         """From a recipe's options. What was the model's own default is left to the model again."""
         options = TextureOptions.from_keywords(**{"prompt": "-", **keywords})
-        model = catalogue.image_models().get(options.model)
+        model = catalogue.able_to(ModelTask.VIEW_DENOISER).get(options.model)
         self.set_plain_values(options, vars(model.settings) if model else {}, but=["faces"])
         self.region = "mask" if options.mask else "group" if options.group else "faces" if options.regional else "all"
         for rows, pairs, fields in (

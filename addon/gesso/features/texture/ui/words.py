@@ -6,7 +6,6 @@ from bpy.types import Context, Menu, Operator, UILayout
 from gesso.ui.model_choice import GESSO_OT_show_library
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture.spec import TextureOptions
 
@@ -16,7 +15,7 @@ _COLUMN_LENGTH = 16
 
 def limited_model(context: Context) -> Model | None:
     try:
-        model = catalogue.candidates(TextureOptions("any", context.scene.gesso.model))[0]
+        model = TextureOptions("any", context.scene.gesso.model).candidates()[0]
     except GessoError:  # which the Generate button explains
         return None
     return model if model.words else None

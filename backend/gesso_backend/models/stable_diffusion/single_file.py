@@ -1,28 +1,18 @@
-"""One network from a diffusers folder or from a single file, with every tensor accounted for."""
+"""One network from a checkpoint in the original layout, with every tensor accounted for."""
 
 import re
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import init_empty_weights
-from diffusers import AutoencoderKL, ControlNetModel, UNet2DConditionModel
 from diffusers.loaders import single_file_utils as layouts
 from safetensors import safe_open
 from torch import Tensor
-from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPVisionModelWithProjection
 
-from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES, Config
-from gesso_backend.runtime.failures import reading, require_match
+from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
+from gesso_backend.runtime.failures import require_match
+from gesso_backend.runtime.networks import empty_network
 
-CLASSES: dict[str, Any] = {
-    "unet": UNet2DConditionModel,
-    "controlnet": ControlNetModel,
-    "vae": AutoencoderKL,
-    "text_encoder": CLIPTextModel,
-    "text_encoder_2": CLIPTextModelWithProjection,
-    "image_encoder": CLIPVisionModelWithProjection,
-}
 # How the names of each part's tensors begin in a single file. A ControlNet has a file to itself.
 _PREFIXES = {
     "unet": ("model.diffusion_model.",),
@@ -33,28 +23,7 @@ _PREFIXES = {
 }
 
 
-def load_network(part: str, family: str, path: Path, dtype: torch.dtype) -> Any:
-    with reading(path):
-        network = _from_folder(part, path, dtype) if path.is_dir() else _from_single_file(part, family, path, dtype)
-    return network.eval().requires_grad_(False)
-
-
-def empty_network(part: str, config: Config) -> Any:
-    kind = CLASSES[part]
-    with init_empty_weights(include_buffers=False):
-        return kind(kind.config_class(**config)) if "encoder" in part else kind.from_config(config)
-
-
-def _from_folder(part: str, folder: Path, dtype: torch.dtype) -> Any:
-    variant = "fp16" if any(folder.glob("*.fp16*.safetensors")) else None
-    network, report = CLASSES[part].from_pretrained(
-        folder, dtype=dtype, variant=variant, use_safetensors=True, local_files_only=True, output_loading_info=True
-    )
-    require_match(folder, report["missing_keys"], report["unexpected_keys"])
-    return network
-
-
-def _from_single_file(part: str, family: str, path: Path, dtype: torch.dtype) -> Any:
+def from_single_file(part: str, family: str, path: Path, dtype: torch.dtype) -> Any:
     """Not diffusers' `from_single_file`, which fetches the configs from the hub, and lets tensors be missing."""
     network = empty_network(part, ARCHITECTURES[family][part])
     tensors = _renamed(part, network, _read_part(part, path, dtype))
@@ -63,7 +32,7 @@ def _from_single_file(part: str, family: str, path: Path, dtype: torch.dtype) ->
         tensors = {name.removeprefix("text_model."): tensor for name, tensor in tensors.items()}
     require_match(path, expected - tensors.keys(), tensors.keys() - expected if "text" not in part else ())
     network.load_state_dict({name: tensors[name] for name in expected}, assign=True)
-    return network
+    return network.eval().requires_grad_(False)
 
 
 def _read_part(part: str, path: Path, dtype: torch.dtype) -> dict[str, Tensor]:

@@ -1,0 +1,59 @@
+"""Which shape generators can read a job's inputs, which are "pictures", "prompts" or both."""
+
+from dataclasses import replace
+
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
+from gesso_backend.core.registry.model import Model
+
+STARTER = "starter-sculptor"
+
+
+def candidates(name: str, inputs: list[str]) -> list[Model]:
+    """The installed shape generators that can read the input, the best first. Raises GessoError if there is none."""
+    if not (found := _installed(name, inputs)):
+        if encoder := lacking_encoder(name, inputs):
+            cause = f"{_able(name, inputs)[-1].label} needs the encoder {encoder.label}, which is not installed."
+            raise GessoError(Code.MODEL, cause, f"Download it in the panel, or with `gesso models get {encoder.name}`.")
+        _able(name, inputs)[-1].paths()
+    return found
+
+
+def lacking_encoder(name: str, inputs: list[str]) -> Model | None:
+    """The small download that would let a job run which now cannot."""
+    encoders = [] if _installed(name, inputs) else _encoders(_able(name, inputs)[-1], inputs).values()
+    return next((encoder for encoder in encoders if not encoder.installed), None)
+
+
+def _installed(name: str, inputs: list[str]) -> list[Model]:
+    """Each with the encoders for this job among its parts."""
+    equipped = [
+        replace(
+            model, parts=model.parts | {kind: each.parts["base"] for kind, each in _encoders(model, inputs).items()}
+        )
+        for model in _able(name, inputs)
+    ]
+    return [model for model in equipped if model.installed]
+
+
+def _encoders(model: Model, inputs: list[str]) -> dict[str, Model]:
+    return {kind: catalogue.model(model.encoders[kind]) for kind in inputs if kind in model.encoders}
+
+
+def _able(name: str, inputs: list[str]) -> list[Model]:
+    known, name = catalogue.able_to(ModelTask.SHAPE_GENERATOR), STARTER if name == "starter" else name
+    if name == catalogue.AUTO:
+        return [model for model in known.values() if not _unread(model, inputs)]
+    if name not in known:
+        raise GessoError(
+            Code.MODEL, f'There is no shape generator named "{name}".', f"Choose auto, {', '.join(known)}."
+        )
+    if unread := _unread(known[name], inputs):
+        remedy = "Give it a picture, or go by way of one," if unread == "prompts" else "Give it a prompt alone,"
+        raise GessoError(Code.MODEL, f"{known[name].label} cannot read {unread}.", f"{remedy} or choose another model.")
+    return [known[name]]
+
+
+def _unread(model: Model, inputs: list[str]) -> str | None:
+    return next((kind for kind in inputs if kind not in model.parts and kind not in model.encoders), None)
