@@ -16,8 +16,9 @@ from torch import Tensor
 import gesso
 from benchmarks import assets
 from benchmarks.cameras import as_cycles_sees
+from gesso.features.splats import sources
 from gesso.scene.io import files
-from gesso.scene.splats import data, objects, sources
+from gesso.scene.splats import data, objects
 from gesso_backend.core.data import ImageData
 from gesso_backend.core.splats import files as splat_files
 from gesso_backend.core.splats.cloud import Splats

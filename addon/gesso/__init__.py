@@ -6,59 +6,40 @@
 >>> gesso.splats("a bonsai")
 """
 
-import importlib
+# ruff: noqa: F403
+
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
-from gesso_backend.core.errors import GessoError
+from gesso import feature_list
+from gesso_backend.core.errors import GessoError as GessoError
 
-if TYPE_CHECKING:
-    from gesso import backend, models
-    from gesso.api.batches import batch
-    from gesso.api.history import delete_take, show_take, takes
-    from gesso.api.recipes import save_recipe
-    from gesso.batching.batch import Batch, Report
-    from gesso.features.mesh.api import mesh, picture
-    from gesso.features.splats.api import crop_splats, export_splats, import_splats, remove_floaters, thin_splats
-    from gesso.features.texture.api import export_textures, finish, texture
-    from gesso.jobs.job import Job, Result
-    from gesso.scene.history.material_takes import Take
-
-__all__ = [
-    "Batch",
-    "GessoError",
-    "Job",
-    "Report",
-    "Result",
-    "Take",
-    "backend",
-    "batch",
-    "crop_splats",
-    "delete_take",
-    "export_splats",
-    "export_textures",
-    "finish",
-    "import_splats",
-    "mesh",
-    "models",
-    "picture",
-    "remove_floaters",
-    "save_recipe",
-    "show_take",
-    "splats",
-    "takes",
-    "texture",
-    "thin_splats",
-]
+if TYPE_CHECKING:  # for editors and type checkers alone
+    from gesso import backend as backend
+    from gesso import models as models
+    from gesso.api import *
+    from gesso.batching.api import *
+    from gesso.features.mesh.api import *
+    from gesso.features.picture.api import *
+    from gesso.features.splats.api import *
+    from gesso.features.texture.api import *
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, since the API imports bpy and `gesso.client` must work without it.
-    if name in ("backend", "models"):
+    """The public names are those in each `api`. They load on first use, since `gesso.client` must work without bpy."""
+    if not name.startswith("_") and importlib.util.find_spec(f"gesso.{name}"):
         return importlib.import_module(f"gesso.{name}")
-    if name in __all__:
-        return getattr(importlib.import_module("gesso.api"), name)
-    raise AttributeError(f"module 'gesso' has no attribute {name!r}")
+    if name == "__all__" or not name.startswith("_"):
+        modules = [
+            *map(importlib.import_module, ("gesso.api", "gesso.batching.api")),
+            *feature_list.modules("api").values(),
+        ]
+        public = {each: getattr(module, each) for module in modules for each in module.__all__}
+        globals().update(public, __all__=sorted([*public, "GessoError", "backend", "models"]))
+    if name not in globals():
+        raise AttributeError(f"module 'gesso' has no attribute {name!r}")
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return __getattr__("__all__")

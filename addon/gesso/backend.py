@@ -10,7 +10,7 @@ import bpy
 
 from gesso.client import doctor as examination
 from gesso.client.setup import builds, installing
-from gesso.client.task import Task
+from gesso.client.task import Summary, Task
 from gesso.jobs import scheduler
 from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError
@@ -20,7 +20,7 @@ __all__ = ["doctor", "free_gpu", "remove", "set_data_folder", "set_up"]
 SETUP, DOCTOR = "the backend", "the report"  # the tasks' subjects
 
 
-def set_up(build: str = builds.AUTO, *, wait: bool = True) -> Task:
+def set_up(build: str = builds.AUTO, *, wait: bool = True) -> Task[Summary]:
     """Install the backend, or resume, update or repair it, whichever it needs."""
     scheduler.require_online_access()
     plan = installing.plan(build)
@@ -29,7 +29,7 @@ def set_up(build: str = builds.AUTO, *, wait: bool = True) -> Task:
     return scheduler.start_task(SETUP, installing.set_up(plan), wait)
 
 
-def remove(*, wait: bool = True) -> Task:
+def remove(*, wait: bool = True) -> Task[Summary]:
     """Delete the backend's environment. The models stay."""
     _vacate()
     return scheduler.start_task(SETUP, installing.remove(), wait)
@@ -45,7 +45,7 @@ def free_gpu() -> None:
     scheduler.backend.stop()
 
 
-def doctor(*, wait: bool = True) -> Task:
+def doctor(*, wait: bool = True) -> Task[Summary]:
     """Examine the installation and paint a tiny job. `print(doctor().result())` shows the report."""
     return scheduler.start_task(DOCTOR, examination.examine(bpy.app.version_string), wait)
 

@@ -17,7 +17,6 @@ from benchmarks.gpu import requests, weights
 from benchmarks.gpu.running import DONE, backend_with, timed
 from gesso.client.backend import Backend
 from gesso_backend.core.data import COLOUR
-from gesso_backend.core.messages import Request
 from gesso_backend.core.service_requests import ProbeRequest
 from gesso_backend.features.texture.spec import TextureResult
 
@@ -59,7 +58,7 @@ class Check:
         self._write()
         return self._report["problems"]
 
-    def _job(self, name: str, backend: Backend, request: Request, deadline: float) -> Any:
+    def _job(self, name: str, backend: Backend, request: object, deadline: float) -> Any:
         timing, result = timed(backend, request, deadline)
         peak = "" if timing.peak_gb is None else f", {timing.peak_gb} GB"
         print(f"{name}: {timing.ending}, {timing.seconds} s{peak}", flush=True)

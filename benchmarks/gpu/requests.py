@@ -10,7 +10,6 @@ from PIL import Image, ImageDraw
 from benchmarks.gpu.weights import LORA
 from gesso_backend.core import recipes
 from gesso_backend.core.data import ImageData, InputImage, Mesh, SurfaceAttribute, TriMesh
-from gesso_backend.core.messages import Request
 from gesso_backend.core.splats import harmonics
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions, ShapeRequest, SplatsToMeshRequest
@@ -22,7 +21,7 @@ from tests.support import shapes
 _PROMPT = "red brick"
 
 
-def every_kind(small: bool) -> dict[str, Request]:
+def every_kind(small: bool) -> dict[str, object]:
     """In an order that loads each image model once."""
     picture = _picture_file()
     return {

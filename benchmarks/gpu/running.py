@@ -12,7 +12,7 @@ from unittest import mock
 from gesso.client import logs
 from gesso.client.backend import Backend
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.messages import QUEUED, Progress, Request
+from gesso_backend.core.messages import QUEUED, Progress
 from gesso_backend.core.service_requests import ProbeRequest
 from gesso_backend.runtime.self_test import PEAK
 
@@ -39,7 +39,7 @@ def backend_with(**variables: str) -> Iterator[Backend]:
             backend.stop()
 
 
-def timed(backend: Backend, request: Request, deadline: float) -> tuple[Timing, Any]:
+def timed(backend: Backend, request: object, deadline: float) -> tuple[Timing, Any]:
     """With the result, or None. A job that is not done by the deadline is ended, with its process."""
     timing, result, start = Timing(), None, time.monotonic()
     if start >= deadline:
@@ -65,7 +65,7 @@ def timed(backend: Backend, request: Request, deadline: float) -> tuple[Timing, 
     return timing, result
 
 
-def _finished(backend: Backend, request: Request, deadline: float, stages: defaultdict[str, float]) -> Any:
+def _finished(backend: Backend, request: object, deadline: float, stages: defaultdict[str, float]) -> Any:
     """Adds to the seconds of each stage."""
     stage, then = QUEUED, time.monotonic()
     with closing(backend.run(request)) as job:

@@ -9,7 +9,7 @@ import bpy
 import pytest
 
 import gesso
-from gesso_backend.core import recipes
+from gesso_backend.core import job_kinds
 from tests.support import ROOT, scenes
 from tests.support.batches import stamps
 
@@ -67,4 +67,4 @@ def test_the_reference_has_every_public_name_and_option():
         for name in module.__all__:
             assert inspect.ismodule(getattr(module, name)) or f"{module.__name__}.{name}" in reference
     pages = "".join(text_of(f"docs/{name}.md") for name in ("painting", "directing", "maps", "meshes", "splats"))
-    assert [name for kind in recipes.KINDS.values() for name in kind.definitions() if f"`{name}" not in pages] == []
+    assert [name for name in job_kinds.all_options() if f"`{name}" not in pages] == []

@@ -6,7 +6,6 @@ import traceback
 import bpy
 
 from gesso.jobs import scheduler
-from gesso.jobs.job import JobState
 
 WINDOW = bpy.context.window_manager.windows[0]
 
@@ -42,7 +41,9 @@ def until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
-        assert not any(job.state == JobState.FAILED for job in scheduler.jobs), scheduler.jobs[-1].error
+        assert not any(job.error and not (job.held or job.cancelled) for job in scheduler.jobs), scheduler.jobs[
+            -1
+        ].error
         yield 0.05
 
 

@@ -9,7 +9,6 @@ import bpy
 
 import gesso
 from gesso.jobs import scheduler
-from gesso.jobs.job import JobState
 from gesso.ui import prefs
 from gesso_backend.core.registry import catalogue
 from tests.window.acting import WINDOW, click, open_sidebar, play, press, say, shot, until, view
@@ -85,7 +84,7 @@ def generate_and_undo():
     assert not results(), "a preview is no data"
     yield from shot("3-during")
     yield from until(lambda: not job.active)
-    assert job.state == JobState.DONE, job.error
+    assert job.outcome, job.error
     assert suzanne().data.uv_layers.keys() == ["Gesso"]
     assert view().spaces.active.shading.type == "MATERIAL"
     yield 25  # for a software renderer to compile the material
@@ -107,7 +106,7 @@ def cancel():
     yield from until(lambda: job.preview)
     yield from click(CANCEL)
     yield from until(lambda: not job.active)
-    assert (job.state, results()) == (JobState.CANCELLED, [])
+    assert (job.cancelled, results()) == (True, [])
 
 
 def edit_in_mid_job():
@@ -115,7 +114,7 @@ def edit_in_mid_job():
     yield from until(lambda: job.preview)
     suzanne().data.vertices[0].co.z += 0.1
     yield from until(lambda: not job.active)
-    assert job.state == JobState.HELD
+    assert job.held
     yield from shot("6-held")
     job.cancel()
 

@@ -1,11 +1,12 @@
 """Listing takes, switching between them and deleting them."""
 
+from types import ModuleType
+
 import bpy
 
 from gesso.scene import modes, targets
-from gesso.scene.history import material_takes as stored_takes
-from gesso.scene.history import object_takes, sharing
-from gesso.scene.history.material_takes import Take
+from gesso.scene.history import material_takes, object_takes
+from gesso.scene.history.takes import Take
 from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
 
@@ -13,18 +14,13 @@ from gesso_backend.core.errors import Code, GessoError
 def takes(objects: Objects) -> list[Take]:
     """Every result that the objects and their materials hold, the oldest first."""
     holders = targets.with_instanced(objects)
-    return sorted(object_takes.takes_of(holders) + stored_takes.of(holders), key=lambda take: take.key)
+    return sorted(object_takes.of(holders) + material_takes.of(holders), key=lambda take: take.key)
 
 
 def show_take(objects: Objects, take: Take | None) -> None:
     """Switch to a take, or with None to the materials as they were before Gesso painted them. No other object does."""
     with modes.object_mode():
-        holders = _holding(objects, take)
-        if take and take.is_object:
-            object_takes.show(holders, take)
-        else:
-            sharing.make_own(holders, stored_takes.switched_by(holders, take))
-            stored_takes.show(holders, take)
+        _store_of(take).show(_holding(objects, take), take)
         modes.push_undo_step("Show Take")
 
 
@@ -33,12 +29,12 @@ def delete_take(objects: Objects, *doomed: Take) -> None:
     with modes.object_mode():
         holders = _holding(objects, *doomed)
         for take in sorted(doomed, key=lambda take: take.is_object):  # a mesh takes its paint with it
-            if take.is_object:
-                object_takes.delete(holders, take)
-            else:
-                sharing.make_own(holders, stored_takes.holding(holders, take))
-                stored_takes.delete(holders, take)
+            _store_of(take).delete(holders, take)
         modes.push_undo_step("Delete Take")
+
+
+def _store_of(take: Take | None) -> ModuleType:
+    return object_takes if take and take.is_object else material_takes
 
 
 def _holding(objects: Objects, *wanted: Take | None) -> list[bpy.types.Object]:

@@ -9,15 +9,13 @@ from typing import Any, TypeAlias
 from bpy.types import Image
 
 from gesso.api.calls import File, local_path
-from gesso.features.mesh import inputs as mesh_inputs
 from gesso.jobs.job import Result
 from gesso.scene import images
-from gesso.scene.history.material_takes import Take
+from gesso.scene.history.takes import Take
 from gesso.scene.images import picture_files
 from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Options
-from gesso_backend.features.texture.spec import TextureOptions
 
 Recipe: TypeAlias = File | Mapping[str, Any] | Result | Take | Image
 
@@ -31,12 +29,12 @@ def recipe_text(source: Result | Take | Image | Mapping[str, Any], folder: Path)
     """For a file in that folder."""
     kind = recipes.kind_of(recipe := recipe_of(source))
     recipes.options_of(recipe, kind)  # which checks it
-    return recipes.as_text(
-        recipe, folder, picture_files.picture_path if kind is TextureOptions else mesh_inputs.stored_file
-    )
+    return recipes.as_text(recipe, folder, picture_files.stored_file)
 
 
-def recipe_options(recipe: Recipe, kind: type[Options] = TextureOptions) -> dict[str, Any]:
+def recipe_options(recipe: Recipe | None, kind: type[Options]) -> dict[str, Any]:
+    if recipe is None:
+        return {}
     if isinstance(recipe, str | os.PathLike):
         return recipes.read(local_path(recipe), kind)
     return recipes.options_of(recipe_of(recipe), kind)

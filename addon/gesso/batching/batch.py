@@ -8,19 +8,19 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from gesso.batching import naming, page
 from gesso.batching.concurrency import RowSteps, run_concurrently
 from gesso.batching.folder import FORMAT, PAGE, RECORDS, Folder, Record
-from gesso.batching.messages import Checked, SceneSnapshot, WorkerRequest
+from gesso.batching.messages import Checked, Made, SceneSnapshot, WorkerRequest
 from gesso.batching.rows import Row, RowState
 from gesso.batching.worker_pool import WorkerPool
 from gesso.client.backend import Backend
-from gesso.client.task import Steps, Summary, Task
-from gesso_backend.core import recipes
+from gesso.client.task import Summary, Task
+from gesso_backend.core import job_kinds, recipes
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import QUEUED, Outcome, Progress, Request
+from gesso_backend.core.messages import QUEUED, Progress
 from gesso_backend.core.options import seed_or_random
 from gesso_backend.core.service_requests import CountRequest
 
@@ -54,20 +54,21 @@ class BatchContext:
     """Where a batch runs."""
 
     backend: Backend  # one that is on Ray is the batch's own, and ends with it
-    program: str = ""  # see `background.start`
+    program: str = ""  # see `headless.Blender`
     snapshot: SceneSnapshot | None = None
     tell: Callable[[str], None] = print  # gets the problems, before any model loads
 
 
-class Batch(Task):
-    """What `gesso.batch(wait=False)` returns."""
+class Batch(Task[Report]):
+    """What `gesso.batch(wait=False)` returns. Rows that fail are in its report, and raise nothing."""
 
     def __init__(
         self, rows: list[Row], output: Path, setting: BatchContext, check: bool, redo: Sequence[str], overwrite: bool
     ) -> None:
         self.rows, self.leaving = rows, ExitStack()
         self.again: Callable[..., object]  # starts the same jobs anew, and takes `redo`
-        self._folder, self._setting, self._workers = Folder(output, overwrite), setting, WorkerPool(setting.program)
+        self._folder, self._setting = Folder(output, overwrite), setting
+        self._workers = WorkerPool(setting.program)
         self._checks: dict[Row, Checked] = {}
         self._inputs: dict[str, set[Path]] = defaultdict(set)  # by their names, in lower case
         self._waits: dict[Row, float] = {}  # seconds behind other rows
@@ -90,18 +91,14 @@ class Batch(Task):
         words = {RowState.DONE: "made", RowState.WAITING: "to make", RowState.KEPT: "up to date"}
         return ", ".join(f"{counts[state]} {words.get(state, state)}" for state in RowState if counts[state]) + "."
 
-    def result(self, on_progress: Callable[[Progress], Any] = lambda _: None) -> Report:
-        """Wait for the end. Rows that fail are in the report; only a failure of the whole raises GessoError."""
-        return cast(Report, super().result(on_progress))
-
     def _named(self, name: str) -> Row:
         wanted = {name.casefold(), naming.file_name(name).casefold()}
         if not (row := next((row for row in self.rows if row.name.casefold() in wanted), None)):
-            names = ", ".join(row.name for row in self.rows[:12]) + ", and more" * (len(self.rows) > 12)
+            names = ", ".join(row.name for row in self.rows[:12]) + (", and more" if self.rows[12:] else "")
             raise GessoError(Code.OPTION, f'There is no row named "{name}" to redo.', f"There are {names}.")
         return row
 
-    def _run(self, check: bool, redo: Sequence[str]) -> Steps:
+    def _run(self, check: bool, redo: Sequence[str]) -> Generator[Progress | None, None, Report]:
         with self.leaving:
             self.leaving.callback(self._workers.stop)
             if self._setting.backend.launch.ray:
@@ -163,9 +160,7 @@ class Batch(Task):
             row.name = name
 
     def _check(self, row: Row) -> RowSteps:
-        reply = yield from self._workers.ask(self._worker_request(row), partial(self._serve, row))
-        assert reply.checked
-        self._checks[row] = reply.checked
+        self._checks[row] = yield from self._workers.call("checking:check", self._worker_request(row))
 
     def _compare(self, row: Row) -> RowSteps:
         assert row.job
@@ -205,23 +200,26 @@ class Batch(Task):
         staging = self._folder.new_staging(row.name)
         try:
             output, folder = staging / (row.name + row.job.suffix), self._folder.path
-            name = "" if (row.job.kind, row.name) == ("texture", row.job.input_name) else row.name
+            name = "" if job_kinds.kinds()[row.job.kind].edits_input and row.name == row.job.input_name else row.name
             worker_request = replace(
                 self._worker_request(row), output=str(output), seed=seed, folder=str(folder), name=name
             )
-            made = (yield from self._workers.ask(worker_request, partial(self._serve, row))).made
-            assert made
+            made: Made = yield from self._workers.call("making:make", worker_request, partial(self._serve, row))
             self._spare_inputs(list(made.files))
             source = self._folder.relative(row.job.file) or ", ".join(row.job.objects)
-            recipe, subject = recipes.with_paths(made.recipe, self._folder.relative), made.recipe["options"]["prompt"]
-            same_job = before and (self._folder.relative(before.input), before.recipe["options"]["prompt"]) == (
+            recipe, subject = (
+                recipes.with_paths(made.recipe, self._folder.relative),
+                made.recipe["options"].get("prompt"),
+            )
+            same_job = before and (self._folder.relative(before.input), before.recipe["options"].get("prompt")) == (
                 source,
                 subject,
             )
             notes = made.notes + self._folder.set_aside(made.files, before if same_job else None)
             if not before:  # whatever has the record's name is not one
                 notes += self._folder.set_aside([f"{RECORDS}/{row.name}.json"], None)
-            notes += [f"It was re-rolled, and had the seed {earlier}."] * (row in self._redone and before is not None)
+            elif row in self._redone:
+                notes.append(f"It was re-rolled, and had the seed {earlier}.")
             seconds = round(time.monotonic() - started - self._waits.pop(row, 0), 1)
             facts = self._asked(row), source, checked.input_hash, recipe, made.files, seconds, notes
             self._folder.commit(row.name, record := Record(FORMAT, *facts, staging.name, made.pictures))
@@ -232,7 +230,7 @@ class Batch(Task):
             page.write(self.rows, self.page)
             self._page_due = now + (time.monotonic() - now) / _PAGE_SHARE
 
-    def _serve(self, row: Row, request: Request) -> Generator[None, None, Outcome]:
+    def _serve(self, row: Row, request: object) -> Generator[None, None, Any]:
         models, ticked = self._checks[row].models, time.monotonic()
         row.status = replace(row.status, stage=QUEUED)
         while self._side_by_side == 1 and self._checks[self._to_make[0]].models != models:

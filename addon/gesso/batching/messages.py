@@ -1,14 +1,7 @@
-"""What the coordinator and a worker say to each other, as files in the worker's folder."""
+"""What the coordinator and a worker say to each other."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
-
-from gesso_backend.core import disk, framing
-from gesso_backend.core.messages import Failed
-
-ORDER, REPLY = "order.json", "reply.json"
-REQUEST, OUTCOME = "request", "outcome"  # frames, for and from the backend
 
 
 @dataclass(frozen=True)
@@ -32,7 +25,7 @@ class RowJob:
     objects: list[str]  # those of the snapshot
     preset: str  # for the maps as files, or empty for none
     template: str
-    input_name: str  # as a file's name. A texture row of that name is the same asset with other paint, not a variant
+    input_name: str  # as a file's name. A row of that name that edits its input is the same asset, not a variant
 
 
 @dataclass(frozen=True)
@@ -40,7 +33,7 @@ class WorkerRequest:
     job: RowJob
     snapshot: SceneSnapshot | None
     local_models: bool  # else they are on other machines, and cannot be checked
-    output: str = ""  # the file to make. Without one, the task is only checked
+    output: str = ""  # the file to make
     seed: int | None = None
     folder: str = ""  # where that file will lie in the end
     name: str = ""  # for its objects, materials and textures, unless they keep their own
@@ -60,21 +53,3 @@ class Made:
     notes: list[str]
     files: dict[str, str]  # the SHA-256 of each, by its path from the output's folder
     pictures: list[str]  # JPEG, in Base64
-
-
-@dataclass(frozen=True)
-class WorkerResult:
-    checked: Checked | None = None
-    made: Made | None = None
-    failure: Failed | None = None
-
-
-def send_frame(message: object, path: Path) -> None:
-    with disk.atomic_write(path) as partial, partial.open("wb") as file:
-        file.writelines(framing.encode(message))
-
-
-def take_frame(path: Path) -> Any:
-    frame = path.read_bytes()
-    disk.retry_if_locked(path.unlink)
-    return framing.decode(frame)

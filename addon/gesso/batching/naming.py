@@ -9,16 +9,21 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from gesso.batching.spreadsheets import RowInput, Selection
-from gesso_backend.core.splats.files import FORMATS
+from gesso_backend.core import job_kinds
+from gesso_backend.core.data import PICTURE_SUFFIXES
 
-MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")  # those that are one file. The first is the default
 _NAME_BYTES = 100
+
+
+def formats() -> set[str]:
+    """Of all kinds of job. Not a picture's, since a row may be named after the picture that it is made from."""
+    return {suffix for kind in job_kinds.kinds().values() for suffix in kind.formats}.difference(PICTURE_SUFFIXES)
 
 
 def split(name: str) -> tuple[str, str]:
     """Into a stem, and the suffix if it is that of an output."""
     stem, dot, suffix = name.rpartition(".")
-    return (stem, f".{suffix.lower()}") if dot and f".{suffix.lower()}" in (*MESH_FORMATS, *FORMATS) else (name, "")
+    return (stem, f".{suffix.lower()}") if dot and f".{suffix.lower()}" in formats() else (name, "")
 
 
 def file_name(text: str) -> str:

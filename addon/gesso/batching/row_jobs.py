@@ -6,96 +6,69 @@ from typing import Any
 
 from gesso.batching import cells, naming, spreadsheets
 from gesso.batching.messages import RowJob
-from gesso.batching.naming import MESH_FORMATS
 from gesso.batching.spreadsheets import RowInput, Selection
-from gesso_backend.core import recipes, records
+from gesso_backend.core import job_kinds, recipes, records
+from gesso_backend.core.data import PICTURE_SUFFIXES
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.options import Options
-from gesso_backend.core.registry import catalogue
-from gesso_backend.core.registry.families import ModelTask
-from gesso_backend.core.splats.files import FORMATS
-
-_SUFFIXES = {"texture": MESH_FORMATS, "mesh": MESH_FORMATS, "splats": (*FORMATS, ".blend")}
-_PICTURES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".webp",
-    ".tif",
-    ".tiff",
-    ".bmp",
-    ".tga",
-    ".gif",
-    ".avif",
-    ".exr",
-    ".hdr",
-    ".dpx",
-    ".cin",
-)
+from gesso_backend.core.job_kinds import JobKind
+from gesso_backend.core.options import Options, Refers
 
 
-def task_for(entry: RowInput, defaults: RowInput) -> RowJob:
+def job_for(entry: RowInput, defaults: RowInput) -> RowJob:
     values, problems = defaults.values | entry.values, [*entry.problems]
     origins = dict.fromkeys(defaults.values, defaults) | dict.fromkeys(entry.values, entry)
     given, recipe = values.get("input", ""), values.get("recipe")
     file = cells.path_of(given, origins["input"].folder) if given and isinstance(given, str) else None
-    is_picture = bool(file and file.suffix.lower() in _PICTURES)
+    is_picture = bool(file and file.suffix.lower() in PICTURE_SUFFIXES)
     recipe_file = cells.path_of(recipe, origins["recipe"].folder) if isinstance(recipe, str) else None
     recipe = records.read_json(recipe_file) if recipe_file else recipe
-    own_recipe, recipes_kind = "recipe" in entry.values, recipes.kind_of(recipe)
-    usual = "mesh" if is_picture and not (own_recipe or recipes_kind.kind == "splats") else recipes_kind.kind
-    kind = _kind(values.get("kind") or usual)
+    own_recipe, kinds = "recipe" in entry.values, job_kinds.kinds()
+    usual = recipes_kind = kinds[recipes.kind_of(recipe).kind]
+    if is_picture and not (own_recipe or usual.picture_input):
+        usual = next(each for each in kinds.values() if each.picture_input)
+    kind = _kind(values.get("kind") or usual.name)
     if kind is not recipes_kind and not own_recipe:
         recipe = recipe_file = None
-    values = _for_kind(kind, defaults.values, entry.values) | entry.values
-    origins.setdefault("painter", defaults)
+    known = (*kind.options.definitions(), *spreadsheets.OWN_COLUMNS)
+    inheritable = {name: value for name, value in defaults.values.items() if name in known}
+    values = kind.options.inheritable(inheritable, entry.values) | entry.values
 
     options = {}
     for name in values.keys() - spreadsheets.OWN_COLUMNS:
         try:
-            options[name] = _option(kind, name, values[name], origins[name])
+            options[name] = _option(kind.options, name, values[name], origins.get(name, defaults))
         except GessoError as error:
             problems.append(str(error))
-    if file and is_picture and kind.kind != "texture":
-        options["image"], file = [str(file), *options.get("image", ())], None
-    if kind.kind == "texture" and not given and not entry.problems:
-        problems.append("There is no input to paint. To generate an object, give the row the kind mesh or splats.")
+    if file and is_picture and kind.picture_input:
+        options[kind.picture_input], file = [str(file), *options.get(kind.picture_input, ())], None
+    elif kind.edits_input and not given and not entry.problems:
+        others = " or ".join(each.name for each in kinds.values() if not each.edits_input)
+        problems.append(
+            f"There is no input for a {kind.name} job. To make something new, give the row the kind {others}."
+        )
+    elif given and not (kind.edits_input or kind.options.referring(Refers.INPUT)):
+        problems.append(f"A {kind.name} job takes no input.")
     if problems:
         raise GessoError(Code.OPTION, " ".join(sorted(problems)))
-    inherited = recipes.read(recipe_file, kind) if recipe_file else recipes.options_of(recipe, kind) if recipe else {}
+    inherited = recipes.options_of(recipe, kind.options) if recipe and not recipe_file else {}
     return RowJob(
-        kind.kind,
-        _suffix(values, kind.kind, "format" in entry.values),
+        kind.name,
+        _suffix(values, kind, "format" in entry.values),
         options,
-        inherited,
+        recipes.read(recipe_file, kind.options) if recipe_file else inherited,
         str(file or ""),
         given.objects if isinstance(given, Selection) else [],
-        str(values.get("preset", "")).casefold() * (kind.kind != "splats"),
+        str(values.get("preset", "")).casefold() if kind.has_maps else "",
         str(values.get("template", "")),
         naming.derived(values),
     )
 
 
-def _for_kind(kind: type[Options], defaults: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    """The defaults that apply to a row."""
-    found = {
-        name: value for name, value in defaults.items() if name in (*kind.definitions(), *spreadsheets.OWN_COLUMNS)
-    }
-    if "size" in own:
-        found.pop("density", None)
-    model, sculpting = str(found.get("model", "auto")), "painter" in kind.definitions()
-    if not sculpting and model in catalogue.able_to(ModelTask.SHAPE_GENERATOR):
-        del found["model"]
-    elif sculpting and model not in (*catalogue.able_to(ModelTask.SHAPE_GENERATOR), "auto", "starter"):
-        found.setdefault("painter", found.pop("model"))
-    return found
-
-
-def _kind(name: object) -> type[Options]:
-    word = str(name).casefold()
-    if not (kind := recipes.KINDS.get({"splat": "splats", "paint": "texture"}.get(word, word))):
-        raise GessoError(Code.OPTION, f"The kind must be one of {', '.join(recipes.KINDS)}, not {name!r:.40}.")
-    return kind
+def _kind(name: object) -> JobKind:
+    for kind in job_kinds.kinds().values():
+        if str(name).casefold() in (kind.name, *kind.aliases):
+            return kind
+    raise GessoError(Code.OPTION, f"The kind must be one of {', '.join(job_kinds.kinds())}, not {name!r:.40}.")
 
 
 def _option(kind: type[Options], name: str, value: Any, origin: RowInput) -> Any:
@@ -106,21 +79,25 @@ def _option(kind: type[Options], name: str, value: Any, origin: RowInput) -> Any
     option = kind.definitions()[name]
     value = option.checked(cells.value_of(value, option) if isinstance(value, str) else value)
 
+    is_always_a_path = option.refers in (Refers.PICTURE_FILE, Refers.PICTURE, Refers.OBJECT)
+
     def located(text: str) -> str:
-        is_picture = PureWindowsPath(text.strip('"')).suffix.lower() in _PICTURES
-        is_path = text and text not in origin.in_scene and (is_picture or name not in ("blend", "mask"))
+        is_picture = PureWindowsPath(text.strip('"')).suffix.lower() in PICTURE_SUFFIXES
+        is_path = text and text not in origin.in_scene and (is_picture or is_always_a_path)
         return str(cells.path_of(text, origin.folder)) if is_path else text
 
-    if name in (*kind.files, "like", "blend", "mask"):  # a blend may be a prompt, and a mask a colour attribute
+    if is_always_a_path or option.or_picture or option.refers == Refers.PICTURE_OR_DATA:
         return located(value) if isinstance(value, str) else [*map(located, value)]
     return value
 
 
-def _suffix(values: Mapping[str, Any], kind: str, own_format: bool) -> str:
-    known, named = _SUFFIXES[kind], naming.split(str(values.get("name", "")))[1]
+def _suffix(values: Mapping[str, Any], kind: JobKind, own_format: bool) -> str:
+    known, named = kind.formats, naming.split(str(values.get("name", "")))[1]
     suffix = f".{str(values['format']).casefold().removeprefix('.')}" if "format" in values else known[0]
-    if not own_format and (named or (suffix not in known and suffix in (*MESH_FORMATS, *FORMATS))):
+    if not own_format and (named or (suffix not in known and suffix in naming.formats())):
         suffix = named or known[0]
     if suffix not in known:
-        raise GessoError(Code.OPTION, f"The format of a {kind} job must be one of {', '.join(known)}, not {suffix}.")
+        raise GessoError(
+            Code.OPTION, f"The format of a {kind.name} job must be one of {', '.join(known)}, not {suffix}."
+        )
     return suffix

@@ -8,10 +8,12 @@ from pathlib import Path
 from gesso.batching import cells, naming, spreadsheets
 from gesso.batching.folder import Record
 from gesso.batching.messages import RowJob
-from gesso.batching.row_jobs import task_for
+from gesso.batching.row_jobs import job_for
 from gesso.batching.spreadsheets import RowInput
+from gesso_backend.core import job_kinds
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Progress
+from gesso_backend.core.options import Refers
 
 
 class RowState(StrEnum):
@@ -68,14 +70,15 @@ def from_entries(entries: Sequence[RowInput], defaults: RowInput) -> list[Row]:
         raise GessoError(Code.INPUT, f"There are {len(entries):,} jobs, and the limit is {spreadsheets.MAX_ROWS:,}.")
     if unknown := sorted(defaults.values.keys() - spreadsheets.columns()):
         raise GessoError(Code.OPTION, f"There is no option named {unknown[0]}.", spreadsheets.advice_on(unknown[0]))
-    rows = []
+    rows, options = [], job_kinds.all_options()
+    mesh_columns = ["input", *(name for name, option in options.items() if option.refers == Refers.OBJECT)]
     for entry, name in zip(entries, naming.distinct(entries), strict=True):
         prompt = str(entry.values.get("prompt", defaults.values.get("prompt", "")))
-        texts = [text for column in ("input", "like") if isinstance(text := entry.values.get(column), str)]
+        texts = [text for column in mesh_columns if isinstance(text := entry.values.get(column), str)]
         reads = [cells.path_of(text, entry.folder) for text in texts]
         rows.append(row := Row(entry.label, name, prompt, naming.wanted(entry), reads))
         try:
-            row.job = task_for(entry, defaults)
+            row.job = job_for(entry, defaults)
         except GessoError as error:
             row.fail(error)
     return rows

@@ -13,8 +13,9 @@ import charset_normalizer
 
 from gesso.batching import workbooks
 from gesso.batching.workbooks import NoValue, Table
-from gesso_backend.core import recipes
+from gesso_backend.core import job_kinds
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import Refers
 
 MAX_ROWS = 5000
 OWN_COLUMNS = ("input", "kind", "name", "recipe", "format", "preset", "template")
@@ -53,8 +54,7 @@ class RowInput:
 
 
 def columns() -> list[str]:
-    options = [name for kind in recipes.KINDS.values() for name in kind.definitions() if name != "source"]
-    return list(dict.fromkeys([*OWN_COLUMNS, *options]))
+    return [*OWN_COLUMNS, *(name for name, option in job_kinds.all_options().items() if option.refers != Refers.INPUT)]
 
 
 def advice_on(unknown: str) -> str:

@@ -5,9 +5,10 @@ import io
 import sys
 from collections.abc import Sequence
 
+from gesso import feature_list
 from gesso.cli import batch, maintenance
-from gesso.features.mesh import cli as mesh_cli
-from gesso.features.texture import cli as texture_cli
+from gesso.cli.command import Command
+from gesso_backend.core import job_kinds
 from gesso_backend.core.errors import GessoError
 
 
@@ -17,8 +18,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         description="Paint meshes, and generate meshes and splats, with diffusion models, on this machine.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    texture_cli.define(commands)
-    mesh_cli.define(commands)
+    for name, kind in job_kinds.kinds().items():
+        command = getattr(feature_list.modules("cli").get(name), "COMMAND", Command)
+        command.define(commands.add_parser(name, help=kind.summary, description=kind.summary), kind)
     batch.define(commands)
     maintenance.define(commands)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not end the command where the locale lacks its letters

@@ -7,19 +7,19 @@ from typing import Any
 from gesso.batching import rows, spreadsheets
 from gesso.batching.batch import Batch, BatchContext
 from gesso.batching.spreadsheets import RowInput
-from gesso.cli.generating import load_blender
+from gesso.cli.command import load_blender
 from gesso.client.backend import Backend
 from gesso.client.process import Launch
 from gesso.jobs.terminal import ProgressBar
 
 _FOR_ALL = {
-    "model": "the image model, or for meshes and splats the shape generator",
+    "model": "for the rows whose kind of job it can do",
     "recipe": "a recipe file",
     "seed": "a number",
     "size": "of the textures",
     "views": "that paint",
     "steps": "of sampling",
-    "format": "glb, blend, fbx or usdz; for splats ply, spz, splat or blend",
+    "format": "of the files, such as glb or spz",
     "preset": "also write the maps as files: gltf, unreal or unity",
 }
 
@@ -66,6 +66,7 @@ def _batch(
             report = Batch(found, output, BatchContext(backend, tell=bar.tell), check, redo, overwrite).result(bar.show)
     finally:
         backend.stop()
-    print(*report.notes, sep="\n", end="\n" * bool(report.notes), file=sys.stderr)
+    for note in report.notes:
+        print(note, file=sys.stderr)
     print(report.text)
     return report.exit_status

@@ -10,7 +10,7 @@ from gesso.client.backend import run_alone
 from gesso.client.process import interpreter, outside_interpreter
 from gesso.client.setup import builds, installing
 from gesso.client.task import Steps, Summary, Task
-from gesso.jobs.terminal import ProgressBar
+from gesso.jobs.terminal import wait_for
 from gesso_backend.core.device import last_device
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry import catalogue
@@ -110,5 +110,4 @@ def _confirm(offer: str, yes: bool) -> None:
 
 
 def _finish(steps: Steps) -> Summary:
-    with ProgressBar() as bar:
-        return Task(steps).result(bar.show)
+    return wait_for(Task(steps))

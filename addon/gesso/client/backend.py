@@ -11,18 +11,7 @@ from gesso.client.connection import Connection
 from gesso.client.process import BackendProcess, Launch
 from gesso_backend.core import framing
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import (
-    QUEUED,
-    Cancel,
-    Done,
-    Event,
-    Failed,
-    JobEvent,
-    Preview,
-    Progress,
-    Request,
-    Submit,
-)
+from gesso_backend.core.messages import QUEUED, Cancel, Done, Event, Failed, JobEvent, Preview, Progress, Submit
 
 SILENCE_SECONDS = 300.0  # a job that moves on reports every second, so this is a hang
 CANCEL_SECONDS = 10.0
@@ -30,7 +19,7 @@ CANCEL_SECONDS = 10.0
 
 @dataclass
 class _PendingRequest:
-    request: Request | None  # dropped once the job has begun; until then, another process can take it over
+    request: object | None  # dropped once the job has begun; until then, another process can take it over
     events: deque[Event] = field(default_factory=deque)
     sent: bool = False
     tries_left: int = 2
@@ -58,7 +47,7 @@ class Backend:
         """Whether `poll` is needed, if only to see a cancellation through."""
         return bool(self._pending)
 
-    def run(self, request: Request, quietly: bool = False) -> Generator[Any, None, Any]:
+    def run(self, request: object, quietly: bool = False) -> Generator[Any, None, Any]:
         """Yields news, or None while there is none, and returns the result. Closing it cancels the request."""
         number, events = self.submit(request)
         try:
@@ -75,7 +64,7 @@ class Backend:
         finally:
             self.cancel(number)
 
-    def submit(self, request: Request) -> tuple[int, deque[Event]]:
+    def submit(self, request: object) -> tuple[int, deque[Event]]:
         """The job's number, and the queue that `poll` fills with its events."""
         self.poll()
         self.process = self.process or BackendProcess(self.launch)
@@ -175,7 +164,7 @@ class Backend:
         self.process, self._connection, self._heard_at = None, None, self._clock
 
 
-def run_alone(request: Request, launch: Launch | None = None, quietly: bool = False) -> Generator[Any, None, Any]:
+def run_alone(request: object, launch: Launch | None = None, quietly: bool = False) -> Generator[Any, None, Any]:
     """On a process of its own, so that it neither waits for the artist's jobs nor holds them up."""
     backend = Backend(launch)
     try:

@@ -24,13 +24,7 @@ from gesso_backend.core.options import Option
 IDLE_MINUTES = 10
 _LOG_LINES = 1000  # room for the stacks of all threads after a fatal error
 
-# Runs this very copy of the backend, whatever the interpreter has installed. Putting its folder on sys.path would bring
-# along the wheels of every other Blender extension.
 _BOOTSTRAP = """
-import importlib.util, sys
-spec = importlib.util.spec_from_file_location("gesso_backend", sys.argv.pop(1))
-sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(sys.modules[spec.name])
 try:
     from gesso_backend.server.main import main
 except Exception as error:
@@ -85,12 +79,12 @@ class BackendProcess:
         self._folder = tempfile.TemporaryDirectory(prefix="gesso-")
         self._port_file = Path(self._folder.name, "port")
         on_ray = (launch.ray, launch.workers) if launch.ray else ()
-        arguments = map(str, (paths.PACKAGE / "__init__.py", self._port_file, 60 * launch.idle_minutes, *on_ray))
+        arguments = map(str, (self._port_file, 60 * launch.idle_minutes, *on_ray))
         try:
             self.log = logs.new("backend")
             with self.log.open("ab") as log:
                 self._process = subprocess.Popen(
-                    [python, "-P", "-c", _BOOTSTRAP, *arguments],
+                    [python, "-P", "-c", paths.import_shim() + _BOOTSTRAP, *arguments],
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
@@ -174,4 +168,4 @@ def _environment(python: str, online: bool) -> dict[str, str]:
     defaults["MIOPEN_FIND_MODE"] = "FAST"  # else ROCm tries out its kernels for each new shape, for up to half an hour
     defaults["TORCH_DISABLE_NATIVE_JIT"] = "1"  # torch would send a few products to Triton, which needs a C compiler
     fixed = ["PYTHONUNBUFFERED", "PYTHONFAULTHANDLER", "TQDM_DISABLE", "HF_HUB_DISABLE_TELEMETRY"]
-    return defaults | environment_for(python) | dict.fromkeys(fixed + ["HF_HUB_OFFLINE"] * (not online), "1")
+    return defaults | environment_for(python) | dict.fromkeys(fixed if online else [*fixed, "HF_HUB_OFFLINE"], "1")

@@ -1,12 +1,14 @@
-"""Long work that has nothing to do with the scene, such as Set Up or a download. It outlives the open file."""
+"""Long work as a generator that never blocks: a job, a batch, Set Up or a download."""
 
 import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from gesso_backend.core.errors import Code, GessoError, explained
 from gesso_backend.core.messages import Progress
+
+T = TypeVar("T")
 
 POLL_SECONDS = 0.03
 _SLICE_SECONDS = 0.02  # of Blender's main thread
@@ -26,18 +28,22 @@ class Summary:
 Steps = Generator[Progress | None, None, Summary]  # yields news, or None when it has to wait
 
 
-class Task:
-    """What `wait=False` returns for such work."""
+class Task(Generic[T]):
+    """What `wait=False` returns."""
 
-    def __init__(self, steps: Steps) -> None:
-        self._steps = steps
+    def __init__(self, steps: Generator[Progress | None, None, T]) -> None:
+        self._generator = steps
         self.status = Progress("Starting")
-        self.outcome: Summary | None = None
+        self.outcome: T | None = None
         self.error: GessoError | None = None
 
     @property
     def active(self) -> bool:
         return self.outcome is None and self.error is None
+
+    @property
+    def cancelled(self) -> bool:
+        return bool(self.error and self.error.code == Code.CANCELLED)
 
     @property
     def done(self) -> bool:
@@ -51,29 +57,29 @@ class Task:
         self.advance()
         return self.status.fraction
 
-    def result(self, on_progress: Callable[[Progress], Any] = lambda _: None) -> Summary:
+    def result(self, on_progress: Callable[[Progress], Any] = lambda _: None) -> T:
         """Wait for the end. Raises GessoError if it failed or was cancelled."""
         try:
             while not self.done:
                 on_progress(self.status)
                 time.sleep(POLL_SECONDS)
-        finally:
+        except BaseException:
             self.cancel()
-        if self.error:
-            raise self.error
-        assert self.outcome
+            raise
+        if self.outcome is None:
+            raise self.error or GessoError(Code.INPUT, f"{self.status.stage}.")
         return self.outcome
 
     def cancel(self) -> None:
-        """What has arrived so far is kept for the next try."""
+        """A job leaves the scene as it was. Of a download or a batch, what has arrived is kept for the next try."""
         if self.active:
-            self._steps.close()
+            self._generator.close()
             self.error = GessoError(Code.CANCELLED, "It was cancelled.")
 
     def advance(self) -> None:
         deadline = time.monotonic() + _SLICE_SECONDS
         try:
-            while self.active and time.monotonic() < deadline and (update := next(self._steps)):
+            while self.active and time.monotonic() < deadline and (update := next(self._generator)):
                 self.status = update
         except StopIteration as end:
             self.outcome, self.status = end.value, Progress("Done", 1.0)

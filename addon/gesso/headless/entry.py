@@ -1,18 +1,15 @@
-"""What the background Blender runs, with the arguments: -- ROOT... MODULE FOLDER."""
+"""What the background Blender runs, with the arguments: -- ROOT... FOLDER."""
 
 import importlib
 import os
 import sys
 import traceback
-from pathlib import Path
 
 if __name__ == "__main__":
-    *roots, module, folder = sys.argv[sys.argv.index("--") + 1 :]
-    sys.path += roots
+    sys.path += sys.argv[sys.argv.index("--") + 1 : -1]
     try:
-        importlib.import_module(module).main(Path(folder))
-        Path(folder, "done").touch()
-    except Exception:  # noqa: BLE001
+        importlib.import_module("gesso.headless.child").serve_calls()
+    finally:
         traceback.print_exc()
-    sys.stderr.flush()
-    os._exit(0)  # bpy 4.5 hangs at exit while a module still refers to it
+        sys.stderr.flush()
+        os._exit(1)

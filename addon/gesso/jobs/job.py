@@ -1,19 +1,17 @@
-"""A job: stages that never block, then a delivery into the scene."""
+"""A job: stages that never block, then a change to the scene."""
 
-import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
-from enum import Enum, auto
-from typing import Any, Protocol, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import bpy
 from bpy.types import Image, Object
 
-from gesso.client.task import POLL_SECONDS
-from gesso.scene.history.material_takes import Take
+from gesso.client.task import Task
+from gesso.scene.history.takes import Take
 from gesso.scene.modes import object_mode, why_not_now
-from gesso_backend.core.errors import Code, GessoError, explained
+from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Preview, Progress
 
 T = TypeVar("T")
@@ -30,18 +28,22 @@ class Result:
     takes: list[Take]  # one, or the drafts. The other fields describe the first, which is shown
 
 
-class JobSteps(Protocol):
-    """One kind of job."""
+class JobSteps:
+    """What one job does. Making it reads the scene."""
 
-    kind: str  # "texture", "picture", "mesh" or "splats"
+    kind: ClassVar[str]
 
     def stages(self) -> Generator[Update, None, None]:
-        """Yields news, or None when it has to wait."""
+        """Yields updates, or None when it has to wait."""
+        raise NotImplementedError
 
     def stale_reason(self) -> str | None:
-        """Why the result may no longer fit the scene."""
+        """Why the result may no longer fit the scene. One that only adds fits any."""
+        return None
 
-    def apply(self) -> Result: ...
+    def apply(self) -> Result:
+        """As one undo step."""
+        raise NotImplementedError
 
 
 def scale_progress(
@@ -61,113 +63,76 @@ def scale_progress(
             yield update
 
 
-class JobState(Enum):
-    RUNNING = auto()
-    WAITING = auto()  # the result is ready, and Blender is not
-    HELD = auto()  # the result is ready, but the scene has changed: it is the user's call
-    DONE = auto()
-    FAILED = auto()
-    CANCELLED = auto()
+class Job(Task[Result]):
+    """A task that ends by changing the scene."""
 
-
-class Job:
-    """What `wait=False` returns."""
-
-    def __init__(self, work: JobSteps, tick: Callable[[], None]) -> None:
-        self.work: JobSteps | None = work  # dropped at the end, with its arrays
-        self.state = JobState.RUNNING
-        self.status = Progress("Starting")
+    def __init__(self, steps: JobSteps, tick: Callable[[], None]) -> None:
+        self.steps: JobSteps | None = steps  # dropped at the end, with its arrays, unless the result is held
+        self.kind, self._tick, self._result_is_ready = steps.kind, tick, False
         self.preview: Preview | None = None
-        self.error: GessoError | None = None
-        self.outcome: Result | None = None
-        self.kind = work.kind
         self.on_done: Callable[[Result], None] = lambda _: None
-        self._stages, self._tick = work.stages(), tick
+        super().__init__(self._run(steps))
 
     @property
-    def active(self) -> bool:
-        return self.state in (JobState.RUNNING, JobState.WAITING)
+    def held(self) -> bool:
+        """Its result is ready, but the scene has changed, so the user decides."""
+        return bool(self.steps and self.error)
 
     @property
     def done(self) -> bool:
         """Whether the job has stopped running, for whatever reason. Asking moves it on, so a script may loop on it."""
         self._tick()
-        return self.state != JobState.RUNNING
+        return self._result_is_ready or not self.active
 
     @property
     def progress(self) -> float:
-        """From 0 to 1."""
         if bpy.app.background:  # where no timer fires
             self._tick()
         return self.status.fraction
 
-    def result(self, on_progress: Callable[[Progress], None] = lambda _: None) -> Result:
+    def result(self, on_progress: Callable[[Progress], Any] = lambda _: None) -> Result:
         """Wait for the job. Raises GessoError if it failed, was cancelled or is held."""
-        try:
-            while not self.done:
-                if obstacle := why_not_now():  # which cannot pass while this call holds the main thread
-                    raise GessoError(Code.INPUT, f"{obstacle}.")
-                on_progress(self.status)
-                time.sleep(POLL_SECONDS)
-        except KeyboardInterrupt:
-            self.cancel()
-            raise
-        if self.outcome is None:
-            raise self.error or GessoError(Code.INPUT, f"{self.status.stage}.")
-        return self.outcome
+        if not self.done:
+            _require_free_scene()  # since nothing can free it while this call holds the main thread
+        return super().result(on_progress)
 
     def cancel(self) -> None:
-        """Stop the job, or discard a held result. The scene stays as it was."""
-        if self.work:
-            self._end(JobState.CANCELLED, GessoError(Code.CANCELLED, "The job was cancelled."))
+        """Stop the job, or discard a held result."""
+        if self.steps:
+            self.error = None
+            super().cancel()
+            self.steps = None
 
     def apply(self) -> Result:
         """Apply a held result to the scene as it is now."""
-        if self.state == JobState.HELD and self.work:
-            if obstacle := why_not_now():
-                raise GessoError(Code.INPUT, f"{obstacle}.")
+        if self.steps and self.held:
+            _require_free_scene()
             with object_mode():
-                self._apply(self.work)
+                self.outcome, self.error, self.steps = self.steps.apply(), None, None
         return self.result()
 
-    def advance(self) -> None:
-        """Do all that can be done without waiting."""
+    def _run(self, steps: JobSteps) -> Generator[Progress | None, None, Result]:
+        reason = None
         try:
-            while self.state == JobState.RUNNING and self._take_news():
-                pass
-            if self.state == JobState.WAITING and self.work:
-                self._offer(self.work)
-        except Exception as error:  # noqa: BLE001
-            self._end(JobState.FAILED, explained(error))
+            with closing(steps.stages()) as updates:
+                for update in updates:
+                    if isinstance(update, Preview):
+                        self.preview = update
+                    else:
+                        yield update
+            self._result_is_ready = True
+            while obstacle := why_not_now():
+                self.status = Progress(obstacle, 1.0)
+                yield None
+            with object_mode():
+                if reason := steps.stale_reason():
+                    raise GessoError(Code.CHANGED, reason, "The result is kept, and can still be applied.")
+                self.on_done(result := steps.apply())
+            return result
+        finally:
+            self.steps, self.preview = steps if reason else None, None
 
-    def _take_news(self) -> bool:
-        try:
-            update = next(self._stages)
-        except StopIteration:
-            self.state = JobState.WAITING
-            return False
-        if isinstance(update, Preview):
-            self.preview = update
-        elif update:
-            self.status = update
-        return update is not None
 
-    def _offer(self, work: JobSteps) -> None:
-        if obstacle := why_not_now():
-            self.status = Progress(obstacle, 1.0)
-            return
-        with object_mode():
-            if change := work.stale_reason():
-                self.state, self.preview = JobState.HELD, None
-                self.error = GessoError(Code.CHANGED, change, "The result is kept, and can still be applied.")
-            else:
-                self._apply(work)
-
-    def _apply(self, work: JobSteps) -> None:
-        self.outcome, self.status = work.apply(), Progress("Done", 1.0)
-        self._end(JobState.DONE, None)
-        self.on_done(self.outcome)
-
-    def _end(self, state: JobState, error: GessoError | None) -> None:
-        self._stages.close()
-        self.state, self.error, self.work, self.preview = state, error, None, None
+def _require_free_scene() -> None:
+    if obstacle := why_not_now():
+        raise GessoError(Code.INPUT, f"{obstacle}.")

@@ -2,43 +2,43 @@
 
 import atexit
 from collections.abc import Callable
+from typing import Any
 
 import bpy
 
 from gesso.client.backend import Backend
-from gesso.client.task import POLL_SECONDS, Steps, Task
-from gesso.jobs.job import Job, JobState, JobSteps
-from gesso.jobs.terminal import ProgressBar
+from gesso.client.task import POLL_SECONDS, Steps, Summary, Task
+from gesso.jobs.job import Job, JobSteps
+from gesso.jobs.terminal import wait_for
 from gesso_backend.core.errors import Code, GessoError
 
 BATCH = "the batch"  # as a task's subject
 
 backend = Backend()
 jobs: list[Job] = []  # those that are active or held, and those that have ended since the last one started
-tasks: dict[str, Task] = {}  # the latest on each subject
+tasks: dict[str, Task[Any]] = {}  # the latest on each subject
 observers: list[Callable[[], None]] = []  # called on every tick
 
 
-def start(work: JobSteps) -> Job:
+def start(steps: JobSteps) -> Job:
     _wake()
-    jobs[:] = [job for job in jobs if job.active or job.state == JobState.HELD]
-    jobs.append(job := Job(work, tick))
+    jobs[:] = [job for job in jobs if job.active or job.held]
+    jobs.append(job := Job(steps, tick))
     job.advance()
     return job
 
 
-def start_task(subject: str, steps: Steps, wait: bool) -> Task:
-    return adopt(subject, Task(steps), wait)
+def start_task(subject: str, steps: Steps, wait: bool) -> Task[Summary]:
+    return add_task(subject, Task(steps), wait)
 
 
-def adopt(subject: str, task: Task, wait: bool) -> Task:
+def add_task(subject: str, task: Task[Any], wait: bool) -> Task[Summary]:
     if busy_with(subject):
         raise GessoError(Code.INPUT, f"Gesso is still at work on {subject}.", "Wait for it, or cancel it.")
     _wake()
     tasks[subject] = task
     if wait:
-        with ProgressBar() as bar:
-            task.result(bar.show)
+        wait_for(task)
     return task
 
 
@@ -72,7 +72,7 @@ def shut_down() -> None:
         bpy.app.timers.unregister(_on_timer)
 
 
-def _work() -> list[Job | Task]:
+def _work() -> list[Task[Any]]:
     return [*jobs, *tasks.values()]
 
 

@@ -1,9 +1,12 @@
 """Progress in a terminal. Blender's Python has no tqdm, and a blocking call needs a bar there too."""
 
 import sys
-from typing import Self
+from typing import Self, TypeVar
 
+from gesso.client.task import Task
 from gesso_backend.core.messages import Progress
+
+T = TypeVar("T")
 
 _WIDTH = 24
 
@@ -47,3 +50,11 @@ class ProgressBar:
     def _write(self, text: str) -> None:
         self._stream.write(text)
         self._stream.flush()
+
+
+def wait_for(task: Task[T]) -> T:
+    try:
+        with ProgressBar() as bar:
+            return task.result(bar.show)
+    finally:
+        task.cancel()  # if it has not ended: a call that raised must change nothing later

@@ -1,67 +1,61 @@
-"""The sidebar and the preferences: properties, operators, panels and the live preview."""
+"""The sidebar and the preferences, and what the features' panels share."""
+
+from types import ModuleType
 
 import bpy
 
-from gesso.features.mesh.ui import generation
-from gesso.features.mesh.ui import panel as mesh_panel
-from gesso.features.mesh.ui import settings as mesh_settings
-from gesso.features.splats.ui import file_menus
-from gesso.features.splats.ui import panel as splats_panel
-from gesso.features.texture.ui import direction_panel, preview, settings, words
-from gesso.features.texture.ui import panel as texture_panel
+from gesso import feature_list
+from gesso.api.feature import features
 from gesso.jobs import scheduler
 from gesso.ui import (
     backend_box,
     batch_panel,
     files_panel,
-    job_status,
     library_box,
     model_choice,
     preferences,
     prefs,
-    takes_panel,
-    task_status,
+    status,
+    takes_box,
     viewports,
 )
+from gesso.ui.properties import OptionSettings
 
-_SETTINGS = (settings, mesh_settings)
-_MODULES = (
-    job_status,
-    task_status,
-    backend_box,
-    library_box,
-    preferences,
-    model_choice,
-    words,
-    generation,
-    file_menus,
-)
-_PANELS = (texture_panel, direction_panel, takes_panel, mesh_panel, splats_panel, batch_panel, files_panel)
-_CLASSES = [cls for module in (*_SETTINGS, *_MODULES, *_PANELS) for cls in module.CLASSES]
+_MODULES = (status, backend_box, library_box, preferences, model_choice, takes_box, batch_panel, files_panel)
 
 
 def register(extension: str = "gesso") -> None:
     """`extension` is the module under which Blender knows Gesso, and keeps its preferences."""
     preferences.GessoPreferences.bl_idname = prefs.EXTENSION = extension
-    settings.GessoSettings.__annotations__ = settings.properties()
-    for cls in _CLASSES:
-        bpy.utils.register_class(cls)
-    bpy.types.Scene.gesso = bpy.props.PointerProperty(type=settings.GessoSettings)
-    bpy.types.Scene.gesso_mesh = bpy.props.PointerProperty(type=mesh_settings.GessoMeshSettings)
-    bpy.types.Scene.gesso_splats = bpy.props.PointerProperty(type=mesh_settings.GessoSplatSettings)
-    bpy.types.Scene.gesso_batch = bpy.props.PointerProperty(type=batch_panel.GessoBatchSettings)
-    file_menus.register()
+    for module in _modules():
+        for cls in module.CLASSES:
+            if issubclass(cls, OptionSettings):
+                cls.__annotations__ = cls.properties()
+            bpy.utils.register_class(cls)
+        getattr(module, "register", lambda: None)()
+    for name, cls in _scene_settings().items():
+        setattr(bpy.types.Scene, name, bpy.props.PointerProperty(type=cls))
     scheduler.observers.append(viewports.update)
-    preview.register()
     preferences.apply()
 
 
 def unregister() -> None:
     scheduler.shut_down()
     scheduler.observers.remove(viewports.update)
-    preview.unregister()
-    takes_panel.unregister()
-    file_menus.unregister()
-    del bpy.types.Scene.gesso, bpy.types.Scene.gesso_mesh, bpy.types.Scene.gesso_splats, bpy.types.Scene.gesso_batch
-    for cls in reversed(_CLASSES):
-        bpy.utils.unregister_class(cls)
+    for name in _scene_settings():
+        delattr(bpy.types.Scene, name)
+    for module in reversed(_modules()):
+        getattr(module, "unregister", lambda: None)()
+        for cls in reversed(module.CLASSES):
+            bpy.utils.unregister_class(cls)
+
+
+def _modules() -> list[ModuleType]:
+    return [*feature_list.modules("ui").values(), *_MODULES]
+
+
+def _scene_settings() -> dict[str, type]:
+    groups = [cls for module in _modules() for cls in module.CLASSES if issubclass(cls, OptionSettings)]
+    return {features()[cls.options.kind].settings: cls for cls in groups} | {
+        "gesso_batch": batch_panel.GessoBatchSettings
+    }

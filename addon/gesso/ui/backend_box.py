@@ -10,7 +10,7 @@ from gesso.client.process import interpreter, outside_interpreter
 from gesso.client.setup import builds, installing
 from gesso.client.setup.environment import Environment
 from gesso.jobs import scheduler
-from gesso.ui import prefs, task_status
+from gesso.ui import prefs, status
 from gesso.ui.operators import GessoOperator
 from gesso.ui.text import DIALOG_WIDTH, paragraph
 from gesso_backend.core.device import last_device
@@ -25,7 +25,7 @@ def ready() -> bool:
 
 def draw_needs(layout: UILayout) -> bool:
     """What stands between the user and a working backend. Returns whether anything does."""
-    task_status.draw(layout, backend.SETUP)
+    status.draw_task(layout, backend.SETUP)
     if scheduler.busy_with(backend.SETUP):
         return True
     try:
@@ -35,7 +35,7 @@ def draw_needs(layout: UILayout) -> bool:
         return True
     if problem:
         paragraph(layout, problem.cause, "INFO")
-        online, button = task_status.draw_online_switch(layout), layout.row()
+        online, button = status.draw_online_switch(layout), layout.row()
         button.scale_y, button.enabled = 1.6, online
         button.operator(GESSO_OT_set_up.bl_idname, text=problem.button, icon="IMPORT")
     return bool(problem)
@@ -56,7 +56,7 @@ def draw(layout: UILayout) -> None:
         row.operator(GESSO_OT_remove_backend.bl_idname, icon="TRASH")
     row.operator(GESSO_OT_free_gpu.bl_idname, icon="MEMORY")
     row.operator(GESSO_OT_doctor.bl_idname, icon="VIEWZOOM")
-    task_status.draw(layout, backend.DOCTOR)
+    status.draw_task(layout, backend.DOCTOR)
     if (task := scheduler.tasks.get(backend.DOCTOR)) and task.outcome:
         layout.operator(GESSO_OT_copy_report.bl_idname, icon="COPYDOWN")
 

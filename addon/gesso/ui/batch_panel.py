@@ -7,24 +7,20 @@ import bpy
 from bpy.props import BoolProperty, CollectionProperty, IntProperty, PointerProperty, StringProperty
 from bpy.types import Context, Object, Operator, Panel, PropertyGroup, UILayout
 
-from gesso import api
+from gesso.api.feature import features
+from gesso.batching import api as batch_api
 from gesso.batching.batch import Batch
 from gesso.batching.rows import Row, RowState
-from gesso.features.mesh.ui.settings import settings_for
 from gesso.jobs import scheduler
 from gesso.scene import targets
-from gesso.ui import backend_box, task_status
+from gesso.ui import status
 from gesso.ui.operators import GessoOperator, PolledOperator
-from gesso.ui.properties import PATH_OPTIONS
-from gesso.ui.sidebar import Sidebar, labelled_column
+from gesso.ui.properties import PATH_OPTIONS, settings_for
+from gesso.ui.sidebar import Section, labelled_column
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import Refers
 
-_KINDS = {
-    "texture": ("Paint", "BRUSH_DATA"),
-    "mesh": ("Mesh", "MESH_MONKEY"),
-    "splats": ("Splats", "OUTLINER_OB_POINTCLOUD"),
-}
 _ICONS = dict(zip(RowState, ("TIME", "PLAY", "CHECKMARK", "CHECKMARK", "ERROR", "CANCEL"), strict=True))
 _MOST_ROWS = 60  # to draw
 
@@ -34,7 +30,7 @@ class GessoQueuedJob(PropertyGroup):
 
     def job(self) -> dict[str, Any]:
         """For `gesso.batch`."""
-        given = {"input": [self.object]} if self.kind == "texture" else {}
+        given = {"input": [self.object]} if features()[self.kind].kind.edits_input else {}
         return json.loads(self.settings) | {"kind": self.kind} | given
 
 
@@ -66,19 +62,21 @@ class GESSO_OT_enqueue(GessoOperator, Operator):
 
     @classmethod
     def description(cls, context: Context, properties: Any) -> str:
-        subject = "a job for each selected mesh" if properties.kind == "texture" else "a job"
-        return f"Queue {subject}, with the settings that the {_KINDS[properties.kind][0]} panel has now"
+        feature = features()[properties.kind]
+        subject = "a job for each selected mesh" if feature.kind.edits_input else "a job"
+        return f"Queue {subject}, with the settings that the {feature.label} panel has now"
 
     def act(self, context: Context) -> None:
-        settings = settings_for(context.scene, self.kind)
-        keywords = {name: value for name, value in settings.keywords().items() if name not in ("takes", "source")}
+        settings, feature = settings_for(context.scene, self.kind), features()[self.kind]
+        unused = ("takes", *settings.options.referring(Refers.INPUT))
+        keywords = {name: value for name, value in settings.keywords().items() if name not in unused}
         settings.options(**keywords)  # which checks them
-        for obj in targets.mesh_objects(context.selected_objects) if self.kind == "texture" else [None]:
+        for obj in targets.mesh_objects(context.selected_objects) if feature.kind.edits_input else [None]:
             queued = context.scene.gesso_batch.queue.add()
             queued.kind, queued.object, queued.settings = (
                 self.kind,
                 obj,
-                json.dumps(api.filter_part_prompts(obj, keywords)),
+                json.dumps(feature.inherited([obj], keywords)),
             )
         _forget_the_last()
 
@@ -118,7 +116,7 @@ class GESSO_OT_run_batch(PolledOperator, Operator):
 
     def act(self, context: Context) -> None:
         settings = context.scene.gesso_batch
-        api.batch(
+        batch_api.batch(
             settings.sheet or [queued.job() for queued in settings.queue],
             settings.output,
             wait=False,
@@ -151,14 +149,9 @@ class GESSO_OT_retry(GessoOperator, Operator):
             batch.again(redo=[self.redo] if self.redo else [])
 
 
-class GESSO_PT_batch(Sidebar, Panel):
+class GESSO_PT_batch(Section, Panel):
     bl_label = "Batch"
-    bl_order = 4
-    bl_options = {"DEFAULT_CLOSED"}
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        return backend_box.ready()
+    bl_order = 90
 
     def draw(self, context: Context) -> None:
         if batch := _batch():
@@ -171,13 +164,14 @@ def _draw_queue(layout: UILayout, context: Context) -> None:
     settings, queue = context.scene.gesso_batch, layout.column()
     queue.active = not settings.sheet
     buttons = queue.row(align=True)
-    for kind, (label, _) in _KINDS.items():
-        buttons.operator(GESSO_OT_enqueue.bl_idname, text=f"+ {label}").kind = kind
+    for kind, feature in features().items():
+        if feature.settings:
+            buttons.operator(GESSO_OT_enqueue.bl_idname, text=f"+ {feature.label}").kind = kind
     lines = queue.box().column(align=True) if settings.queue else queue
     for index, queued in enumerate(settings.queue[:_MOST_ROWS]):
-        line, words = lines.row(), [queued.object and queued.object.name, json.loads(queued.settings)["prompt"]]
+        line, words = lines.row(), [queued.object and queued.object.name, json.loads(queued.settings).get("prompt")]
         line.label(
-            text=": ".join(filter(None, words)) or "From a picture", icon=_KINDS[queued.kind][1], translate=False
+            text=": ".join(filter(None, words)) or "From a picture", icon=features()[queued.kind].icon, translate=False
         )
         line.operator(GESSO_OT_dequeue.bl_idname, text="", icon="X", emboss=False).index = index
     _draw_remainder(lines, len(settings.queue))
@@ -196,14 +190,14 @@ def _draw_batch(layout: UILayout, batch: Batch) -> None:
     top = layout.row(align=True)
     top.scale_y = 1.3
     if batch.active:
-        task_status.progress_bar(top, batch.status)
+        status.progress_bar(top, batch.status)
         top.operator(GESSO_OT_stop_batch.bl_idname, text="", icon="CANCEL")
     else:
         if batch.page.is_file():
             top.operator("wm.path_open", text="Review", icon="URL").filepath = str(batch.page)
         if any(row.file is None for row in batch.rows):
             top.operator(GESSO_OT_retry.bl_idname, text="Retry" if any(row.error for row in batch.rows) else "Run")
-        top.operator(task_status.GESSO_OT_end_task.bl_idname, text="Close").subject = scheduler.BATCH
+        top.operator(status.GESSO_OT_end_task.bl_idname, text="Close").subject = scheduler.BATCH
         paragraph(layout, str(batch.error or batch.counts), "ERROR" if batch.error else "INFO")
     lines = layout.box().column(align=True)
     # Of a long batch, those that need attention.

@@ -6,8 +6,9 @@ from bpy.types import Context, Event, Operator, Panel
 
 from gesso import api
 from gesso.api.calls import local_path
-from gesso.features.mesh.ui.settings import settings_for
+from gesso.api.recipes import recipe_options
 from gesso.ui.operators import FileBrowserOperator
+from gesso.ui.properties import settings_for
 from gesso.ui.sidebar import Sidebar
 from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError
@@ -25,7 +26,7 @@ def _engines(_operator: object, _context: Context) -> list[tuple[str, str, str]]
 
 class GESSO_PT_files(Sidebar, Panel):
     bl_label = "Files"
-    bl_order = 5
+    bl_order = 91
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Context) -> None:
@@ -75,7 +76,7 @@ class GESSO_OT_open_recipe(FileBrowserOperator, Operator):
 
     def act(self, context: Context) -> None:
         kind = recipes.kind_of(records.read_json(local_path(self.filepath)))
-        settings_for(context.scene, kind.kind).refill(api.recipe_options(self.filepath, kind))
+        settings_for(context.scene, kind.kind).refill(recipe_options(self.filepath, kind))
 
 
 class GESSO_OT_save_recipe(FileBrowserOperator, Operator):

@@ -8,7 +8,7 @@ from gesso import models
 from gesso.client import library
 from gesso.client.library import LibraryEntry
 from gesso.jobs import scheduler
-from gesso.ui import task_status
+from gesso.ui import status
 from gesso.ui.operators import FileBrowserOperator, GessoOperator, PolledOperator
 from gesso.ui.text import DIALOG_WIDTH, paragraph
 from gesso_backend.core.errors import GessoError
@@ -23,7 +23,7 @@ def draw(layout: UILayout, chosen: AddonPreferences) -> None:
     except GessoError as error:
         paragraph(layout, str(error), "ERROR")
         return
-    task_status.draw_online_switch(layout)
+    status.draw_online_switch(layout)
     for entry in entries:
         if not entry.path:
             _draw_entry(layout.box(), entry)
@@ -31,7 +31,7 @@ def draw(layout: UILayout, chosen: AddonPreferences) -> None:
     row = layout.row()
     row.label(text="Your Own")
     row.operator(GESSO_OT_add_models.bl_idname, icon="FILEBROWSER")
-    task_status.draw(layout, models.ADDING)
+    status.draw_task(layout, models.ADDING)
     own = [entry for entry in entries if entry.path]
     if len(own) > _MOST_OWN:
         layout.prop(chosen, "search", text="", icon="VIEWZOOM", placeholder=f"Search {len(own)} files")
@@ -56,7 +56,7 @@ def _draw_entry(box: UILayout, entry: LibraryEntry) -> None:
     details = box.column()
     details.active = False
     paragraph(details, f"{entry.description}. {entry.needs} {entry.path or 'Licence: ' + ', '.join(entry.licences)}")
-    task_status.draw(box, models.subject(entry.name))
+    status.draw_task(box, models.subject(entry.name))
 
 
 class GESSO_OT_get_model(PolledOperator, Operator):

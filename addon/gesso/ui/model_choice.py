@@ -1,9 +1,6 @@
 """Choosing a model in a panel. It is stored by name, so that a file can tell which one it lacks."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
 
 import bpy
 from bpy.props import StringProperty
@@ -15,50 +12,41 @@ from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.manifest import manifest
-from gesso_backend.core.registry.model import Model
 
 
-@dataclass(frozen=True)
-class _Role:
-    settings: str  # on the scene
-    option: str
-    offered: Callable[[], dict[str, Model]]
+class ModelMenu:
+    """Of the models for a task. It sets an option in one of the scene's settings."""
 
-    def chosen(self, context: Context) -> str:
-        return getattr(getattr(context.scene, self.settings), self.option)
-
-
-_ROLES = {
-    "painter": _Role("gesso", "model", partial(catalogue.able_to, ModelTask.VIEW_DENOISER)),
-    "sculptor": _Role("gesso_mesh", "model", partial(catalogue.able_to, ModelTask.SHAPE_GENERATOR)),
-    "mesh_painter": _Role("gesso_mesh", "painter", partial(catalogue.able_to, ModelTask.VIEW_DENOISER)),
-}
-
-
-def draw_model(layout: UILayout, context: Context, role: str = "painter") -> None:
-    name, split = _ROLES[role].chosen(context), layout.split(factor=0.4)
-    label = split.row()
-    label.alignment = "RIGHT"
-    label.label(text=_ROLES[role].option.title())
-    text = "Auto" if name == catalogue.AUTO else spec.label if (spec := manifest().models.get(name)) else name
-    split.menu(f"GESSO_MT_{role}", text=text, translate=False)
-
-
-class _ModelMenu:
+    task: ModelTask
+    settings: str
+    option = "model"
     bl_label = "Model"
     bl_description = "Auto is the best installed one that the device can hold"
 
+    @classmethod
+    def chosen(cls, context: Context) -> str:
+        return getattr(getattr(context.scene, cls.settings), cls.option)
+
     def draw(self: Menu, context: Context) -> None:
-        labels, role = {catalogue.AUTO: "Auto"}, _ROLES[self.role]
+        labels = {catalogue.AUTO: "Auto"}
         with suppress(GessoError):  # which the Generate button explains
-            for name, model in role.offered().items():
+            for name, model in catalogue.able_to(self.task).items():
                 labels[name] = model.label if model.installed else f"{model.label} (not installed)"
         for name, label in labels.items():
-            icon = "CHECKMARK" if name == role.chosen(context) else "BLANK1"
+            icon = "CHECKMARK" if name == self.chosen(context) else "BLANK1"
             button = self.layout.operator(GESSO_OT_choose_model.bl_idname, text=label, icon=icon, translate=False)
-            button.name, button.role = name, self.role
+            button.name, button.settings, button.option = name, self.settings, self.option
         self.layout.separator()
         self.layout.operator(GESSO_OT_show_library.bl_idname, icon="PREFERENCES")
+
+
+def draw_model(layout: UILayout, context: Context, menu: type[ModelMenu]) -> None:
+    name, split = menu.chosen(context), layout.split(factor=0.4)
+    label = split.row()
+    label.alignment = "RIGHT"
+    label.label(text=menu.option.title())
+    text = "Auto" if name == catalogue.AUTO else spec.label if (spec := manifest().models.get(name)) else name
+    split.menu(menu.__name__, text=text, translate=False)
 
 
 class GESSO_OT_choose_model(GessoOperator, Operator):
@@ -66,10 +54,10 @@ class GESSO_OT_choose_model(GessoOperator, Operator):
     bl_label = "Choose Model"
     bl_description = "Use this model"
     bl_options = {"INTERNAL", "UNDO"}
-    __annotations__ = {"name": StringProperty(), "role": StringProperty(default="painter", options={"SKIP_SAVE"})}
+    __annotations__ = {"name": StringProperty(), "settings": StringProperty(), "option": StringProperty()}
 
     def act(self, context: Context) -> None:
-        setattr(getattr(context.scene, _ROLES[self.role].settings), _ROLES[self.role].option, self.name)
+        setattr(getattr(context.scene, self.settings), self.option, self.name)
 
 
 class GESSO_OT_show_library(GessoOperator, Operator):
@@ -81,5 +69,4 @@ class GESSO_OT_show_library(GessoOperator, Operator):
         bpy.ops.preferences.addon_show(module=prefs.EXTENSION)
 
 
-_MENUS = [type(f"GESSO_MT_{role}", (_ModelMenu, Menu), {"role": role}) for role in _ROLES]
-CLASSES = (*_MENUS, GESSO_OT_choose_model, GESSO_OT_show_library)
+CLASSES = (GESSO_OT_choose_model, GESSO_OT_show_library)

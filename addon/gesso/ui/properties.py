@@ -9,7 +9,10 @@ from typing import Any, ClassVar
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+from bpy.types import Scene
 
+from gesso.api.feature import features
+from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_PROMPT_LENGTH, Option, Options
 
 # Without a length, Blender's text field would stop at 1,024 bytes. A character takes up to four.
@@ -17,10 +20,6 @@ TEXT_BYTES = 4 * MAX_PROMPT_LENGTH + 4
 # Blender 4.5 asks whether a path may be relative to the .blend, and earlier ones refuse the answer.
 PATH_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 _SIZES = (512, 1024, 2048, 4096, 8192)
-# Shown once the user takes over from the automatic choice.
-_FIRST_VALUES = {"seed": 0, "negative_prompt": "", "views": 8, "steps": 30, "guidance": 6.0}
-_FIRST_VALUES |= {"strength": 0.5, "takes": 4, "density": 512.0, "height": 1.0, "count": 50_000, "light": 0.6}
-_SELF_EXPLAINING = ("strength", "density", "height")
 
 
 def switch_for(name: str) -> str:
@@ -36,42 +35,38 @@ def about(option: Option) -> dict[str, Any]:
     return {"name": option.label, "description": option.help, "options": set()}
 
 
-def plain_properties(kind: type[Options], but: Collection[str] = ()) -> dict[str, Any]:
-    """For all but the lists, which a kind of settings defines for itself."""
-    found = {}
-    for name, option in kind.definitions().items():
-        if name in but:
-            continue
-        if option.kind is not tuple:
-            found[name] = _property(name, option)
-        if option.default is None:
-            description = (
-                option.help if name in _SELF_EXPLAINING else "Set this yourself, instead of leaving it to Gesso"
-            )
-            found[switch_for(name)] = BoolProperty(name=option.label, description=description, options=set())
-    return found
-
-
-def _property(name: str, option: Option) -> Any:
-    common, default = about(option), _FIRST_VALUES.get(name, option.default)
-    if name == "size":
-        sizes = [(str(size), f"{size} px", "", size) for size in _SIZES]
-        return EnumProperty(items=sizes, default=str(default), **common)
-    if option.choices:
-        items = [(value, value.title(), meaning, menu_number(value)) for value, meaning in option.choices.items()]
-        return EnumProperty(items=items, default=default, **common)
-    if option.limits:
-        number = IntProperty if option.kind is int else FloatProperty
-        return number(default=default, min=option.limits[0], max=option.limits[1], **common)
-    if option.kind is bool:
-        return BoolProperty(default=default, **common)
-    return StringProperty(default=default, maxlen=TEXT_BYTES, **common)
-
-
 class OptionSettings:
     """Comes before `PropertyGroup` among the bases."""
 
     options: ClassVar[type[Options]]
+    # For the options that are left to Gesso by default: the value once the user takes over, and the switch's label.
+    first_values: ClassVar[dict[str, Any]] = {}
+    switch_labels: ClassVar[dict[str, str]] = {}
+
+    @classmethod
+    def properties(cls, but: Collection[str] = ()) -> dict[str, Any]:
+        """Made on registering, since some menus come from files. A subclass adds those for its lists."""
+        found = {}
+        for name, option in cls.options.definitions().items():
+            if name in but or option.kind is tuple:
+                continue
+            default = option.default
+            if default is None:
+                default = cls.first_values.get(name, option.kind(option.limits[0]) if option.limits else "")
+                explained = (
+                    option.help if name in cls.switch_labels else "Set this yourself, instead of leaving it to Gesso"
+                )
+                found[switch_for(name)] = BoolProperty(name=option.label, description=explained, options=set())
+            found[name] = _property(name, option, default)
+        return found
+
+    def keywords(self) -> dict[str, Any]:
+        """For its options."""
+        return self.with_plain_values({})
+
+    def refill(self, keywords: Mapping[str, Any]) -> None:
+        """From a recipe's options."""
+        self.set_plain_values(self.options.from_keywords(**keywords), {}, but=())
 
     def with_plain_values(self, own: dict[str, Any]) -> dict[str, Any]:
         """Adds each option that is not among `own`, unless it is left to Gesso."""
@@ -94,3 +89,25 @@ class OptionSettings:
                 value = str(min((abs(size - value), size) for size in _SIZES)[1])
             if value is not None and option.kind is not tuple:
                 setattr(self, name, value)
+
+
+def _property(name: str, option: Option, default: Any) -> Any:
+    common = about(option)
+    if name == "size":
+        sizes = [(str(size), f"{size} px", "", size) for size in _SIZES]
+        return EnumProperty(items=sizes, default=str(default), **common)
+    if option.choices:
+        items = [(value, value.title(), meaning, menu_number(value)) for value, meaning in option.choices.items()]
+        return EnumProperty(items=items, default=default, **common)
+    if option.limits:
+        number = IntProperty if option.kind is int else FloatProperty
+        return number(default=default, min=option.limits[0], max=option.limits[1], **common)
+    if option.kind is bool:
+        return BoolProperty(default=default, **common)
+    return StringProperty(default=default, maxlen=TEXT_BYTES, **common)
+
+
+def settings_for(scene: Scene, kind: str) -> Any:
+    if not (name := features()[kind].settings):
+        raise GessoError(Code.OPTION, f"A {kind} job has no panel of its own.")
+    return getattr(scene, name)

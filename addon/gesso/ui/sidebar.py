@@ -5,8 +5,6 @@ from bpy.types import Context, UILayout
 from gesso.ui import backend_box
 from gesso.ui.properties import OptionSettings, switch_for
 
-_UNCHOSEN = {"seed": "Fixed", "strength": "From its colours", "density": "Per metre", "height": "In metres"}
-
 
 class Sidebar:
     bl_space_type = "VIEW_3D"
@@ -15,9 +13,8 @@ class Sidebar:
 
 
 class Section(Sidebar):
-    """Of the Paint panel, unless it names another."""
+    """A panel that starts closed, and shows once the backend is ready."""
 
-    bl_parent_id = "GESSO_PT_texture"
     bl_options = {"DEFAULT_CLOSED"}
 
     @classmethod
@@ -39,6 +36,13 @@ def draw_option(layout: UILayout, settings: OptionSettings, name: str) -> None:
     row = layout.row(heading=option.label.removesuffix(" prompt"))
     if getattr(settings, switch_for(name)):
         row.prop(settings, switch_for(name), text="")
-        row.prop(settings, name, text="", slider=name == "strength")
+        row.prop(
+            settings,
+            name,
+            text="",
+            slider=name in settings.switch_labels and bool(option.limits and option.limits[1] == 1),
+        )
     else:
-        row.prop(settings, switch_for(name), text=_UNCHOSEN.get(name, "Custom"))
+        row.prop(
+            settings, switch_for(name), text=settings.switch_labels.get(name, "Fixed" if name == "seed" else "Custom")
+        )

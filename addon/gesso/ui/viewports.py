@@ -6,7 +6,7 @@ import bpy
 from bpy.types import Area
 
 from gesso.jobs import scheduler
-from gesso.jobs.job import Job, JobState
+from gesso.jobs.job import Job
 
 _shown: dict[tuple[str, str], object] = {}
 _awaited: dict[Job, int] = {}  # the address of the view in which each was asked for
@@ -21,8 +21,8 @@ def update(everything: bool = False) -> None:
     """Redraws only the regions that changed, since drawing competes with the backend for the GPU."""
     jobs, tasks = scheduler.jobs, [(task.active, task.status) for task in scheduler.tasks.values()]
     contents = {
-        ("VIEW_3D", "UI"): [[(job.state, job.status) for job in jobs], tasks],
-        ("VIEW_3D", "WINDOW"): [(job.state, id(job.preview)) for job in jobs],
+        ("VIEW_3D", "UI"): [[(job.active, job.error, job.status) for job in jobs], tasks],
+        ("VIEW_3D", "WINDOW"): [(job.active, id(job.preview)) for job in jobs],
         ("PREFERENCES", "WINDOW"): [scheduler.backend.busy, tasks],
     }
     for area in _areas():
@@ -32,9 +32,9 @@ def update(everything: bool = False) -> None:
                 region.tag_redraw()
     _shown.update(contents)
 
-    for job in [job for job in _awaited if not job.work]:
+    for job in [job for job in _awaited if not job.steps]:
         address = _awaited.pop(job)
-        if job.state == JobState.DONE:
+        if job.outcome:
             show_materials(area for area in _areas() if area.as_pointer() == address)
 
 

@@ -1,24 +1,20 @@
 """Messages as bytes: a prefix with two lengths, JSON, then the raw arrays that the JSON points into.
 
-Nothing is pickled. Only the dataclasses listed here can be built from a frame.
+Nothing is pickled. Only messages, requests, results and the dataclasses in their fields can be built from a frame.
 """
 
 import json
 import struct
-from dataclasses import fields
-from types import NoneType
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any, get_args
 
 import numpy as np
 
-from gesso_backend.core import device, messages
-from gesso_backend.core.data import ImageData, InputImage, Mesh, SurfaceAttribute, TriMesh
+from gesso_backend.core import job_kinds, messages
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.features.mesh.spec import MeshOptions
-from gesso_backend.features.picture.spec import PictureOptions
-from gesso_backend.features.splats.spec import SplatOptions, TexturedMesh
-from gesso_backend.features.texture.spec import Pose, TextureOptions, TextureTile
+from gesso_backend.core.service_requests import ProbeResult, ServiceRequest
 
 MAX_JSON_BYTES = 2**20
 MAX_REQUEST_BYTES = 2**31
@@ -28,16 +24,6 @@ _MAGIC = b"GSSO"
 _PREFIX = struct.Struct("<4sIQ")  # magic, bytes of JSON, bytes of arrays
 _ALIGNMENT = 8
 _DTYPES = ("<f4", "<i4", "|u1")
-_CLASSES = {
-    cls.__name__: cls
-    for cls in (
-        *(messages.Hello, messages.Welcome, messages.Refused),
-        *(messages.Submit, messages.Cancel, messages.JobEvent, *get_args(messages.Event)),
-        *{*get_args(messages.Request | messages.Outcome)} - {NoneType, int},
-        *(TextureOptions, Mesh, device.Device, Pose, ImageData, SurfaceAttribute, TextureTile),
-        *(PictureOptions, MeshOptions, TriMesh, InputImage, SplatOptions, TexturedMesh, Splats),
-    )
-}
 
 
 def encode(message: object, limit: int | None = None) -> list[memoryview]:
@@ -108,6 +94,23 @@ class Decoder:
         return _parse(frame[_PREFIX.size : middle], memoryview(frame)[middle:end])
 
 
+@cache
+def _classes() -> dict[str, type]:
+    results = [result for kind in job_kinds.kinds().values() for result in kind.results]
+    found = {*_dataclasses_in(messages.Message, *get_args(ServiceRequest), ProbeResult, *job_kinds.runners(), *results)}
+    by_name = {cls.__name__: cls for cls in found}
+    assert len(by_name) == len(found), "two classes that travel in frames have one name"
+    return by_name
+
+
+def _dataclasses_in(*annotations: Any) -> Iterator[Any]:
+    for annotation in annotations:
+        if is_dataclass(annotation):
+            yield annotation
+            yield from _dataclasses_in(*(entry.type for entry in fields(annotation)))
+        yield from _dataclasses_in(*get_args(annotation))
+
+
 def _check_lengths(text: int, payload: int, limit: int) -> None:
     for length, most in ((text, MAX_JSON_BYTES), (text + payload, limit)):
         if length > most:
@@ -120,7 +123,7 @@ def _parse(text: bytearray, payload: memoryview) -> object:
         if kind is None:
             return entry
         if kind not in ("bytes", "array"):
-            return _CLASSES[kind](**entry)
+            return _classes()[kind](**entry)
         start, end = entry["span"]
         if not 0 <= start <= end <= len(payload):
             raise ValueError("data lies outside the frame")
@@ -134,6 +137,6 @@ def _parse(text: bytearray, payload: memoryview) -> object:
         message = json.loads(text, object_hook=build)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise GessoError(Code.PROTOCOL, f"A message is malformed ({error}).") from error
-    if type(message) not in _CLASSES.values():
+    if type(message) not in _classes().values():
         raise GessoError(Code.PROTOCOL, "A message is of no known kind.")
     return message

@@ -1,24 +1,16 @@
 """All that the client and the server say to each other."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.service_requests import CountRequest, DownloadRequest, ProbeRequest, ProbeResult
-from gesso_backend.features.mesh.spec import BakeRequest, ShapeRequest, ShapeResult, SplatsToMeshRequest
-from gesso_backend.features.picture.spec import PictureRequest, PictureResult
-from gesso_backend.features.splats.spec import SplatRequest, SplatResult
-from gesso_backend.features.texture.spec import TextureRequest, TextureResult
 
 PROTOCOL_VERSION = 1
 LOOPBACK = "127.0.0.1"
 QUEUED = "Queued"  # the stage of a job that has not begun
-
-Generating = TextureRequest | ShapeRequest | SplatsToMeshRequest | BakeRequest | SplatRequest | PictureRequest
-Request = Generating | DownloadRequest | ProbeRequest | CountRequest
-Outcome = TextureResult | ShapeResult | SplatResult | PictureResult | ProbeResult | int | None
 
 
 @dataclass(frozen=True)
@@ -45,7 +37,7 @@ class Refused:
 @dataclass(frozen=True)
 class Submit:
     job: int  # chosen by the client, and unique on its connection
-    request: Request
+    request: Any  # one of a `JobKind`'s, or a `ServiceRequest`
 
 
 @dataclass(frozen=True)
@@ -67,7 +59,7 @@ class Preview:
 
 @dataclass(frozen=True)
 class Done:
-    result: Outcome
+    result: Any
 
 
 @dataclass(frozen=True)
@@ -97,3 +89,6 @@ Event = Progress | Preview | Done | Failed | Cancelled
 class JobEvent:
     job: int
     event: Event
+
+
+Message = Hello | Welcome | Refused | Submit | Cancel | JobEvent

@@ -1,10 +1,11 @@
-"""The kinds of option, and how each checks what it is given."""
+"""A job's options, which are defined once for the panel, Python, the command line, recipes and batches."""
 
 import difflib
 import numbers
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
+from enum import Enum, auto
 from typing import Any, ClassVar, Self
 
 from gesso_backend.core.errors import Code, GessoError
@@ -13,6 +14,20 @@ MAX_PROMPT_LENGTH = 4000
 MAX_PROMPTS = 16
 MAX_SEED = 2**31 - 1  # the largest that Blender's integer properties hold
 MAX_SIZE = 8192
+
+
+class Refers(Enum):
+    """What an option's text names."""
+
+    PICTURE_FILE = auto()
+    PICTURE = auto()  # a file, or one of Blender's images
+    PICTURE_OR_DATA = auto()  # either of those, or other data, such as a colour attribute
+    DATA = auto()  # such as a vertex group
+    OBJECT = auto()  # on the command line and in a batch, it may be a mesh file
+    INPUT = auto()  # the objects that a job makes something new from
+
+
+PICTURES = (Refers.PICTURE_FILE, Refers.PICTURE, Refers.PICTURE_OR_DATA)
 
 
 @dataclass(frozen=True)
@@ -25,6 +40,9 @@ class Option:
     help: str
     limits: tuple[float, float] | None = None
     menu: Mapping[str, str] | Callable[[], Mapping[str, str]] | None = None  # value: what it does
+    refers: Refers | None = None
+    or_picture: str = ""  # the option that takes its value instead, if that is a picture
+    repeated: tuple[str, str] | None = None  # for a list: its flag on the command line, and what follows that
 
     @property
     def choices(self) -> Mapping[str, str] | None:
@@ -51,7 +69,7 @@ class Option:
 
     def _expectation(self) -> str:
         if self.limits:
-            return f"a {'whole ' * (self.kind is int)}number from {self.limits[0]} to {self.limits[1]}"
+            return f"a {'whole ' if self.kind is int else ''}number from {self.limits[0]} to {self.limits[1]}"
         if self.choices:
             return f"one of {', '.join(self.choices)}"
         return "True or False" if self.kind is bool else f"text of at most {MAX_PROMPT_LENGTH:,} characters"
@@ -126,10 +144,9 @@ def seed_or_random(seed: int | None) -> int:
 
 @dataclass(frozen=True)
 class Options:
-    """Of any kind of job. Each field is made by `option`."""
+    """Of any kind of job. Each field is made by `option`, and one of them is `seed`."""
 
     kind: ClassVar[str]  # as its recipes name it
-    files: ClassVar[tuple[str, ...]]  # the options that name pictures
 
     def __post_init__(self) -> None:
         for name, definition in self.definitions().items():
@@ -140,6 +157,27 @@ class Options:
         return {entry.name: entry.metadata["option"] for entry in fields(cls)}
 
     @classmethod
+    def referring(cls, *to: Refers) -> list[str]:
+        return [name for name, definition in cls.definitions().items() if definition.refers in to]
+
+    @classmethod
+    def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Of a batch's defaults, those that hold beside what a row was given."""
+        return defaults
+
+    def models(self, installed: bool) -> list[str]:
+        """What the job would load, the slowest first, by which a batch groups its rows.
+
+        With `installed`, they are this machine's, and it raises GessoError for one that is not here.
+        """
+        return []
+
+    def require_room_in(self, suffix: str) -> None:
+        """Raises GessoError if one file of that format cannot hold the result."""
+        if (getattr(self, "takes", None) or 1) > 1 and suffix != ".blend":
+            raise GessoError(Code.OPTION, "Only a .blend holds several takes.", "Write one, or make one take.")
+
+    @classmethod
     def from_keywords(cls, **keywords: Any) -> Self:
         known = list(cls.definitions())
         for name in keywords.keys() - known:
@@ -147,3 +185,9 @@ class Options:
             remedy = f"Did you mean {near[0]}?" if near else f"The options are {', '.join(known)}."
             raise GessoError(Code.OPTION, f"There is no option named {name}.", remedy)
         return cls(**keywords)
+
+
+def texts_of(value: object) -> list[str]:
+    """The names in an option that holds one or several."""
+    names = [value] if isinstance(value, str) else value if isinstance(value, list | tuple) else []
+    return [name for name in names if name and isinstance(name, str)]

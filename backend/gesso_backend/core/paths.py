@@ -8,7 +8,7 @@ from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
 
 PACKAGE = Path(__file__).parent.parent
-_SIGNPOST = "home.txt"
+_HOME_POINTER = "home.txt"
 
 
 def packaged(name: str) -> Path:
@@ -17,21 +17,34 @@ def packaged(name: str) -> Path:
     return inside if inside.exists() else PACKAGE.parent.parent / name
 
 
+def import_shim() -> str:
+    """Python that imports this very copy of the package, whatever the interpreter has installed.
+
+    Putting its folder on sys.path would bring along the wheels of every other Blender extension.
+    """
+    return f"""
+import importlib.util, sys
+spec = importlib.util.spec_from_file_location("gesso_backend", {str(PACKAGE / "__init__.py")!a})
+sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules[spec.name])
+"""
+
+
 def home() -> Path:
     """Gesso's stored data. It lies outside the extension's folder, which Blender deletes on uninstalling."""
     if chosen := _from_environment("GESSO_HOME"):
         return chosen
-    home_pointer = _default_home() / _SIGNPOST
+    home_pointer = _default_home() / _HOME_POINTER
     return Path(os.fsdecode(home_pointer.read_bytes())) if home_pointer.exists() else home_pointer.parent
 
 
 def set_home(folder: Path | None) -> None:
     """For every Blender and the command line, and so not one of Blender's preferences. None restores the default."""
-    home_pointer = _default_home() / _SIGNPOST
+    home_pointer = _default_home() / _HOME_POINTER
     try:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
-            disk.require_writable(folder / _SIGNPOST)
+            disk.require_writable(folder / _HOME_POINTER)
             home_pointer.parent.mkdir(parents=True, exist_ok=True)
             home_pointer.write_bytes(os.fsencode(folder))
         else:

@@ -7,15 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from gesso_backend.core import disk, records
-from gesso_backend.core.data import RECIPE_FORMAT
+from gesso_backend.core import disk, job_kinds, records
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.options import Options
-from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions
-from gesso_backend.features.splats.spec import SplatOptions
-from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.core.options import PICTURES, NamedTexts, Options, Refers, WeightedNames, texts_of
 
-KINDS: dict[str, type[Options]] = {kind.kind: kind for kind in (TextureOptions, MeshOptions, SplatOptions)}
+RECIPE_FORMAT = 1
 
 
 def new(used: Options, models: list[Any]) -> dict[str, Any]:
@@ -23,62 +19,63 @@ def new(used: Options, models: list[Any]) -> dict[str, Any]:
 
 
 def kind_of(recipe: object) -> type[Options]:
-    return KINDS.get(str(recipe.get("kind")) if isinstance(recipe, Mapping) else "", TextureOptions)
+    """The default kind for what is no recipe, which `options_of` then refuses."""
+    name, known = recipe.get("kind") if isinstance(recipe, Mapping) else None, job_kinds.kinds()
+    return known.get(str(name), next(iter(known.values()))).options
 
 
-def options_of(recipe: object, kind: type[Options] = TextureOptions, name: str = "The recipe") -> dict[str, Any]:
+def options_of(recipe: object, kind: type[Options], name: str = "The recipe") -> dict[str, Any]:
     """Keywords for a job. A draft's are those of the full job that it stands for."""
     if not isinstance(recipe, Mapping) or not isinstance(recipe.get("options"), Mapping) or "format" not in recipe:
         raise GessoError(Code.OPTION, f"{name} is not one of Gesso's recipes.", "Save one from a result.")
-    if recipe.get("kind") != kind.kind and str(recipe.get("kind")) in KINDS:
+    if recipe.get("kind") != kind.kind and str(recipe.get("kind")) in job_kinds.kinds():
         raise GessoError(Code.OPTION, f"{name} is of the kind {recipe['kind']}, and this job's is {kind.kind}.")
     if recipe["format"] != RECIPE_FORMAT or recipe.get("kind") != kind.kind:
         cause = f"{name} is of format {recipe['format']!r:.20} and kind {recipe.get('kind')!r:.20}."
         remedy = f"This job reads {kind.kind} recipes of format {RECIPE_FORMAT}; for a later one, update Gesso."
         raise GessoError(Code.OPTION, cause, remedy)
-    prompt = "" if recipe["options"].get("source") else "-"  # which the job may supply
-    checked = kind.from_keywords(**{"prompt": prompt, **recipe["options"], "takes": None})
+    options, known = dict(recipe["options"]), kind.definitions()
+    if "prompt" in known and not any(map(options.get, kind.referring(Refers.INPUT))):
+        options.setdefault("prompt", "-")  # which the job may supply
+    checked = kind.from_keywords(**options | dict.fromkeys(known.keys() & {"takes"}))
     return {option: getattr(checked, option) for option in recipe["options"]}
 
 
-def read(path: Path, kind: type[Options] = TextureOptions) -> dict[str, Any]:
+def read(path: Path, kind: type[Options]) -> dict[str, Any]:
     """Its options, as `options_of` gives them."""
 
-    def beside(name: str) -> str:
-        return os.path.normpath(path.absolute().parent / name)
+    def located(name: str, refers: Refers) -> str:
+        """The name of Blender's data is no path."""
+        beside = os.path.normpath(path.absolute().parent / name)
+        return beside if refers == Refers.PICTURE_FILE or Path(beside).is_file() else name
 
-    def beside_if_there(name: str) -> str:
-        """A mask, or a mesh's picture, may be Blender's data instead, whose name is no path."""
-        return beside(name) if Path(beside(name)).is_file() else name
-
-    located = beside_if_there if issubclass(kind, GenerationOptions) else beside
-    return _with_files(options_of(records.read_json(path), kind, path.name), kind, located, beside_if_there)
+    return _with_pictures(options_of(records.read_json(path), kind, path.name), kind, located)
 
 
-def as_text(recipe: Mapping[str, Any], folder: Path, locate: Callable[[str], Path | None]) -> str:
+def as_text(recipe: Mapping[str, Any], folder: Path, locate: Callable[[str, Refers], Path | None]) -> str:
     """For a file in that folder. `locate` gives a picture's full path, if it has one."""
 
-    def relative(name: str) -> str:
-        return disk.relative(file, folder.absolute()) if (file := locate(name)) else name
+    def relative(name: str, refers: Refers) -> str:
+        return disk.relative(file, folder.absolute()) if (file := locate(name, refers)) else name
 
-    def relative_mask(name: str) -> str:
-        return relative(name) if Path(name).is_absolute() else name
-
-    options = _with_files(recipe["options"], kind_of(recipe), relative, relative_mask)
-    options |= {name: dict(options[name]) for name in options.keys() & {"loras", "prompts"}}  # easier to edit
+    options = _with_pictures(recipe["options"], kind := kind_of(recipe), relative)
+    pairs = [name for name, option in kind.definitions().items() if isinstance(option, WeightedNames | NamedTexts)]
+    options |= {name: dict(options[name]) for name in pairs if name in options}  # easier to edit
     return json.dumps({**recipe, "options": options}, indent=2, ensure_ascii=False) + "\n"
 
 
 def with_paths(recipe: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
     """`change` gets each name of a picture, which may also be that of Blender's data."""
-    return {**recipe, "options": _with_files(recipe["options"], kind_of(recipe), change, change)}
+    return {**recipe, "options": _with_pictures(recipe["options"], kind_of(recipe), lambda name, _: change(name))}
 
 
-def _with_files(
-    options: Mapping[str, Any], kind: type[Options], change: Callable[[str], str], change_mask: Callable[[str], str]
+def _with_pictures(
+    options: Mapping[str, Any], kind: type[Options], change: Callable[[str, Refers], str]
 ) -> dict[str, Any]:
-    options = {**options, "mask": change_mask(options["mask"])} if options.get("mask") else options
-    named = {name: options[name] for name in kind.files if options.get(name)}
-    return {**options} | {
-        name: change(value) if isinstance(value, str) else [*map(change, value)] for name, value in named.items()
-    }
+    changed = dict(options)
+    for name, option in kind.definitions().items():
+        if option.refers in PICTURES and (
+            names := [change(text, option.refers) for text in texts_of(options.get(name))]
+        ):
+            changed[name] = names[0] if isinstance(options[name], str) else names
+    return changed

@@ -29,3 +29,6 @@ class ProbeRequest:
 class ProbeResult:
     device: Device
     details: dict[str, str]  # for the doctor's report
+
+
+ServiceRequest = DownloadRequest | CountRequest | ProbeRequest

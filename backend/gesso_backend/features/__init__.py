@@ -1,1 +1,1 @@
-"""One module for each kind of request, with a function `run`."""
+"""One folder for each kind of job. Blender imports each spec.py, which therefore needs numpy alone."""

@@ -8,7 +8,6 @@ from accelerate import init_empty_weights
 from diffusers import AutoencoderKL, ControlNetModel, UNet2DConditionModel
 from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPVisionModelWithProjection
 
-from gesso_backend.models.stable_diffusion.architectures import Config
 from gesso_backend.runtime.failures import reading, require_match
 
 CLASSES: dict[str, Any] = {
@@ -21,7 +20,7 @@ CLASSES: dict[str, Any] = {
 }
 
 
-def empty_network(part: str, config: Config) -> Any:
+def empty_network(part: str, config: dict[str, Any]) -> Any:
     kind = CLASSES[part]
     with init_empty_weights(include_buffers=False):
         return kind(kind.config_class(**config)) if "encoder" in part else kind.from_config(config)

@@ -1,4 +1,4 @@
-"""The probe job: the operations that an image model is made of, on the device, checked against the CPU."""
+"""The self-test: the operations that an image model is made of, on the device, checked against the CPU."""
 
 import platform
 import sys
@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn.functional import conv2d, scaled_dot_product_attention
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.service_requests import ProbeResult
+from gesso_backend.core.progress import Reporter
+from gesso_backend.core.service_requests import ProbeRequest, ProbeResult
 from gesso_backend.runtime import attention, devices
 from gesso_backend.runtime.model_cache import ModelCache
 
@@ -18,7 +19,7 @@ _PACKAGES = ("diffusers", "transformers", "peft", "huggingface-hub", "numpy")
 
 
 @torch.inference_mode()
-def run(models: ModelCache) -> ProbeResult:
+def run(_request: ProbeRequest, models: ModelCache, _reporter: Reporter) -> ProbeResult:
     device, dtype = models.device, devices.precision(models.device)
     values = torch.randn(32, 32, 16, 16, generator=torch.Generator().manual_seed(0))
     if not torch.allclose(_exercise(values.to(device, dtype)).float().cpu(), _exercise(values), atol=0.05):

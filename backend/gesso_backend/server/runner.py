@@ -4,23 +4,21 @@ import gc
 import importlib
 import logging
 import sys
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Any
 
-from gesso_backend.core import imports
+from gesso_backend.core import imports, job_kinds
 from gesso_backend.core.errors import Code, GessoError, summary
-from gesso_backend.core.messages import Cancelled, Done, Event, Failed, Outcome, Request
+from gesso_backend.core.messages import Cancelled, Done, Event, Failed
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.service_requests import DownloadRequest
-from gesso_backend.features.mesh.spec import BakeRequest, ShapeRequest, SplatsToMeshRequest
-from gesso_backend.features.picture.spec import PictureRequest
-from gesso_backend.features.splats.spec import SplatRequest
-from gesso_backend.features.texture.spec import TextureRequest
+from gesso_backend.core.service_requests import DownloadRequest, ProbeRequest
 
 if TYPE_CHECKING:
     from gesso_backend.runtime.model_cache import ModelCache
 
 log = logging.getLogger(__name__)
+
+_LIBRARIES = ("gesso_backend.runtime.networks", "scipy.spatial", "peft")
 
 
 class JobRunner:
@@ -29,7 +27,7 @@ class JobRunner:
     After an error with the code BACKEND, the client starts a new process.
     """
 
-    def ending(self, request: Request, reporter: Reporter) -> Event:
+    def ending(self, request: object, reporter: Reporter) -> Event:
         try:
             ending: Event = Done(self.run(request, reporter))
         except GessoError as error:
@@ -42,7 +40,7 @@ class JobRunner:
         self._tidy()  # only now, when no traceback holds the job's tensors
         return ending
 
-    def run(self, request: Request, reporter: Reporter) -> Outcome:
+    def run(self, request: object, reporter: Reporter) -> Any:
         reporter.stage("Starting the backend")
         try:
             if isinstance(request, DownloadRequest):
@@ -70,34 +68,18 @@ class JobRunner:
 
         return ModelCache()
 
-    def _run_on_device(self, request: Request, reporter: Reporter) -> Outcome:
+    def _run_on_device(self, request: object, reporter: Reporter) -> Any:
+        if not (module := {ProbeRequest: "gesso_backend.runtime.self_test", **job_kinds.runners()}.get(type(request))):
+            raise unknown_request(request)
         _import_the_libraries()
         from gesso_backend.runtime import failures, heartbeat
 
         with failures.explaining_failures(), heartbeat.watching(reporter):
-            return self.models.run_job(lambda: self._dispatch(request, reporter))
+            return self.models.run_job(partial(importlib.import_module(module).run, request, self.models, reporter))
 
-    def _dispatch(self, request: Request, reporter: Reporter) -> Outcome:
-        from gesso_backend.features.mesh import bake, from_splats, generate
-        from gesso_backend.features.picture import run as picture
-        from gesso_backend.features.splats import run as splat
-        from gesso_backend.features.texture import run as texture
-        from gesso_backend.runtime import self_test
 
-        match request:
-            case TextureRequest():
-                return texture.run(request, self.models, reporter)
-            case ShapeRequest():
-                return generate.run(request, self.models, reporter)
-            case SplatsToMeshRequest():
-                return from_splats.run(request, self.models, reporter)
-            case SplatRequest():
-                return splat.run(request, self.models, reporter)
-            case BakeRequest():
-                return bake.run(request, self.models, reporter)
-            case PictureRequest():
-                return picture.run(request, self.models, reporter)
-        return self_test.run(self.models)
+def unknown_request(request: object) -> GessoError:
+    return GessoError(Code.PROTOCOL, f"The backend knows no request of the kind {type(request).__name__}.")
 
 
 @cache
@@ -106,7 +88,8 @@ def _import_the_libraries() -> None:
     gc.disable()
     try:
         importlib.import_module("gesso_backend.runtime.attention").hide_broken_xformers()
-        importlib.import_module("gesso_backend.runtime.model_cache")
+        for module in ("gesso_backend.runtime.model_cache", *_LIBRARIES):
+            importlib.import_module(module)
     except Exception as error:  # a missing DLL, a file that is cut off, or packages that do not match
         raise ImportError from error
     finally:

@@ -5,8 +5,9 @@ import logging
 import secrets
 from contextlib import closing, suppress
 from functools import partial
+from typing import get_args
 
-from gesso_backend.core import framing
+from gesso_backend.core import framing, job_kinds
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import (
     PROTOCOL_VERSION,
@@ -19,11 +20,12 @@ from gesso_backend.core.messages import (
     Preview,
     Progress,
     Refused,
-    Request,
     Submit,
     Welcome,
 )
+from gesso_backend.core.service_requests import ServiceRequest
 from gesso_backend.server.ray.cluster import Cluster
+from gesso_backend.server.runner import unknown_request
 from gesso_backend.server.worker import QueuedRequest, Worker
 
 log = logging.getLogger(__name__)
@@ -76,7 +78,9 @@ class Session:
 
     def _handle(self, message: object) -> None:
         match message:
-            case Submit(int(job), request) if isinstance(request, Request) and job not in self._tasks:
+            case Submit(int(job), request) if job not in self._tasks:
+                if type(request) not in (*get_args(ServiceRequest), *job_kinds.runners()):
+                    raise unknown_request(request)
                 self._tasks[job] = QueuedRequest(request, partial(self._report_from_any_thread, job))
                 self._worker.submit(self._tasks[job])
             case Cancel(int(job)):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
-from gesso_backend.core.messages import QUEUED, Cancelled, Event, Progress, Request
+from gesso_backend.core.messages import QUEUED, Cancelled, Event, Progress
 from gesso_backend.core.progress import Reporter
 from gesso_backend.server.runner import JobRunner
 
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class QueuedRequest:
-    request: Request
+    request: object
     emit: Callable[[Event], None]  # callable from any thread
     cancelled: threading.Event = field(default_factory=threading.Event)
     # Taken by a worker to run the task, or by `cancel` to end it while it still waits.

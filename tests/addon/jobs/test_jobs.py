@@ -8,7 +8,6 @@ from mathutils.bvhtree import BVHTree
 
 import gesso
 from gesso.jobs import scheduler
-from gesso.jobs.job import JobState
 from gesso.scene.geometry import evaluation
 from gesso.scene.io import files
 from gesso.scene.shading import materials
@@ -134,7 +133,7 @@ class TestLanguageAndFileState:
         job = paint(add(calc_uvs=has_uvs), "endless", steps=150, wait=False)
         until(lambda: job.progress > 0 or not has_uvs)
         scenes.reset()
-        assert (job.state, scheduler.jobs) == (JobState.CANCELLED, [])
+        assert (job.cancelled, scheduler.jobs) == (True, [])
         assert colour(paint(add()).objects[0]) == near(RED)
 
     def test_after_an_edit_the_result_is_offered_not_applied(self):
@@ -143,7 +142,7 @@ class TestLanguageAndFileState:
         before = state()
         with pytest.raises(gesso.GessoError, match='The shape of "Cube" changed during the job'):
             job.result()
-        assert (job.state, state()) == (JobState.HELD, before)
+        assert (job.held, state()) == (True, before)
         assert colour(job.apply().objects[0]) == near(RED)
 
     def test_a_new_modifier_is_an_edit_too(self):

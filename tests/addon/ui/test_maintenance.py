@@ -8,7 +8,6 @@ from gesso import ui
 from gesso.client import library
 from gesso.features.texture.ui.panel import GESSO_OT_generate
 from gesso.jobs import scheduler
-from gesso.jobs.job import JobState
 from gesso_backend.core import paths
 from tests.client.test_library import lora
 from tests.support.own_models import save
@@ -63,7 +62,7 @@ def test_free_gpu_and_disabling_in_mid_job_end_the_backend():
     pid = scheduler.backend.process.pid
     ui.unregister()
     ui.register()
-    assert (job.state, state(), until(lambda: gone(pid))) == (JobState.CANCELLED, before, True)
+    assert (job.cancelled, state(), until(lambda: gone(pid))) == (True, before, True)
     assert colour(cube) == near(RED)
 
 

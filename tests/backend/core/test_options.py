@@ -41,7 +41,7 @@ def test_a_whole_number_may_be_written_with_a_point(tmp_path):
     (file := tmp_path / "recipe.json").write_text(
         '{"format": 1.0, "kind": "texture", "options": {"prompt": "moss", "size": 1024.0, "seed": 2e3}}'
     )
-    assert repr(recipes.read(file)) == repr({"prompt": "moss", "size": 1024, "seed": 2000})
+    assert repr(recipes.read(file, TextureOptions)) == repr({"prompt": "moss", "size": 1024, "seed": 2000})
     assert repr(TextureOptions("moss", steps=np.float32(20)).steps) == "20"
 
 

@@ -21,6 +21,7 @@ from gesso_backend.geometry import voxel_index
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.runtime import devices, memory
 from gesso_backend.runtime.model_cache import ModelCache
+from gesso_backend.runtime.offload import LayerOffloader
 from gesso_backend.server.runner import JobRunner
 from gesso_backend.texturing.sampling import sampler
 from tests.support import random_shape_generators, shapes
@@ -194,9 +195,7 @@ def test_weights_make_way_for_a_chunk_of_views_and_return_for_one(monkeypatch):
 
 def test_weights_that_make_way_are_not_copied_back():
     with simulated() as gpu:
-        offloader = LayerOffloader(
-            [torch.nn.Linear(100, 100, bias=False) for _ in range(4)], torch.device("cuda")
-        )
+        offloader = LayerOffloader([torch.nn.Linear(100, 100, bias=False) for _ in range(4)], torch.device("cuda"))
         for layers in (3, 1, 3, 1):
             offloader.keep(layers * 4.01e-5, lasting_gb=4.01e-5)
             assert (gpu.card().held, gpu.downloaded) == (layers * 40_000, 0)

@@ -9,11 +9,12 @@ from PIL import Image, ImageDraw, ImageOps
 
 from gesso_backend.core.data import ImageData, InputImage
 from gesso_backend.core.errors import GessoError
+from gesso_backend.features.mesh import generate
+from gesso_backend.features.mesh.spec import MeshOptions
 from gesso_backend.images.colour import to_linear
-from gesso_backend.images.foreground import crop_to_foreground, find_foreground
-from gesso_backend.images.reading import read_input_image
-from gesso_backend.models.birefnet import pipeline as birefnet
+from gesso_backend.images.foreground import crop_to_foreground
 from gesso_backend.models.trellis.sampler import slerp
+from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_shape_generators
 from tests.support.generated_shapes import two_tone_disc
 
@@ -24,7 +25,7 @@ def saved(picture, form="PNG", **options):
 
 
 def subject(content, kind="auto"):
-    return find_foreground(read_input_image(InputImage("art", content)), "art", kind, birefnet.remove_background)
+    return generate._foreground(InputImage("art", content), MeshOptions("any", image_kind=kind), ModelCache())
 
 
 def on(colour):

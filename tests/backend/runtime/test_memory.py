@@ -15,6 +15,7 @@ from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.model import Fit
+from gesso_backend.core.service_requests import ProbeRequest
 from gesso_backend.features.texture import run as texture
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.runtime import devices, failures, memory, self_test
@@ -177,6 +178,6 @@ def test_bfloat16_paints_what_single_precision_does(monkeypatch):
 
 
 def test_the_probe_computes_on_the_device():
-    result = self_test.run(ModelCache())
+    result = self_test.run(ProbeRequest(), ModelCache(), Reporter())
     assert result.device.kind == devices.best_device().type
     assert torch.__version__ in result.details["Packages"]

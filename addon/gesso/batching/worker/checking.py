@@ -11,52 +11,41 @@ import bpy
 from gesso.batching.messages import Checked, RowJob, WorkerRequest
 from gesso.batching.worker import opening
 from gesso.batching.worker.digests import scene_digest
-from gesso.batching.worker.opening import Opened
-from gesso.features.mesh import api as mesh_api
-from gesso.features.texture import api as texture_api
 from gesso.scene.images import picture_files
 from gesso.scene.io import map_files
 from gesso.scene.io.files import referred_to, require_support
 from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.options import Options
-from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.core.options import PICTURES, Options, Refers, texts_of
 
 # Other formats can refer to further files, so what Blender made of them counts too.
 _SELF_CONTAINED = (".glb", ".usdz", ".stl", ".ply", ".splat", ".spz", ".sog")
 
 
-def check(worker_request: WorkerRequest) -> Checked:
-    job, opened = worker_request.job, opening.open_task(worker_request)
-    options = opened.options
-    if isinstance(options, TextureOptions):
-        texture_api.check_inputs(opened.objects, options)
-    else:
-        mesh_api.check_inputs(options)
-    if job.suffix != ".blend" and ((options.takes or 1) > 1 or getattr(options, "splats", False)):
-        raise GessoError(Code.OPTION, "Only a .blend holds several takes, or both a mesh and its splats.")
+def check(request: WorkerRequest) -> Checked:
+    job, row = request.job, opening.open_row(request)
+    options = row.options
+    row.feature.check_scene(row.objects, options)
+    options.require_room_in(job.suffix)
     require_support(job.suffix)
     if job.preset:
         map_files.check(job.preset, job.template or None)
-    models = _models(opened, worker_request.local_models)
-
+    models = options.models(request.local_models)
     # Files count by their contents, so that a project can move.
-    asked, files = _changed(options), _input_files(job)
-    for name in (*options.files, "mask", "like"):
-        given = job.options.get(name) if name == "like" and name in job.options else asked.get(name)
-        if paths := [Path(text) for text in opening.texts_of(given) if Path(text).is_absolute()]:
-            for path in paths if name != "like" else ():
+    asked, files, meshes = _changed(options), _input_files(job), options.referring(Refers.OBJECT)
+    for name in options.referring(*PICTURES) + meshes:
+        given = job.options[name] if name in meshes and name in job.options else asked.get(name)
+        if paths := [Path(text) for text in texts_of(given) if Path(text).is_absolute()]:
+            for path in () if name in meshes else paths:
                 _require_readable(path)
             asked[name], files = [path.name for path in paths], files + paths
-    opened.work()
+    row.feature.steps(row.objects, options, previews=False)  # which reads the scene, and so finds what is wrong there
     hashes = [str(disk.sha256(file)) for file in files]
-    in_one_file = (
-        Path(job.file).suffix.lower() in _SELF_CONTAINED and getattr(options, "mask", "") not in bpy.data.images
-    )
-    if not in_one_file and (in_scene := scene_digest(options)):
+    uses_an_image = any(getattr(options, name) in bpy.data.images for name in options.referring(Refers.PICTURE_OR_DATA))
+    if (uses_an_image or Path(job.file).suffix.lower() not in _SELF_CONTAINED) and (in_scene := scene_digest(row)):
         hashes.append(in_scene)
     whole = hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
-    return Checked(asked, whole, [*map(str, files + (opened.file.files if opened.file else referred_to()))], models)
+    return Checked(asked, whole, [*map(str, files + row.opened.reads + referred_to())], models)
 
 
 def _changed(options: Options) -> dict[str, Any]:
@@ -65,24 +54,6 @@ def _changed(options: Options) -> dict[str, Any]:
     return json.loads(
         json.dumps({name: value for name, value in asdict(options).items() if value != known[name].default})
     )
-
-
-def _models(opened: Opened, local: bool) -> list[str]:
-    """The image model first, since it takes longest to load."""
-    options = opened.options
-    if isinstance(options, TextureOptions):
-        painter = options.candidates()[0].name if local else options.model
-        return [painter, json.dumps(sorted(options.loras)), ""]
-    if options.source:
-        return []
-    if not local:
-        return [options.painter, "[]", options.model]
-    mesh_api.check_models(options)
-    return [
-        TextureOptions("any", options.painter).candidates()[0].name,
-        "[]",
-        options.candidates()[0].name,
-    ]
 
 
 def _input_files(job: RowJob) -> list[Path]:

@@ -9,36 +9,34 @@ import numpy as np
 from bpy.types import Image, NodeTree, Object
 from mathutils import Matrix
 
-from gesso.features.texture import regions
+from gesso.batching.worker.opening import OpenedRow
 from gesso.scene import targets
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.images import pixels
 from gesso.scene.shading import materials
 from gesso.scene.splats import data as splat_data
-from gesso_backend.core.options import Options
-from gesso_backend.features.texture.spec import TextureOptions
 
 
-def scene_digest(options: Options) -> str:
+def scene_digest(row: OpenedRow) -> str:
     """Empty for an empty scene. What is selected, and where nodes lie, do not count."""
-    digest, facts = hashlib.sha256(), [*_scene(options)]
+    digest, facts = hashlib.sha256(), [*_scene(row)]
     for fact in facts:
         digest.update(fact.tobytes() if isinstance(fact, np.ndarray) else repr(fact).encode())
     return digest.hexdigest() if facts else ""
 
 
-def _scene(options: Options) -> Iterator[Any]:
+def _scene(row: OpenedRow) -> Iterator[Any]:
     for obj, place in targets.occurrences(bpy.context.scene.objects):
         yield obj.name, np.array(place).round(5).tolist()
         if splat_data.holds(obj):
             yield from vars(splat_data.read(obj)).values()
         elif obj.type == "MESH":
-            yield from _mesh(obj, options)
+            yield from _mesh(obj, row)
     for image in sorted(bpy.data.images, key=lambda image: image.name):
         yield from _image(image)
 
 
-def _mesh(obj: Object, options: Options) -> Iterator[Any]:
+def _mesh(obj: Object, row: OpenedRow) -> Iterator[Any]:
     surface = evaluation.read_evaluated(obj, place=Matrix())
     yield from (
         surface.positions,
@@ -48,8 +46,7 @@ def _mesh(obj: Object, options: Options) -> Iterator[Any]:
         *surface.uv_maps.values(),
     )
     yield from (meshes.corner_colours(obj.data, each.name) for each in obj.data.color_attributes)
-    if isinstance(options, TextureOptions) and (options.group or options.faces == "selected"):
-        yield regions.on_corners(obj, options, "")
+    yield from row.feature.input_facts(obj, row.options)
     for material in filter(None, materials.in_slots(obj)):
         yield material.name, material.diffuse_color[:]
         yield from _tree(material.node_tree) if material.node_tree else ()

@@ -1,6 +1,5 @@
 """Replacing the worker's scene with a row's input."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,81 +7,33 @@ from typing import Any
 import bpy
 from bpy.types import Object
 
-from gesso import api
+from gesso.api.feature import Feature, Opened, features
 from gesso.batching.messages import SceneSnapshot, WorkerRequest
-from gesso.features.mesh import api as mesh_api
-from gesso.features.texture import api as texture_api
-from gesso.features.texture.job import TextureSteps
-from gesso.jobs.job import JobSteps
-from gesso.scene.io import files
 from gesso.scene.phrases import listing
-from gesso_backend.core import gltf
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.splats import files as splat_files
-from gesso_backend.features.mesh.spec import MeshOptions
-from gesso_backend.features.splats.spec import SplatOptions
-from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.core.options import Refers, texts_of
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedRow:
+    feature: Feature
+    opened: Opened
     objects: list[Object]
-    options: TextureOptions | MeshOptions | SplatOptions
-    notes: list[str]
-    file: files.InputFile | None
-
-    @property
-    def painted(self) -> files.InputFile | None:
-        return self.file if isinstance(self.options, TextureOptions) else None
-
-    def work(self) -> JobSteps:
-        """Making it reads the scene, and so finds what is wrong there."""
-        if isinstance(self.options, TextureOptions):
-            return TextureSteps(self.objects, self.options, previews=False)
-        return mesh_api.work_for(self.options)
+    options: Any
 
 
-def open_task(worker_request: WorkerRequest) -> Opened:
-    job, given, notes = worker_request.job, dict(worker_request.job.options), list[str]()
-    blockout = str(given.get("like", ""))
-    file = None
-    files.clear()
-    if job.file and job.kind == "mesh":
-        objects, notes = (imported := api.import_splats(job.file)).objects, imported.notes
-    elif job.file:
-        file = _open_meshes(Path(job.file))
-        objects = file.objects + (file.unpaintable if job.kind == "texture" else [])
-    elif Path(blockout).is_absolute():
-        file = files.open_input(Path(blockout))
-        objects, given["like"] = [], files.joined(file).name
-    else:
-        objects = []
-    if worker_request.snapshot:
-        objects += _append(worker_request.snapshot, job.objects, job.inherited | given)
-
-    options: TextureOptions | MeshOptions | SplatOptions
-    if job.kind == "texture":
-        options = texture_api.options_for(objects, job.inherited, given)
-    else:
-        kind = MeshOptions if job.kind == "mesh" else SplatOptions
-        options = mesh_api.options_for(kind, job.inherited, given | {"source": objects or None})
-    return Opened(objects, options, notes, file)
+def open_row(request: WorkerRequest) -> OpenedRow:
+    job, given, feature = request.job, dict(request.job.options), features()[request.job.kind]
+    opened = feature.open_files(Path(job.file) if job.file else None, given)
+    named = feature.kind.options.referring(Refers.OBJECT, Refers.PICTURE, Refers.PICTURE_OR_DATA)
+    texts = {text for name in named for text in texts_of((job.inherited | given).get(name))}
+    appended = _append(request.snapshot, job.objects, texts) if request.snapshot else []
+    objects, given = feature.with_input(opened.objects + appended, given)
+    return OpenedRow(feature, opened, objects, feature.options(objects, job.inherited, given))
 
 
-def _open_meshes(path: Path) -> files.InputFile:
-    """A glTF file may hold them beside its splats."""
-    if not splat_files.holds_splats(path):
-        return files.open_input(path)
-    if path.suffix.lower() in gltf.SUFFIXES:
-        with suppress(GessoError):
-            return files.open_input(path)
-    cause = f"{path.name} holds splats or points, which cannot be painted or fitted to."
-    raise GessoError(Code.INPUT, cause, "To make a mesh of them, give the row the kind mesh.")
-
-
-def _append(snapshot: SceneSnapshot, names: list[str], options: dict[str, Any]) -> list[Object]:
-    """The named objects, with the first on the origin, and whatever the options name."""
-    texts = {text for name in ("like", "mask", "image", "blend_image") for text in texts_of(options.get(name))}
+def _append(snapshot: SceneSnapshot, names: list[str], texts: set[str]) -> list[Object]:
+    """The named objects, with the first on the origin, and whatever the texts of its options name."""
     others = sorted(texts.intersection(snapshot.objects).difference(names))
     images, before = sorted(texts.intersection(snapshot.images)), set(bpy.data.images)
     if not (names or others or images):
@@ -110,7 +61,3 @@ def _append(snapshot: SceneSnapshot, names: list[str], options: dict[str, Any]) 
             scene.collection.objects.unlink(obj)
     bpy.context.view_layer.update()
     return objects
-
-
-def texts_of(value: object) -> list[str]:
-    return [value] if isinstance(value, str) else list(value) if isinstance(value, list | tuple) else []

@@ -1,4 +1,4 @@
-"""Pictures of the scene from four sides, for the contact sheet."""
+"""Pictures for the review page: of the scene from four sides, or of an image."""
 
 import base64
 import math
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
-from bpy.types import Object, Scene
+from bpy.types import Image, Object, Scene
 from mathutils import Euler, Matrix, Vector
 
 from gesso.scene import targets
@@ -41,6 +41,17 @@ def pictures() -> list[str]:
             found.append(base64.b64encode(file.read_bytes()).decode())
     bpy.data.batch_remove([camera, camera.data, sun, sun.data, scene.world, scene, result])
     return found
+
+
+def thumbnail(image: Image) -> str:
+    """As `pictures`."""
+    small = image.copy()
+    small.scale(SIZE, SIZE)
+    small.file_format = "JPEG"
+    with tempfile.TemporaryDirectory() as folder:
+        small.save(filepath=str(file := Path(folder, "image.jpg")))
+        bpy.data.images.remove(small)
+        return base64.b64encode(file.read_bytes()).decode()
 
 
 def _bounds(objects: list[Object]) -> tuple[Vector, float]:

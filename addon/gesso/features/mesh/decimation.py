@@ -1,7 +1,6 @@
-"""Reducing a solid to a budget: reads solid.npz, and writes a `Polygons` file for the mesh and each of its extras."""
+"""Reducing a solid to a budget, with its levels of detail and its collider."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import bmesh
 import bpy
@@ -11,7 +10,9 @@ from bpy.types import Mesh, Object
 from gesso.scene.geometry import meshes
 from gesso.scene.geometry.polygons import COLLIDER, MAIN, Polygons, lod_name
 from gesso.scene.geometry.smart_uv import new_active_object, unwrap
-from gesso_backend.core.data import Floats
+from gesso_backend.core import data
+from gesso_backend.core.data import Floats, TriMesh
+from gesso_backend.features.mesh.spec import MeshOptions
 
 _WORKING_SIZE = 100  # Blender's thresholds for an edge or a face that is too small are absolute
 _REMESHED_FROM = 60_000  # triangles. More only slow QuadriFlow down
@@ -20,10 +21,9 @@ _FEWEST_TRIANGLES = 24
 _COLLIDER_CORNERS = 64  # well within every engine's limit
 
 
-def main(folder: Path) -> None:
-    with np.load(folder / "solid.npz") as solid:
-        positions, triangles = solid["positions"], solid["triangles"]
-        budget, quads, lods, collider = solid["settings"].tolist()
+def decimated(solid: TriMesh, options: MeshOptions) -> tuple[dict[str, Polygons], data.Mesh, Floats]:
+    """Its parts, then the main one in triangles, and that one's tangents. For a background Blender."""
+    positions, triangles, budget, quads = solid.positions, solid.triangles, options.triangles, options.quads
     low, high = positions.min(0), positions.max(0)
     scale = _WORKING_SIZE / (high - low).max()
     bpy.data.batch_remove(bpy.data.objects)
@@ -35,13 +35,14 @@ def main(folder: Path) -> None:
     _fit(obj.data, low * scale, high * scale)
     obj.data.shade_smooth()
     unwrap(obj.data)
-    Polygons.of(obj.data, 1 / scale).save(folder, MAIN)
-    _save_shading(obj.data, folder)
-    if collider:
-        Polygons.of(_hull(meshes.positions(obj.data)), 1 / scale).save(folder, COLLIDER)
-    for level in range(1, lods + 1):  # collapsing keeps the UVs, so all levels share the textures
+    parts = {MAIN: Polygons.of(obj.data, 1 / scale)}
+    mesh, tangents = _triangulated(obj.data, parts[MAIN])
+    if options.collider:
+        parts[COLLIDER] = Polygons.of(_hull(meshes.positions(obj.data)), 1 / scale)
+    for level in range(1, options.lods + 1):  # collapsing keeps the UVs, so all levels share the textures
         _decimate(obj, max(_count(obj.data) // 2, _FEWEST_TRIANGLES))
-        Polygons.of(obj.data, 1 / scale).save(folder, lod_name(level))
+        parts[lod_name(level)] = Polygons.of(obj.data, 1 / scale)
+    return dict(sorted(parts.items(), key=lambda part: part[0] == COLLIDER)), mesh, tangents
 
 
 def _count(mesh: Mesh) -> int:
@@ -109,17 +110,6 @@ def _fit(mesh: Mesh, low: Floats, high: Floats) -> None:
     mesh.update()
 
 
-def _save_shading(mesh: Mesh, folder: Path) -> None:
-    mesh.calc_tangents()
-    np.savez(
-        folder / "shading.npz",
-        corners=meshes.values(mesh.loop_triangles, "loops", np.int32, 3),
-        normals=meshes.values(mesh.corner_normals, "vector", np.float32, 3),
-        tangents=meshes.values(mesh.loops, "tangent", np.float32, 3),
-        signs=meshes.values(mesh.loops, "bitangent_sign", np.float32),
-    )
-
-
 def _hull(points: Floats) -> Mesh:
     """Of the corners that matter most: each is the one furthest outside the hull so far."""
     chosen = {
@@ -139,3 +129,15 @@ def _hull(points: Floats) -> Mesh:
             editable.to_mesh(mesh := bpy.data.meshes.new(COLLIDER))
             return mesh
         chosen.add(beyond.argmax())
+
+
+def _triangulated(mesh: Mesh, main: Polygons) -> tuple[data.Mesh, Floats]:
+    """With tangents as `BakeRequest` takes them."""
+    mesh.calc_tangents()
+    corners = meshes.values(mesh.loop_triangles, "loops", np.int32, 3)
+    normals = meshes.values(mesh.corner_normals, "vector", np.float32, 3)
+    tangents = np.c_[
+        meshes.values(mesh.loops, "tangent", np.float32, 3), meshes.values(mesh.loops, "bitangent_sign", np.float32)
+    ]
+    arrays = main.corners[corners], normals[corners], main.uvs[corners], np.zeros_like(corners[:, 0])
+    return data.Mesh(main.positions, *arrays), tangents[corners]

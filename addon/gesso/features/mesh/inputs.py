@@ -1,7 +1,5 @@
 """What a mesh job takes from Blender: pictures, a blockout, and the place for its result."""
 
-from pathlib import Path
-
 import bpy
 import numpy as np
 from bpy.types import Object
@@ -9,33 +7,16 @@ from mathutils import Matrix
 
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.images import PLAIN, picture_files, pixels
+from gesso.scene.splats import objects as splat_objects
 from gesso_backend.core.data import InputImage, TriMesh
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions, ShapeRequest
-
-
-def picture_file(name: str) -> Path | None:
-    """None for one of Blender's images."""
-    return None if name in bpy.data.images else picture_files.picture_path(name)
-
-
-def stored_file(name: str) -> Path | None:
-    """For a saved recipe: also the file that one of Blender's images shows, unedited."""
-    if not (image := bpy.data.images.get(name)):
-        return picture_file(name)
-    file = picture_files.picture_path(image.filepath)
-    return file if file.is_file() and not (image.is_dirty or image.packed_file) else None
-
-
-def require(options: GenerationOptions) -> None:
-    require_pictures(options)
-    if options.like:
-        _blockout(options.like)
 
 
 def require_pictures(options: GenerationOptions) -> None:
     for name in filter(None, (*options.image, options.blend_image)):
-        if picture_file(name):
+        if picture_files.picture_file(name):
             picture_files.require_picture(name, "picture")
         elif bpy.data.images[name].source in ("TILED", "VIEWER"):
             raise GessoError(Code.INPUT, f'"{name}" is a render or a set of tiles.', "Save it as one picture first.")
@@ -45,13 +26,13 @@ def request(options: MeshOptions) -> tuple[ShapeRequest, Matrix]:
     """With where the result is to stand: in the blockout's place, or else at the 3D cursor."""
     blockout, place = None, Matrix.Translation(bpy.context.scene.cursor.location)
     if options.like:
-        blockout, place = _solid(_blockout(options.like))
+        blockout, place = _solid(find_blockout(options.like))
     blend = _shown(options.blend_image) if options.blend_image else None
     return ShapeRequest(options, [*map(_shown, options.image)], blend, blockout), place
 
 
 def _shown(name: str) -> InputImage:
-    if file := picture_file(name):
+    if file := picture_files.picture_file(name):
         return InputImage(file.name, picture_files.read_picture(name))
     image = bpy.data.images[name]
     if picture_files.is_layered(image):
@@ -63,7 +44,7 @@ def _shown(name: str) -> InputImage:
     return InputImage(name, pixels.read_tiles(image)[PLAIN])
 
 
-def _blockout(name: str) -> Object:
+def find_blockout(name: str) -> Object:
     if not (obj := bpy.data.objects.get(name)) or obj.type != "MESH":
         raise GessoError(Code.INPUT, f'There is no mesh object named "{name}" to use as a blockout.')
     return obj
@@ -79,3 +60,10 @@ def _solid(obj: Object) -> tuple[TriMesh, Matrix]:
     base = meshes.base_of(positions)
     solid = TriMesh((positions - base).astype(np.float32), triangles.reshape(-1, 3).astype(np.int32))
     return solid, turn @ Matrix.Translation(base)
+
+
+def source_splats(given: list[Object]) -> tuple[Splats, Matrix]:
+    """Without view-dependent colour, which a texture cannot hold."""
+    placed = splat_objects.among(given)
+    place = Matrix.Translation(placed[0][1].translation)
+    return splat_objects.gathered(placed, np.array(place.inverted(), np.float64)).of_degree(0), place

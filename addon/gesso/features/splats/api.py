@@ -1,7 +1,7 @@
-"""Importing, editing and exporting splats. None of it needs the backend."""
+"""Generating splats, and importing, editing and exporting them, which needs no backend."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import bpy
 import numpy as np
@@ -9,53 +9,50 @@ from bpy.types import Object
 from mathutils import Matrix, Vector
 from numpy.typing import NDArray
 
-from gesso.api.calls import File, local_path
-from gesso.jobs.job import Result
+from gesso.api.recipes import Recipe
+from gesso.api.splat_io import export_splats, import_splats, splats_result
+from gesso.features.mesh.api import PictureInputs
+from gesso.features.splats.feature import FEATURE
+from gesso.jobs.job import Job, Result
 from gesso.scene import modes, targets
-from gesso.scene.images import picture_files
-from gesso.scene.io.map_files import Exported
-from gesso.scene.splats import data, fallback, sites
+from gesso.scene.splats import data
 from gesso.scene.splats import objects as splat_objects
-from gesso.scene.splats.objects import AUTO
 from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Option
-from gesso_backend.core.splats import files, origins
 from gesso_backend.core.splats.cloud import MAX_SPLATS, Splats
 from gesso_backend.core.splats.floaters import floaters
 from gesso_backend.core.splats.thinning import thinned
+
+__all__ = ["crop_splats", "export_splats", "import_splats", "remove_floaters", "splats", "thin_splats"]
 
 Box: TypeAlias = Object | Sequence[Sequence[float]]
 
 BUDGET = Option("Splats", int, 100_000, "The most that each object may keep", limits=(1, MAX_SPLATS))
 
 
-def import_splats(path: File, *, up: str = AUTO) -> Result:
-    """Add the splats of a PLY, SPLAT, SPZ, SOG or glTF file, stood upright. `up` is the file's axis that points up."""
-    modes.require_mode()
-    path = local_path(path)
-    up = files.usual_up(path) if up == AUTO else up
-    files.upright(up)  # which checks it
-    found, notes = files.read_centred(path, picture_files.stored_bytes)
-    with modes.object_mode():
-        return _finished("Import Splats", [splat_objects.add_import(found, path, up, notes)], notes)
+if TYPE_CHECKING:  # see `texture`
+
+    @overload
+    def splats(prompt: str = ..., image: PictureInputs = ..., *, wait: Literal[False], **options: Any) -> Job: ...
+    @overload
+    def splats(*arguments: Any, **options: Any) -> Result: ...
 
 
-def export_splats(objects: Objects, path: File, *, up: str = AUTO) -> Exported:
-    """Write the objects' splats as one file, as they stand in the world. By default, an import's turn is undone."""
-    files.format_of(path := local_path(path))  # which checks it
-    with modes.object_mode():
-        placed = splat_objects.among(objects)
-        upright = files.upright(splat_objects.up_for_export(placed, path) if up == AUTO else up)
-        if path.suffix.lower() == ".ply":
-            splats, offsets = splat_objects.georeferenced(placed, upright.T)
-            notes = files.write(splats, path, offsets)
-        else:
-            notes = files.write(splat_objects.gathered(placed, upright.T), path)
-            if (site := sites.first(obj for obj, _ in placed)).any():
-                shift = origins.as_text(site @ upright[:3, :3])
-                notes.append(f"Only a .ply holds far coordinates, so the origin of {path.name} stands for {shift}.")
-        return Exported([path], splat_objects.ignored_modifiers(placed) + notes)
+def splats(
+    prompt: str = "",
+    image: PictureInputs = None,
+    source: Objects | None = None,
+    *,
+    wait: bool = True,
+    recipe: Recipe | None = None,
+    **options: Any,
+) -> Result | Job:
+    """Add Gaussian splats: at the 3D cursor from a prompt or pictures, or where the `source` meshes stand.
+
+    The further options are in docs/splats.md. Otherwise it is like `mesh`.
+    """
+    return FEATURE.call([], recipe, {"prompt": prompt or None, "image": image, "source": source} | options, wait)
 
 
 def crop_splats(objects: Objects, box: Box, *, outside: bool = False) -> Result:
@@ -109,12 +106,6 @@ def _edit(name: str, objects: Objects, change: Callable[[Object, Splats], Splats
             notes.append(f'"{obj.name}" keeps {len(after):,} of its {len(before):,} splats.')
             if len(after) < len(before):
                 edited[obj] = after
-        return _finished(
+        return splats_result(
             name, [splat_objects.supersede(obj, edited[obj]) if obj in edited else obj for obj in originals], notes
         )
-
-
-def _finished(name: str, objects: list[Object], notes: list[str]) -> Result:
-    notes += fallback.let_cycles_through()
-    modes.push_undo_step(name)
-    return Result(objects, [], 0, notes, {}, [])

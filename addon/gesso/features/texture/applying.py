@@ -11,8 +11,8 @@ from gesso.features.texture.texture_sets import TextureSet
 from gesso.scene import images, modes, targets
 from gesso.scene.geometry import meshes
 from gesso.scene.history import material_takes, sharing
-from gesso.scene.history.material_takes import Take
 from gesso.scene.history.sharing import Slot, Users
+from gesso.scene.history.takes import Take
 from gesso.scene.images import Encoding
 from gesso.scene.phrases import listing
 from gesso.scene.shading import materials, node_editing, node_search
@@ -60,7 +60,7 @@ def apply(snapshot: TextureSnapshot, results: Sequence[TextureResult]) -> Applie
     for mesh, uvs in new_uvs.items():
         meshes.add_uv_map(mesh, new_map, uvs)
     made = [Take.new(result.recipe, result.thumbnail, number) for number, result in enumerate(results)]
-    earlier = [take for take in material_takes.of(objects.values()) if take.repaint]
+    earlier = [take for take in material_takes.of(objects.values()) if _is_repaint(take)]
     shown: list[Image] = []
     remarks: dict[str, list[str]] = defaultdict(list)
     for index, texture_set in enumerate(snapshot.sets):
@@ -82,6 +82,11 @@ def apply(snapshot: TextureSnapshot, results: Sequence[TextureResult]) -> Applie
     notes = [_NOTES[remark].format(listing(names)) for remark, names in remarks.items()]
     painted = [objects[uid] for uid in snapshot.names if uid in objects]
     return Applied(painted, shown, [take for take in material_takes.of(painted) if take in made], notes)
+
+
+def _is_repaint(take: Take) -> bool:
+    options = take.recipe["options"]
+    return bool(options.get("faces") == "selected" or options.get("group") or options.get("mask"))
 
 
 def _maps(snapshot: TextureSnapshot, index: int, result: TextureResult) -> dict[str, Image]:

@@ -6,14 +6,14 @@ from dataclasses import replace
 from gesso.features.texture import applying, requesting
 from gesso.features.texture.snapshot import TextureSnapshot
 from gesso.jobs import scheduler
-from gesso.jobs.job import Result, Update, scale_progress
+from gesso.jobs.job import JobSteps, Result, Update, scale_progress
 from gesso.scene import modes, targets
 from gesso_backend.core.messages import Progress
 from gesso_backend.core.options import MAX_SEED
 from gesso_backend.features.texture.spec import TextureOptions, TextureResult
 
 
-class TextureSteps:
+class TextureSteps(JobSteps):
     kind = "texture"
 
     def __init__(self, objects: targets.Objects, options: TextureOptions, previews: bool, draft: str = "") -> None:

@@ -1,16 +1,15 @@
 """Making Gesso's UV map in a background Blender, since unwrapping would block this one."""
 
-import tempfile
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
+import bpy
 import numpy as np
 from bpy.types import Object
 from numpy.typing import NDArray
 
-from gesso.scene import offstage
-from gesso.scene.geometry import meshes
+from gesso import headless
+from gesso.scene.geometry import meshes, smart_uv
 from gesso_backend.core.data import Floats, Ints
 from gesso_backend.core.errors import Code, GessoError
 
@@ -39,19 +38,14 @@ class Faces:
 def unwrap(pieces: Sequence[Faces]) -> Generator[None, None, list[Floats]]:
     """Yields until the pieces are laid out in one square, then returns each one's UVs, (all corners, 2)."""
     starts = np.cumsum([0, *(len(piece.positions) for piece in pieces)])
-    with tempfile.TemporaryDirectory(prefix="gesso-") as name:
-        folder = Path(name)
-        np.savez(
-            folder / "faces.npz",
-            positions=np.concatenate([piece.positions for piece in pieces]),
-            pieces=np.repeat(np.arange(len(pieces)), np.diff(starts)),
-            corners=np.concatenate([each.corner_vertices + start for each, start in zip(pieces, starts, strict=False)]),
-            sizes=np.concatenate([piece.sizes for piece in pieces]),
-        )
-        if not (yield from offstage.run("gesso.scene.geometry.smart_uv", folder)):
-            raise GessoError(Code.INPUT, "Blender could not unwrap the meshes.", "Give them UVs of their own first.")
-        uvs = np.load(folder / "uvs.npy")
-
+    arrays = (
+        np.concatenate([piece.positions for piece in pieces]),
+        np.repeat(np.arange(len(pieces)), np.diff(starts)),
+        np.concatenate([each.corner_vertices + start for each, start in zip(pieces, starts, strict=False)]),
+        np.concatenate([piece.sizes for piece in pieces]),
+    )
+    if (uvs := (yield from headless.call_once(bpy.app.binary_path, smart_uv.unwrap_pieces, *arrays))) is None:
+        raise GessoError(Code.INPUT, "Blender could not unwrap the meshes.", "Give them UVs of their own first.")
     results = [piece.uvs.copy() for piece in pieces]
     ends = np.cumsum([len(piece.corner_vertices) for piece in pieces])
     for piece, result, own in zip(pieces, results, np.split(uvs, ends[:-1]), strict=True):

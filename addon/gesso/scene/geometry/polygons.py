@@ -1,7 +1,6 @@
 """A whole mesh as arrays, which can pass from one Blender to another."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -30,14 +29,6 @@ class Polygons:
         uvs = meshes.uv_maps(mesh).get(None, np.empty((0, 2), np.float32))
         sizes = meshes.face_sizes(mesh)
         return cls(meshes.positions(mesh) * np.float32(scale), meshes.corner_vertices(mesh), sizes, uvs)
-
-    @classmethod
-    def load(cls, folder: Path, part: str) -> Self:
-        with np.load(folder / f"{part}.npz") as arrays:
-            return cls(**arrays)
-
-    def save(self, folder: Path, part: str) -> None:
-        np.savez(folder / f"{part}.npz", **vars(self))
 
     def as_mesh(self, name: str) -> Mesh:
         mesh = meshes.new_mesh(name, self.positions, self.corners, self.sizes)

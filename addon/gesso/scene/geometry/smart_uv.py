@@ -1,7 +1,6 @@
-"""Unwrapping: reads faces.npz and writes uvs.npy."""
+"""Unwrapping with Blender's Smart UV Project."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -10,18 +9,17 @@ from bpy.types import Mesh, Object
 from numpy.typing import NDArray
 
 from gesso.scene.geometry import meshes
-from gesso_backend.core.data import Floats
+from gesso_backend.core.data import Floats, Ints
 
 _MARGINS = (1 / 400, 1 / 1000, 1 / 4000)  # of the square's side
 _ENOUGH_COVER = 0.3
 
 
-def main(folder: Path) -> None:
-    with np.load(folder / "faces.npz") as faces:
-        sizes = faces["sizes"]
-        positions, corners = _welded(faces["positions"], faces["pieces"], faces["corners"], sizes)
+def unwrap_pieces(positions: Floats, pieces: Ints, corners: Ints, sizes: Ints) -> Floats:
+    """For a background Blender. pieces: (vertices,), which are not welded to each other. Returns (corners, 2)."""
+    positions, corners = _welded(positions, pieces, corners, sizes)
     bpy.data.batch_remove(bpy.data.objects)
-    np.save(folder / "uvs.npy", unwrap(new_active_object(meshes.new_mesh("faces", positions, corners, sizes)).data))
+    return unwrap(new_active_object(meshes.new_mesh("faces", positions, corners, sizes)).data)
 
 
 def new_active_object(mesh: Mesh) -> Object:

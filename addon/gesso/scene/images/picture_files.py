@@ -14,6 +14,7 @@ from gesso.scene import images
 from gesso.scene.images import pixels, tiff
 from gesso_backend.core.data import MAX_PIXELS, ImageData
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import Refers
 
 MAX_PICTURE_BYTES = 300 * 10**6
 _ONLY_BLENDER_READS = (".exr", ".hdr", ".dpx", ".cin")
@@ -108,3 +109,18 @@ def _size(image: Image, subject: str) -> tuple[int, int]:
         cause = f"{subject} is over the limit of {MAX_PIXELS // 10**6} megapixels."
         raise GessoError(Code.FILE, cause, "Scale it down.")
     return width, height
+
+
+def picture_file(name: str) -> Path | None:
+    """None for one of Blender's images."""
+    return None if name in bpy.data.images else picture_path(name)
+
+
+def stored_file(name: str, refers: Refers) -> Path | None:
+    """For a saved recipe: the file that an option names, or that one of Blender's images shows, unedited."""
+    if refers == Refers.PICTURE_OR_DATA and not Path(name).is_absolute():
+        return None
+    if refers != Refers.PICTURE or not (image := bpy.data.images.get(name)):
+        return picture_path(name)
+    file = picture_path(image.filepath)
+    return file if file.is_file() and not (image.is_dirty or image.packed_file) else None

@@ -4,9 +4,11 @@ import glob
 import importlib
 import itertools
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 import bpy
 import numpy as np
@@ -18,9 +20,10 @@ from gesso.scene.io.exporting import export_scene, losses
 from gesso.scene.io.formats.common import CannotPatch, Imported, Target
 from gesso.scene.io.outputs import Asset, Outputs
 from gesso.scene.io.quiet import quiet
-from gesso_backend.core import disk
+from gesso_backend.core import disk, gltf
+from gesso_backend.core.data import PICTURE_SUFFIXES
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.splats.files import FORMATS
+from gesso_backend.core.splats import files as splat_files
 
 
 @dataclass(frozen=True)
@@ -48,21 +51,6 @@ _FORMATS = {
     ".ply": _Format("PLY", "plain"),
 }
 _SIDECARS = {".gltf": [".bin"], ".obj": [".mtl"], ".usd": [], ".usda": [], ".usdc": []}  # besides their textures
-_PICTURES = (
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".webp",
-    ".exr",
-    ".tga",
-    ".tif",
-    ".tiff",
-    ".bmp",
-    ".hdr",
-    ".ktx2",
-    ".dds",
-    ".avif",
-)
 
 
 @dataclass(frozen=True)
@@ -73,6 +61,16 @@ class InputFile:
     files: list[Path]  # itself, and all that it refers to
     not_imported: list[str]
     sha256: str | None
+
+
+class Output(NamedTuple):
+    """The arguments of `add_to`."""
+
+    outputs: Outputs
+    path: Path
+    painted: InputFile | None = None
+    name: str = ""
+    folder: Path | None = None
 
 
 def clear() -> None:
@@ -111,6 +109,17 @@ def open_input(path: Path) -> InputFile:
     return InputFile(path, objects, others, [path, *imported.files, *referred_to()], imported.not_imported, digest)
 
 
+def open_meshes(path: Path) -> InputFile:
+    """As `open_input`, but it tells a file of splats from a damaged one. A glTF file may hold meshes beside those."""
+    if not (path.is_file() and splat_files.holds_splats(path)):
+        return open_input(path)
+    if path.suffix.lower() in gltf.SUFFIXES:
+        with suppress(GessoError):
+            return open_input(path)
+    cause = f"{path.name} holds splats or points, which cannot be painted or fitted to."
+    raise GessoError(Code.INPUT, cause, "To make a mesh of them, use the kind mesh.")
+
+
 def read(path: Path) -> list[Object]:
     """Replace the scene with the file's, and return its visible meshes and instances of them."""
     return open_input(path).objects
@@ -142,17 +151,6 @@ def keep_only(objects: list[Object]) -> None:
     bpy.context.view_layer.update()  # or Blender 5.3 lists None for each that has gone
 
 
-def check_writable(path: Path, splats: bool = False) -> None:
-    known = [*FORMATS, ".blend"] if splats else [suffix for suffix, format_ in _FORMATS.items() if format_.exporting]
-    if path.suffix.lower() not in known:
-        cause = f"{path.name} is not a kind of file that holds {'splats' if splats else 'textures'}."
-        raise GessoError(Code.FILE, cause, f"Use {', '.join(known)}.")
-    if path.is_dir():
-        raise GessoError(Code.FILE, f"{path} is a folder.", "Name a file to write.")
-    require_support(path.suffix)
-    disk.require_writable(path)
-
-
 def require_support(suffix: str) -> None:
     if _FORMATS.get(suffix.lower()) == _USD and not bpy.app.build_options.usd:
         raise GessoError(Code.FILE, "This Blender was built without USD.", "Use one from blender.org.")
@@ -176,7 +174,7 @@ def add_to(
     painted: the file that the scene is, but for its paint. name: for its objects, in a file that is patched.
     folder: where the file will lie in the end, if that is not where it is written.
     """
-    check_writable(path)
+    require_support(path.suffix)
     suffix, scratch = path.suffix.lower(), outputs.scratch(path)
     file = scratch / (_sidecar_stem(path, outputs) + suffix)
     folder = Path(os.path.abspath(folder or path.parent))  # noqa: PTH100
@@ -218,7 +216,7 @@ def _sidecar_stem(path: Path, outputs: Outputs) -> str:
 
     def is_free(stem: str) -> bool:
         textures = path.with_name(f"{stem}_textures")
-        pictures = [file for file in textures.rglob("*") if file.suffix.lower() in _PICTURES]
+        pictures = [file for file in textures.rglob("*") if file.suffix.lower() in (*PICTURE_SUFFIXES, ".ktx2", ".dds")]
         sidecars = [*pictures, *(path.with_name(stem + suffix) for suffix in suffixes)]
         return not textures.is_file() and all(outputs.is_free(asset_of(path), file) for file in sidecars)
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate
 
@@ -11,11 +10,12 @@ from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.images.fringe import without_fringe
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.raster import rasterise
+from gesso_backend.texturing.nearest_fill import NearestFill
 
 _MATCH_SIZE, _DEPTH_SIZE = 48, 512
 _FRONT_BONUS = 0.03  # of overlap. An outline is the same from behind, and people show the front
 _DEPTH_SLACK = 0.04  # of the frame, within which a point, or its mirror image, lies on what the camera sees
-_LENDERS = 4000
+_SAMPLES = 4000
 
 
 class PictureProjection:
@@ -32,20 +32,16 @@ class PictureProjection:
         projected = self.camera.project(surface.positions, _DEPTH_SIZE)
         self._depth = rasterise(projected, surface.triangles, _DEPTH_SIZE).depth
         self._low, self._high = projected[:, :2].aminmax(dim=0)
-        samples = surface.points(*surface.sample_by_area(_LENDERS))
+        samples = surface.points(*surface.sample_by_area(_SAMPLES))
         colours, known = self._seen(samples)
-        lends = known >= known.max() / 2
-        self._lenders, self._lent = KDTree(samples.positions[lends].cpu().numpy()), colours[lends]
+        shown = known >= known.max() / 2
+        self._unseen = NearestFill(samples[shown], colours[shown])
 
     def at(self, points: Points) -> Tensor:
         """(points, 4): sRGB, and the share of it that the picture shows."""
         colours, known = self._seen(points)
         guessed = known < 1
-        count = min(12, len(self._lent))
-        distances, rows = self._lenders.query(points.positions[guessed].cpu().numpy(), [*range(1, count + 1)], eps=0.2)
-        weights = colours.new_tensor(distances[:, -1:] - distances + 1e-6)
-        borrowed = (weights[:, None] @ self._lent[torch.tensor(rows)])[:, 0] / weights.sum(1, keepdim=True)
-        colours[guessed] = borrowed.lerp(colours[guessed], known[guessed, None])
+        colours[guessed] = self._unseen.fill(points[guessed]).lerp(colours[guessed], known[guessed, None])
         return torch.cat([colours, known[:, None]], 1)
 
     def _seen(self, points: Points) -> tuple[Tensor, Tensor]:

@@ -1,14 +1,20 @@
-"""The options of the jobs that make an object: a mesh, or splats."""
+"""The mesh job: one request generates a shape, Blender reduces and unwraps it, and another request bakes it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from gesso_backend.core.data import Floats, ImageData, InputImage, Mesh, TriMesh
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Names, Options, option
+from gesso_backend.core.job_kinds import JobKind
+from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Names, Options, Refers, option
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh import shape_generators
+from gesso_backend.features.picture.spec import PictureOptions
+from gesso_backend.features.texture.spec import TextureOptions, TextureResult
 
 MAX_PICTURES = 8
 MAX_SOURCES = 5000
@@ -22,39 +28,37 @@ IMAGE_KINDS = {
 }
 
 
-_Kind = TypeVar("_Kind", bound="GenerationOptions")
-
-
 @dataclass(frozen=True)
 class GenerationOptions(Options):
     """What meshes and splats share."""
 
-    files = ("image", "blend_image")
-
     prompt: str = option("Prompt", str, "", "What to make. Beside a picture, it only guides the paint")
     image: tuple[str, ...] = option(
-        "Pictures", tuple, (), "A picture or a sketch, or several of one object", Names, most=MAX_PICTURES
+        "Pictures",
+        tuple,
+        (),
+        "A picture or a sketch, or several of one object",
+        Names,
+        most=MAX_PICTURES,
+        refers=Refers.PICTURE,
+        repeated=("--image", "FILE"),
     )
-    source: tuple[str, ...] = option("Source", tuple, (), "Objects to convert instead", Names, most=MAX_SOURCES)
-    model: str = option(
-        "Model", str, "auto", "The shape generator; auto is the best installed one that reads the input"
+    source: tuple[str, ...] = option(
+        "Source", tuple, (), "Objects to convert instead", Names, most=MAX_SOURCES, refers=Refers.INPUT
     )
+    model: str = option("Model", str, "auto", "The shape generator; auto is the best installed for the input")
     seed: int | None = option("Seed", int, None, "The same seed makes the same object", limits=(0, MAX_SEED))
     height: float | None = option(
         "Height", float, None, "In metres. Without it, the longest side is one metre", limits=(0.001, 10_000)
     )
     image_kind: str = option("Read as", str, "auto", "What the pictures show", menu=IMAGE_KINDS)
-    via_picture: bool = option(
-        "By way of a picture", bool, False, "Let the image model draw the prompt, and sculpt that"
-    )
-    blend: str = option("Blend", str, "", "A second prompt, to blend the shape with")
-    blend_image: str = option("Blend picture", str, "", "A second picture, to blend the shape with")
+    via_picture: bool = option("By way of a picture", bool, False, "Draw the prompt first, and start from that")
+    blend: str = option("Blend", str, "", "A second prompt, to blend the shape with", or_picture="blend_image")
+    blend_image: str = option("Blend picture", str, "", "A second picture to blend with", refers=Refers.PICTURE)
     blend_weight: float = option("Share", float, 0.5, "The second one's share of the blend", limits=(0, 1))
-    like: str = option("Blockout", str, "", "A mesh object whose shape, size and place the result takes")
+    like: str = option("Blockout", str, "", "A mesh whose shape, size and place the result takes", refers=Refers.OBJECT)
     takes: int | None = option("Takes", int, None, "Make this many candidates, to choose from", limits=(1, 16))
-    steps: int | None = option(
-        "Steps", int, None, "Sampling steps in each of the shape generator's stages", limits=(1, 150)
-    )
+    steps: int | None = option("Steps", int, None, "Sampling steps in each stage of the model", limits=(1, 150))
     guidance: float | None = option("Guidance", float, None, "How strongly to follow the input", limits=(1, 30))
     painter: str = option("Painter", str, "auto", "Paints what neither the shape generator nor the picture colours")
     retries: int = option("Retries", int, 5, "How often to sample again after fragments", limits=(0, 10))
@@ -70,11 +74,25 @@ class GenerationOptions(Options):
             cause = f"A source is converted as it is, so there is no use for {' or '.join(idle)}."
             raise GessoError(Code.OPTION, cause, "Give one or the other.")
 
+    @classmethod
+    def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """An image model that is the whole batch's `model` is the `painter` here."""
+        if str(defaults.get("model", "auto")) in (*catalogue.able_to(ModelTask.SHAPE_GENERATOR), "auto", "starter"):
+            return defaults
+        return {"painter": defaults["model"]} | {name: value for name, value in defaults.items() if name != "model"}
+
+    def models(self, installed: bool) -> list[str]:
+        if self.source or not installed:
+            return [] if self.source else [self.painter, self.model]
+        generator, painting = self.candidates()[0], PictureOptions if self.draws_picture else TextureOptions
+        return [*painting("any", self.painter).models(installed), generator.name]
+
+    @property
+    def draws_picture(self) -> bool:
+        return self.via_picture and not self.image
+
     def shared(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in GenerationOptions.definitions()}
-
-    def converted(self, kind: type[_Kind]) -> _Kind:
-        return self if isinstance(self, kind) else kind(**self.shared())
 
     @property
     def inputs(self) -> list[str]:
@@ -97,6 +115,11 @@ class MeshOptions(GenerationOptions):
     lods: int = option("LODs", int, 0, "Levels of detail to add, each with half the triangles", limits=(0, 4))
     collider: bool = option("Collider", bool, False, "Add a convex collision mesh")
     splats: bool = option("Splats too", bool, False, "Also add the same object as Gaussian splats")
+
+    def require_room_in(self, suffix: str) -> None:
+        super().require_room_in(suffix)
+        if self.splats and suffix != ".blend":
+            raise GessoError(Code.OPTION, "Only a .blend holds both a mesh and its splats.")
 
 
 @dataclass(frozen=True)
@@ -136,3 +159,13 @@ class BakeRequest:
     recipe: dict[str, Any]
     cutout: ImageData | None = None
     splats: Splats | None = None  # whose colours it takes
+
+
+_RUNNERS = {ShapeRequest: "generate", SplatsToMeshRequest: "from_splats", BakeRequest: "bake"}
+KIND = JobKind(
+    MeshOptions,
+    "make a closed, textured mesh from a prompt, pictures or splats",
+    {request: f"{__package__}.{module}" for request, module in _RUNNERS.items()},
+    (ShapeResult, TextureResult),
+    picture_input="image",
+)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.job_kinds import JobKind
 from gesso_backend.core.options import MAX_SEED, Options, option
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
@@ -12,7 +13,7 @@ from gesso_backend.core.registry.model import Model
 
 @dataclass(frozen=True)
 class PictureOptions(Options):
-    kind, files = "picture", ()
+    kind = "picture"
 
     prompt: str = option("Prompt", str, "", "The object to draw")
     model: str = option("Model", str, "auto", "The image model; auto is the best installed one that can draw objects")
@@ -22,6 +23,9 @@ class PictureOptions(Options):
         super().__post_init__()
         if not self.prompt.strip():
             raise GessoError(Code.OPTION, "The prompt is empty.", 'Describe the object, such as "a wooden chair".')
+
+    def models(self, installed: bool) -> list[str]:
+        return [self.candidates()[0].name if installed else self.model]
 
     def candidates(self) -> list[Model]:
         """The installed image models that can draw an object, the best first."""
@@ -41,3 +45,15 @@ class PictureRequest:
 class PictureResult:
     file: bytes  # PNG
     recipe: dict[str, Any]
+
+
+KIND = JobKind(
+    PictureOptions,
+    "draw an object on a plain background",
+    {PictureRequest: f"{__package__}.run"},
+    (PictureResult,),
+    product="a picture",
+    formats=(".png",),
+    formats_with_sidecars=(),
+    has_maps=False,
+)

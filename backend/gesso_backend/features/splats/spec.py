@@ -1,11 +1,13 @@
-"""The request that ends every job for splats."""
+"""The splats job. Unless it converts a mesh, the mesh job's requests come before its own."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from gesso_backend.core.data import ImageData, Mesh, SurfaceAttribute
+from gesso_backend.core.job_kinds import JobKind
 from gesso_backend.core.options import option
 from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.core.splats.files import FORMATS
 from gesso_backend.features.mesh.spec import GenerationOptions
 
 FITTED = 50_000
@@ -50,3 +52,17 @@ class SplatResult:
     splats: Splats
     recipe: dict[str, Any]
     thumbnail: bytes  # see `TextureResult`
+
+
+KIND = JobKind(
+    SplatOptions,
+    "make Gaussian splats from a prompt, pictures or a file",
+    {SplatRequest: f"{__package__}.run"},
+    (SplatResult,),
+    product="splats",
+    formats=(*FORMATS, ".blend"),
+    formats_with_sidecars=(),
+    has_maps=False,
+    picture_input="image",
+    aliases=("splat",),
+)

@@ -1,11 +1,13 @@
-"""The options of a job, defined once for the panel, the Python call and the command line."""
+"""The texture job: its options, its request and its result."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gesso_backend.core.data import Floats, ImageData, Ints, Mesh, SurfaceAttribute, Texture, check_job_size
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.options import MAX_SEED, MAX_SIZE, NamedTexts, Options, WeightedNames, option
+from gesso_backend.core.job_kinds import JobKind
+from gesso_backend.core.options import MAX_SEED, MAX_SIZE, NamedTexts, Options, Refers, WeightedNames, option
 from gesso_backend.core.presets import style_menu
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
@@ -13,6 +15,7 @@ from gesso_backend.core.registry.model import Model
 
 PBR_ESTIMATOR = "marigold"
 MAX_WEIGHT = 4  # of a LoRA, either way
+_WEIGHTS, _LORA, _PART = (-MAX_WEIGHT, MAX_WEIGHT), ("--lora", "NAME[:WEIGHT]"), ("--part", "NAME=PROMPT")
 
 
 METHODS = {
@@ -44,7 +47,7 @@ FACES = {"all": "Every face", "selected": "Only the faces that are selected in E
 
 @dataclass(frozen=True)
 class TextureOptions(Options):
-    kind, files = "texture", ("reference",)
+    kind = "texture"
 
     prompt: str = option("Prompt", str, "", "What the surface should look like")
     model: str = option(
@@ -61,20 +64,24 @@ class TextureOptions(Options):
     sync: str = option("Sync", str, "auto", "Where the synced method makes the views agree", menu=SYNC_MODES)
     refine: bool = option("Refine", bool, True, "Repaint poorly seen places with closer cameras")
     loras: tuple[tuple[str, float], ...] = option(
-        "LoRAs", tuple, (), "Your own LoRAs, with weights", WeightedNames, limits=(-MAX_WEIGHT, MAX_WEIGHT)
+        "LoRAs", tuple, (), "Your own LoRAs, with weights", WeightedNames, limits=_WEIGHTS, repeated=_LORA
     )
     prompts: tuple[tuple[str, str], ...] = option(
-        "Prompts", tuple, (), "Prompts for materials or objects, which they take instead of the main one", NamedTexts
+        "Prompts", tuple, (), "Materials' or objects' own prompts, instead of the main one", NamedTexts, repeated=_PART
     )
     style: str = option("Style", str, "none", "Words that are added to every prompt", menu=style_menu)
-    reference: str = option("Reference", str, "", "A picture whose look the paint should take")
+    reference: str = option(
+        "Reference", str, "", "A picture whose look the paint should take", refers=Refers.PICTURE_FILE
+    )
     reference_weight: float = option("Influence", float, 0.6, "How strongly to follow that picture", limits=(0, 1.5))
     strength: float | None = option(
         "Restyle", float, None, "Start from the present colours, and change them this much", limits=(0.05, 1)
     )
     faces: str = option("Faces", str, "all", "Which faces to paint", menu=FACES)
-    group: str = option("Vertex group", str, "", "Paint only where this vertex group has weight")
-    mask: str = option("Mask", str, "", "Paint only where this image or colour attribute is white")
+    group: str = option("Vertex group", str, "", "Paint only where this vertex group has weight", refers=Refers.DATA)
+    mask: str = option(
+        "Mask", str, "", "Paint only where this image or colour attribute is white", refers=Refers.PICTURE_OR_DATA
+    )
     takes: int | None = option("Drafts", int, None, "Paint this many quick drafts, to choose from", limits=(1, 16))
     density: float | None = option(
         "Density", float, None, "Pixels per metre, which then decide each texture's size", limits=(1, 100_000)
@@ -93,6 +100,16 @@ class TextureOptions(Options):
     @property
     def regional(self) -> bool:
         return bool(self.faces != "all" or self.group or self.mask)
+
+    @classmethod
+    def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        unused = {"density"} if "size" in given else set()
+        if str(defaults.get("model")) in catalogue.able_to(ModelTask.SHAPE_GENERATOR):
+            unused.add("model")
+        return {name: value for name, value in defaults.items() if name not in unused}
+
+    def models(self, installed: bool) -> list[str]:
+        return [self.candidates()[0].name if installed else self.model, *map(str, sorted(self.loras))]
 
     def candidates(self) -> list[Model]:
         """The installed image models that can do all of this, the best first, each with the parts that it takes."""
@@ -119,7 +136,7 @@ class Pose:
 
 @dataclass(frozen=True)
 class TextureTile:
-    """One texture to make. Each tile of a UDIM image is a tile."""
+    """One texture to make. A UDIM image has several."""
 
     size: int
     init: dict[str, int] = field(default_factory=dict)  # for a repaint in place: each map's present picture
@@ -158,3 +175,13 @@ class TextureResult:
     notes: list[str]
     thumbnail: bytes = b""  # RGBA, sRGB, THUMBNAIL_SIZE squared, the bottom row first
     unseen: list[int] = field(default_factory=list)  # the request's labels that were to be painted, and are in no view
+
+
+KIND = JobKind(
+    TextureOptions,
+    "paint the visible meshes of a file",
+    {TextureRequest: f"{__package__}.run"},
+    (TextureResult,),
+    edits_input=True,
+    aliases=("paint",),
+)

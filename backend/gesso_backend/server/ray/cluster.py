@@ -26,13 +26,6 @@ _TICK_SECONDS = 0.02
 _POLL_SECONDS = 0.5
 _TRIES = 3  # workers that one job may lose
 _START_SECONDS = 120
-# Makes this very copy of the package importable for local workers. See `client.process`.
-_SIGNPOST = """
-import importlib.util, sys
-spec = importlib.util.spec_from_file_location(__name__, {path!a})
-sys.modules[__name__] = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(sys.modules[__name__])
-"""
 
 
 @dataclass
@@ -84,7 +77,7 @@ class Cluster:
             # Ray runs any code that it is sent, and by default listens on every interface.
             os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_MODE="token", PYTHONPATH=str(empty))
             os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
-            Path(empty, "gesso_backend.py").write_text(_SIGNPOST.format(path=str(paths.PACKAGE / "__init__.py")))
+            Path(empty, "gesso_backend.py").write_text(paths.import_shim())  # for local workers
             options = {"include_dashboard": False, "num_cpus": max(os.cpu_count() or 1, self._count)}
         import ray
 

@@ -6,7 +6,6 @@ import pytest
 from gesso import ui
 from gesso.features.texture.ui.panel import GESSO_OT_generate
 from gesso.jobs import scheduler
-from gesso.jobs.job import JobState
 from gesso_backend.features.texture.spec import TextureOptions
 from tests.support.scenes import add, paint, pixels, state
 from tests.support.waiting import until
@@ -58,7 +57,7 @@ def test_cancel_leaves_no_trace():
     (job,) = scheduler.jobs
     until(lambda: job.progress > 0)
     bpy.ops.gesso.cancel(job=0)
-    assert (job.state, state()) == (JobState.CANCELLED, before)
+    assert (job.cancelled, state()) == (True, before)
 
 
 def test_settings_survive_save_and_reload(tmp_path):

@@ -5,8 +5,8 @@ import pytest
 from mathutils import Matrix
 
 import gesso
+from gesso.features.mesh.objects import add_splats
 from gesso.scene.geometry import meshes
-from gesso.scene.history import object_takes
 from gesso.scene.shading import materials
 from gesso.scene.splats import data as splat_data
 from gesso_backend.features.splats.spec import SplatResult
@@ -88,7 +88,7 @@ def test_mesh_takes(linked, encoders):
 def test_splat_takes(linked):
     recipe = {"kind": "splats", "options": {"prompt": "clouds", "takes": 2}}
     clouds = [SplatResult(splats.random_splats(20, seed=seed), recipe, b"") for seed in (0, 1)]
-    first, second = gesso.takes(obj := object_takes.add_splats(clouds, Matrix(), None))
+    first, second = gesso.takes(obj := add_splats(clouds, Matrix(), None))
     twin, means = duplicate(obj, linked), splat_data.read(obj).means.tolist()
     gesso.delete_take(twin, first)
     assert (shown(obj), shown(twin), splat_data.read(obj).means.tolist()) == ([True, False], [True], means)

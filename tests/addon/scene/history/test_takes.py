@@ -8,6 +8,7 @@ import pytest
 
 import gesso
 from gesso import ui
+from gesso.api.recipes import recipe_options
 from gesso.jobs import scheduler
 from gesso.scene.shading import materials
 from gesso_backend.features.texture.spec import TextureOptions
@@ -108,7 +109,7 @@ def test_a_recipes_picture_travels_with_it(tmp_path):
     gesso.save_recipe(recipe, tmp_path / "a/look.json")
     (tmp_path / "a").rename(tmp_path / "b")
     assert json.loads((tmp_path / "b/look.json").read_bytes())["options"]["reference"] == "art.png"
-    assert gesso.api.recipe_options(tmp_path / "b/look.json")["reference"] == str(tmp_path / "b/art.png")
+    assert recipe_options(tmp_path / "b/look.json")["reference"] == str(tmp_path / "b/art.png")
 
 
 def test_the_panel_makes_drafts_finishes_one_and_reuses_its_settings():
@@ -120,7 +121,7 @@ def test_the_panel_makes_drafts_finishes_one_and_reuses_its_settings():
         bpy.ops.gesso.add_part()
         settings.prompts[0].prompt = "blue"
         asked = settings.keywords()
-        bpy.ops.gesso.generate(drafts=True)
+        bpy.ops.gesso.generate(several=True)
         _, second = scheduler.jobs[-1].result().takes
         bpy.ops.gesso.show_take(key=second.key)
         bpy.ops.gesso.finish(key=second.key)

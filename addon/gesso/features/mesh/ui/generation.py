@@ -1,58 +1,38 @@
 """What the Mesh and Splats panels share: from a prompt or pictures to a new object."""
 
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any
 
 import bpy
-from bpy.props import BoolProperty
-from bpy.types import Context, Operator, Panel, UILayout
+from bpy.types import Context, Menu, Operator, Panel, UILayout
 
 from gesso import api, models
-from gesso.features.mesh.ui.settings import settings_for
+from gesso.features.picture.feature import FEATURE as PICTURE
+from gesso.features.picture.feature import PictureSteps
 from gesso.jobs import scheduler
 from gesso.scene import images
 from gesso.scene.history import object_takes
-from gesso.ui import job_status, model_choice, takes_panel, task_status, viewports
+from gesso.ui import model_choice, status, takes_box
+from gesso.ui.generating import draw_buttons
 from gesso.ui.library_box import GESSO_OT_get_model
+from gesso.ui.model_choice import ModelMenu
 from gesso.ui.operators import GessoOperator, PolledOperator
+from gesso.ui.properties import settings_for
 from gesso.ui.sidebar import Section, draw_option, labelled_column
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import GessoError
+from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.features.mesh import shape_generators
 from gesso_backend.features.mesh.spec import MAX_PICTURES, MeshOptions
 from gesso_backend.features.picture.spec import PictureOptions
-from gesso_backend.features.splats.spec import SplatOptions
 
 
-class Generating(PolledOperator):
-    """From the panel's settings for this kind of object."""
-
-    bl_label = "Generate"
-    bl_options = {"REGISTER"}
-    kind: ClassVar[str]
-
-    @classmethod
-    def description(cls, context: Context, properties: Any) -> str:
-        return "Make several candidates, to choose one from" if properties.several else "Add it at the 3D cursor"
-
-    @classmethod
-    def require(cls, context: Context) -> None:
-        settings = settings_for(context.scene, cls.kind)
-        api.check_generation(settings.options(**settings.keywords()))
-
-    def act(self: Operator, context: Context) -> None:
-        settings, takes = settings_for(context.scene, self.kind), context.scene.gesso_mesh.takes
-        start(context, settings.options(**settings.keywords() | {"takes": takes if self.several else None}))
+class GESSO_MT_shape_generators(ModelMenu, Menu):
+    task, settings = ModelTask.SHAPE_GENERATOR, "gesso_mesh"
 
 
-def start(context: Context, options: MeshOptions | SplatOptions) -> None:
-    job = scheduler.start(api.work_for(options))
-    if context.area:
-        viewports.reveal_when_done(job, context.area)
-
-
-def several() -> dict[str, Any]:
-    return {"several": BoolProperty(options={"HIDDEN", "SKIP_SAVE"})}
+class GESSO_MT_mesh_image_models(ModelMenu, Menu):
+    task, settings, option = ModelTask.VIEW_DENOISER, "gesso_mesh", "painter"
 
 
 class GESSO_OT_draw_picture(PolledOperator, Operator):
@@ -62,11 +42,12 @@ class GESSO_OT_draw_picture(PolledOperator, Operator):
 
     @classmethod
     def require(cls, context: Context) -> None:
-        api.check_picture(PictureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter))
+        PICTURE.check([], PictureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter))
 
     def act(self, context: Context) -> None:
-        job = api.picture(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter, wait=False)
-        assert isinstance(job, api.Job)
+        job = scheduler.start(
+            PictureSteps(PictureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter))
+        )
         job.on_done = _take_picture
 
 
@@ -85,29 +66,25 @@ class GESSO_OT_add_picture(GessoOperator, Operator):
         context.scene.gesso_mesh.more_images.add()
 
 
-def draw_generator(layout: UILayout, context: Context, operator: Any, budget: str, icon: str) -> UILayout | None:
+def draw_generator(layout: UILayout, context: Context, operator: Any, budget: str) -> UILayout | None:
     """Returns the box that shows the latest result, if there is one."""
-    settings = context.scene.gesso_mesh
+    settings, kind = context.scene.gesso_mesh, operator.feature.kind.name
     layout.prop(settings, "prompt", text="", placeholder="Prompt, such as a wooden chair")
     _draw_pictures(layout, settings)
     column = labelled_column(layout)
-    model_choice.draw_model(column, context, "sculptor")
-    draw_option(column, settings_for(context.scene, operator.kind), budget)
+    model_choice.draw_model(column, context, GESSO_MT_shape_generators)
+    draw_option(column, settings_for(context.scene, kind), budget)
     for name in ("height", "seed"):
         draw_option(column, settings, name)
-    buttons = layout.split(factor=0.6, align=True)
-    buttons.scale_y, buttons.enabled = 1.6, not any(job.active for job in scheduler.jobs)
-    buttons.operator(operator.bl_idname, icon=icon)
-    buttons.operator(operator.bl_idname, text=f"{settings.takes} Takes").several = True
-    reason = buttons.enabled and operator.why_disabled(context)
+    reason = draw_buttons(layout, context, operator, f"{settings.takes} Takes")
     if reason and not _offer_encoder(layout, settings):
         paragraph(layout, reason, "INFO")
-    job_status.draw(layout, operator.kind, "picture")
-    if not (obj := object_takes.latest(context.visible_objects, operator.kind)):
+    status.draw_jobs(layout, kind, "picture")
+    if not (obj := object_takes.latest(context.visible_objects, kind)):
         return None
     box = layout.box()
     box.label(text=obj.name, icon="OBJECT_DATA", translate=False)
-    takes_panel.draw_takes(box, object_takes.takes_of([obj]), obj.name)
+    takes_box.draw_takes(box, object_takes.of([obj]), obj.name)
     return box
 
 
@@ -128,10 +105,10 @@ def _offer_encoder(layout: UILayout, settings: Any) -> bool:
         if encoder := shape_generators.lacking_encoder(options.model, options.inputs):
             size = sum(source.megabytes for source in encoder.sources)
             paragraph(layout, "The starter shape generator needs an encoder to read this.", "INFO")
-            task_status.draw_online_switch(layout)
+            status.draw_online_switch(layout)
             text = f"Download {encoder.label} ({size:.0f} MB)"
             layout.operator(GESSO_OT_get_model.bl_idname, text=text, icon="IMPORT").name = encoder.name
-            task_status.draw(layout, models.subject(encoder.name))
+            status.draw_task(layout, models.subject(encoder.name))
             return True
     return False
 
@@ -156,10 +133,10 @@ class AdvancedSection(Section):
 
     def draw(self: Panel, context: Context) -> None:
         settings, column = context.scene.gesso_mesh, labelled_column(self.layout)
-        model_choice.draw_model(column, context, "mesh_painter")
+        model_choice.draw_model(column, context, GESSO_MT_mesh_image_models)
         for name in ("image_kind", "steps", "guidance", "retries", "via_picture"):
             draw_option(column, settings, name)
         column.prop(settings, "takes")
 
 
-CLASSES = (GESSO_OT_draw_picture, GESSO_OT_add_picture)
+CLASSES = (GESSO_MT_shape_generators, GESSO_MT_mesh_image_models, GESSO_OT_draw_picture, GESSO_OT_add_picture)

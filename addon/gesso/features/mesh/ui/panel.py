@@ -2,18 +2,18 @@
 
 from bpy.types import Context, Operator, Panel
 
-from gesso import api
-from gesso.features.mesh.ui.generation import AdvancedSection, Generating, ShapeSection, draw_generator, several
+from gesso.features.mesh.feature import FEATURE
+from gesso.features.mesh.ui.generation import AdvancedSection, ShapeSection, draw_generator
+from gesso.features.texture.feature import FEATURE as TEXTURE
 from gesso.jobs import scheduler
 from gesso.scene.history import object_takes
-from gesso.ui import backend_box
+from gesso.ui.generating import GenerateOperator
 from gesso.ui.operators import GessoOperator
-from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
+from gesso.ui.sidebar import Section, draw_option, labelled_column
 
 
-class GESSO_OT_generate_mesh(Generating, Operator):
-    bl_idname, kind = "gesso.generate_mesh", "mesh"
-    __annotations__ = several()
+class GESSO_OT_generate_mesh(GenerateOperator, Operator):
+    bl_idname, feature = "gesso.generate_mesh", FEATURE
 
 
 class GESSO_OT_retexture(GessoOperator, Operator):
@@ -28,23 +28,16 @@ class GESSO_OT_retexture(GessoOperator, Operator):
             other.select_set(other == obj)
         context.view_layer.objects.active = obj
         if not settings.prompt.strip():
-            settings.prompt = object_takes.takes_of([obj])[0].recipe["options"]["prompt"]
-        options = api.filter_part_prompts(obj, settings.keywords())
-        options["takes"] = None
-        api.texture(obj, wait=False, **options)
+            settings.prompt = object_takes.of([obj])[0].recipe["options"]["prompt"]
+        TEXTURE.call([obj], None, TEXTURE.inherited([obj], settings.keywords()) | {"takes": None}, wait=False)
 
 
-class GESSO_PT_mesh(Sidebar, Panel):
+class GESSO_PT_mesh(Section, Panel):
     bl_label = "Mesh"
     bl_order = 2
-    bl_options = {"DEFAULT_CLOSED"}
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        return backend_box.ready()
 
     def draw(self, context: Context) -> None:
-        if box := draw_generator(self.layout, context, GESSO_OT_generate_mesh, "triangles", "MESH_MONKEY"):
+        if box := draw_generator(self.layout, context, GESSO_OT_generate_mesh, "triangles"):
             row = box.row()
             row.enabled = not any(job.active for job in scheduler.jobs)
             row.operator(GESSO_OT_retexture.bl_idname, icon="BRUSH_DATA")

@@ -8,7 +8,7 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy.types import Context, Event, Menu, Operator
 
-from gesso import api
+from gesso.features.splats import api
 from gesso.scene.splats import data, objects
 from gesso.ui import viewports
 from gesso.ui.operators import FileBrowserOperator, PolledOperator

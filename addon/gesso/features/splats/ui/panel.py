@@ -7,57 +7,50 @@ import numpy as np
 from bpy.props import BoolProperty
 from bpy.types import Context, Operator, Panel
 
-from gesso import api
-from gesso.features.mesh.ui.generation import AdvancedSection, Generating, ShapeSection, draw_generator, several, start
+from gesso.features.mesh.feature import FEATURE as MESH
+from gesso.features.mesh.ui.generation import AdvancedSection, ShapeSection, draw_generator
+from gesso.features.splats import api
+from gesso.features.splats.feature import FEATURE
 from gesso.features.splats.ui import file_menus
 from gesso.jobs import scheduler
+from gesso.jobs.job import Result
 from gesso.scene import targets
 from gesso.scene.splats import data, objects
-from gesso.ui import backend_box, job_status
+from gesso.ui import backend_box, status
+from gesso.ui.generating import GenerateOperator
 from gesso.ui.operators import PolledOperator
+from gesso.ui.properties import settings_for
 from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.features.mesh.spec import GenerationOptions
 
 
-class GESSO_OT_generate_splats(Generating, Operator):
-    bl_idname, kind = "gesso.generate_splats", "splats"
-    __annotations__ = several()
+class GESSO_OT_generate_splats(GenerateOperator, Operator):
+    bl_idname, feature = "gesso.generate_splats", FEATURE
 
 
-def _converting(context: Context, settings: Any) -> Any:
-    """The options for the selection. The prompt and what goes with it are left out."""
-    if not context.selected_objects:
-        raise GessoError(Code.INPUT, "Nothing is selected.")
-    unused = {*GenerationOptions.definitions(), "splats"} - {"seed"}
-    own = {name: value for name, value in settings.keywords().items() if name not in unused}
-    return settings.options(source=[obj.name for obj in context.selected_objects], **own)
-
-
-class GESSO_OT_to_splats(PolledOperator, Operator):
-    bl_idname = "gesso.to_splats"
-    bl_label = "Meshes to Splats"
-    bl_description = "Add splats that look like the selected meshes"
-
+class _Converting(GenerateOperator):
     @classmethod
-    def require(cls, context: Context) -> None:
-        api.check_generation(_converting(context, context.scene.gesso_splats))
+    def job_options(cls, context: Context) -> Any:
+        """For the selection. The prompt and what goes with it are left out."""
+        if not context.selected_objects:
+            raise GessoError(Code.INPUT, "Nothing is selected.")
+        settings, unused = (
+            settings_for(context.scene, cls.feature.kind.name),
+            {*GenerationOptions.definitions(), "splats"},
+        )
+        own = {name: value for name, value in settings.keywords().items() if name == "seed" or name not in unused}
+        return settings.options(source=[obj.name for obj in context.selected_objects], **own)
 
-    def act(self, context: Context) -> None:
-        start(context, _converting(context, context.scene.gesso_splats))
+
+class GESSO_OT_to_splats(_Converting, Operator):
+    bl_idname, bl_label, feature = "gesso.to_splats", "Meshes to Splats", FEATURE
+    tooltips = "Add splats that look like the selected meshes", ""
 
 
-class GESSO_OT_to_mesh(PolledOperator, Operator):
-    bl_idname = "gesso.to_mesh"
-    bl_label = "Splats to Mesh"
-    bl_description = "Add a closed, textured mesh of the selected splats, with the Mesh panel's output settings"
-
-    @classmethod
-    def require(cls, context: Context) -> None:
-        api.check_generation(_converting(context, context.scene.gesso_mesh))
-
-    def act(self, context: Context) -> None:
-        start(context, _converting(context, context.scene.gesso_mesh))
+class GESSO_OT_to_mesh(_Converting, Operator):
+    bl_idname, bl_label, feature = "gesso.to_mesh", "Splats to Mesh", MESH
+    tooltips = "Add a closed, textured mesh of the selected splats, with the Mesh panel's output settings", ""
 
 
 class _Editing(PolledOperator):
@@ -97,7 +90,7 @@ class GESSO_OT_crop_splats(_Editing, Operator):
         if not context.scene.gesso_splats.box:
             raise GessoError(Code.INPUT, "There is no box to crop to.", "Add one, or choose any object.")
 
-    def edit(self, selected: Any, settings: Any) -> api.Result:
+    def edit(self, selected: Any, settings: Any) -> Result:
         return api.crop_splats(selected, settings.box, outside=self.outside)
 
 
@@ -106,7 +99,7 @@ class GESSO_OT_remove_floaters(_Editing, Operator):
     bl_label = "Remove Floaters"
     bl_description = "Make a copy without the small clumps that hang in the air, and hide the original"
 
-    def edit(self, selected: Any, settings: Any) -> api.Result:
+    def edit(self, selected: Any, settings: Any) -> Result:
         return api.remove_floaters(selected)
 
 
@@ -115,7 +108,7 @@ class GESSO_OT_thin_splats(_Editing, Operator):
     bl_label = "Thin"
     bl_description = "Make a copy with at most this many splats, by merging neighbours, and hide the original"
 
-    def edit(self, selected: Any, settings: Any) -> api.Result:
+    def edit(self, selected: Any, settings: Any) -> Result:
         return api.thin_splats(selected, settings.budget)
 
 
@@ -126,7 +119,7 @@ class GESSO_PT_splats(Sidebar, Panel):
 
     def draw(self, context: Context) -> None:
         if backend_box.ready():
-            draw_generator(self.layout, context, GESSO_OT_generate_splats, "count", "OUTLINER_OB_POINTCLOUD")
+            draw_generator(self.layout, context, GESSO_OT_generate_splats, "count")
         row = self.layout.row(align=True)
         row.operator(file_menus.GESSO_OT_import_splats.bl_idname, text="Import", icon="IMPORT")
         row.operator(file_menus.GESSO_OT_export_splats.bl_idname, text="Export", icon="EXPORT")
@@ -143,7 +136,7 @@ class GESSO_PT_splats_convert(Section, Panel):
         buttons.enabled = not any(job.active for job in scheduler.jobs)
         buttons.operator(GESSO_OT_to_splats.bl_idname, icon="OUTLINER_OB_POINTCLOUD")
         buttons.operator(GESSO_OT_to_mesh.bl_idname, icon="OUTLINER_OB_MESH")
-        job_status.draw(self.layout, "mesh")
+        status.draw_jobs(self.layout, "mesh")
 
 
 class GESSO_PT_splats_edit(Sidebar, Panel):

@@ -12,13 +12,12 @@ from gesso_backend.core.registry.user_models import of_kind
 
 
 class GESSO_PT_direction(Section, Panel):
-    bl_label = "Direction"
-    bl_order = 1
+    bl_label, bl_parent_id, bl_order = "Direction", "GESSO_PT_texture", 1
 
     def draw(self, context: Context) -> None:
         layout, settings = self.layout, context.scene.gesso
         column = labelled_column(layout)
-        for name in ("style", "reference", *["reference_weight"] * bool(settings.reference)):
+        for name in ("style", "reference", "reference_weight") if settings.reference else ("style", "reference"):
             draw_option(column, settings, name)
 
         present = part_prompts.part_names(targets.meshes_among(context.selected_objects))

@@ -2,50 +2,35 @@
 
 from typing import Any
 
-from bpy.props import BoolProperty
-from bpy.types import Context, Operator, Panel
+from bpy.types import Context, Menu, Operator, Panel
 
-from gesso import api, backend
+from gesso.features.texture.feature import FEATURE
 from gesso.features.texture.ui import words
 from gesso.jobs import scheduler
-from gesso.ui import backend_box, job_status, model_choice, viewports
-from gesso.ui.operators import PolledOperator
+from gesso.ui import backend_box, model_choice, status
+from gesso.ui.generating import GenerateOperator, draw_buttons
+from gesso.ui.model_choice import ModelMenu
 from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.features.texture.spec import TextureOptions
 
 
-def keywords(context: Context) -> dict[str, Any]:
-    return api.filter_part_prompts(context.selected_objects, context.scene.gesso.keywords())
+class GESSO_MT_image_models(ModelMenu, Menu):
+    task, settings = ModelTask.VIEW_DENOISER, FEATURE.settings
 
 
-class GESSO_OT_generate(PolledOperator, Operator):
-    bl_idname = "gesso.generate"
-    bl_label = "Generate"
-    bl_options = {"REGISTER"}
-    __annotations__ = {"drafts": BoolProperty(options={"HIDDEN", "SKIP_SAVE"})}
+class GESSO_OT_generate(GenerateOperator, Operator):
+    bl_idname, feature = "gesso.generate", FEATURE
+    tooltips = "Paint the selected meshes at full quality", "Paint several quick takes, to choose one from and finish"
 
     @classmethod
-    def description(cls, context: Context, properties: Any) -> str:
-        if properties.drafts:
-            return "Paint several quick takes, to choose one from and finish"
-        return "Paint the selected meshes at full quality"
-
-    @classmethod
-    def require(cls, context: Context) -> None:
+    def job_options(cls, context: Context) -> Any:
         settings = context.scene.gesso
         if settings.region in ("group", "mask") and not getattr(settings, settings.region):
             raise GessoError(Code.OPTION, f"Choose the {TextureOptions.definitions()[settings.region].label.lower()}.")
-        api.check_texture(context.selected_objects, TextureOptions(**keywords(context)))
-
-    def act(self, context: Context) -> None:
-        options = keywords(context)
-        options["takes"] = context.scene.gesso.takes if self.drafts else None
-        job = api.texture(context.selected_objects, wait=False, **options)
-        scheduler.tasks.pop(backend.SETUP, None)  # its "ready" has been seen
-        if context.area:
-            viewports.reveal_when_done(job, context.area)
+        return FEATURE.options([], {}, FEATURE.inherited(context.selected_objects, settings.keywords()))
 
 
 class GESSO_PT_texture(Sidebar, Panel):
@@ -53,11 +38,11 @@ class GESSO_PT_texture(Sidebar, Panel):
 
     def draw(self, context: Context) -> None:
         layout, settings = self.layout, context.scene.gesso
-        if backend_box.draw_needs(layout) and not any(job.work for job in scheduler.jobs):
+        if backend_box.draw_needs(layout) and not any(job.steps for job in scheduler.jobs):
             return
         layout.prop(settings, "prompt", text="", placeholder="Prompt, such as mossy stone")
         column = labelled_column(layout)
-        model_choice.draw_model(column, context)
+        model_choice.draw_model(column, context, GESSO_MT_image_models)
         draw_option(column, settings, "density" if settings.use_density else "size")
         draw_option(column, settings, "seed")
         column.prop(settings, "region")
@@ -65,20 +50,15 @@ class GESSO_PT_texture(Sidebar, Panel):
             column.prop(settings, settings.region, text=" ")
         draw_option(column, settings, "strength")
         words.draw(layout, context)
-        buttons = layout.split(factor=0.6, align=True)
-        buttons.scale_y, buttons.enabled = 1.6, not any(job.active for job in scheduler.jobs)
-        buttons.operator(GESSO_OT_generate.bl_idname, icon="BRUSH_DATA")
-        buttons.operator(GESSO_OT_generate.bl_idname, text=f"{settings.takes} Drafts").drafts = True
-        if buttons.enabled and (reason := GESSO_OT_generate.why_disabled(context)):
+        if reason := draw_buttons(layout, context, GESSO_OT_generate, f"{settings.takes} Drafts"):
             paragraph(layout, reason, "INFO")
-        job_status.draw(layout, "texture")
+        status.draw_jobs(layout, "texture")
         if scheduler.backend.running and not scheduler.backend.busy:
             layout.operator(backend_box.GESSO_OT_free_gpu.bl_idname, icon="MEMORY")
 
 
 class GESSO_PT_maps(Section, Panel):
-    bl_label = "Maps"
-    bl_order = 2
+    bl_label, bl_parent_id, bl_order = "Maps", "GESSO_PT_texture", 2
 
     def draw(self, context: Context) -> None:
         settings, column = context.scene.gesso, labelled_column(self.layout, heading="Add")
@@ -87,8 +67,7 @@ class GESSO_PT_maps(Section, Panel):
 
 
 class GESSO_PT_texture_advanced(Section, Panel):
-    bl_label = "Advanced"
-    bl_order = 3
+    bl_label, bl_parent_id, bl_order = "Advanced", "GESSO_PT_texture", 3
 
     def draw(self, context: Context) -> None:
         settings, column = context.scene.gesso, labelled_column(self.layout)
@@ -98,4 +77,4 @@ class GESSO_PT_texture_advanced(Section, Panel):
         column.prop(settings, "takes")
 
 
-CLASSES = (GESSO_OT_generate, GESSO_PT_texture, GESSO_PT_maps, GESSO_PT_texture_advanced)
+CLASSES = (GESSO_MT_image_models, GESSO_OT_generate, GESSO_PT_texture, GESSO_PT_maps, GESSO_PT_texture_advanced)

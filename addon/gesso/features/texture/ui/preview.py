@@ -53,10 +53,10 @@ def _draw() -> None:
 
 
 def _draw_job(job: Job) -> None:
-    if job.preview and isinstance(job.work, TextureSteps):
-        if job.work.snapshot not in _overlays:
-            _overlays[job.work.snapshot] = _Overlay(job.work.snapshot)
-        _overlays[job.work.snapshot].draw(job.preview)
+    if job.preview and isinstance(job.steps, TextureSteps):
+        if job.steps.snapshot not in _overlays:
+            _overlays[job.steps.snapshot] = _Overlay(job.steps.snapshot)
+        _overlays[job.steps.snapshot].draw(job.preview)
 
 
 class _Overlay:

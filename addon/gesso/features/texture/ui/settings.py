@@ -1,6 +1,6 @@
 """The Paint panel's settings, which are saved with the scene."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import bpy
@@ -9,7 +9,7 @@ from bpy.types import Context, PropertyGroup
 
 from gesso.features.texture import part_prompts
 from gesso.scene import images, targets
-from gesso.ui.properties import PATH_OPTIONS, TEXT_BYTES, OptionSettings, about, plain_properties
+from gesso.ui.properties import PATH_OPTIONS, TEXT_BYTES, OptionSettings, about
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.user_models import of_kind
@@ -61,26 +61,24 @@ class GessoPart(PropertyGroup):
     }
 
 
-def properties() -> dict[str, Any]:
-    found, known = plain_properties(TextureOptions), TextureOptions.definitions()
-    del found["faces"]  # which `region` stands for
-    return found | {
-        "region": EnumProperty(name="Paint", items=_REGIONS, options=set()),
-        "loras": CollectionProperty(type=GessoLora, **about(known["loras"])),
-        "prompts": CollectionProperty(type=GessoPart, **about(known["prompts"])),
-        "reference": StringProperty(subtype="FILE_PATH", **about(known["reference"]) | {"options": PATH_OPTIONS}),
-        "group": StringProperty(search=_group_names, **about(known["group"])),
-        "mask": StringProperty(search=_mask_names, **about(known["mask"])),
-    }
-
-
 class GessoSettings(OptionSettings, PropertyGroup):
-    """It is given its `properties` on registering, since the styles come from a file."""
-
     options = TextureOptions
+    first_values = {"views": 8, "steps": 30, "guidance": 6.0, "strength": 0.5, "takes": 4, "density": 512.0}
+    switch_labels = {"strength": "From its colours", "density": "Per metre"}
+
+    @classmethod
+    def properties(cls, but: Collection[str] = ()) -> dict[str, Any]:
+        found, known = super().properties(but=["faces"]), TextureOptions.definitions()
+        return found | {
+            "region": EnumProperty(name="Paint", items=_REGIONS, options=set()),  # which stands for "faces"
+            "loras": CollectionProperty(type=GessoLora, **about(known["loras"])),
+            "prompts": CollectionProperty(type=GessoPart, **about(known["prompts"])),
+            "reference": StringProperty(subtype="FILE_PATH", **about(known["reference"]) | {"options": PATH_OPTIONS}),
+            "group": StringProperty(search=_group_names, **about(known["group"])),
+            "mask": StringProperty(search=_mask_names, **about(known["mask"])),
+        }
 
     def keywords(self) -> dict[str, Any]:
-        """For `gesso.texture`."""
         found: dict[str, Any] = {
             "loras": {lora.file: round(lora.weight, 4) for lora in self.loras if lora.file},
             "prompts": {part.part: part.prompt for part in self.prompts if part.part},

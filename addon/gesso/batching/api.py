@@ -22,7 +22,11 @@ from gesso.client.backend import Backend
 from gesso.client.process import Launch
 from gesso.jobs import scheduler
 from gesso.scene import modes, targets
+from gesso_backend.core import job_kinds
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import PICTURES, Refers, texts_of
+
+__all__ = ["Batch", "Report", "batch"]
 
 Jobs: TypeAlias = File | Iterable[Mapping[str, Any] | RowInput]
 
@@ -68,7 +72,7 @@ def batch(
         workers=workers,
         **options,
     )
-    scheduler.adopt(scheduler.BATCH, started, wait)
+    scheduler.add_task(scheduler.BATCH, started, wait)
     return started.result() if wait else started
 
 
@@ -93,7 +97,11 @@ class _Needed:
         return [*map(self.resolved, self.given)]
 
     def plain(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        plain = {"input" if name == "source" else name: value for name, value in values.items() if value is not None}
+        plain = {
+            "input" if _refers(name) == Refers.INPUT else name: value
+            for name, value in values.items()
+            if value is not None
+        }
         return {name: self._plain(name, value) for name, value in plain.items()}
 
     def snapshot(self, folder: Path) -> SceneSnapshot | None:
@@ -122,14 +130,20 @@ class _Needed:
             )
         if name == "recipe" and not isinstance(value, str | os.PathLike):
             return recipe_of(value)
-        if name == "prompts" and isinstance(value, Mapping):
+        option, refers = job_kinds.all_options().get(name), _refers(name)
+        if isinstance(value, Mapping):
             return {named(part): text for part, text in value.items()}
-        if name == "image" and isinstance(value, list | tuple):
+        if refers and isinstance(value, list | tuple):
             return [self._plain(name, each) for each in value]
-        if name == "blend" and isinstance(value, Image):
-            raise GessoError(Code.OPTION, "In a batch, one of Blender's images goes in blend_image, not in blend.")
-        value = (value.filepath or value.name) if name == "reference" and isinstance(value, Image) else named(value)
-        is_path = name in ("input", "recipe", "reference", "image", "blend_image", "mask", "like")
+        if isinstance(value, Image) and option and option.or_picture:
+            cause = f"In a batch, one of Blender's images goes in {option.or_picture}, not in {name}."
+            raise GessoError(Code.OPTION, cause)
+        value = (
+            (value.filepath or value.name)
+            if refers == Refers.PICTURE_FILE and isinstance(value, Image)
+            else named(value)
+        )
+        is_path = name in ("input", "recipe") or refers in (*PICTURES, Refers.OBJECT)
         return bpy.path.abspath(value) if is_path and isinstance(value, str) and value.startswith("//") else value
 
     def resolved(self, entry: RowInput) -> RowInput:
@@ -143,13 +157,17 @@ class _Needed:
             objects = [bpy.data.objects.get((name, None)) for name in given.objects]
             if missing := [name for name, obj in zip(given.objects, objects, strict=True) if not obj]:
                 problems.append(f'"{missing[0]}" has been deleted, or is linked from a library.')
-            problems += ["The input has no objects."] * (not objects)
+            if not objects:
+                problems.append("The input has no objects.")
             self._inputs.update(filter(None, objects))
-        for name, store in (
-            ("like", bpy.data.objects),
-            *((each, bpy.data.images) for each in ("image", "blend_image", "mask")),
-        ):
-            given = values.get(name, [])
-            texts = given if isinstance(given, list) else [given]
-            self._others.update(store[text] for text in texts if isinstance(text, str) and text in store)
+        stores = {Refers.OBJECT: bpy.data.objects} | dict.fromkeys(
+            (Refers.PICTURE, Refers.PICTURE_OR_DATA), bpy.data.images
+        )
+        for name, given in values.items():
+            if (refers := _refers(name)) in stores:
+                self._others.update(stores[refers][text] for text in texts_of(given) if text in stores[refers])
         return replace(entry, values=values, problems=problems, in_scene={each.name for each in self._others})
+
+
+def _refers(name: str) -> Refers | None:
+    return option.refers if (option := job_kinds.all_options().get(name)) else None

@@ -1,4 +1,4 @@
-"""What a conversion takes from the scene. Each comes near the origin, with the matrix that puts it back."""
+"""The meshes that splats are fitted to. They come near the origin, with the matrix that puts them back."""
 
 import bpy
 import numpy as np
@@ -12,15 +12,7 @@ from gesso.scene.shading import attributes, see_through
 from gesso.scene.splats import data, objects
 from gesso_backend.core.data import Mesh
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.splats.spec import TexturedMesh
-
-
-def splats(given: list[Object]) -> tuple[Splats, Matrix]:
-    """Without view-dependent colour, which a texture cannot hold."""
-    placed = objects.among(given)
-    place = Matrix.Translation(placed[0][1].translation)
-    return objects.gathered(placed, np.array(place.inverted(), np.float64)).of_degree(0), place
 
 
 def meshes_among(given: targets.Objects) -> objects.Placed:

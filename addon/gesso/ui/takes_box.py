@@ -1,4 +1,4 @@
-"""The Takes panel: thumbnails to switch between, and what can be done with the one that is shown."""
+"""Takes in a panel: thumbnails to switch between, and what can be done with the one that is shown."""
 
 from functools import cache
 from typing import Any
@@ -6,15 +6,15 @@ from typing import Any
 import bpy.utils.previews
 import numpy as np
 from bpy.props import BoolProperty, StringProperty
-from bpy.types import Context, Object, Operator, Panel, UILayout
+from bpy.types import Context, Object, Operator, UILayout
 
 from gesso import api
-from gesso.features.mesh.ui.settings import settings_for
+from gesso.api.recipes import recipe_options
 from gesso.jobs import scheduler
-from gesso.scene.history.material_takes import Take
-from gesso.ui import files_panel, viewports
+from gesso.scene.history.takes import Take
+from gesso.ui import files_panel
 from gesso.ui.operators import GessoOperator
-from gesso.ui.sidebar import Sidebar
+from gesso.ui.properties import settings_for
 from gesso.ui.text import paragraph
 from gesso_backend.core.data import THUMBNAIL_SIZE
 from gesso_backend.core.errors import Code, GessoError
@@ -38,11 +38,7 @@ def _icon(take: Take) -> int:
     return _thumbnails()[take.key].icon_id
 
 
-def painted_takes(context: Context) -> list[Take]:
-    return [take for take in api.takes(context.selected_objects) if take.kind == "texture"]
-
-
-def _found(context: Context, button: Any) -> tuple[list[Object], Take]:
+def take_of_button(context: Context, button: Any) -> tuple[list[Object], Take]:
     """The objects that a button is about, which are the selected ones unless it names one, and its take."""
     objects = [context.scene.objects.get(button.owner)] if button.owner else context.selected_objects
     if not (take := next((each for each in api.takes(objects) if each.key == button.key), None)):
@@ -50,26 +46,13 @@ def _found(context: Context, button: Any) -> tuple[list[Object], Take]:
     return objects, take
 
 
-def _naming_a_take() -> dict[str, Any]:
+def take_properties() -> dict[str, Any]:
     return {"key": StringProperty(), "owner": StringProperty(options={"SKIP_SAVE"})}
 
 
-class GESSO_PT_takes(Sidebar, Panel):
-    bl_label = "Takes"
-    bl_order = 1
+def draw_takes(layout: UILayout, takes: list[Take], owner: str = "", finish: Any = None) -> None:
+    """`finish` is the operator for a draft."""
 
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        return bool(painted_takes(context))
-
-    def draw(self, context: Context) -> None:
-        takes = painted_takes(context)
-        original = not any(take.shown for take in takes)
-        self.layout.operator(GESSO_OT_show_take.bl_idname, text="Original", depress=original).key = ""
-        draw_takes(self.layout, takes)
-
-
-def draw_takes(layout: UILayout, takes: list[Take], owner: str = "") -> None:
     def button(place: UILayout, operator: Any, take: Take, **looks: Any) -> Any:
         properties = place.operator(operator.bl_idname, **looks)
         properties.key, properties.owner = take.key, owner
@@ -83,14 +66,14 @@ def draw_takes(layout: UILayout, takes: list[Take], owner: str = "") -> None:
     if not (shown := next((take for take in reversed(takes) if take.shown), None)):
         return
     paragraph(layout, _caption(shown), "DOT")
-    if shown.draft:
+    if shown.draft and finish:
         row = layout.row()
         row.scale_y, row.enabled = 1.4, not any(job.active for job in scheduler.jobs)
-        button(row, GESSO_OT_finish, shown, icon="BRUSH_DATA")
+        button(row, finish, shown, icon="BRUSH_DATA")
     row = layout.row(align=True)
     button(row, GESSO_OT_reuse, shown)
     row.operator(files_panel.GESSO_OT_save_recipe.bl_idname, text="", icon="FILE_TICK").owner = owner
-    if shown.kind == "texture" or len(takes) > 1:
+    if not shown.is_object or len(takes) > 1:
         row = layout.row(align=True)
         button(row, GESSO_OT_delete_take, shown, text="Delete").others = False
         button(row, GESSO_OT_delete_take, shown, text="Delete Others").others = True
@@ -98,7 +81,7 @@ def draw_takes(layout: UILayout, takes: list[Take], owner: str = "") -> None:
 
 def _caption(take: Take) -> str:
     options = take.recipe["options"]
-    prompts = "; ".join(filter(None, [options["prompt"], *(text for _, text in options.get("prompts", ()))]))
+    prompts = "; ".join(filter(None, [options.get("prompt"), *(text for _, text in options.get("prompts", ()))]))
     origin = f"From {options['source'][0]}" if options.get("source") else "From a picture"
     return f"{prompts[:120] or origin} (seed {options['seed']})"
 
@@ -106,28 +89,18 @@ def _caption(take: Take) -> str:
 class GESSO_OT_show_take(GessoOperator, Operator):
     bl_idname = "gesso.show_take"
     bl_label = "Show Take"
-    __annotations__ = _naming_a_take()
+    __annotations__ = take_properties()
 
     @classmethod
     def description(cls, context: Context, properties: Any) -> str:
-        return _caption(_found(context, properties)[1]) if properties.key else "The materials as they were before Gesso"
+        return (
+            _caption(take_of_button(context, properties)[1])
+            if properties.key
+            else "The materials as they were before Gesso"
+        )
 
     def act(self, context: Context) -> None:
-        api.show_take(*(_found(context, self) if self.key else (context.selected_objects, None)))
-
-
-class GESSO_OT_finish(GessoOperator, Operator):
-    bl_idname = "gesso.finish"
-    bl_label = "Finish This Draft"
-    bl_description = "Paint it again at full quality, keeping its look, with the size and the maps that are set above"
-    __annotations__ = _naming_a_take()
-
-    def act(self, context: Context) -> None:
-        chosen = context.scene.gesso.keywords()
-        output = {name: chosen.get(name) for name in ("size", "density", "pbr", "normal_map", "occlusion")}
-        job = api.finish(*_found(context, self), wait=False, **output)
-        if context.area and isinstance(job, api.Job):
-            viewports.reveal_when_done(job, context.area)
+        api.show_take(*(take_of_button(context, self) if self.key else (context.selected_objects, None)))
 
 
 class GESSO_OT_reuse(GessoOperator, Operator):
@@ -135,24 +108,24 @@ class GESSO_OT_reuse(GessoOperator, Operator):
     bl_label = "Reuse Settings"
     bl_description = "Fill the panel with the settings that made this take"
     bl_options = {"INTERNAL", "UNDO"}
-    __annotations__ = _naming_a_take()
+    __annotations__ = take_properties()
 
     def act(self, context: Context) -> None:
-        take = _found(context, self)[1]
+        take = take_of_button(context, self)[1]
         settings = settings_for(context.scene, take.kind)
-        settings.refill(api.recipe_options(take, settings.options))
+        settings.refill(recipe_options(take, settings.options))
 
 
 class GESSO_OT_delete_take(GessoOperator, Operator):
     bl_idname = "gesso.delete_take"
     bl_label = "Delete Takes"
     bl_description = "Delete them from this file. Undo brings them back"
-    __annotations__ = _naming_a_take() | {"others": BoolProperty()}
+    __annotations__ = take_properties() | {"others": BoolProperty()}
 
     def act(self, context: Context) -> None:
-        objects, chosen = _found(context, self)
+        objects, chosen = take_of_button(context, self)
         others = [take for take in api.takes(objects) if take.kind == chosen.kind and take != chosen]
         api.delete_take(objects, *(others if self.others else [chosen]))
 
 
-CLASSES = (GESSO_PT_takes, GESSO_OT_show_take, GESSO_OT_finish, GESSO_OT_reuse, GESSO_OT_delete_take)
+CLASSES = (GESSO_OT_show_take, GESSO_OT_reuse, GESSO_OT_delete_take)

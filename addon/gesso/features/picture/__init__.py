@@ -1,0 +1,1 @@
+"""Drawing an object, to look at and to generate a mesh from."""

@@ -1,0 +1,17 @@
+"""Drawing an object."""
+
+from gesso.api.calls import UNSET
+from gesso.api.recipes import Recipe
+from gesso.features.picture.feature import FEATURE
+from gesso.jobs.job import Job, Result
+
+__all__ = ["picture"]
+
+
+def picture(
+    prompt: str = "", model: str = UNSET, seed: int | None = None, *, wait: bool = True, recipe: Recipe | None = None
+) -> Result | Job:
+    """Have an image model draw an object on a plain background, as a packed image to look at and to give to `mesh`."""
+    return FEATURE.call(
+        [], recipe, {"prompt": prompt or UNSET, "model": model, "seed": UNSET if seed is None else seed}, wait
+    )

@@ -1,0 +1,55 @@
+"""What a kind of job says about itself, and the backend's list of them. None of it needs torch or Blender."""
+
+import importlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from gesso_backend.core.options import Option, Options
+
+_FEATURES = ("texture", "mesh", "splats", "picture")  # in `features`, each with a spec.py. The first is the default
+
+ONE_FILE_MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")
+OTHER_MESH_FORMATS = (".gltf", ".obj", ".usd", ".usda", ".usdc")
+
+
+@dataclass(frozen=True)
+class JobKind:
+    options: type[Options]
+    summary: str  # for the command's help
+    runners: Mapping[type, str]  # for each request: the module with its `run(request, models, reporter)`
+    results: tuple[type, ...]
+    product: str = "textures"  # what a file must be able to hold
+    formats: tuple[str, ...] = ONE_FILE_MESH_FORMATS  # the first is a batch's default
+    formats_with_sidecars: tuple[str, ...] = OTHER_MESH_FORMATS  # which only the command writes
+    has_maps: bool = True  # that can be written as files too
+    edits_input: bool = False  # else it adds something new, and needs no input
+    picture_input: str = ""  # the option that takes a batch row's input, if that is a picture
+    aliases: tuple[str, ...] = ()  # that a batch's kind column takes too
+
+    @property
+    def name(self) -> str:
+        return self.options.kind
+
+
+def outside_packages() -> list[str]:
+    """Features that are being written outside Gesso's own packages. See CONTRIBUTING.md."""
+    return os.environ.get("GESSO_FEATURES", "").replace(",", " ").split()
+
+
+@cache
+def kinds() -> dict[str, JobKind]:
+    packages = [*(f"gesso_backend.features.{name}" for name in _FEATURES), *outside_packages()]
+    return {kind.name: kind for kind in (importlib.import_module(f"{package}.spec").KIND for package in packages)}
+
+
+@cache
+def all_options() -> dict[str, Option]:
+    """Kinds that share an option's name agree on what it refers to."""
+    return {name: option for kind in kinds().values() for name, option in kind.options.definitions().items()}
+
+
+@cache
+def runners() -> dict[type, str]:
+    return {request: module for kind in kinds().values() for request, module in kind.runners.items()}
