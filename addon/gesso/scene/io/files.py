@@ -111,13 +111,15 @@ def open_input(path: Path) -> InputFile:
 
 def open_meshes(path: Path) -> InputFile:
     """As `open_input`, but it tells a file of splats from a damaged one. A glTF file may hold meshes beside those."""
-    if not (path.is_file() and splat_files.holds_splats(path)):
-        return open_input(path)
-    if path.suffix.lower() in gltf.SUFFIXES:
-        with suppress(GessoError):
+    has_splats = False
+    with suppress(GessoError):  # the importer has its own words for a damaged file
+        has_splats = path.is_file() and splat_files.holds_splats(path)
+        if has_splats and path.suffix.lower() in gltf.SUFFIXES:
             return open_input(path)
-    cause = f"{path.name} holds splats or points, which cannot be painted or fitted to."
-    raise GessoError(Code.INPUT, cause, "To make a mesh of them, use the kind mesh.")
+    if has_splats:
+        cause = f"{path.name} holds splats or points, which cannot be painted or fitted to."
+        raise GessoError(Code.INPUT, cause, "To make a mesh of them, use the kind mesh.")
+    return open_input(path)
 
 
 def read(path: Path) -> list[Object]:

@@ -109,7 +109,7 @@ def test_a_recipes_picture_travels_with_it(tmp_path):
     gesso.save_recipe(recipe, tmp_path / "a/look.json")
     (tmp_path / "a").rename(tmp_path / "b")
     assert json.loads((tmp_path / "b/look.json").read_bytes())["options"]["reference"] == "art.png"
-    assert recipe_options(tmp_path / "b/look.json")["reference"] == str(tmp_path / "b/art.png")
+    assert recipe_options(tmp_path / "b/look.json", TextureOptions)["reference"] == str(tmp_path / "b/art.png")
 
 
 def test_the_panel_makes_drafts_finishes_one_and_reuses_its_settings():
