@@ -17,4 +17,4 @@ if not SHARED.is_dir():
     sys.exit(f"The benchmarks need the test meshes, in {SHARED / 'assets/meshes'}.")
 for name in arguments.names or ["speed"]:
     print(f"\n== {name}", flush=True)
-    importlib.import_module(f"benchmarks.{name}").main(*[arguments.json] * (name == "speed"))
+    importlib.import_module(f"benchmarks.{name}").main(*([arguments.json] if name == "speed" else []))

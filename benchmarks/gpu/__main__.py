@@ -17,7 +17,7 @@ from benchmarks.gpu import requests, weights
 from benchmarks.gpu.running import DONE, backend_with, timed
 from gesso.client.backend import Backend
 from gesso_backend.core.data import COLOUR
-from gesso_backend.core.service_requests import ProbeRequest
+from gesso_backend.core.messages import ProbeRequest
 from gesso_backend.features.texture.spec import TextureResult
 
 _CAPS_GB = (8, 4)

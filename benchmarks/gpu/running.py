@@ -12,8 +12,7 @@ from unittest import mock
 from gesso.client import logs
 from gesso.client.backend import Backend
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.messages import QUEUED, Progress
-from gesso_backend.core.service_requests import ProbeRequest
+from gesso_backend.core.messages import QUEUED, ProbeRequest, Progress
 from gesso_backend.runtime.self_test import PEAK
 
 DONE = "done"

@@ -20,9 +20,8 @@ from gesso.client.backend import Backend
 from gesso.client.task import Summary, Task
 from gesso_backend.core import job_kinds, recipes
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import QUEUED, Progress
+from gesso_backend.core.messages import QUEUED, CountRequest, Progress
 from gesso_backend.core.options import seed_or_random
-from gesso_backend.core.service_requests import CountRequest
 
 _CHECKERS = 2  # Blenders
 _CHECKED_AT = 0.02  # of the progress bar

@@ -45,7 +45,8 @@ def _number(text: str, option: Option) -> Any:
     readings = []
     for point, group in (".,", ",."):
         # In an option that takes fractions, a lone point is a point.
-        grouped = rf"|[1-9]\d{{0,2}}(\{group}\d{{3}})+" * (group == "," or option.kind is int or point in digits)
+        may_group = group == "," or option.kind is int or point in digits
+        grouped = rf"|[1-9]\d{{0,2}}(\{group}\d{{3}})+" if may_group else ""
         if re.fullmatch(rf"[+-]?(\d{{0,20}}{grouped})(\{point}\d+)?", digits) and re.search(r"\d", digits):
             number = float(digits.replace(group, "").replace(point, "."))
             readings.append(int(number) if option.kind is int and number.is_integer() else number)

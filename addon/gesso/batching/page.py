@@ -59,7 +59,7 @@ def _card(row: Row) -> str:
         parts.append(f"<figure>{''.join(pictures)}</figure>")
         name = f'<a href="{quote(row.file.name)}">{escape(row.file.name)}</a>'
     parts.append(f"<h2>{name} <small>{escape(row.label)}</small></h2>")
-    parts.append(f"<p>{escape(record.recipe['options']['prompt'] if record else row.prompt)}</p>")
+    parts.append(f"<p>{escape(record.recipe['options'].get('prompt', '') if record else row.prompt)}</p>")
     if record:
         facts = [f"Seed {row.seed}", f"{record.seconds:g} s"]
         facts += [

@@ -13,8 +13,8 @@ from gesso.client.task import Steps, Summary, Task
 from gesso.jobs.terminal import wait_for
 from gesso_backend.core.device import last_device
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.messages import ProbeRequest
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.service_requests import ProbeRequest
 
 
 def define(commands: Any) -> None:

@@ -22,8 +22,7 @@ from gesso_backend.core import paths
 from gesso_backend.core.data import Mesh
 from gesso_backend.core.disk import size_text
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.messages import Progress
-from gesso_backend.core.service_requests import ProbeRequest
+from gesso_backend.core.messages import ProbeRequest, Progress
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 
 HEALTHY = "Gesso works."
@@ -80,7 +79,7 @@ def _tiny_job() -> TextureRequest:
 
 
 def _graphics() -> str:
-    return ", ".join(f"{card.name}{f' (driver {card.driver})' * bool(card.driver)}" for card in hardware.cards())
+    return ", ".join(f"{card.name} (driver {card.driver})" if card.driver else card.name for card in hardware.cards())
 
 
 def _data_folder() -> str:

@@ -12,13 +12,12 @@ from gesso_backend.core import paths
 from gesso_backend.core.device import last_device
 from gesso_backend.core.disk import retry_if_locked, size_text
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import Progress
+from gesso_backend.core.messages import DownloadRequest, Progress
 from gesso_backend.core.registry import catalogue, scanning, user_models
 from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
 from gesso_backend.core.registry.user_models import UserModel
-from gesso_backend.core.service_requests import DownloadRequest
 
 _KINDS = {"checkpoint": "checkpoint", "lora": "LoRA", "depth": "depth ControlNet", "tokenizer": "tokenizer"}
 
@@ -49,7 +48,7 @@ class LibraryEntry:
 
     @property
     def needs(self) -> str:
-        return f"Disk: {self.size}." + f" Memory: {self.memory}." * bool(self.memory)
+        return f"Disk: {self.size}." + (f" Memory: {self.memory}." if self.memory else "")
 
 
 def entries() -> list[LibraryEntry]:
@@ -92,7 +91,7 @@ def add(path: str | os.PathLike[str]) -> Steps:
 
     added = user_models.remember(found, reserved=[catalogue.AUTO, *manifest().models])
     counts = Counter(_KINDS[file.kind] for file in added)
-    what = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in counts.items())
+    what = ", ".join(f"{count} {kind}{'s' if count > 1 else ''}" for kind, count in counts.items())
     waiting = [file.name for file in added if file.kind == "checkpoint" and _lacking(catalogue.model(file.name))]
     notes = [f"{waiting[0]} needs a depth ControlNet or a tokenizer. Download those, or add yours."] if waiting else []
     named = f' as "{added[0].name}"' if len(added) == 1 else ""

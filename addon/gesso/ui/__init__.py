@@ -1,40 +1,30 @@
 """The sidebar and the preferences, and what the features' panels share."""
 
+import importlib
+import pkgutil
+import sys
 from types import ModuleType
+from typing import Any
 
 import bpy
 
 from gesso import feature_list
 from gesso.api.feature import features
 from gesso.jobs import scheduler
-from gesso.ui import (
-    backend_box,
-    batch_panel,
-    files_panel,
-    library_box,
-    model_choice,
-    preferences,
-    prefs,
-    status,
-    takes_box,
-    viewports,
-)
+from gesso.ui import batch_panel, preferences, prefs, viewports
 from gesso.ui.properties import OptionSettings
-
-_MODULES = (status, backend_box, library_box, preferences, model_choice, takes_box, batch_panel, files_panel)
 
 
 def register(extension: str = "gesso") -> None:
     """`extension` is the module under which Blender knows Gesso, and keeps its preferences."""
     preferences.GessoPreferences.bl_idname = prefs.EXTENSION = extension
-    for module in _modules():
-        for cls in module.CLASSES:
-            if issubclass(cls, OptionSettings):
-                cls.__annotations__ = cls.properties()
-            bpy.utils.register_class(cls)
-        getattr(module, "register", lambda: None)()
+    for cls in _classes():
+        if issubclass(cls, OptionSettings):
+            cls.__annotations__ = cls.properties()
+        bpy.utils.register_class(cls)
     for name, cls in _scene_settings().items():
         setattr(bpy.types.Scene, name, bpy.props.PointerProperty(type=cls))
+    _call_each("register")
     scheduler.observers.append(viewports.update)
     preferences.apply()
 
@@ -42,20 +32,39 @@ def register(extension: str = "gesso") -> None:
 def unregister() -> None:
     scheduler.shut_down()
     scheduler.observers.remove(viewports.update)
+    _call_each("unregister")
     for name in _scene_settings():
         delattr(bpy.types.Scene, name)
-    for module in reversed(_modules()):
-        getattr(module, "unregister", lambda: None)()
-        for cls in reversed(module.CLASSES):
-            bpy.utils.unregister_class(cls)
+    for cls in reversed(_classes()):
+        bpy.utils.unregister_class(cls)
 
 
 def _modules() -> list[ModuleType]:
-    return [*feature_list.modules("ui").values(), *_MODULES]
+    """Those in each feature's `ui` package, and in this one."""
+    return [
+        importlib.import_module(f"{package.__name__}.{module.name}")
+        for package in (*feature_list.modules("ui").values(), sys.modules[__name__])
+        for module in pkgutil.iter_modules(package.__path__)
+    ]
+
+
+def _classes() -> list[Any]:
+    """Blender's classes that they define, in that order, but each panel before its sub-panels."""
+    defined = [
+        each
+        for module in _modules()
+        for each in vars(module).values()
+        if getattr(each, "__module__", "") == module.__name__
+    ]
+    found = [each for each in defined if isinstance(each, type) and issubclass(each, bpy.types.bpy_struct)]
+    return sorted(found, key=lambda cls: hasattr(cls, "bl_parent_id"))
+
+
+def _call_each(name: str) -> None:
+    for module in _modules():
+        getattr(module, name, lambda: None)()
 
 
 def _scene_settings() -> dict[str, type]:
-    groups = [cls for module in _modules() for cls in module.CLASSES if issubclass(cls, OptionSettings)]
-    return {features()[cls.options.kind].settings: cls for cls in groups} | {
-        "gesso_batch": batch_panel.GessoBatchSettings
-    }
+    own = {features()[cls.options.kind].settings: cls for cls in _classes() if issubclass(cls, OptionSettings)}
+    return own | {"gesso_batch": batch_panel.GessoBatchSettings}

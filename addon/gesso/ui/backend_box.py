@@ -66,7 +66,6 @@ def _chosen_build() -> str:
 
 
 class GESSO_OT_set_up(GessoOperator, Operator):
-    bl_idname = "gesso.set_up"
     bl_label = "Set Up Gesso's Backend"
     bl_description = "Install or mend PyTorch and the diffusion libraries, in a folder of their own. It asks first"
     __annotations__ = {"build": StringProperty(options={"HIDDEN", "SKIP_SAVE"})}
@@ -91,7 +90,6 @@ class GESSO_OT_set_up(GessoOperator, Operator):
 
 
 class GESSO_OT_remove_backend(GessoOperator, Operator):
-    bl_idname = "gesso.remove_backend"
     bl_label = "Remove"
     bl_description = "Delete the backend's environment. The models stay"
 
@@ -106,7 +104,6 @@ class GESSO_OT_remove_backend(GessoOperator, Operator):
 
 
 class GESSO_OT_free_gpu(GessoOperator, Operator):
-    bl_idname = "gesso.free_gpu"
     bl_label = "Free GPU"
     bl_description = "Unload the model and give all of its memory back. The next job loads it again"
 
@@ -120,7 +117,6 @@ class GESSO_OT_free_gpu(GessoOperator, Operator):
 
 
 class GESSO_OT_doctor(GessoOperator, Operator):
-    bl_idname = "gesso.doctor"
     bl_label = "Doctor"
     bl_description = "Check the installation, paint a tiny job, and write a report that holds no secret"
 
@@ -129,12 +125,8 @@ class GESSO_OT_doctor(GessoOperator, Operator):
 
 
 class GESSO_OT_copy_report(GessoOperator, Operator):
-    bl_idname = "gesso.copy_report"
     bl_label = "Copy Report"
     bl_description = "Put the report on the clipboard"
 
     def act(self, context: Context) -> None:
         context.window_manager.clipboard = str(scheduler.tasks[backend.DOCTOR].outcome)
-
-
-CLASSES = (GESSO_OT_set_up, GESSO_OT_remove_backend, GESSO_OT_free_gpu, GESSO_OT_doctor, GESSO_OT_copy_report)

@@ -55,7 +55,6 @@ def _batch() -> Batch | None:
 
 
 class GESSO_OT_enqueue(GessoOperator, Operator):
-    bl_idname = "gesso.enqueue"
     bl_label = "Add to the Queue"
     bl_options = {"INTERNAL", "UNDO"}
     __annotations__ = {"kind": StringProperty()}
@@ -82,7 +81,6 @@ class GESSO_OT_enqueue(GessoOperator, Operator):
 
 
 class GESSO_OT_dequeue(GessoOperator, Operator):
-    bl_idname = "gesso.dequeue"
     bl_label = "Remove from the Queue"
     bl_description = "Its file stays, if it has one"
     bl_options = {"INTERNAL", "UNDO"}
@@ -98,7 +96,6 @@ def _forget_the_last() -> None:
 
 
 class GESSO_OT_run_batch(PolledOperator, Operator):
-    bl_idname = "gesso.run_batch"
     bl_label = "Run"
     __annotations__ = {"only_check": BoolProperty(options={"HIDDEN", "SKIP_SAVE"})}
 
@@ -125,7 +122,6 @@ class GESSO_OT_run_batch(PolledOperator, Operator):
 
 
 class GESSO_OT_cancel_row(GessoOperator, Operator):
-    bl_idname = "gesso.cancel_row"
     bl_label = "Cancel This Job"
     bl_description = "The others go on"
     __annotations__ = {"index": IntProperty()}
@@ -136,7 +132,6 @@ class GESSO_OT_cancel_row(GessoOperator, Operator):
 
 
 class GESSO_OT_retry(GessoOperator, Operator):
-    bl_idname = "gesso.retry"
     bl_label = "Retry"
     __annotations__ = {"redo": StringProperty(options={"SKIP_SAVE"})}
 
@@ -225,16 +220,9 @@ def _draw_remainder(layout: UILayout, count: int) -> None:
 
 
 class GESSO_OT_stop_batch(GessoOperator, Operator):
-    bl_idname = "gesso.stop_batch"
     bl_label = "Cancel the Batch"
     bl_description = "What has been made is kept, and Retry goes on from there"
 
     def act(self, context: Context) -> None:
         if batch := _batch():
             batch.cancel()
-
-
-CLASSES = (
-    *(GessoQueuedJob, GessoBatchSettings, GESSO_OT_enqueue, GESSO_OT_dequeue, GESSO_OT_run_batch),
-    *(GESSO_OT_cancel_row, GESSO_OT_stop_batch, GESSO_OT_retry, GESSO_PT_batch),
-)

@@ -44,7 +44,6 @@ def _recipe_file() -> dict[str, object]:
 
 
 class GESSO_OT_export_textures(FileBrowserOperator, Operator):
-    bl_idname = "gesso.export_textures"
     bl_label = "Export Textures"
     bl_description = "Write the selected objects' maps as files, packed and named for an engine"
     __annotations__ = {
@@ -68,7 +67,6 @@ class GESSO_OT_export_textures(FileBrowserOperator, Operator):
 
 
 class GESSO_OT_open_recipe(FileBrowserOperator, Operator):
-    bl_idname = "gesso.open_recipe"
     bl_label = "Open Recipe"
     bl_description = "Fill the panel from a saved recipe"
     bl_options = {"INTERNAL", "UNDO"}
@@ -80,7 +78,6 @@ class GESSO_OT_open_recipe(FileBrowserOperator, Operator):
 
 
 class GESSO_OT_save_recipe(FileBrowserOperator, Operator):
-    bl_idname = "gesso.save_recipe"
     bl_label = "Save Recipe"
     bl_description = "Save the settings of the take that is shown, to make other things alike"
     __annotations__ = _recipe_file() | {
@@ -99,6 +96,3 @@ class GESSO_OT_save_recipe(FileBrowserOperator, Operator):
     def _shown(self, context: Context) -> list[api.Take]:
         takes = api.takes(context.scene.objects.get(self.owner) if self.owner else context.selected_objects)
         return [take for take in takes if take.shown and (take.is_object or not self.owner)]
-
-
-CLASSES = (GESSO_PT_files, GESSO_OT_export_textures, GESSO_OT_open_recipe, GESSO_OT_save_recipe)

@@ -60,7 +60,6 @@ def _draw_entry(box: UILayout, entry: LibraryEntry) -> None:
 
 
 class GESSO_OT_get_model(PolledOperator, Operator):
-    bl_idname = "gesso.get_model"
     bl_label = "Download a Model"
     bl_description = "Show the sizes and licences, then download from the model hub"
     __annotations__ = {"name": StringProperty(options={"HIDDEN"})}
@@ -81,7 +80,6 @@ class GESSO_OT_get_model(PolledOperator, Operator):
 
 
 class GESSO_OT_remove_model(GessoOperator, Operator):
-    bl_idname = "gesso.remove_model"
     bl_label = "Remove"
     bl_description = "Delete what Gesso downloaded. A file of your own is only taken off the list"
     __annotations__ = {"name": StringProperty(options={"HIDDEN"})}
@@ -97,7 +95,6 @@ class GESSO_OT_remove_model(GessoOperator, Operator):
 
 
 class GESSO_OT_add_models(FileBrowserOperator, Operator):
-    bl_idname = "gesso.add_models"
     bl_label = "Add File or Folder"
     bl_description = "Use a checkpoint, a LoRA, or a whole diffusers, ComfyUI or A1111 models folder, where it lies"
     __annotations__ = {
@@ -107,6 +104,3 @@ class GESSO_OT_add_models(FileBrowserOperator, Operator):
 
     def act(self, context: Context) -> None:
         models.add(bpy.path.abspath(self.filepath), wait=False)
-
-
-CLASSES = (GESSO_OT_get_model, GESSO_OT_remove_model, GESSO_OT_add_models)

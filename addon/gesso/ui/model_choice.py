@@ -50,7 +50,6 @@ def draw_model(layout: UILayout, context: Context, menu: type[ModelMenu]) -> Non
 
 
 class GESSO_OT_choose_model(GessoOperator, Operator):
-    bl_idname = "gesso.choose_model"
     bl_label = "Choose Model"
     bl_description = "Use this model"
     bl_options = {"INTERNAL", "UNDO"}
@@ -61,12 +60,8 @@ class GESSO_OT_choose_model(GessoOperator, Operator):
 
 
 class GESSO_OT_show_library(GessoOperator, Operator):
-    bl_idname = "gesso.show_library"
     bl_label = "Get Models"
     bl_description = "Open the model library, in Gesso's preferences"
 
     def act(self, context: Context) -> None:
         bpy.ops.preferences.addon_show(module=prefs.EXTENSION)
-
-
-CLASSES = (GESSO_OT_choose_model, GESSO_OT_show_library)

@@ -9,7 +9,12 @@ from gesso_backend.core.errors import GessoError
 class GessoOperator:
     """Comes before `Operator` among the bases. A GessoError becomes Blender's usual message at the pointer."""
 
+    bl_idname = ""
     bl_options = {"INTERNAL"}
+
+    def __init_subclass__(cls) -> None:
+        """GESSO_OT_generate is `bpy.ops.gesso.generate`."""
+        cls.bl_idname = cls.__name__.lower().replace("_ot_", ".")
 
     def act(self, context: Context) -> None:
         raise NotImplementedError

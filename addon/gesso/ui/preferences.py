@@ -65,7 +65,6 @@ class GessoPreferences(AddonPreferences):
 
 
 class GESSO_OT_choose_home(FileBrowserOperator, Operator):
-    bl_idname = "gesso.choose_home"
     bl_label = "Use This Folder"
     bl_description = "Where the backend and the models are kept, unless GESSO_HOME is set. Nothing is moved or deleted"
     __annotations__ = {"directory": StringProperty(subtype="DIR_PATH", options={"HIDDEN"})}
@@ -76,6 +75,3 @@ class GESSO_OT_choose_home(FileBrowserOperator, Operator):
 
     def act(self, context: Context) -> None:
         backend.set_data_folder(Path(bpy.path.abspath(self.directory)))
-
-
-CLASSES = (GessoPreferences, GESSO_OT_choose_home)

@@ -79,7 +79,6 @@ def _draw_ending(layout: UILayout, job: Job, index: int) -> None:
 
 
 class GESSO_OT_end_task(GessoOperator, Operator):
-    bl_idname = "gesso.end_task"
     bl_label = "Cancel or Close"
     bl_description = "What has been downloaded is kept, so that it can be resumed"
     __annotations__ = {"subject": StringProperty()}
@@ -90,7 +89,6 @@ class GESSO_OT_end_task(GessoOperator, Operator):
 
 
 class GESSO_OT_cancel(GessoOperator, Operator):
-    bl_idname = "gesso.cancel"
     bl_label = "Cancel"
     bl_description = "End this job, and leave the scene as it is"
     __annotations__ = {"job": IntProperty()}
@@ -100,14 +98,9 @@ class GESSO_OT_cancel(GessoOperator, Operator):
 
 
 class GESSO_OT_apply(GessoOperator, Operator):
-    bl_idname = "gesso.apply"
     bl_label = "Apply Anyway"
     bl_description = "Put the finished result into the scene as it is now"
-    bl_options = {"INTERNAL"}  # applying pushes its own undo step
     __annotations__ = {"job": IntProperty()}
 
     def act(self, context: Context) -> None:
         scheduler.jobs[self.job].apply()
-
-
-CLASSES = (GESSO_OT_end_task, GESSO_OT_cancel, GESSO_OT_apply)

@@ -87,7 +87,6 @@ def _caption(take: Take) -> str:
 
 
 class GESSO_OT_show_take(GessoOperator, Operator):
-    bl_idname = "gesso.show_take"
     bl_label = "Show Take"
     __annotations__ = take_properties()
 
@@ -104,7 +103,6 @@ class GESSO_OT_show_take(GessoOperator, Operator):
 
 
 class GESSO_OT_reuse(GessoOperator, Operator):
-    bl_idname = "gesso.reuse"
     bl_label = "Reuse Settings"
     bl_description = "Fill the panel with the settings that made this take"
     bl_options = {"INTERNAL", "UNDO"}
@@ -117,7 +115,6 @@ class GESSO_OT_reuse(GessoOperator, Operator):
 
 
 class GESSO_OT_delete_take(GessoOperator, Operator):
-    bl_idname = "gesso.delete_take"
     bl_label = "Delete Takes"
     bl_description = "Delete them from this file. Undo brings them back"
     __annotations__ = take_properties() | {"others": BoolProperty()}
@@ -126,6 +123,3 @@ class GESSO_OT_delete_take(GessoOperator, Operator):
         objects, chosen = take_of_button(context, self)
         others = [take for take in api.takes(objects) if take.kind == chosen.kind and take != chosen]
         api.delete_take(objects, *(others if self.others else [chosen]))
-
-
-CLASSES = (GESSO_OT_show_take, GESSO_OT_reuse, GESSO_OT_delete_take)

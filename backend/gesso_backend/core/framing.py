@@ -14,7 +14,7 @@ import numpy as np
 
 from gesso_backend.core import job_kinds, messages
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.service_requests import ProbeResult, ServiceRequest
+from gesso_backend.core.messages import ProbeResult, ServiceRequest
 
 MAX_JSON_BYTES = 2**20
 MAX_REQUEST_BYTES = 2**31

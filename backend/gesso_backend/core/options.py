@@ -4,6 +4,7 @@ import difflib
 import numbers
 import secrets
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from enum import Enum, auto
 from typing import Any, ClassVar, Self
@@ -80,22 +81,16 @@ class WeightedNames(Option):
     """A name, "name:weight", a list of those, or a mapping from names to weights. It is kept as pairs."""
 
     def checked(self, value: Any) -> tuple[tuple[str, float], ...]:
-        entries = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
-        try:
-            pairs = dict(_weighted(entry) if isinstance(entry, str) else entry for entry in entries or ())
-        except (TypeError, ValueError):
-            pairs = {None: None}
-        if not all(isinstance(name, str) for name in pairs):
-            raise GessoError(Code.OPTION, f"{self.label} must be names, each with a weight or none, not {value!r:.60}.")
+        def split(text: str) -> tuple[str, float]:
+            name, colon, weight = text.rpartition(":")
+            return (name.strip(), float(weight.replace(",", "."))) if colon else (text.strip(), 1.0)
+
         return tuple(
             (name, Option(f'The weight of "{name}"', float, 1, "", self.limits).checked(weight))
-            for name, weight in pairs.items()
+            for name, weight in _by_name(
+                value, split, f"{self.label} must be names, each with a weight or none"
+            ).items()
         )
-
-
-def _weighted(text: str) -> tuple[str, float]:
-    name, colon, weight = text.rpartition(":")
-    return (name.strip(), float(weight.replace(",", "."))) if colon else (text.strip(), 1.0)
 
 
 @dataclass(frozen=True)
@@ -103,22 +98,22 @@ class NamedTexts(Option):
     """A mapping from names to texts, or a list of "name=text". It is kept as pairs."""
 
     def checked(self, value: Any) -> tuple[tuple[str, str], ...]:
-        entries = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
-        try:
-            pairs = dict(_named(each) if isinstance(each, str) else each for each in entries or ())
-        except (TypeError, ValueError):
-            pairs = {None: None}
-        if not all(isinstance(name, str) for name in pairs):
-            raise GessoError(Code.OPTION, f"{self.label} must be names, each with its text, not {value!r:.60}.")
+        expected = f"{self.label} must be names, each with its text"
+        pairs = _by_name(value, lambda text: [*map(str.strip, text.split("=", 1))], expected)
         texts = {name: Option(f'The prompt of "{name}"', str, "", "").checked(text) for name, text in pairs.items()}
         if len(set(texts.values())) > MAX_PROMPTS:
             raise GessoError(Code.OPTION, f"There are {len(texts)} prompts, and the limit is {MAX_PROMPTS}.")
         return tuple((name, text) for name, text in texts.items() if text.strip())
 
 
-def _named(text: str) -> tuple[str, str]:
-    name, prompt = text.split("=", 1)
-    return name.strip(), prompt.strip()
+def _by_name(value: Any, split: Callable[[str], Any], expected: str) -> dict[str, Any]:
+    """From a mapping, a text that `split` makes a pair of, or a list of such texts or pairs."""
+    entries = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
+    with suppress(TypeError, ValueError):
+        pairs = dict(split(entry) if isinstance(entry, str) else entry for entry in entries or ())
+        if all(isinstance(name, str) for name in pairs):
+            return pairs
+    raise GessoError(Code.OPTION, f"{expected}, not {value!r:.60}.")
 
 
 @dataclass(frozen=True)

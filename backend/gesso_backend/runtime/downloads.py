@@ -9,10 +9,10 @@ from filelock import FileLock, Timeout
 
 from gesso_backend.core import disk, paths
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.messages import DownloadRequest
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.hub_repos import HubRepo
-from gesso_backend.core.service_requests import DownloadRequest
 from gesso_backend.runtime import hub
 from gesso_backend.runtime.hub import Remote
 

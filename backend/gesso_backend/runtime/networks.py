@@ -1,4 +1,4 @@
-"""One of the networks of a diffusers folder, with every tensor accounted for."""
+"""diffusers' networks: loading them with every tensor accounted for, and running its pipelines on them."""
 
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPVisionM
 
 from gesso_backend.runtime.failures import reading, require_match
 
+_VAE_TILE = 512  # pixels
 CLASSES: dict[str, Any] = {
     "unet": UNet2DConditionModel,
     "controlnet": ControlNetModel,
@@ -34,3 +35,15 @@ def load_network(part: str, folder: Path, dtype: torch.dtype) -> Any:
         )
     require_match(folder, report["missing_keys"], report["unexpected_keys"])
     return network.eval().requires_grad_(False)
+
+
+def pipeline_on(device: torch.device, kind: Any, **parts: Any) -> Any:
+    """A pipeline would take the place of its weights for its device, but those that are offloaded lie elsewhere."""
+    pipeline = type(kind.__name__, (kind,), {"_execution_device": device})(**parts)
+    pipeline.set_progress_bar_config(disable=True)
+    return pipeline
+
+
+def set_vae_tiling(vae: Any, tiled: bool) -> None:
+    vae.use_tiling, vae.tile_sample_min_size = tiled, _VAE_TILE
+    vae.tile_latent_min_size = _VAE_TILE // 2 ** (len(vae.config.block_out_channels) - 1)

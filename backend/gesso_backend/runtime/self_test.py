@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import conv2d, scaled_dot_product_attention
 
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.messages import ProbeRequest, ProbeResult
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.service_requests import ProbeRequest, ProbeResult
 from gesso_backend.runtime import attention, devices
 from gesso_backend.runtime.model_cache import ModelCache
 

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from gesso_backend.core import imports, job_kinds
 from gesso_backend.core.errors import Code, GessoError, summary
-from gesso_backend.core.messages import Cancelled, Done, Event, Failed
+from gesso_backend.core.messages import Cancelled, Done, DownloadRequest, Event, Failed, ProbeRequest
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.service_requests import DownloadRequest, ProbeRequest
 
 if TYPE_CHECKING:
     from gesso_backend.runtime.model_cache import ModelCache

@@ -20,10 +20,10 @@ from gesso_backend.core.messages import (
     Preview,
     Progress,
     Refused,
+    ServiceRequest,
     Submit,
     Welcome,
 )
-from gesso_backend.core.service_requests import ServiceRequest
 from gesso_backend.server.ray.cluster import Cluster
 from gesso_backend.server.runner import unknown_request
 from gesso_backend.server.worker import QueuedRequest, Worker

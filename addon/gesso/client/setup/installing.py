@@ -19,8 +19,7 @@ from gesso.client.setup.uv import Uv
 from gesso.client.task import Steps, Summary
 from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import Progress
-from gesso_backend.core.service_requests import ProbeRequest
+from gesso_backend.core.messages import ProbeRequest, Progress
 
 _LIBRARIES_GB = 0.1  # to download, beside torch
 _LIBRARIES_DISK_GB = 0.5

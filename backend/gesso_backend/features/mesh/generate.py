@@ -42,8 +42,8 @@ def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeR
     model, first = models.best(allowed), seed_or_random(options.seed)
     seeds = [(first + take) % (MAX_SEED + 1) for take in range(options.takes or 1)]
     reporter.stage("Reading the input")
-    foregrounds = [_foreground(shown, options, models) for shown in request.pictures]
-    second = _foreground(request.blend, options, models) if request.blend else None
+    foregrounds = [_foreground(shown, options, models, reporter) for shown in request.pictures]
+    second = _foreground(request.blend, options, models, reporter) if request.blend else None
     blockout = TorchTriMesh.from_numpy(request.blockout) if request.blockout else None
     skin = remesh_watertight(blockout, _BLOCKOUT_CELLS).centred() if blockout else None
 
@@ -80,12 +80,12 @@ def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeR
     )
 
 
-def _foreground(given: InputImage, options: MeshOptions, models: ModelCache) -> Foreground:
+def _foreground(given: InputImage, options: MeshOptions, models: ModelCache, reporter: Reporter) -> Foreground:
     def remove_background(picture: Image.Image) -> Image.Image:
         if not (model := catalogue.model(_BACKGROUND_REMOVER)).installed:
             cause = f"The picture has no plain background, and {model.label}, which removes others, is not installed."
             raise GessoError(Code.MODEL, cause, f"Download {model.name} in Gesso's preferences, or cut the object out.")
-        remover: BackgroundRemover = models.get(model)
+        remover: BackgroundRemover = models.get(model, reporter)
         return remover.remove_background(picture)
 
     return find_foreground(read_input_image(given), given.name, options.image_kind, remove_background)

@@ -17,9 +17,8 @@ _FEW_PIXELS = 16**2
 def on_coverage(planner: Planner, views: list[View], init: InitTexture | None) -> list[str]:
     seen, enclosed = round(100 * planner.seen_share), round(100 * planner.enclosed_share)
     regional, restyled = bool(init and init.region), bool(init and init.strength < 1)
-    coverage = (
-        f"{seen}% of the {'region' if regional else 'surface'} was seen, in {len(views)} view{'s' * (len(views) > 1)}."
-    )
+    in_views = f"in {len(views)} views" if len(views) > 1 else "in 1 view"
+    coverage = f"{seen}% of the {'region' if regional else 'surface'} was seen, {in_views}."
     if seen < 100:
         coverage += f" The other {100 - seen}% {'kept its colour' if restyled else 'was filled from its neighbours'}"
         coverage += f"; {enclosed}% cannot be seen from outside." if enclosed else "."

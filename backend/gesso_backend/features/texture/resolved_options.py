@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from gesso_backend.core import recipes
 from gesso_backend.core.options import seed_or_random
@@ -59,22 +59,10 @@ class ResolvedOptions:
         """Adding to a picture the very noise that it grew from would burn its pattern in."""
         return self.seed ^ (0x7F4A7C15 if self.finishing else 0x9E3779B9 if self.strength < 1 else 0)
 
-    @property
-    def refine(self) -> bool:
-        return self.options.refine and not self.draft
-
-    @property
-    def pbr(self) -> bool:
-        return self.options.pbr and not self.draft
-
-    @property
-    def normal_map(self) -> bool:
-        return self.options.normal_map and not self.draft
-
-    @property
-    def occlusion(self) -> bool:
-        return self.options.occlusion and not self.draft
+    def wants(self, extra: Literal["refine", "pbr", "normal_map", "occlusion"]) -> bool:
+        """A draft leaves these for its finish."""
+        return getattr(self.options, extra) and not self.draft
 
     def recipe(self) -> dict[str, Any]:
-        models = self.model.credits() + (catalogue.model(PBR_ESTIMATOR).credits() if self.pbr else [])
+        models = self.model.credits() + (catalogue.model(PBR_ESTIMATOR).credits() if self.wants("pbr") else [])
         return recipes.new(self.options, models) | {"from_draft": self.finishing}

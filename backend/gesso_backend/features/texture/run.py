@@ -42,7 +42,7 @@ _BAKE_COST = 0.03  # for as many texels as a view has pixels, and for each view
 _ESTIMATE_COST = 3.0
 _WORTH_A_POSE = 0.01  # the share of the surface that the current pose must reveal, against the rest pose
 _FAINTEST = 0.1  # the least alpha that is worth painting
-_ALPHA_PROBES = 20_000
+_ALPHA_SAMPLES = 20_000
 _LEAKED = 0.02  # the share of a closed room's inside that can seem to show through its edges
 
 
@@ -61,13 +61,17 @@ def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> Text
     resolved = ResolvedOptions.of(request, models.best(request.options.candidates()))
     painted = models.retry_on_oom(lambda: _paint(request, resolved, models, reporter))
     painting = painted.painting
-    if resolved.pbr:
+    if resolved.wants("pbr"):
         reporter.stage("Estimating PBR")
         painting = models.retry_on_oom(lambda: _with_pbr(painted.painting, resolved, models, reporter))
 
     reporter.stage("Baking")
-    occlusion = ambient_occlusion(painted.true_surface, reporter.check_cancelled) if resolved.occlusion else None
-    extras = Extras(resolved.normal_map, region=resolved.draft and request.region is not None, occlusion=occlusion)
+    occlusion = (
+        ambient_occlusion(painted.true_surface, reporter.check_cancelled) if resolved.wants("occlusion") else None
+    )
+    extras = Extras(
+        resolved.wants("normal_map"), region=resolved.draft and request.region is not None, occlusion=occlusion
+    )
     tiles, colours = [], []
     for texture, (tile, size) in enumerate(zip(request.tiles, resolved.sizes, strict=True)):
         init = {name: request.pictures[index] for name, index in tile.init.items()}
@@ -86,20 +90,16 @@ def _paint(request: TextureRequest, resolved: ResolvedOptions, models: ModelCach
     reporter.stage("Planning views")
     true_surface, notes = _posed(request, models.device, reporter)
     surface = _as_shown(request, resolved, true_surface, notes)
-    if request.alpha and resolved.occlusion:
+    if request.alpha and resolved.wants("occlusion"):
         true_surface = cut_out(true_surface, request.alpha, request.pictures, 0.5)
     init = _init_texture(request, resolved, surface)
     region = init.region if init else None
     seen = models.memo.setdefault(Planner, {})
     planner = Planner(
-        surface,
-        settings.view_size,
-        reporter.check_cancelled,
-        region.sample_points if region else None,
-        seen,
+        surface, settings.view_size, reporter.check_cancelled, region.sample_points if region else None, seen
     )
     views = planner.whole_views(resolved.views)
-    close_ups = planner.close_ups() if resolved.refine else []
+    close_ups = planner.close_ups() if resolved.wants("refine") else []
     _require_seen(planner, views + close_ups, region)
     ranks = island_ranks(surface, views, region)
 
@@ -110,14 +110,7 @@ def _paint(request: TextureRequest, resolved: ResolvedOptions, models: ModelCach
 
     generator = torch.Generator().manual_seed(resolved.noise_seed)
     context = SamplingContext(
-        denoiser,
-        settings,
-        options.prompt,
-        options.sync,
-        generator,
-        reporter,
-        init=init,
-        fast=options.quality == "fast",
+        denoiser, settings, options.prompt, options.sync, generator, reporter, init=init, fast=options.quality == "fast"
     )
     if request.prompt_of is not None:
         context = replace(context, parts=Parts(request.prompts, torch.tensor(request.prompt_of, device=models.device)))
@@ -125,7 +118,7 @@ def _paint(request: TextureRequest, resolved: ResolvedOptions, models: ModelCach
         context = replace(context, show=_previewer(PreviewBaker(surface, ranks, init), reporter))
     trimap, steps = refinement_after(views[0]), init.work(settings.steps) if init else settings.steps
     work: float = len(views) * steps + len(close_ups) * min(trimap.work(settings.steps), steps)
-    work += resolved.pbr * _ESTIMATE_COST * len(views + close_ups)
+    work += _ESTIMATE_COST * len(views + close_ups) if resolved.wants("pbr") else 0
     reporter.expect(work + sum(_bake_work(resolved, size, views + close_ups) for size in resolved.sizes))
 
     reporter.stage("Painting")
@@ -155,13 +148,13 @@ def _as_shown(request: TextureRequest, resolved: ResolvedOptions, surface: Devic
     radius, parts = least_radius(resolved.settings.view_size), request.prompt_of
     if request.region:
         parts = np.where(request.region.corners.any(axis=(1, 2)), 0 if parts is None else parts, -1)
-    if (thick := thickened(request.mesh, surface, radius, resolved.refine, parts)) is not surface:
+    if (thick := thickened(request.mesh, surface, radius, resolved.wants("refine"), parts)) is not surface:
         notes.append("Thin parts were shown to the model thicker than they are, and may have hidden each other.")
         surface = thick
     if not request.alpha:
         return surface
     cut = cut_out(surface, request.alpha, request.pictures, _FAINTEST, radius)
-    if cut.is_solid(cut.points(*cut.sample_by_area(_ALPHA_PROBES))).any():
+    if cut.is_solid(cut.points(*cut.sample_by_area(_ALPHA_SAMPLES))).any():
         return cut
     notes.append("The alpha of the materials hides all of the paint.")  # for now: it may be animated, or unfinished
     return surface

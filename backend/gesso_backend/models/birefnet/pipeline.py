@@ -29,5 +29,6 @@ class BiRefNet(LoadedModel):
         square = np.array(picture.convert("RGB").resize((_SIZE, _SIZE), Image.Resampling.BILINEAR))
         pixels = imagenet_normalised(torch.from_numpy(square).permute(2, 0, 1)[None] / 255)
         logits = self._session.run(None, {self._session.get_inputs()[0].name: pixels.contiguous().numpy()})[-1]
+        self.reporter.check_cancelled()
         alpha = (255 * torch.from_numpy(logits[0, 0]).sigmoid()).round().byte().numpy()
         return Image.fromarray(alpha).resize(picture.size, Image.Resampling.BILINEAR)

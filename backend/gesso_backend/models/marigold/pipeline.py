@@ -10,9 +10,8 @@ from gesso_backend.core.registry.model import Model
 from gesso_backend.runtime.failures import reading
 from gesso_backend.runtime.memory import MemoryPlan
 from gesso_backend.runtime.model_cache import ModelCache
-from gesso_backend.runtime.networks import load_network
+from gesso_backend.runtime.networks import load_network, pipeline_on, set_vae_tiling
 from gesso_backend.runtime.offload import LoadedModel
-from gesso_backend.runtime.pipelines import pipeline_on, set_vae_tiling
 
 STEPS, SIZE = 4, 768  # as it was published
 

@@ -19,8 +19,8 @@ from gesso_backend.models.stable_diffusion.reference_attention import ReferenceA
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.devices import GB
 from gesso_backend.runtime.memory import MemoryPlan
+from gesso_backend.runtime.networks import set_vae_tiling
 from gesso_backend.runtime.offload import LoadedModel
-from gesso_backend.runtime.pipelines import set_vae_tiling
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gesso_backend.models.stable_diffusion.prompts import Embedding
 from gesso_backend.models.stable_diffusion.schedules import Scheduler
-from gesso_backend.runtime.pipelines import pipeline_on
+from gesso_backend.runtime.networks import pipeline_on
 
 
 def sample(loaded: Any, positive: Embedding, negative: Embedding, generator: torch.Generator) -> Tensor:

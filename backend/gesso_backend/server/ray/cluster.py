@@ -15,8 +15,7 @@ from typing import Any
 
 from gesso_backend.core import framing, paths
 from gesso_backend.core.errors import Code, GessoError, summary
-from gesso_backend.core.messages import QUEUED, Cancelled, Done, Event, Failed, Progress
-from gesso_backend.core.service_requests import CountRequest
+from gesso_backend.core.messages import QUEUED, Cancelled, CountRequest, Done, Event, Failed, Progress
 from gesso_backend.server.ray.remote import RemoteWorker, code_digest
 from gesso_backend.server.worker import QueuedRequest
 

@@ -1,5 +1,1 @@
 """The Mesh panel."""
-
-from gesso.features.mesh.ui import generation, panel, settings
-
-CLASSES = (*settings.CLASSES, *generation.CLASSES, *panel.CLASSES)

@@ -36,7 +36,6 @@ class GESSO_MT_mesh_image_models(ModelMenu, Menu):
 
 
 class GESSO_OT_draw_picture(PolledOperator, Operator):
-    bl_idname = "gesso.draw_picture"
     bl_label = "Draw the Prompt"
     bl_description = "Let the image model draw a picture to generate from. Click again for another"
 
@@ -57,7 +56,6 @@ def _take_picture(result: api.Result) -> None:
 
 
 class GESSO_OT_add_picture(GessoOperator, Operator):
-    bl_idname = "gesso.add_picture"
     bl_label = "Add Another Side"
     bl_description = "Add a further picture of the same object"
     bl_options = {"INTERNAL", "UNDO"}
@@ -137,6 +135,3 @@ class AdvancedSection(Section):
         for name in ("image_kind", "steps", "guidance", "retries", "via_picture"):
             draw_option(column, settings, name)
         column.prop(settings, "takes")
-
-
-CLASSES = (GESSO_MT_shape_generators, GESSO_MT_mesh_image_models, GESSO_OT_draw_picture, GESSO_OT_add_picture)

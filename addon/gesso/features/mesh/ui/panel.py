@@ -13,11 +13,10 @@ from gesso.ui.sidebar import Section, draw_option, labelled_column
 
 
 class GESSO_OT_generate_mesh(GenerateOperator, Operator):
-    bl_idname, feature = "gesso.generate_mesh", FEATURE
+    feature = FEATURE
 
 
 class GESSO_OT_retexture(GessoOperator, Operator):
-    bl_idname = "gesso.retexture"
     bl_label = "Retexture"
     bl_description = "Select this mesh and paint it anew, with the Paint panel's settings and prompt, or else its own"
 
@@ -43,6 +42,10 @@ class GESSO_PT_mesh(Section, Panel):
             row.operator(GESSO_OT_retexture.bl_idname, icon="BRUSH_DATA")
 
 
+class GESSO_PT_mesh_shape(ShapeSection, Panel):
+    bl_parent_id = "GESSO_PT_mesh"
+
+
 class GESSO_PT_mesh_output(Section, Panel):
     bl_label, bl_parent_id = "Output", "GESSO_PT_mesh"
 
@@ -52,15 +55,5 @@ class GESSO_PT_mesh_output(Section, Panel):
             draw_option(column, context.scene.gesso_mesh, name)
 
 
-class GESSO_PT_mesh_shape(ShapeSection, Panel):
-    bl_parent_id = "GESSO_PT_mesh"
-
-
 class GESSO_PT_mesh_advanced(AdvancedSection, Panel):
     bl_parent_id = "GESSO_PT_mesh"
-
-
-CLASSES = (
-    *(GESSO_OT_generate_mesh, GESSO_OT_retexture),
-    *(GESSO_PT_mesh, GESSO_PT_mesh_shape, GESSO_PT_mesh_output, GESSO_PT_mesh_advanced),
-)

@@ -63,6 +63,3 @@ class GessoMeshSettings(OptionSettings, PropertyGroup):
         self.more_images.clear()
         for image in others:
             self.more_images.add().image = image
-
-
-CLASSES = (GessoPicture, GessoMeshSettings)

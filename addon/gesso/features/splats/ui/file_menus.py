@@ -31,7 +31,6 @@ def _file_properties(suffixes: Iterable[str], automatic: str) -> dict[str, Any]:
 
 
 class GESSO_OT_import_splats(FileBrowserOperator, Operator):
-    bl_idname = "gesso.import_splats"
     bl_label = "Import Splats"
     bl_description = "Add the Gaussian splats of a file"
     bl_options = {"REGISTER"}
@@ -44,7 +43,6 @@ class GESSO_OT_import_splats(FileBrowserOperator, Operator):
 
 
 class GESSO_OT_export_splats(FileBrowserOperator, PolledOperator, Operator):
-    bl_idname = "gesso.export_splats"
     bl_label = "Export Splats"
     bl_description = "Write the selected Gaussian splats as one file"
     bl_options = {"REGISTER"}
@@ -95,6 +93,3 @@ def register() -> None:
 def unregister() -> None:
     bpy.types.TOPBAR_MT_file_import.remove(_offer_import)
     bpy.types.TOPBAR_MT_file_export.remove(_offer_export)
-
-
-CLASSES = (GESSO_OT_import_splats, GESSO_OT_export_splats)

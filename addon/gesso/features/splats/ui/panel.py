@@ -26,7 +26,7 @@ from gesso_backend.features.mesh.spec import GenerationOptions
 
 
 class GESSO_OT_generate_splats(GenerateOperator, Operator):
-    bl_idname, feature = "gesso.generate_splats", FEATURE
+    feature = FEATURE
 
 
 class _Converting(GenerateOperator):
@@ -44,12 +44,12 @@ class _Converting(GenerateOperator):
 
 
 class GESSO_OT_to_splats(_Converting, Operator):
-    bl_idname, bl_label, feature = "gesso.to_splats", "Meshes to Splats", FEATURE
+    bl_label, feature = "Meshes to Splats", FEATURE
     tooltips = "Add splats that look like the selected meshes", ""
 
 
 class GESSO_OT_to_mesh(_Converting, Operator):
-    bl_idname, bl_label, feature = "gesso.to_mesh", "Splats to Mesh", MESH
+    bl_label, feature = "Splats to Mesh", MESH
     tooltips = "Add a closed, textured mesh of the selected splats, with the Mesh panel's output settings", ""
 
 
@@ -63,7 +63,6 @@ class _Editing(PolledOperator):
 
 
 class GESSO_OT_add_crop_box(_Editing, Operator):
-    bl_idname = "gesso.add_crop_box"
     bl_label = "Add a Box"
     bl_description = "Add a box around most of the selected splats, to move and scale before cropping"
     bl_options = {"INTERNAL", "UNDO"}
@@ -79,7 +78,6 @@ class GESSO_OT_add_crop_box(_Editing, Operator):
 
 
 class GESSO_OT_crop_splats(_Editing, Operator):
-    bl_idname = "gesso.crop_splats"
     bl_label = "Crop"
     bl_description = "Make a copy with only the splats on this side of the box, and hide the original"
     __annotations__ = {"outside": BoolProperty(options={"HIDDEN", "SKIP_SAVE"})}
@@ -95,7 +93,6 @@ class GESSO_OT_crop_splats(_Editing, Operator):
 
 
 class GESSO_OT_remove_floaters(_Editing, Operator):
-    bl_idname = "gesso.remove_floaters"
     bl_label = "Remove Floaters"
     bl_description = "Make a copy without the small clumps that hang in the air, and hide the original"
 
@@ -104,7 +101,6 @@ class GESSO_OT_remove_floaters(_Editing, Operator):
 
 
 class GESSO_OT_thin_splats(_Editing, Operator):
-    bl_idname = "gesso.thin_splats"
     bl_label = "Thin"
     bl_description = "Make a copy with at most this many splats, by merging neighbours, and hide the original"
 
@@ -166,10 +162,3 @@ class GESSO_PT_splats_shape(ShapeSection, Panel):
 
 class GESSO_PT_splats_advanced(AdvancedSection, Panel):
     bl_parent_id = "GESSO_PT_splats"
-
-
-CLASSES = (
-    *(GESSO_OT_generate_splats, GESSO_OT_to_splats, GESSO_OT_to_mesh),
-    *(GESSO_OT_add_crop_box, GESSO_OT_crop_splats, GESSO_OT_remove_floaters, GESSO_OT_thin_splats),
-    *(GESSO_PT_splats, GESSO_PT_splats_convert, GESSO_PT_splats_edit, GESSO_PT_splats_shape, GESSO_PT_splats_advanced),
-)

@@ -45,7 +45,6 @@ def _drop_button(row: UILayout, rows: str, index: int) -> None:
 
 
 class GESSO_OT_add_part(GessoOperator, Operator):
-    bl_idname = "gesso.add_part"
     bl_label = "Add Prompt for a Part"
     bl_description = "Give one material or object a prompt of its own"
     bl_options = {"INTERNAL", "UNDO"}
@@ -58,7 +57,6 @@ class GESSO_OT_add_part(GessoOperator, Operator):
 
 
 class GESSO_OT_add_lora(GessoOperator, Operator):
-    bl_idname = "gesso.add_lora"
     bl_label = "Add LoRA"
     bl_description = "Steer the image model with a LoRA from the model library"
     bl_options = {"INTERNAL", "UNDO"}
@@ -70,7 +68,6 @@ class GESSO_OT_add_lora(GessoOperator, Operator):
 
 
 class GESSO_OT_drop_row(GessoOperator, Operator):
-    bl_idname = "gesso.drop_row"
     bl_label = "Remove"
     bl_description = "Paint without this"
     bl_options = {"INTERNAL", "UNDO"}
@@ -78,6 +75,3 @@ class GESSO_OT_drop_row(GessoOperator, Operator):
 
     def act(self, context: Context) -> None:
         getattr(context.scene.gesso, self.rows).remove(self.index)
-
-
-CLASSES = (GESSO_PT_direction, GESSO_OT_add_part, GESSO_OT_add_lora, GESSO_OT_drop_row)

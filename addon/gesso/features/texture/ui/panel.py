@@ -22,7 +22,7 @@ class GESSO_MT_image_models(ModelMenu, Menu):
 
 
 class GESSO_OT_generate(GenerateOperator, Operator):
-    bl_idname, feature = "gesso.generate", FEATURE
+    feature = FEATURE
     tooltips = "Paint the selected meshes at full quality", "Paint several quick takes, to choose one from and finish"
 
     @classmethod
@@ -75,6 +75,3 @@ class GESSO_PT_texture_advanced(Section, Panel):
             if name != "sync" or settings.method == "synced":
                 draw_option(column, settings, name)
         column.prop(settings, "takes")
-
-
-CLASSES = (GESSO_MT_image_models, GESSO_OT_generate, GESSO_PT_texture, GESSO_PT_maps, GESSO_PT_texture_advanced)

@@ -102,6 +102,3 @@ class GessoSettings(OptionSettings, PropertyGroup):
                 row = rows.add()
                 for field, value in zip(fields, pair, strict=True):
                     setattr(row, field, value)
-
-
-CLASSES = (GessoLora, GessoPart, GessoSettings)

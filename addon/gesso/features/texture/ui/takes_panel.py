@@ -31,7 +31,6 @@ class GESSO_PT_takes(Sidebar, Panel):
 
 
 class GESSO_OT_finish(GessoOperator, Operator):
-    bl_idname = "gesso.finish"
     bl_label = "Finish This Draft"
     bl_description = "Paint it again at full quality, keeping its look, with the size and the maps that are set above"
     __annotations__ = take_properties()
@@ -42,6 +41,3 @@ class GESSO_OT_finish(GessoOperator, Operator):
         job = texture_api.finish(*take_of_button(context, self), wait=False, **output)
         if context.area and isinstance(job, api.Job):
             viewports.reveal_when_done(job, context.area)
-
-
-CLASSES = (GESSO_PT_takes, GESSO_OT_finish)

@@ -4,6 +4,7 @@ from bpy.props import StringProperty
 from bpy.types import Context, Menu, Operator, UILayout
 
 from gesso.ui.model_choice import GESSO_OT_show_library
+from gesso.ui.operators import GessoOperator
 from gesso.ui.text import paragraph
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry.model import Model
@@ -51,17 +52,12 @@ class GESSO_MT_words(Menu):
                 button.word = group.split()[0]
 
 
-class GESSO_OT_add_word(Operator):
-    bl_idname = "gesso.add_word"
+class GESSO_OT_add_word(GessoOperator, Operator):
     bl_label = "Add Word"
     bl_description = "Add this word to the prompt"
     bl_options = {"INTERNAL", "UNDO"}
     __annotations__ = {"word": StringProperty()}
 
-    def execute(self, context: Context) -> set[str]:
+    def act(self, context: Context) -> None:
         settings = context.scene.gesso
         settings.prompt = f"{settings.prompt.strip()} {self.word}".strip()
-        return {"FINISHED"}
-
-
-CLASSES = (GESSO_OT_add_word, GESSO_MT_words)
