@@ -16,9 +16,9 @@ from gesso.client import library
 from gesso.client.task import Task
 from gesso_backend.core import paths
 from gesso_backend.core.errors import GessoError
+from gesso_backend.core.messages import DownloadRequest
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.service_requests import DownloadRequest
 from gesso_backend.runtime import downloads
 from gesso_backend.runtime.hub import Remote
 from tests.support import own_models, random_models

@@ -17,7 +17,7 @@ from gesso.client.task import Task
 from gesso_backend.core import paths
 from gesso_backend.core.device import Device
 from gesso_backend.core.errors import GessoError
-from gesso_backend.core.service_requests import ProbeResult
+from gesso_backend.core.messages import ProbeResult
 from tests.support.servers import Index
 from tests.support.waiting import until
 

@@ -10,9 +10,9 @@ import torch
 from benchmarks.gpu import requests, weights
 from gesso_backend.core.data import ImageData, SurfaceAttribute, TriMesh
 from gesso_backend.core.errors import GessoError
+from gesso_backend.core.messages import ProbeRequest
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.service_requests import ProbeRequest
 from gesso_backend.features.mesh import bake, from_splats
 from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest
 from gesso_backend.features.splats import run as splat

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from gesso_backend.core.data import ImageData, InputImage
 from gesso_backend.core.errors import GessoError
+from gesso_backend.core.progress import Reporter
 from gesso_backend.features.mesh import generate
 from gesso_backend.features.mesh.spec import MeshOptions
 from gesso_backend.images.colour import to_linear
@@ -25,7 +26,9 @@ def saved(picture, form="PNG", **options):
 
 
 def subject(content, kind="auto"):
-    return generate._foreground(InputImage("art", content), MeshOptions("any", image_kind=kind), ModelCache())
+    return generate._foreground(
+        InputImage("art", content), MeshOptions("any", image_kind=kind), ModelCache(), Reporter()
+    )
 
 
 def on(colour):

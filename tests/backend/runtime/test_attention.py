@@ -10,8 +10,8 @@ import torch
 from diffusers.models import attention_dispatch
 from torch.nn.functional import scaled_dot_product_attention
 
+from gesso_backend.core.messages import ProbeRequest
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.service_requests import ProbeRequest
 from gesso_backend.runtime import attention
 from gesso_backend.server.runner import JobRunner
 from tests.support import jobs

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from benchmarks.memory import network_peaks, traffic
 from gesso_backend.core.device import Device
 from gesso_backend.core.errors import GessoError
+from gesso_backend.core.messages import ProbeRequest
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.model import Fit
-from gesso_backend.core.service_requests import ProbeRequest
 from gesso_backend.features.texture import run as texture
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.runtime import devices, failures, memory, self_test

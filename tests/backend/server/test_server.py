@@ -18,7 +18,10 @@ from gesso_backend.core.messages import (
     PROTOCOL_VERSION,
     Cancel,
     Cancelled,
+    CountRequest,
     Done,
+    DownloadRequest,
+    Failed,
     Hello,
     Preview,
     Progress,
@@ -26,7 +29,9 @@ from gesso_backend.core.messages import (
     Submit,
     Welcome,
 )
-from gesso_backend.core.service_requests import DownloadRequest
+from gesso_backend.core.progress import Reporter
+from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.server.runner import JobRunner
 from tests.support.jobs import events_of, request
 from tests.support.launcher import write_launcher
 from tests.support.waiting import until
@@ -185,3 +190,9 @@ def test_an_interpreter_that_is_absent_or_bare_is_named(monkeypatch, tmp_path):
         Backend().submit(request("grey"))
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
     assert "lacks the package numpy" in events_of(Backend(), "grey")[-1].cause
+
+
+def test_a_request_of_no_kind_is_an_error_and_runs_nothing():
+    for unknown in (CountRequest(), TextureOptions("moss")):  # the first is for a backend on Ray
+        ending = JobRunner().ending(unknown, Reporter())
+        assert ending == Failed("protocol", f"The backend knows no request of the kind {type(unknown).__name__}.", "")

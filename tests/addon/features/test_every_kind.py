@@ -1,0 +1,135 @@
+"""What every kind of job must do. A new entry in the lists is tested at once."""
+
+import importlib
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+import gesso
+from gesso import cli, feature_list
+from gesso.api.feature import features
+from gesso.batching.row_jobs import job_for
+from gesso.batching.spreadsheets import RowInput
+from gesso.cli.command import Command
+from gesso.scene.io import files
+from gesso_backend.core import framing, job_kinds, recipes
+from gesso_backend.core.options import PICTURES, NamedTexts, Refers, WeightedNames
+from gesso_backend.core.registry import catalogue
+from tests.support import random_shape_generators, scenes
+
+every_kind = pytest.mark.parametrize("kind", job_kinds.kinds().values(), ids=job_kinds.kinds())
+# For the kinds that have these options. The stand-in models know the prompt.
+SMALL = {"prompt": "red cup", "size": 64, "views": 1, "refine": False, "triangles": 500, "painter": "starter"}
+SMALL |= {"count": 200, "iterations": 0, "seed": 3}
+
+
+def small(kind):
+    return {name: value for name, value in SMALL.items() if name in kind.options.definitions()}
+
+
+def other_value(option, folder):
+    """As a person would type it."""
+    if isinstance(option, WeightedNames | NamedTexts):
+        return "ink:0.5" if isinstance(option, WeightedNames) else "Lid=gold"
+    if option.refers and option.refers != Refers.DATA:
+        (file := folder / "Zoé's picture.png").touch()
+        return str(file)
+    if option.limits:
+        return option.limits[1]
+    return not option.default if option.kind is bool else [*(option.choices or ["mossy, old"])][-1]
+
+
+def variations(kind, folder):
+    """Each option in turn, at another value than its default. Yields its name, the keywords and the options."""
+    for name, option in kind.options.definitions().items():
+        if option.refers != Refers.INPUT:
+            given = small(kind) | {name: other_value(option, folder)}
+            yield name, given, kind.options(**given)
+
+
+def arguments(kind, given):
+    for name, value in given.items():
+        option, flag = kind.options.definitions()[name], name.replace("_", "-")
+        if option.kind is bool:
+            yield f"--{flag}" if value else f"--no-{flag}"
+        else:
+            yield from (option.repeated[0] if option.repeated else f"--{flag}", str(value))
+
+
+def test_the_two_lists_agree():
+    assert {name: feature.kind for name, feature in features().items()} == job_kinds.kinds()
+    for kind in job_kinds.kinds().values():
+        assert callable(getattr(gesso, kind.name))
+        for name, option in kind.options.definitions().items():
+            assert option.refers == job_kinds.all_options()[name].refers
+
+
+@every_kind
+def test_its_options_survive_encoding_and_each_request_has_a_runner(kind, tmp_path):
+    for _, _, options in variations(kind, tmp_path):
+        assert framing.decode(b"".join(framing.encode(options))) == options
+    assert all(callable(importlib.import_module(module).run) for module in kind.runners.values())
+
+
+@every_kind
+def test_its_options_survive_a_recipe_that_moves_with_its_pictures(kind, tmp_path):
+    (before := tmp_path / "before").mkdir()
+    for name, _, options in variations(kind, before):
+        gesso.save_recipe(recipes.new(options, []), before / "recipe.json")
+        after = shutil.copytree(before, tmp_path / name)
+        read = kind.options(**recipes.read(after / "recipe.json", kind.options))
+        if name != "takes":  # a recipe is of one take
+            is_picture = name in kind.options.referring(*PICTURES)
+            assert read == (replace(options, **{name: str(after / "Zoé's picture.png")}) if is_picture else options)
+
+
+@every_kind
+def test_its_options_survive_a_batch_row(kind, tmp_path):
+    for _, given, options in variations(kind, tmp_path):
+        cells = {name: str(value) for name, value in given.items()} | {"kind": kind.name}
+        cells |= {"input": "crate.glb"} if kind.edits_input else {}
+        job = job_for(RowInput("Row 2", cells, tmp_path), RowInput("", {}, tmp_path))
+        assert (job.kind, kind.options(**job.options)) == (kind.name, options)
+
+
+@every_kind
+def test_its_options_survive_the_command_line(kind, tmp_path, monkeypatch):
+    parsed = []
+    command = getattr(feature_list.modules("cli").get(kind.name), "COMMAND", Command)
+    monkeypatch.setattr(command, "check", lambda self: parsed.append(self.options))
+    monkeypatch.setattr(command, "run", lambda _: None)
+    for name, given, options in variations(kind, tmp_path):
+        if name not in command.__dataclass_fields__:  # which the command reads in a way of its own
+            cli.main([kind.name, *(["in.glb"] if kind.edits_input else []), "-o", "out", *arguments(kind, given)])
+            assert kind.options(**parsed.pop()) == options
+
+
+@pytest.fixture
+def text_to_image_model():
+    random_shape_generators.pretend_installed("sd15")
+    yield
+    for source in catalogue.model("sd15").sources:
+        shutil.rmtree(source.own_folder)
+
+
+@pytest.mark.usefixtures("encoders", "text_to_image_model")
+def test_each_command_makes_a_file_and_a_recipe_that_a_batch_makes_the_same_from(tmp_path, monkeypatch):
+    """One batch for all, since each starts Blenders."""
+    monkeypatch.chdir(tmp_path)
+    scenes.add("plane", "Crate")
+    files.write(tmp_path / "in.glb")
+    rows = []
+    for name, kind in job_kinds.kinds().items():
+        source, outputs = ["in.glb"] if kind.edits_input else [], ["-o", name + kind.formats[0]]
+        assert cli.main([name, *source, *outputs, "--save-recipe", f"{name}.json", *arguments(kind, small(kind))]) == 0
+        rows.append({"name": name, "recipe": f"{name}.json", "input": next(iter(source), None)})
+    report = gesso.batch(rows, "batch")
+    assert report.errors == {}
+    for row in report.rows:
+        saved = json.loads((tmp_path / f"{row.name}.json").read_text())
+        kind = job_kinds.kinds()[saved["kind"]]
+        assert (kind.name, kind.options(**row.record.recipe["options"])) == (row.name, kind.options(**saved["options"]))
+        assert row.file.stat().st_size == pytest.approx((tmp_path / row.file.name).stat().st_size, rel=0.1)
+        assert row.record.pictures
