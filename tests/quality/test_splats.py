@@ -1,18 +1,24 @@
 import os
+import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import gesso
+from benchmarks import assets
 from benchmarks import splats as measured
 from gesso.scene.splats import data
 from gesso_backend.core.splats import files
-from tests.support import scenes
+from tests.quality.cases import on, slow
+from tests.support import made_assets, scenes
 from tests.support.splats import assert_alike
 
 COUNTS = {
+    "reordered.ply": (8000, 2),
+    "packed.spz": (30_000, 2),
+    "rows.splat": (10_000, 0),
+    "trainers.ply": (1000, 3),
     "playbot_sh.ply": (8406, 2),
     "playbot_sh_v3.spz": (31_000, 2),
     "spot_10k.splat": (10_000, 0),
@@ -26,19 +32,15 @@ needs_splat_transform = pytest.mark.skipif(
 )
 
 
-@pytest.fixture(autouse=True)
-def empty_scene():
-    scenes.reset()
-
-
-@pytest.mark.parametrize("name", COUNTS)
-def test_each_file_survives_a_round_trip(name, tmp_path):
-    result = gesso.import_splats(measured.FOLDER / name)
+@on(*COUNTS)
+def test_each_file_survives_a_round_trip(asset, tmp_path):
+    name = asset.name
+    result = gesso.import_splats(asset)
     gesso.export_splats(result.objects, tmp_path / name)
-    before, after = files.read(measured.FOLDER / name)[0], files.read(tmp_path / name)[0]
+    before, after = files.read(asset)[0], files.read(tmp_path / name)[0]
     assert (len(after), after.degree) == COUNTS[name]
     assert np.array_equal(after.means, before.means)
-    assert_alike(after, before, TOLERANCES[Path(name).suffix])
+    assert_alike(after, before, TOLERANCES[asset.suffix])
 
 
 def converted(source, target, *actions):
@@ -53,41 +55,54 @@ def seen(file):
 
 @needs_splat_transform
 @pytest.mark.parametrize("name", ["a.compressed.ply", "a.sog", "meta.json", "a.glb"])
-def test_what_an_independent_writer_packs_is_read_as_it_reads_it(name, tmp_path):
-    packed = converted(source := measured.FOLDER / "train_1000.ply", tmp_path / name)
+@on("trainers.ply", "train_1000.ply")
+def test_what_an_independent_writer_packs_is_read_as_it_reads_it(asset, name, tmp_path):
+    packed = converted(asset, tmp_path / name)
     if name == "a.glb":  # which it cannot read. It stands a PLY up by a half turn about Z, where we use X
-        assert_alike(seen(packed), seen(source).scale_translate([-1, -1, 1], 0))
+        assert_alike(seen(packed), seen(asset).scale_translate([-1, -1, 1], 0))
     else:
         assert_alike(seen(packed), seen(converted(packed, tmp_path / "plain.ply")))
 
 
 @needs_splat_transform
 @pytest.mark.parametrize("suffix", files.FORMATS)
-@pytest.mark.parametrize("name", COUNTS)
-def test_an_independent_reader_agrees(name, suffix, tmp_path):
-    (obj,) = gesso.import_splats(measured.FOLDER / name).objects
+@on(*COUNTS)
+def test_an_independent_reader_agrees(asset, suffix, tmp_path):
+    (obj,) = gesso.import_splats(asset).objects
     obj.rotation_euler.z, obj.scale = np.radians(40), (2, 2, 2)
     (ours,) = gesso.export_splats(obj, tmp_path / f"ours{suffix}").files
     assert_alike(seen(converted(ours, tmp_path / "read.ply")), seen(ours), max(TOLERANCES[suffix], 1e-4))
     if suffix == ".ply":  # and it turns them as we do, harmonics too
-        theirs = converted(measured.FOLDER / name, tmp_path / "turned.ply", "-r", "0,40,0", "-s", "2")
-        assert_alike(seen(theirs), seen(ours), max(TOLERANCES[Path(name).suffix], 1e-4))
+        theirs = converted(asset, tmp_path / "turned.ply", "-r", "0,40,0", "-s", "2")
+        assert_alike(seen(theirs), seen(ours), max(TOLERANCES[asset.suffix], 1e-4))
     if suffix == ".spz":  # which it writes as version 4
         assert_alike(seen(converted(ours, tmp_path / "4.spz")).of_degree(0), seen(ours).of_degree(0), 5e-3)
 
 
 @pytest.mark.skipif(not data.is_native(), reason="needs Blender 5.3")
-def test_our_renderer_matches_blenders_own():
+@on("calf.glb", "playbot_sh.ply")
+def test_our_renderer_matches_blenders_own(asset, is_made, monkeypatch, tmp_path):
+    if is_made:  # under the name that the benchmark reads
+        (tmp_path / "playbot_sh.ply").write_bytes(made_assets.glossy_ply_of(*assets.load(asset.stem)))
+        monkeypatch.setattr(measured, "FOLDER", tmp_path)
     assert measured.against_cycles()[0] >= 25
 
 
-def test_spots_splats_become_spot():
+@on("calf.glb", *slow("spot.glb"))
+def test_a_meshs_splats_become_that_mesh(asset, is_made, monkeypatch, tmp_path):
+    if is_made:  # under the names that the benchmark reads
+        (tmp_path / "spot_10k.splat").write_bytes(made_assets.splat_file_of(*assets.load(asset.stem)))
+        shutil.copy(asset, asset.with_stem("spot"))
+        monkeypatch.setattr(measured, "FOLDER", tmp_path)
     obj, chamfer = measured.spot_chamfer(triangles=3000, size=128)
+    print(f"Chamfer {chamfer:.2%} of the diagonal")
     scenes.assert_game_ready(obj, 3000)
     assert chamfer < 0.01
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["spot", "barrel"])
-def test_a_fit_reaches_30_db_on_new_views(name):
-    assert measured.fit_scores(name)[1][0] >= 30
+@on("calf.glb", "keg.glb", "spot.glb", "barrel.glb")
+def test_a_fit_reaches_30_db_on_new_views(asset):
+    decibels = measured.fit_scores(asset.stem)[1][0]
+    print(f"{decibels:.1f} dB")
+    assert decibels >= 30

@@ -1,4 +1,4 @@
-"""The really trained starter shape generator, with its published encoders, and the clean-up on a real mug."""
+"""The really trained starter shape generator, with its published encoders, and the clean-up of a mug."""
 
 import bpy
 import numpy as np
@@ -20,11 +20,10 @@ from gesso_backend.images.foreground import find_foreground
 from gesso_backend.images.reading import read_input_image
 from gesso_backend.models.trellis.pipeline import Trellis
 from gesso_backend.runtime.model_cache import ModelCache
-from tests.support import scenes, shapes
+from tests.quality.cases import on, slow
+from tests.support import made_assets, scenes, shapes
 from tests.support.generated_shapes import as_shape, is_closed, volume
 from training.shape_generator.score import likeness
-
-IMAGES = assets.SHARED / "assets/images"
 
 
 @pytest.fixture(scope="module")
@@ -41,26 +40,33 @@ def encoders(tmp_path_factory):
         yield
 
 
-def test_the_mug_keeps_its_inside():
-    mug = as_shape(assets.mesh_of(assets.load("mug"))).centred()
+@on("tankard.glb", "mug.glb")
+def test_a_mug_keeps_its_inside(asset):
+    mug = as_shape(assets.mesh_of(assets.load(asset.stem))).centred()
     solid = remesh_watertight(mug, 128)
     assert is_closed(solid.triangles)
-    assert volume(solid.positions, solid.triangles) == pytest.approx(volume(mug.positions, mug.triangles), rel=0.1)
+    kept = volume(solid.positions, solid.triangles) / volume(mug.positions, mug.triangles)
+    print(f"{kept:.1%} of its volume")
+    assert kept == pytest.approx(1, rel=0.1)
 
 
-@pytest.mark.parametrize("name", ["chair", "robot", "teapot", "sketch_cat_with_wings"])
-def test_each_picture_is_read_for_what_it_is(name):
-    picture = read_input_image(InputImage(name, (IMAGES / f"{name}.png").read_bytes()))
+@on(*made_assets.PICTURES, "chair.png", "robot.png", "teapot.png", "sketch_cat_with_wings.png")
+def test_each_picture_is_read_for_what_it_is(asset):
+    name = asset.stem
+    picture = read_input_image(InputImage(name, asset.read_bytes()))
     subject = find_foreground(picture, name, "auto", cut_out=pytest.fail)
     assert subject.sketch == name.startswith("sketch")
-    assert 0.1 < (np.array(subject.cutout)[..., 3] > 128).mean() < 0.35
+    share = (np.array(subject.cutout)[..., 3] > 128).mean()
+    print(f"{share:.0%} of the picture")
+    assert 0.1 < share < 0.35
 
 
-def test_a_picture_of_a_chair_becomes_a_chair(encoders):
-    scenes.reset()
-    (obj,) = gesso.mesh(image=IMAGES / "chair.png", triangles=2000, size=256, seed=1, height=1).objects
+@on("kitchen_chair.png", *slow("chair.png"))
+def test_a_picture_of_a_chair_becomes_a_chair(asset, encoders, starter):
+    (obj,) = gesso.mesh(image=asset, triangles=2000, size=256, seed=1, height=1).objects
     points = scenes.assert_game_ready(obj, 2000).positions
     seat, back = points[points[:, 2] < 0.5], points[points[:, 2] > 0.75]
+    print(f"its back is {np.ptp(back[:, 1]) / np.ptp(seat[:, 1]):.2f} as deep as its seat, at {back[:, 1].mean():.2f}")
     assert np.ptp(back[:, 1]) < 0.5 * np.ptp(seat[:, 1])
     assert back[:, 1].mean() > 0.1  # so it faces the front
     assert list(bpy.data.objects) == [obj]

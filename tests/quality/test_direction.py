@@ -5,9 +5,12 @@ import numpy as np
 import gesso
 from benchmarks import assets
 from gesso.scene.shading import materials
+from tests.quality.cases import on, slow
 from tests.support import scenes
 
 QUICK = {"seed": 1, "size": 512, "views": 6, "refine": False}
+
+on_barrels = on("keg.glb", *slow("barrel.glb"))
 
 
 def shares(colours):
@@ -16,8 +19,9 @@ def shares(colours):
     return ((red > green + 30) & (red > blue + 30)).mean(), ((blue > red + 30) & (blue > green + 20)).mean()
 
 
-def test_the_barrels_halves_each_follow_their_own_prompt():
-    (obj,) = assets.load("barrel")
+@on_barrels
+def test_a_barrels_halves_each_follow_their_own_prompt(asset, starter):
+    (obj,) = assets.load(asset.stem)
     obj.data.materials.append(materials.new_material("Right"))
     for face in obj.data.polygons:
         face.material_index = face.center.x > 0
@@ -29,8 +33,9 @@ def test_the_barrels_halves_each_follow_their_own_prompt():
     assert (red > 0.7, blue > 0.9, stray_red < 0.01, stray_blue < 0.01) == (True,) * 4
 
 
-def test_a_draft_keeps_its_look_when_finished_and_a_repaint_turns_only_its_part_blue():
-    (obj,) = assets.load("barrel")
+@on_barrels
+def test_a_draft_keeps_its_look_when_finished_and_a_repaint_turns_only_its_part_blue(asset, starter):
+    (obj,) = assets.load(asset.stem)
     first, chosen = gesso.texture(obj, "red brick", takes=2, **QUICK).takes
     looks = []
     for take in (first, chosen):

@@ -1,0 +1,15 @@
+"""The really trained starter, with all its steps, in a small part of the time."""
+
+from dataclasses import replace
+
+from gesso_backend.core.registry.manifest import manifest
+from gesso_backend.texturing import view_planning
+
+START_UP = f"import pytest, {__name__} as small; small.shrink(pytest.MonkeyPatch())"
+
+
+def shrink(monkeypatch):
+    """Its views have 96 pixels, and few cameras are surveyed."""
+    spec = manifest().models["starter"]
+    monkeypatch.setitem(manifest().models, "starter", replace(spec, settings=replace(spec.settings, view_size=96)))
+    monkeypatch.setattr(view_planning, "_CANDIDATES", 12)

@@ -1,0 +1,18 @@
+from benchmarks import assets
+from benchmarks.methods import CASES, score
+from tests.quality.cases import on, slow
+
+PROMPTS = CASES | {"calf": CASES["spot"], "keg": CASES["barrel"]}
+
+
+@on("calf.glb", *slow("keg.glb", "spot.glb", "barrel.glb"))
+def test_the_starters_views_agree_and_keep_their_detail(asset, starter):
+    prompt, surface = PROMPTS[asset.stem], assets.surface_of(assets.load(asset.stem))
+    alone = score(surface, prompt, seed=1, sync="off")
+    for fast in (False, True):
+        synced = score(surface, prompt, seed=1, fast=fast)
+        print(
+            f"{fast=}: difference {synced.difference / alone.difference:.2f}, detail {synced.detail / alone.detail:.0%}"
+        )
+        assert synced.difference <= 0.3 * alone.difference
+        assert synced.detail >= 0.8 * alone.detail
