@@ -9,7 +9,7 @@ START_UP = f"import pytest, {__name__} as small; small.shrink(pytest.MonkeyPatch
 
 
 def shrink(monkeypatch):
-    """Its views have 96 pixels, and few cameras are surveyed."""
+    """Its views have 64 pixels, and few cameras are surveyed."""
     spec = manifest().models["starter"]
-    monkeypatch.setitem(manifest().models, "starter", replace(spec, settings=replace(spec.settings, view_size=96)))
+    monkeypatch.setitem(manifest().models, "starter", replace(spec, settings=replace(spec.settings, view_size=64)))
     monkeypatch.setattr(view_planning, "_CANDIDATES", 12)

@@ -1,8 +1,10 @@
+import shutil
+
 import bpy
 import numpy as np
 
 import gesso
-from benchmarks import assets
+from benchmarks import assets, splats
 from benchmarks.baking import psnr, recovery, round_trip
 from benchmarks.coverage import coverage
 from gesso.scene.geometry import evaluation
@@ -10,11 +12,15 @@ from gesso.scene.io import files
 from tests.quality.cases import on, slow
 from tests.support import made_assets, scenes
 
-REAL = [f"{name}.glb" for name in assets.NAMES]
 ON_THEIR_OWN_UVS = {"avocado", "barrel", "bob", "boombox", "flight_helmet", "spaceship", "spot", "water_bottle"}
 ON_THEIR_OWN_UVS |= {"calf", "glider", "keg", "lamp", "radio"}
 TEXTURES = {"flight_helmet": 6, "lamp": 4}
-MOST_HIDDEN = ["lamp.glb", "tankard.glb"]
+
+
+def on_every_mesh(*first):
+    """Those made ones are in the default run, and the other made ones are slow."""
+    made = slow(*(name for name in made_assets.MESHES if name not in first))
+    return on(*first, *made, *(f"{name}.glb" for name in assets.NAMES))
 
 
 def recovery_at_its_own_size(name):
@@ -27,7 +33,7 @@ def recovery_at_its_own_size(name):
 
 
 @on(
-    *[("calf.glb", 40), ("keg.glb", 40), ("radio.glb", 32)],
+    *[("calf.glb", 40), ("radio.glb", 32), *slow(("keg.glb", 40))],
     *slow(("spot.glb", 40), ("avocado.glb", 40), ("barrel.glb", 40), ("boombox.glb", 32), ("water_bottle.glb", 32)),
     also=["decibels"],
 )
@@ -37,14 +43,14 @@ def test_the_bake_recovers_an_assets_own_texture(asset, decibels, is_made, start
     assert recovered >= decibels
 
 
-@on(*MOST_HIDDEN, *slow(*(name for name in made_assets.MESHES if name not in MOST_HIDDEN)), *REAL)
+@on_every_mesh("lamp.glb")
 def test_views_reach_95_percent_of_what_can_be_seen(asset):
     share, views = coverage(assets.surface_of(assets.load(asset.stem)))
     print(f"{share:.1%} in {views} views")
     assert share >= 0.95
 
 
-@on(*made_assets.MESHES, *REAL)
+@on_every_mesh("glider.glb", "netting.glb", "puppet.glb")
 def test_every_texel_is_painted_and_nothing_else_changes(asset, stand_in):
     objects = assets.load(name := asset.stem)
     before = [scenes.artists_data(obj) for obj in objects]
@@ -76,3 +82,15 @@ def test_a_character_still_animates_and_exports_with_its_rig(asset, limb, stand_
     arm = bpy.data.objects[limb]
     assert (set(arm.parent.data.bones.keys()), set(bpy.data.actions.keys())) == (set(bones), actions)
     assert not np.allclose(*poses(), atol=1e-3)
+
+
+@on("calf.glb", *slow("spot.glb"))
+def test_splats_on_a_mesh_are_fused_into_that_mesh(asset, is_made, stand_in, monkeypatch, tmp_path):
+    if is_made:  # under the names that the benchmark reads
+        (tmp_path / "spot_10k.splat").write_bytes(made_assets.splat_file_of(*assets.load(asset.stem)))
+        shutil.copy(asset, asset.with_stem("spot"))
+        monkeypatch.setattr(splats, "FOLDER", tmp_path)
+    obj, chamfer = splats.spot_chamfer(triangles=3000, size=128)
+    print(f"Chamfer {chamfer:.2%} of the diagonal")
+    scenes.assert_game_ready(obj, 3000)
+    assert chamfer < 0.01

@@ -20,7 +20,7 @@ from gesso_backend.images.foreground import find_foreground
 from gesso_backend.images.reading import read_input_image
 from gesso_backend.models.trellis.pipeline import Trellis
 from gesso_backend.runtime.model_cache import ModelCache
-from tests.quality.cases import on, slow
+from tests.quality.cases import on
 from tests.support import made_assets, scenes, shapes
 from tests.support.generated_shapes import as_shape, is_closed, volume
 from training.shape_generator.score import likeness
@@ -61,14 +61,28 @@ def test_each_picture_is_read_for_what_it_is(asset):
     assert 0.1 < share < 0.35
 
 
-@on("kitchen_chair.png", *slow("chair.png"))
-def test_a_picture_of_a_chair_becomes_a_chair(asset, encoders, starter):
-    (obj,) = gesso.mesh(image=asset, triangles=2000, size=256, seed=1, height=1).objects
-    points = scenes.assert_game_ready(obj, 2000).positions
+def assert_is_a_chair(points):
+    """Which stands on the origin, and is one high."""
     seat, back = points[points[:, 2] < 0.5], points[points[:, 2] > 0.75]
     print(f"its back is {np.ptp(back[:, 1]) / np.ptp(seat[:, 1]):.2f} as deep as its seat, at {back[:, 1].mean():.2f}")
     assert np.ptp(back[:, 1]) < 0.5 * np.ptp(seat[:, 1])
     assert back[:, 1].mean() > 0.1  # so it faces the front
+
+
+@on("kitchen_chair.png")
+def test_a_picture_of_a_chair_gives_the_shape_of_one(asset, encoders):
+    picture = InputImage(asset.name, asset.read_bytes())
+    request = ShapeRequest(MeshOptions(image=(asset.name,), seed=1, model="starter"), [picture])
+    points = generate.run(request, ModelCache(torch.device("cpu")), Reporter()).solids[0].positions
+    low, high = points.min(0), points.max(0)
+    assert_is_a_chair((points - [*(low + high)[:2] / 2, low[2]]) / (high - low)[2])
+
+
+@pytest.mark.slow
+@on("kitchen_chair.png", "chair.png")
+def test_a_picture_of_a_chair_becomes_a_chair(asset, encoders, starter):
+    (obj,) = gesso.mesh(image=asset, triangles=2000, size=256, seed=1, height=1).objects
+    assert_is_a_chair(scenes.assert_game_ready(obj, 2000).positions)
     assert list(bpy.data.objects) == [obj]
 
 

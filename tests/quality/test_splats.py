@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 
 import numpy as np
@@ -10,7 +9,7 @@ from benchmarks import assets
 from benchmarks import splats as measured
 from gesso.scene.splats import data
 from gesso_backend.core.splats import files
-from tests.quality.cases import on, slow
+from tests.quality.cases import on
 from tests.support import made_assets, scenes
 from tests.support.splats import assert_alike
 
@@ -86,18 +85,6 @@ def test_our_renderer_matches_blenders_own(asset, is_made, monkeypatch, tmp_path
         (tmp_path / "playbot_sh.ply").write_bytes(made_assets.glossy_ply_of(*assets.load(asset.stem)))
         monkeypatch.setattr(measured, "FOLDER", tmp_path)
     assert measured.against_cycles()[0] >= 25
-
-
-@on("calf.glb", *slow("spot.glb"))
-def test_a_meshs_splats_become_that_mesh(asset, is_made, monkeypatch, tmp_path):
-    if is_made:  # under the names that the benchmark reads
-        (tmp_path / "spot_10k.splat").write_bytes(made_assets.splat_file_of(*assets.load(asset.stem)))
-        shutil.copy(asset, asset.with_stem("spot"))
-        monkeypatch.setattr(measured, "FOLDER", tmp_path)
-    obj, chamfer = measured.spot_chamfer(triangles=3000, size=128)
-    print(f"Chamfer {chamfer:.2%} of the diagonal")
-    scenes.assert_game_ready(obj, 3000)
-    assert chamfer < 0.01
 
 
 @pytest.mark.slow

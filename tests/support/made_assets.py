@@ -118,7 +118,7 @@ def _palette():
     return _material("Palette", np.random.default_rng(0).random((8, 8, 3)))
 
 
-def _painted(obj, colour_at, size=512):
+def _painted(obj, colour_at, size=512, softness=0.6):
     """Unwrapped, with a texture that runs on across its seams, and is padded beyond them."""
     surface = evaluation.read_base(_unwrapped(obj))
     corners = (surface.uv_maps[None][surface.corners] * (1, -1) + (0, 1)) * size - 0.5
@@ -131,7 +131,7 @@ def _painted(obj, colour_at, size=512):
     points = np.einsum("pi,pij->pj", np.c_[columns, rows, np.ones(len(rows))], to_surface[owners[rows, columns]])
     (texels := np.zeros((size, size, 3)))[rows, columns] = colour_at(points)
     nearest = ndimage.distance_transform_edt(owners < 0, return_distances=False, return_indices=True)
-    softened = ndimage.gaussian_filter(texels[tuple(nearest)], (0.6, 0.6, 0))  # as a painter's edges are
+    softened = ndimage.gaussian_filter(texels[tuple(nearest)], (softness, softness, 0))  # as a painter's edges are
     obj.data.materials.clear()
     obj.data.materials.append(_material(obj.name, softened))
     return obj
@@ -179,7 +179,7 @@ def keg():
     half = [(0.6, 0.22), (0.62, 0.24), (0.61, 0.36), (0.585, 0.38), (0.535, 0.68), (0.555, 0.7), (0.53, 0.81)]
     half += [(0.5, 0.82), (0.48, 0.9), (0.43, 0.9), (0.43, 0.8), (0, 0.8)]
     body = _turned(*((radius, -height) for radius, height in half[::-1]), (0.61, 0), *half)
-    _painted(_joined("Keg", body, _rod((0, -0.5, 0), (0, -0.68, 0), 0.06)), _staves)
+    _painted(_joined("Keg", body, _rod((0, -0.5, 0), (0, -0.68, 0), 0.06)), _staves, softness=0)
 
 
 def radio():
@@ -191,7 +191,7 @@ def radio():
         parts.append(_rod((0.62 * side, 0, 0.45), (0.62 * side, 0, 0.8), 0.03))
         parts.append(_ring((0.55 * side, -0.3, 0), 0.32, 0.04, (np.pi / 2, 0, 0)))
         parts.append(_rod((0.12 * side, -0.25, -0.3), (0.12 * side, -0.4, -0.3), 0.07))
-    _painted(_joined("Radio", *parts), _panels)
+    _painted(_joined("Radio", *parts), _panels, softness=0)
 
 
 def tankard():
