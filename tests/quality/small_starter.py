@@ -8,8 +8,9 @@ from gesso_backend.texturing import view_planning
 START_UP = f"import pytest, {__name__} as small; small.shrink(pytest.MonkeyPatch())"
 
 
-def shrink(monkeypatch):
-    """Its views have 64 pixels, and few cameras are surveyed."""
+def shrink(monkeypatch, view_size=64):
+    """Its views are small, and few cameras are surveyed."""
     spec = manifest().models["starter"]
-    monkeypatch.setitem(manifest().models, "starter", replace(spec, settings=replace(spec.settings, view_size=64)))
+    settings = replace(spec.settings, view_size=view_size)
+    monkeypatch.setitem(manifest().models, "starter", replace(spec, settings=settings))
     monkeypatch.setattr(view_planning, "_CANDIDATES", 12)

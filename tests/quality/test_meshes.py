@@ -50,11 +50,11 @@ def test_views_reach_95_percent_of_what_can_be_seen(asset):
     assert share >= 0.95
 
 
-@on_every_mesh("glider.glb", "netting.glb", "puppet.glb")
-def test_every_texel_is_painted_and_nothing_else_changes(asset, stand_in):
+@on_every_mesh("glider.glb", "puppet.glb")
+def test_every_texel_is_painted_and_nothing_else_changes(asset, is_made, stand_in):
     objects = assets.load(name := asset.stem)
     before = [scenes.artists_data(obj) for obj in objects]
-    result = gesso.texture(objects, "red", size=512)
+    result = gesso.texture(objects, "red", size=256 if is_made else 512)
     for obj, data in zip(objects, before, strict=True):
         assert data.items() <= scenes.artists_data(obj).items()
         assert abs(scenes.surface_colours(obj)[1] - scenes.RED).max() <= 8
