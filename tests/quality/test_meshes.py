@@ -1,10 +1,8 @@
-import shutil
-
 import bpy
 import numpy as np
 
 import gesso
-from benchmarks import assets, splats
+from benchmarks import assets
 from benchmarks.baking import psnr, recovery, round_trip
 from benchmarks.coverage import coverage
 from gesso.scene.geometry import evaluation
@@ -17,10 +15,11 @@ ON_THEIR_OWN_UVS |= {"calf", "glider", "keg", "lamp", "radio"}
 TEXTURES = {"flight_helmet": 6, "lamp": 4}
 
 
-def on_every_mesh(*first):
-    """Those made ones are in the default run, and the other made ones are slow."""
-    made = slow(*(name for name in made_assets.MESHES if name not in first))
-    return on(*first, *made, *(f"{name}.glb" for name in assets.NAMES))
+def on_every_mesh(*first, costly=()):
+    """Of the made ones, all but the `first` are slow. Of other people's, the `costly` are."""
+    made = [name for name in made_assets.MESHES if name not in first]
+    real = [f"{name}.glb" for name in assets.NAMES if name not in costly]
+    return on(*first, *real, *slow(*made, *(f"{name}.glb" for name in costly)))
 
 
 def recovery_at_its_own_size(name):
@@ -43,7 +42,7 @@ def test_the_bake_recovers_an_assets_own_texture(asset, decibels, is_made, start
     assert recovered >= decibels
 
 
-@on_every_mesh("lamp.glb")
+@on_every_mesh("lamp.glb", costly=["flight_helmet", "knight", "skull"])
 def test_views_reach_95_percent_of_what_can_be_seen(asset):
     share, views = coverage(assets.surface_of(assets.load(asset.stem)))
     print(f"{share:.1%} in {views} views")
@@ -63,7 +62,7 @@ def test_every_texel_is_painted_and_nothing_else_changes(asset, is_made, stand_i
     assert len(result.images) == TEXTURES.get(name, 1)
 
 
-@on(("puppet.glb", "Puppet_ArmLeft"), ("knight.glb", "Knight_ArmLeft"), also=["limb"])
+@on(("puppet.glb", "Puppet_ArmLeft"), *slow(("knight.glb", "Knight_ArmLeft")), also=["limb"])
 def test_a_character_still_animates_and_exports_with_its_rig(asset, limb, stand_in, tmp_path):
     def poses():
         for frame in (1, 12):
@@ -82,15 +81,3 @@ def test_a_character_still_animates_and_exports_with_its_rig(asset, limb, stand_
     arm = bpy.data.objects[limb]
     assert (set(arm.parent.data.bones.keys()), set(bpy.data.actions.keys())) == (set(bones), actions)
     assert not np.allclose(*poses(), atol=1e-3)
-
-
-@on("calf.glb", *slow("spot.glb"))
-def test_splats_on_a_mesh_are_fused_into_that_mesh(asset, is_made, stand_in, monkeypatch, tmp_path):
-    if is_made:  # under the names that the benchmark reads
-        (tmp_path / "spot_10k.splat").write_bytes(made_assets.splat_file_of(*assets.load(asset.stem)))
-        shutil.copy(asset, asset.with_stem("spot"))
-        monkeypatch.setattr(splats, "FOLDER", tmp_path)
-    obj, chamfer = splats.spot_chamfer(triangles=3000, size=128)
-    print(f"Chamfer {chamfer:.2%} of the diagonal")
-    scenes.assert_game_ready(obj, 3000)
-    assert chamfer < 0.01

@@ -28,8 +28,12 @@ def _box(centre, half):
     return scenes.add(location=centre, scale=half)
 
 
-def _blob(centre, radii, segments=16):
-    return scenes.add("uv_sphere", location=centre, scale=radii, segments=segments, ring_count=segments // 2)
+def _blob(centre, radii):
+    """Blender's own sphere has its faces in another order each time."""
+    angles = np.linspace(0, np.pi, 9)
+    obj = _turned(*zip(np.sin(angles), -np.cos(angles), strict=True))
+    obj.location, obj.scale = centre, radii
+    return obj
 
 
 def _rod(start, end, radius, sides=12):
@@ -434,7 +438,7 @@ def _spz():
     return gzip.compress(header + b"".join(block.tobytes() for block in blocks), 1)
 
 
-def _discs_on(obj, count=10_000):
+def discs_on(obj, count=10_000):
     """Flat discs at random on a textured mesh. Its longest side is 1, its top -Y and its front +Z."""
     surface, random = evaluation.read_evaluated(obj), np.random.default_rng(0)
     triangles = random.choice(len(surface.areas), count, p=surface.areas / surface.areas.sum())
@@ -457,12 +461,12 @@ def _discs_on(obj, count=10_000):
 
 
 def splat_file_of(obj):
-    return _splat_bytes(_discs_on(obj))
+    return _splat_bytes(discs_on(obj))
 
 
 def glossy_ply_of(obj):
     """Its splats are partly clear, and change their colour with the view."""
-    discs, chance = _discs_on(obj), random_splats(10_000, 2)
+    discs, chance = discs_on(obj), random_splats(10_000, 2)
     harmonics = np.concatenate([discs.sh_coeffs, chance.sh_coeffs[:, 1:]], 1)
     return ply_bytes(ply_columns(replace(discs, opacities=chance.opacities, sh_coeffs=harmonics)))
 
