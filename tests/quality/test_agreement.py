@@ -6,13 +6,13 @@ from tests.quality.cases import on, slow
 PROMPTS = CASES | {"calf": CASES["spot"], "keg": CASES["barrel"]}
 
 
-@on("calf.glb", *slow("keg.glb", "spot.glb", "barrel.glb"))
-def test_the_starters_views_agree_and_keep_their_detail(asset, is_made, monkeypatch):
+@on(("calf.glb", [False]), *slow(*((f"{name}.glb", [False, True]) for name in PROMPTS)), also=["fasts"])
+def test_the_starters_views_agree_and_keep_their_detail(asset, fasts, is_made, monkeypatch):
     if is_made:  # Smaller views agree less: by 0.25 at 128 pixels, 0.27 at 96 and 0.31 at 64.
         small_starter.shrink(monkeypatch, view_size=96)
     prompt, surface = PROMPTS[asset.stem], assets.surface_of(assets.load(asset.stem))
     alone = score(surface, prompt, seed=1, sync="off")
-    for fast in (False, True):
+    for fast in fasts:
         synced = score(surface, prompt, seed=1, fast=fast)
         print(
             f"{fast=}: difference {synced.difference / alone.difference:.2f}, detail {synced.detail / alone.detail:.0%}"
