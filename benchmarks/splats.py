@@ -105,7 +105,7 @@ def _samples(meshes: list[bpy.types.Object]) -> np.typing.NDArray[np.float64]:
 
 
 def _imports() -> None:
-    some = splat_files.read(FOLDER / "train_1000.ply")[0]
+    some = splat_files.read_centred(FOLDER / "train_1000.ply")[0].splats
     with tempfile.TemporaryDirectory() as folder:
         for suffix in splat_files.FORMATS:
             for count in (100_000, 1_000_000):
@@ -116,7 +116,7 @@ def _imports() -> None:
 
 
 def _thinning() -> None:
-    splats = splat_files.read(FOLDER / "playbot_sh_v3.spz")[0].transformed(splat_files.upright("Y"))
+    splats = splat_files.read_centred(FOLDER / "playbot_sh_v3.spz")[0].splats.transformed(splat_files.upright("Y"))
     count, whole = len(splats) // 4, Gaussians.from_numpy(splats, CPU)
     cameras = [camera.framing(whole.means) for camera in UNUSED_VIEWS]
     weights = splats.opacities * np.sort(splats.scales, 1)[:, 1:].prod(1)

@@ -1,4 +1,4 @@
-"""Random splats, and plain references that share no code with the product."""
+"""Random splats, reading them from a file, and plain references that share no code with the product."""
 
 import io
 
@@ -7,7 +7,14 @@ import torch
 from scipy.spatial.transform import Rotation
 from scipy.special import sph_harm_y
 
+from gesso_backend.core.splats import files
 from gesso_backend.core.splats.cloud import Splats
+
+
+def read_splats(path):
+    """Where the file has them, however coarse that leaves the far ones. With notes on what was left out."""
+    (splats, origin), notes = files.read_centred(path)
+    return splats.scale_translate(1, origin), notes
 
 
 def random_splats(count, degree=0, seed=0, size=0.1):

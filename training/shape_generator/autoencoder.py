@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gesso_backend.models.trellis import checkpoints
 from gesso_backend.models.trellis.structure import Residual, StructureDecoder, StructureEncoder, Upsample
 from training.acceleration import mixed_precision
 from training.optimiser import Budget, Muon, schedule
+from training.shape_generator.saving import store
 from training.shape_generator.settings import AUTOENCODER, FILES, VOXELS
 from training.shape_generator.shapes import ShapeSet
 
@@ -37,8 +37,8 @@ def train_autoencoder(shapes: ShapeSet, weights: Path, budget: Budget, batch: in
         losses.append(loss.item())
         if step % 200 == 0:
             log.info("autoencoder: step %d, loss %.4f", step, sum(losses[-200:]) / 200)
-    checkpoints.store(encoder, weights / FILES["sparse_structure_encoder"])
-    checkpoints.store(decoder, weights / FILES["sparse_structure_decoder"])
+    store(encoder, weights / FILES["sparse_structure_encoder"])
+    store(decoder, weights / FILES["sparse_structure_decoder"])
     return losses
 
 

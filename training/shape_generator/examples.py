@@ -2,7 +2,7 @@
 
 import logging
 import random
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.models.trellis.encoders import picture_tokens
 from training.acceleration import mixed_precision
 from training.shape_generator.pictures import picture
@@ -43,10 +44,16 @@ def make_examples(shapes: ShapeSet, dino: Any, each: int) -> ShapeExamples:
     for shape, scales in zip(shapes.training.tolist(), stretches.split(each), strict=True):
         mesh = shapes.mesh(shape)
         pictures = [
-            picture(mesh.stretched(scale), PICTURE_SIZE, random.random() < SKETCHES, shapes.rng) for scale in scales
+            picture(_stretched(mesh, scale), PICTURE_SIZE, random.random() < SKETCHES, shapes.rng) for scale in scales
         ]
         with mixed_precision(shapes.rng.device):
             tokens.append(picture_tokens(dino, torch.stack(pictures), POOLED).half())
         if len(tokens) % 100 == 0:
             log.info("examples: %d of %d shapes", len(tokens), len(shapes.training))
     return ShapeExamples(owners, stretches, torch.cat(tokens))
+
+
+def _stretched(mesh: TorchTriMesh, scales: Tensor) -> TorchTriMesh:
+    """Negative scales mirror it, and leave it the right way out."""
+    triangles = mesh.triangles.flip(1) if scales.prod() < 0 else mesh.triangles
+    return replace(mesh, positions=mesh.positions * scales, triangles=triangles)

@@ -16,6 +16,7 @@ from gesso_backend.models.trellis.structure import StructureFlow
 from training.acceleration import compiled, mixed_precision
 from training.optimiser import Budget, Muon, schedule
 from training.shape_generator.examples import ShapeExamples
+from training.shape_generator.saving import store
 from training.shape_generator.settings import FILES, FLOW, PICTURE_SIZE, POOLED, SAMPLING, VOXELS
 from training.shape_generator.shapes import ShapeSet
 
@@ -53,8 +54,8 @@ def train_flow(
         losses.append(loss.item())
         if step % STEPS_BETWEEN_SAVES == 0:
             log.info("flow: step %d, loss %.4f", step, sum(losses[-STEPS_BETWEEN_SAVES:]) / STEPS_BETWEEN_SAVES)
-            checkpoints.store(flow, stem)
-    checkpoints.store(flow, stem)
+            store(flow, stem)
+    store(flow, stem)
     return losses
 
 

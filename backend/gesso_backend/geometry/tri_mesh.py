@@ -29,11 +29,6 @@ class TorchTriMesh:
     def scale_translate(self, scale: Tensor | float, shift: Tensor | float) -> Self:
         return replace(self, positions=self.positions * scale + shift)
 
-    def stretched(self, scales: Tensor) -> Self:
-        """Negative scales mirror it, and leave it the right way out."""
-        triangles = self.triangles.flip(1) if scales.prod() < 0 else self.triangles
-        return replace(self, positions=self.positions * scales, triangles=triangles)
-
     def to(self, device: torch.device | str) -> "TorchTriMesh":
         colours = None if self.colours is None else self.colours.to(device)
         return TorchTriMesh(self.positions.to(device), self.triangles.to(device), colours)

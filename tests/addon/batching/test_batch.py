@@ -12,11 +12,11 @@ from gesso import GessoError, ui
 from gesso.batching.folder import Folder
 from gesso.jobs import scheduler
 from gesso.scene.io import files
-from gesso_backend.core.splats import files as splat_files
 from tests.support import scenes
 from tests.support.batches import QUICK, colour_of, record, stamps, write_prop, write_sheet
 from tests.support.generated_shapes import two_tone_disc
 from tests.support.scenes import BLUE, RED, near, state
+from tests.support.splats import read_splats
 from tests.support.waiting import until
 
 
@@ -189,7 +189,7 @@ def test_every_kind_of_row_is_made_and_grouped_by_its_models(tmp_path, monkeypat
         "splatted_cup.ply",
     ]
     assert requests[:4] == ["SplatRequest", "TextureRequest", "TextureRequest", "SculptRequest"]
-    assert np.ptp(splat_files.read(report.files[2])[0].means, axis=0) == pytest.approx(2, abs=0.01)
+    assert np.ptp(read_splats(report.files[2])[0].means, axis=0) == pytest.approx(2, abs=0.01)
     assert [colour_of(report.files[index]) for index in (0, 3)] == [near(RED), near(BLUE)]
 
 

@@ -76,12 +76,6 @@ def holds_splats(path: Path) -> bool:
             return suffix in READABLE
 
 
-def read(path: Path) -> tuple[Splats, list[str]]:
-    """Where the file has them, however coarse that leaves the far ones. With notes on what was left out."""
-    (splats, origin), notes = read_centred(path)
-    return splats.scale_translate(1, origin), notes
-
-
 def read_centred(path: Path, decode: sog.Decoder | None = None) -> tuple[Centred, list[str]]:
     """With notes on what was left out. SOG needs `decode`, since numpy cannot read its pictures."""
     usual_up(path)  # which checks the suffix

@@ -1,12 +1,12 @@
 """A network's two files: NAME.json, with its class and sizes, and NAME.safetensors."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file
 from torch import nn
 
 from gesso_backend.models.trellis.configs import DecoderConfig, FlowConfig, StructureConfig
@@ -54,13 +54,3 @@ def set_precision(network: nn.Module, dtype: torch.dtype) -> nn.Module:
         if isinstance(layer, Linear | Conv | SparseConv) and not name.startswith(_FULL_PRECISION):
             layer.to(dtype)
     return network
-
-
-def store(network: Any, stem: Path) -> None:
-    """In fp16. The old weights stay until the new ones are whole."""
-    name = next(name for name, (kind, _) in CLASSES.items() if isinstance(network, kind))
-    tensors = {key: tensor.detach().half().cpu().contiguous() for key, tensor in network.state_dict().items()}
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    stem.with_suffix(".json").write_text(json.dumps({"name": name, "args": asdict(network.config)}, indent=1) + "\n")
-    stem.with_suffix(".part").write_bytes(save(tensors))
-    stem.with_suffix(".part").replace(stem.with_suffix(".safetensors"))

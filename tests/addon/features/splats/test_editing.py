@@ -21,7 +21,15 @@ from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
 from tests.support import scenes
 from tests.support.scenes import state
-from tests.support.splats import assert_alike, ball_of_splats, colours, covariances, parse_ply, random_splats
+from tests.support.splats import (
+    assert_alike,
+    ball_of_splats,
+    colours,
+    covariances,
+    parse_ply,
+    random_splats,
+    read_splats,
+)
 
 UPRIGHT = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
 
@@ -63,7 +71,7 @@ def test_an_untouched_import_comes_out_as_it_came_in(add, tmp_path, name, up):
     axis = {"auto": (0, 1, 0) if name == "a.spz" else (0, -1, 0), "-X": (-1, 0, 0)}[up]
     assert np.allclose(np.array(obj.matrix_world)[:3, :3] @ axis, (0, 0, 1), atol=1e-6)
     (file,) = gesso.export_splats(obj, tmp_path / "new folder" / name).files
-    before, after = files.read(tmp_path / name)[0], files.read(file)[0]
+    before, after = read_splats(tmp_path / name)[0], read_splats(file)[0]
     assert np.array_equal(after.means, before.means)
     assert_alike(after, before, 2e-3 if name == "a.splat" else 1e-5)
 
@@ -75,7 +83,7 @@ def test_an_instanced_collection_is_exported_where_it_shows(add, tmp_path):
     for x in (5, 9):
         bpy.ops.object.collection_instance_add(collection="Kit", location=(x, 0, 0))
     gesso.export_splats([obj for obj in bpy.data.objects if obj.is_instancer], tmp_path / "a.ply", up="Z")
-    assert_alike(files.read(tmp_path / "a.ply")[0], joined([splats.scale_translate(1, (x, 0, -1)) for x in (5, 9)]))
+    assert_alike(read_splats(tmp_path / "a.ply")[0], joined([splats.scale_translate(1, (x, 0, -1)) for x in (5, 9)]))
 
 
 @pytest.mark.parametrize("native", [True, False])
@@ -128,7 +136,7 @@ def test_an_edited_copy_stands_for_its_original(add, tmp_path):
     bpy.context.scene.frame_set(5)
     assert obj.matrix_world.translation.x == pytest.approx(5)
     gesso.export_splats(bpy.context.scene.collection, tmp_path / "a.ply")
-    assert len(files.read(tmp_path / "a.ply")[0]) == 10
+    assert len(read_splats(tmp_path / "a.ply")[0]) == 10
 
 
 def test_bad_input_changes_nothing(add, tmp_path):
@@ -170,14 +178,14 @@ def test_the_menus_import_edit_and_export(tmp_path):
         bpy.ops.gesso.export_splats(filepath=str(tmp_path / "half"), format=".spz")
     finally:
         ui.unregister()
-    for splats, _ in map(files.read, (tmp_path / "half.splat", tmp_path / "half.spz")):
+    for splats, _ in map(read_splats, (tmp_path / "half.splat", tmp_path / "half.spz")):
         assert (len(splats), splats.means[:, 0].max() < 0) == (200, True)
 
 
 def test_the_command_converts_and_thins_a_file(tmp_path, capfd):
     files.write(splats := random_splats(300, 1), source := tmp_path / "in.ply")
     assert main(["splats", "--from", str(source), "-o", str(tmp_path / "out.spz")]) == 0
-    assert_alike(files.read(tmp_path / "out.spz")[0], splats.scale_translate([1, -1, -1], 0), 0.014)
+    assert_alike(read_splats(tmp_path / "out.spz")[0], splats.scale_translate([1, -1, -1], 0), 0.014)
     assert main(["splats", "--from", str(source), "-o", str(tmp_path / "out.blend"), "--count", "100"]) == 0
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
     assert [*map(data.count, bpy.data.objects)] == [100]

@@ -17,7 +17,7 @@ from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
 from tests.support.scenes import state
 from tests.support.splat_formats import compressed_ply_bytes, glb_bytes, gltf_attributes, sog_files, zipped
-from tests.support.splats import assert_alike, ball_of_splats, ply_bytes, ply_columns, random_splats
+from tests.support.splats import assert_alike, ball_of_splats, ply_bytes, ply_columns, random_splats, read_splats
 
 EARTH = np.array([4_200_000.3, 170_000.1, 4_780_000.7])
 SOME = random_splats(300, 2)
@@ -51,7 +51,7 @@ def test_a_compact_file_stands_as_its_plain_ply_does(tmp_path, name):
     assert (obj.name, list(bpy.data.images)) == ("scan", [])
     assert_alike(in_world(obj), splats.transformed(files.upright("-Y")), 1 / 32)  # the coarsest step of any
     assert main(["splats", "--from", str(tmp_path / name), "-o", str(tmp_path / "out.ply")]) == 0
-    assert_alike(files.read(tmp_path / "out.ply")[0], splats, 1 / 32)
+    assert_alike(read_splats(tmp_path / "out.ply")[0], splats, 1 / 32)
 
 
 def test_a_damaged_picture_in_a_sog_leaves_no_trace(tmp_path):
@@ -75,11 +75,11 @@ def test_flat_splats_render_and_stay_flat_through_edits_and_export(tmp_path, thi
 
     (half,) = gesso.crop_splats(obj, [(-2, -2, 0), (2, 2, 2)]).objects
     gesso.export_splats(half, tmp_path / "b.ply")
-    assert np.allclose(files.read(tmp_path / "b.ply")[0].scales[:, 2], thickness, atol=1e-12)
+    assert np.allclose(read_splats(tmp_path / "b.ply")[0].scales[:, 2], thickness, atol=1e-12)
     for name in ("b.spz", "b.splat"):
         gesso.export_splats(obj, tmp_path / name)
         assert (
-            render(Gaussians.from_numpy(files.read(tmp_path / name)[0], "cpu"), camera, 32)[8:24, 8:24, 3].min() > 0.95
+            render(Gaussians.from_numpy(read_splats(tmp_path / name)[0], "cpu"), camera, 32)[8:24, 8:24, 3].min() > 0.95
         )
     thin = data.read(gesso.thin_splats(obj, 200).objects[0])
     assert render(Gaussians.from_numpy(thin, "cpu"), camera, 32)[8:24, 8:24, 3].min() > 0.9

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.splats import files
-from tests.support.splats import assert_alike, covariances, ply_bytes, ply_columns, random_splats
+from tests.support.splats import assert_alike, covariances, ply_bytes, ply_columns, random_splats, read_splats
 
 FORMS = ("ascii", "binary_little_endian", "binary_big_endian")
 SOME = random_splats(20, degree=1)
@@ -27,7 +27,7 @@ def folder(tmp_path_factory):
 
 def read(folder, content, name="a.ply"):
     (folder / name).write_bytes(content)
-    return files.read(folder / name)
+    return read_splats(folder / name)
 
 
 def written(folder, splats, name):
