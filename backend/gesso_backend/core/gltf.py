@@ -22,6 +22,7 @@ SUFFIXES = (".glb", ".gltf")
 MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
 VERTICES, INDICES = 34962, 34963  # a buffer view's targets
 MAX_ELEMENTS = 2**28  # in an accessor or a compressed view
+MALFORMED = (LookupError, TypeError, AttributeError, RecursionError, struct.error)  # raised in using a damaged file
 
 Json = dict[str, Any]
 
@@ -92,9 +93,8 @@ class Document:
             _bounded(shape[0])
             values = self._array(accessor, dtype, shape) if "bufferView" in accessor else np.zeros(shape, dtype)
             if sparse := accessor.get("sparse"):
-                rows = self._array(
-                    sparse["indices"], _COMPONENTS[sparse["indices"]["componentType"]], (sparse["count"], 1)
-                )
+                indices = sparse["indices"]
+                rows = self._array(indices, _COMPONENTS[indices["componentType"]], (sparse["count"], 1))
                 values[rows[:, 0]] = self._array(sparse["values"], dtype, (sparse["count"], shape[1]))
             return values
 
@@ -153,11 +153,11 @@ class Document:
     def write(self, path: Path, buffer: str = "") -> None:
         """A GLB, or with the name of a file beside it for its `buffer`, a .gltf."""
         tree, pieces = self._laid_out()
-        if buffer and pieces:
-            tree["buffers"][0]["uri"] = quote(buffer)
-            with path.with_name(buffer).open("wb") as file:
-                file.writelines(pieces)
         if buffer:
+            if pieces:
+                tree["buffers"][0]["uri"] = quote(buffer)
+                with path.with_name(buffer).open("wb") as file:
+                    file.writelines(pieces)
             path.write_text(json.dumps(tree, indent=1), encoding="utf-8")
             return
         text, size = json.dumps(tree, separators=(",", ":")).encode(), sum(map(len, pieces))
@@ -228,5 +228,5 @@ def _damaged(detail: str) -> ValueError:
 def well_formed() -> Iterator[None]:
     try:
         yield
-    except (LookupError, TypeError, AttributeError, RecursionError, struct.error) as error:
+    except MALFORMED as error:
         raise _damaged(f"{type(error).__name__}: {error}") from error

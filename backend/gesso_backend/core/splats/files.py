@@ -27,7 +27,6 @@ _TURNS = {
 }
 AXES = tuple(_TURNS)
 
-
 Writer = Callable[[Splats, BinaryIO, list[str]], None]  # which adds to the notes
 
 # The formats that Gesso writes.
@@ -83,12 +82,12 @@ def read_centred(path: Path, decode: sog.Decoder | None = None) -> tuple[Centred
     with _reading(path), np.errstate(all="ignore"):
         splats, origin = _as_stored(path, decode, notes)
         splats = replace(splats, rotations=quaternions.normalised(splats.rotations))
-        sound = splats.finite_mask() & splats.rotations.any(1)
-        if not sound.any():
+        usable = splats.finite_mask() & splats.rotations.any(1)
+        if not usable.any():
             raise ValueError("holds only splats with NaN or infinite values" if len(splats) else "holds no splats")
-    if damaged := len(splats) - int(sound.sum()):
+    if damaged := len(splats) - int(usable.sum()):
         notes.append(f"{damaged:,} of the {len(splats):,} splats had NaN or infinite values, and were left out.")
-    return Centred(splats[sound] if damaged else splats, origin), notes
+    return Centred(splats[usable] if damaged else splats, origin), notes
 
 
 def write(splats: Splats, path: Path, offsets: Doubles | None = None) -> list[str]:

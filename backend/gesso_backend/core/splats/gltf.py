@@ -8,21 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gesso_backend.core.gltf import Document, Json
+from gesso_backend.core.gltf import MALFORMED, Document, Json
 from gesso_backend.core.splats import cloud, harmonics, origins, quaternions
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.core.splats.origins import Centred, Doubles
 
 _EXTENSION = "KHR_gaussian_splatting"
 _COEFFICIENTS = [f"{_EXTENSION}:SH_DEGREE_{degree}_COEF_{n}" for degree in range(4) for n in range(2 * degree + 1)]
-_MALFORMED = (LookupError, TypeError, AttributeError)
 
 
 def holds_splats(path: Path) -> bool:
     """Not if it is damaged, which the reader of meshes then reports."""
     try:
         return any(_is_splats(primitive) for primitive, _ in _primitives(Document.read(path).json))
-    except (OSError, ValueError, *_MALFORMED):
+    except (OSError, ValueError, *MALFORMED):
         return False
 
 
@@ -36,7 +35,7 @@ def read(path: Path, notes: list[str]) -> Centred:
         counts = (document.json["accessors"][primitive["attributes"]["POSITION"]]["count"] for primitive, _ in found)
         cloud.check_count(sum(counts), "The file claims")
         parts = [(_splats(document, primitive), matrix) for primitive, matrix in found]
-    except _MALFORMED as error:
+    except MALFORMED as error:
         raise ValueError(f"is damaged ({type(error).__name__}: {error!s:.100})") from error
     if len(found) < len(shown):
         notes.append(f"{path.name} also holds meshes, which were left out.")

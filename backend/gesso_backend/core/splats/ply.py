@@ -72,14 +72,11 @@ def read(file: BinaryIO) -> Centred:
     body = _header(file)
     if not (vertices := body.element("vertex")):
         raise ValueError("has no vertices")
-    if vertices.properties.keys().isdisjoint(("f_dc_0", "rot_0", *compressed_ply.WORDS)):
+    is_packed = any(word in vertices.properties for word in compressed_ply.WORDS)
+    if not is_packed and vertices.properties.keys().isdisjoint(("f_dc_0", "rot_0")):
         raise ValueError(f"is {'a mesh' if body.has_faces() else 'a plain point cloud'}, not Gaussian splats")
     check_count(vertices.count, "The file claims")
-    return (
-        _plain(body, vertices)
-        if vertices.properties.keys().isdisjoint(compressed_ply.WORDS)
-        else _packed(body, vertices)
-    )
+    return _packed(body, vertices) if is_packed else _plain(body, vertices)
 
 
 def write(splats: Splats, file: BinaryIO, notes: list[str], offsets: Doubles | None = None) -> None:

@@ -90,15 +90,9 @@ def read(file: BinaryIO, notes: list[str]) -> Splats:
 def write(splats: Splats, file: BinaryIO, notes: list[str]) -> None:
     bits = _fraction_bits(splats.means)
     longest = splats.scales.max(1)
-    beyond = (
-        (longest > math.exp(6))
-        | (longest < math.exp(-10.1))
-        | (np.abs(splats.sh_coeffs[:, 1:]).max((1, 2), initial=0) > 1)
-    )
-    if beyond.any():
-        notes.append(
-            f"The size or the sheen of {beyond.sum():,} splats is beyond what an .spz holds. A .ply holds any."
-        )
+    sheen = np.abs(splats.sh_coeffs[:, 1:]).max((1, 2), initial=0)
+    if beyond := ((longest > math.exp(6)) | (longest < math.exp(-10.1)) | (sheen > 1)).sum():
+        notes.append(f"The size or the sheen of {beyond:,} splats is beyond what an .spz holds. A .ply holds any.")
     fixed = (splats.means.astype(np.float64) * 2**bits).round().astype("<i4", order="C").view(np.uint8)
     blocks = [
         fixed.reshape(-1, 4)[:, :3],
@@ -144,7 +138,9 @@ def _zstandard_blocks(file: BinaryIO) -> tuple[_Header, list[Block], bytes]:
             header.remainder(stream, 0)
     except (struct.error, zstandard.ZstdError) as error:
         raise ValueError("is cut short or damaged") from error
-    return header, blocks + [np.empty((header.count, 0), np.uint8)] * (not header.degree), extensions
+    if not header.degree:  # then the harmonics have no stream
+        blocks.append(np.empty((header.count, 0), np.uint8))
+    return header, blocks, extensions
 
 
 def _usual_axes(extensions: bytes) -> NDArray[np.float64]:
