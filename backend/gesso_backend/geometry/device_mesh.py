@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -25,6 +25,18 @@ def frame_of(mesh: Mesh) -> tuple[NDArray[np.float64], float]:
     positions = mesh.positions[_used(mesh)]
     low, high = positions.min(0).astype(np.float64), positions.max(0).astype(np.float64)
     return (low + high) / 2, float((high - low).max() or 1) / 2
+
+
+def planes_of(normals: Tensor, through: Tensor) -> Tensor:
+    """As a `DeviceMesh` has them, from normals of any length and a point on each plane."""
+    normals = normalize(normals, eps=1e-30)
+    return torch.cat([normals, -(normals * through).sum(1, keepdim=True)], 1)
+
+
+def uv_areas(uvs: Any) -> Any:
+    """(triangles,), twice the area of each in UV space, negative where it is wound clockwise. For numpy or torch."""
+    a, b = uvs[:, 1] - uvs[:, 0], uvs[:, 2] - uvs[:, 0]
+    return a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]
 
 
 @dataclass(frozen=True)
@@ -65,10 +77,10 @@ class DeviceMesh:
         tensors = [torch.tensor(array, device=device) for array in arrays]
         a, b, c = tensors[0][tensors[1]].unbind(1)
         crossed = torch.linalg.cross(b - a, c - a)
-        areas, normals = crossed.norm(dim=1) / 2, normalize(crossed, dim=1, eps=1e-30)
+        areas = crossed.norm(dim=1) / 2
         if not areas.any():
             raise GessoError(Code.INPUT, "The meshes have no area to paint.", "Check their scale and their faces.")
-        return cls(*tensors, areas, torch.cat([normals, -(normals * a).sum(1, keepdim=True)], 1))  # type: ignore[call-arg, arg-type]
+        return cls(*tensors, areas, planes_of(crossed, a))  # type: ignore[call-arg, arg-type]
 
     @property
     def device(self) -> torch.device:
@@ -86,6 +98,10 @@ class DeviceMesh:
         if not self.solid:
             return torch.ones_like(points.triangles, dtype=torch.bool)
         return self.solid(points.triangles.long(), points.weights)
+
+    def sample_points(self, count: int, among: Tensor | None = None) -> Points:
+        """Those of `sample_by_area`."""
+        return self.points(*self.sample_by_area(count, among))
 
     def sample_by_area(self, count: int, among: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The triangles and barycentric weights of points spread evenly by area, the same on every call.

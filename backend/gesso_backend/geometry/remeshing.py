@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 from torch import Tensor
-from torch.nn.functional import avg_pool3d, normalize
+from torch.nn.functional import avg_pool3d
 
-from gesso_backend.geometry.connectivity import components, place_keys
+from gesso_backend.geometry.connectivity import Topology, components
 from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 
@@ -60,9 +60,7 @@ def surface_voxels(shape: TorchTriMesh, side: int) -> Tensor:
     """(side, side, side), true where the surface passes. The grid spans -1..1."""
     voxels = torch.zeros(side, side, side, dtype=torch.bool)
     surface = shape.scale_translate(side / 2, side / 2).surface()
-    places = surface.points(
-        *surface.sample_by_area(30 * int(surface.areas.sum()) + 1000)
-    ).positions  # enough to miss none
+    places = surface.sample_points(30 * int(surface.areas.sum()) + 1000).positions  # enough to miss none
     voxels[places.long().clamp(0, side - 1).unbind(1)] = True
     return voxels
 
@@ -77,13 +75,11 @@ def coverage(shape: TorchTriMesh, side: int) -> Tensor:
 
 def capped(shape: TorchTriMesh) -> TorchTriMesh:
     """With a fan across each hole. Vertices that coincide count as one, since files split them at seams."""
-    firsts, welded = np.unique(place_keys(shape.centred().positions), return_index=True, return_inverse=True)[1:]
-    corners = torch.from_numpy(firsts[welded])[shape.triangles]
-    edges = torch.stack([corners, corners.roll(-1, 1)], 2).view(-1, 2)
-    keys = edges.amin(1) * len(shape.positions) + edges.amax(1)
-    _, rows, counts = keys.unique(return_inverse=True, return_counts=True)
-    if not len(rim := edges[counts[rows] == 1]):
+    topology = Topology(shape.centred().positions, shape.triangles.numpy())
+    if not topology.boundary.any():
         return shape
+    corners = np.unique(topology.welded, return_index=True)[1][topology.corners]  # the first of those that coincide
+    rim = torch.from_numpy(np.stack([corners, np.roll(corners, -1, 1)], 2)[topology.boundary])
     holes = components(rim[:, [0, 1, 1]].numpy(), rim.device)
 
     def with_centres(values: Tensor) -> Tensor:
@@ -113,7 +109,7 @@ def _sampled(shape: TorchTriMesh) -> _Samples:
 
     tree = KDTree(at_samples(shape.positions).numpy(), balanced_tree=False, compact_nodes=False)
     colours = None if shape.colours is None else at_samples(shape.colours)
-    return _Samples(tree, normalize(shape.area_vectors(), eps=1e-30)[triangles], colours)
+    return _Samples(tree, surface.planes[triangles, :3], colours)
 
 
 def _distances(samples: _Samples, sizes: list[int]) -> Tensor:

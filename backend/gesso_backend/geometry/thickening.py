@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from gesso_backend.core.data import Floats, Ints, Mesh
-from gesso_backend.geometry import connectivity
+from gesso_backend.geometry.connectivity import Topology, label_pieces
 from gesso_backend.geometry.device_mesh import DeviceMesh
-from gesso_backend.geometry.topology import Topology
 
 _FRAME = 2.2  # the usual width of a view of the whole, where the surface spans 2
 _THIN = 0.25  # of the least radius. Thicker things keep their true shape
@@ -34,7 +33,7 @@ def thickened(mesh: Mesh, surface: DeviceMesh, radius: float, close_ups: bool, p
     positions, triangles, areas = (each.cpu().numpy() for each in (surface.positions, surface.triangles, surface.areas))
     # A fence may close its gaps, but past the area of its box, swelling only buries more.
     x, y, z = np.ptp(positions, axis=0) + 8 * radius
-    room, pieces = 2 * (x * y + y * z + z * x), connectivity.pieces(surface).cpu().numpy()
+    room, pieces = 2 * (x * y + y * z + z * x), label_pieces(surface).cpu().numpy()
     if not (small := (np.bincount(pieces, areas) < _THIN * room)[pieces]).any():
         return surface
     topology, radii = Topology(surface.positions, triangles[small]), np.full(len(areas), np.inf)
@@ -46,7 +45,7 @@ def thickened(mesh: Mesh, surface: DeviceMesh, radius: float, close_ups: bool, p
     parts = np.zeros(len(thin), np.int32) if parts is None else parts
     free = thin & ~np.isin(parts, parts[~thin])
     if areas[~thin].any():
-        thick = surface.points(*surface.sample_by_area(_SAMPLES, torch.tensor(~thin, device=surface.device)))
+        thick = surface.sample_points(_SAMPLES, torch.tensor(~thin, device=surface.device))
         centres = positions[triangles[thin]].mean(1)
         gaps = KDTree(thick.positions.cpu().numpy()).query(centres, distance_upper_bound=2 * radius)[0]
         free[thin] |= np.isinf(gaps)

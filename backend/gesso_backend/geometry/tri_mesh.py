@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from gesso_backend.core.data import TriMesh
-from gesso_backend.geometry.device_mesh import DeviceMesh
+from gesso_backend.geometry.device_mesh import DeviceMesh, planes_of
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,7 @@ class TorchTriMesh:
     def surface(self) -> DeviceMesh:
         """For cameras and sampling, where it stands. Its UVs are all zero."""
         vectors, count = self.area_vectors(), len(self.triangles)
-        facing = normalize(vectors, eps=1e-30)
-        planes = torch.cat([facing, -(facing * self.positions[self.triangles[:, 0]]).sum(1, keepdim=True)], 1)
+        planes = planes_of(vectors, self.positions[self.triangles[:, 0]])
         uvs, textures = vectors.new_zeros(1, 3, 2).expand(count, 3, 2), self.triangles.new_zeros(count)
         normals = self.normals()[self.triangles]
         return DeviceMesh(self.positions, self.triangles, normals, uvs, textures, vectors.norm(dim=1), planes)

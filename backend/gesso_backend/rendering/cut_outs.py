@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from gesso_backend.core.data import Bytes, ImageData, SurfaceAttribute
-from gesso_backend.geometry.device_mesh import DeviceMesh
+from gesso_backend.geometry.device_mesh import DeviceMesh, uv_areas
 from gesso_backend.geometry.indexing import gather_columns
 
 
@@ -24,8 +24,7 @@ def cut_out(
     which, areas, masks = alpha.pictures.copy(), surface.areas.cpu().numpy(), {}
     for index in np.unique(which[which >= 0]).tolist():
         own = which == index
-        a, b = np.moveaxis(alpha.uvs[own, 1:] - alpha.uvs[own, :1], 1, 0)
-        uv_area = np.abs(a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]).sum() / 2
+        uv_area = np.abs(uv_areas(alpha.uvs[own])).sum() / 2
         share = min(reach * (uv_area / max(areas[own].sum(), 1e-20)) ** 0.5, 0.5)  # of the picture's side
         mask = pictures[index].pixels[..., 0]
         mask = maximum_filter(mask, [2 * round(share * side) + 1 for side in mask.shape], mode="wrap")

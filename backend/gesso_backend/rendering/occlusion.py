@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gesso_backend.geometry.connectivity import Topology
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
-from gesso_backend.geometry.topology import Topology
 from gesso_backend.rendering.camera import directions
 from gesso_backend.rendering.view import View
 
 _LIFT = 1.5  # pixels off the surface, so that it does not shade itself
-_ENCLOSED = 0.1  # an openness
+_ENCLOSED = 0.1  # an ambient visibility
 _MIXED = 0.1  # the share of a patch's area that is wound the other way, past which its winding says nothing
 _CREASE = 0.87  # the cosine of 30 degrees
-_MOST_PROBES = 200_000
+_MOST_SAMPLES = 200_000
 
 
 class AmbientOcclusion:
@@ -41,7 +41,7 @@ class AmbientOcclusion:
         return lit / total.clamp_min(1e-9)
 
 
-def turned_outwards(surface: DeviceMesh, sky: AmbientOcclusion) -> DeviceMesh:
+def turned_outwards(surface: DeviceMesh, occlusion: AmbientOcclusion) -> DeviceMesh:
     """With normals on the side that is seen, which is the one that a renderer shades.
 
     Whole patches are judged, not points: under a crate, a floor is dark although its back is open.
@@ -53,21 +53,17 @@ def turned_outwards(surface: DeviceMesh, sky: AmbientOcclusion) -> DeviceMesh:
     is_mirrored, is_mixed = np.bincount(patches, areas * agreement) < 0, np.bincount(patches, flipped) > 0
     signs = np.where(flipped ^ is_mirrored[patches], -1, 1)
 
-    triangles, weights = surface.sample_by_area(min(4 * len(areas) + 2000, _MOST_PROBES))
-    sample_points, own = surface.points(triangles, weights), triangles.cpu().numpy()
-    normals = surface.planes[triangles, :3] * weights.new_tensor(signs[own, None])
-    front, back = (
-        np.bincount(
-            patches[own], sky.ambient_visibility(replace(sample_points, normals=side)).cpu().numpy(), len(is_mixed)
-        )
-        for side in (normals, -normals)
-    )
+    samples = surface.sample_points(min(4 * len(areas) + 2000, _MOST_SAMPLES))
+    own = samples.triangles.cpu().numpy()
+    normals = surface.planes[samples.triangles, :3] * surface.planes.new_tensor(signs[own, None])
+    sides = (occlusion.ambient_visibility(replace(samples, normals=side)) for side in (normals, -normals))
+    front, back = (np.bincount(patches[own], side.cpu().numpy(), len(is_mixed)) for side in sides)
     is_enclosed = front < _ENCLOSED * np.bincount(patches[own], minlength=len(is_mixed))
     is_unsure = np.bincount(patches, areas * flipped) > _MIXED * np.bincount(patches, areas)
     is_inside_out = ((is_enclosed & (back > 4 * front)) | (is_unsure & (back > front)))[patches]
 
     # Where windings differ, smooth normals cancel, so there the faces' own are averaged anew.
-    faces = surface.planes[:, :3] * weights.new_tensor(np.where(is_inside_out, -signs, signs)[:, None])
+    faces = surface.planes[:, :3] * surface.planes.new_tensor(np.where(is_inside_out, -signs, signs)[:, None])
     corners = torch.tensor(topology.corners, device=surface.device)
     sums = faces.new_zeros(len(topology.welded), 3).index_add_(0, corners.flatten(), faces.repeat_interleave(3, 0))
     smooth = torch.nn.functional.normalize(sums[corners], dim=2)
@@ -79,15 +75,14 @@ def turned_outwards(surface: DeviceMesh, sky: AmbientOcclusion) -> DeviceMesh:
 
 
 def ambient_occlusion(surface: DeviceMesh, check_cancelled: Callable[[], None]) -> Callable[[Points], Tensor]:
-    """The openness of the side that is seen. Only the points' triangles and weights count."""
-    sky = AmbientOcclusion(surface, 96, 512, check_cancelled)
-    turned = turned_outwards(surface, sky)
-    return lambda points: sky.ambient_visibility(turned.points(points.triangles, points.weights))
+    """The ambient visibility of the side that is seen. Only the points' triangles and weights count."""
+    occlusion = AmbientOcclusion(surface, 96, 512, check_cancelled)
+    turned = turned_outwards(surface, occlusion)
+    return lambda points: occlusion.ambient_visibility(turned.points(points.triangles, points.weights))
 
 
 def hidden_share(surface: DeviceMesh, like: DeviceMesh, check_cancelled: Callable[[], None]) -> float:
     """The share that is all but enclosed, at points spread over `like`, so that two poses are judged at the same."""
-    ambient_visibility = AmbientOcclusion(surface, 24, 256, check_cancelled).ambient_visibility(
-        surface.points(*like.sample_by_area(10_000))
-    )
-    return float((ambient_visibility < _ENCLOSED).float().mean())
+    samples = surface.points(*like.sample_by_area(10_000))
+    visibility = AmbientOcclusion(surface, 24, 256, check_cancelled).ambient_visibility(samples)
+    return float((visibility < _ENCLOSED).float().mean())

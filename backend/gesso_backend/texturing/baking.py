@@ -69,12 +69,12 @@ def _nearest_inside(mask: NDArray[np.bool_]) -> Tensor:
 def island_ranks(surface: DeviceMesh, views: Sequence[View], region: Region | None = None) -> Tensor:
     """For `Atlas`: of stacked islands, the one most in view gives the paint to all, since a mix would show ghosts."""
     labels = islands(surface)
-    triangles, weights = surface.sample_by_area(_RANKING_SAMPLES)
-    points = surface.points(triangles, weights)
+    points = surface.sample_points(_RANKING_SAMPLES)
     seen = torch.zeros(len(points), device=surface.device)
     for view in views:
         seen[view.project_visible(points).index] = 1
-    shares = torch.zeros_like(surface.areas).scatter_reduce_(0, labels[triangles], seen, "mean", include_self=False)
+    shares = torch.zeros_like(surface.areas)
+    shares.scatter_reduce_(0, labels[points.triangles], seen, "mean", include_self=False)
     # In coarse steps, so that the halves of a mirrored mesh tie, and all islands are taken from the same half.
     ranks = -(4 * shares[labels]).round()
     if region:  # whichever copy the artist chose must win

@@ -40,7 +40,7 @@ class BlendedViews:
 
     @cached_property
     def _painted(self) -> NearestFill:
-        samples = self.fill_from or self.surface.points(*self.surface.sample_by_area(_SAMPLES))
+        samples = self.fill_from or self.surface.sample_points(_SAMPLES)
         colours, quality = blend(self.projections, samples, SHARP)
         if not quality.any():  # the views so far are edge-on to a plane, or too wide to catch anything
             colours, quality = colours + 0.2, quality + 1

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.geometry.connectivity import pieces
+from gesso_backend.geometry.connectivity import label_pieces
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 
 _FAINT = 0.01  # a value that counts as outside
@@ -24,7 +24,7 @@ class Region:
     def __init__(self, surface: DeviceMesh, values: Callable[[Points], Tensor], candidates: Tensor) -> None:
         """`values` gives (points,) from 0 to 1. candidates: (triangles,), false where they are sure to be 0."""
         self._surface, self._values = surface, values
-        samples = surface.points(*surface.sample_by_area(_SAMPLES, candidates))
+        samples = surface.sample_points(_SAMPLES, candidates)
         inside = samples[self.holds(samples)]
         self._area = float((surface.areas * candidates).sum()) * len(inside) / _SAMPLES
         if not self._area:
@@ -49,7 +49,7 @@ class Region:
         surface, reach = self._surface, _FEATHER * self._area**0.5
         corners, (low, high) = surface.positions[surface.triangles], self.sample_points.positions.aminmax(dim=0)
         near = ((corners.amax(1) > low - reach) & (corners.amin(1) < high + reach)).all(1)
-        samples = surface.points(*surface.sample_by_area(_SAMPLES, near))
+        samples = surface.sample_points(_SAMPLES, near)
         tree = KDTree(self._features(samples[~self.holds(samples)]))
         # A narrow strip must still reach its full weight.
         depths = tree.query(self._features(self.sample_points[::16]), distance_upper_bound=reach, workers=-1)[0]
@@ -57,7 +57,7 @@ class Region:
 
     @cached_property
     def _pieces(self) -> Tensor:
-        return pieces(self._surface)
+        return label_pieces(self._surface)
 
     def _features(self, points: Points) -> NDArray[np.float32]:
         """Other pieces, and the far side of a thin wall, lie out of the feather's reach."""

@@ -46,7 +46,7 @@ class Planner:
             check_cancelled,
             bool(focus),
         )
-        sample_points = focus or surface.points(*surface.sample_by_area(_COVERAGE_SAMPLES))
+        sample_points = focus or surface.sample_points(_COVERAGE_SAMPLES)
         self._samples = sample_points[surface.is_solid(sample_points)]
         if not self._samples:
             raise GessoError(Code.INPUT, "The alpha of the materials cuts away all that was to be painted.")

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from gesso_backend.core.data import ImageData, SurfaceAttribute
 from gesso_backend.features.splats.appearance import Appearance
+from gesso_backend.geometry.connectivity import Topology
 from gesso_backend.geometry.thickening import least_radius, thickened
-from gesso_backend.geometry.topology import Topology
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.cut_outs import cut_out
 from gesso_backend.rendering.occlusion import AmbientOcclusion, turned_outwards

@@ -32,7 +32,7 @@ class PictureProjection:
         projected = self.camera.project(surface.positions, _DEPTH_SIZE)
         self._depth = rasterise(projected, surface.triangles, _DEPTH_SIZE).depth
         self._low, self._high = projected[:, :2].aminmax(dim=0)
-        samples = surface.points(*surface.sample_by_area(_SAMPLES))
+        samples = surface.sample_points(_SAMPLES)
         colours, known = self._seen(samples)
         shown = known >= known.max() / 2
         self._unseen = NearestFill(samples[shown], colours[shown])

@@ -40,8 +40,8 @@ def cameras_around(appearance: Appearance, count: int = _VIEWS) -> list[Camera]:
 def seeded(appearance: Appearance, count: int) -> Gaussians:
     """At most `count` discs, which cover the surface and have its colours."""
     surface = appearance.surface
-    solid = appearance.solid(surface.points(*surface.sample_by_area(count))).float().mean()
-    points = surface.points(*surface.sample_by_area(int(count / solid.clamp_min(0.1))))
+    solid = appearance.solid(surface.sample_points(count)).float().mean()
+    points = surface.sample_points(int(count / solid.clamp_min(0.1)))
     if len(points := points[appearance.solid(points)][:count]) < 5:
         raise GessoError(Code.INPUT, "The alpha of the materials leaves nothing to see.")
     places = points.positions.cpu().numpy()

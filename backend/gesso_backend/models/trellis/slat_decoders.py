@@ -6,8 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gesso_backend.geometry.cube_cases import CORNERS
-from gesso_backend.geometry.flexicubes import Field, Weights, contour
+from gesso_backend.geometry.flexicubes import CORNERS, Field, Weights, contour
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.geometry.voxel_index import distinct
 from gesso_backend.models.trellis.configs import DecoderConfig
