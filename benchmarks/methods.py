@@ -10,6 +10,7 @@ from benchmarks import assets
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.geometry.device_mesh import DeviceMesh
+from gesso_backend.geometry.indexing import sample_image
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.texturing.blending import ProjectedView
@@ -38,7 +39,7 @@ def difference(projections: list[ProjectedView]) -> float:
     for row, projection in zip(colours, projections, strict=True):
         visibility = projection.view.project_visible(points)
         square = visibility.facing > 0.4
-        row[visibility.index[square]] = visibility.sample(to_srgb(projection.image), "bilinear")[square]
+        row[visibility.index[square]] = sample_image(to_srgb(projection.image), visibility.grid, "bilinear")[square]
     colours = colours[:, colours[..., 0].isfinite().sum(0) >= 2]
     return float((colours - colours.nanmean(0)).square().nanmean(0).sqrt().mean())
 

@@ -10,6 +10,7 @@ from gesso_backend.core.data import SurfaceAttribute
 from gesso_backend.features.splats import fitting
 from gesso_backend.features.splats.appearance import Appearance
 from gesso_backend.geometry.device_mesh import DeviceMesh
+from gesso_backend.rendering.camera import cameras_around
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
 from gesso_backend.runtime.devices import best_device
@@ -21,7 +22,7 @@ def measure() -> dict[str, Any]:
         DeviceMesh.from_mesh(mesh, best_device()), [], SurfaceAttribute(abs(mesh.normals), mesh.uvs, mesh.textures - 1)
     )
     camera, few, many = (
-        fitting.cameras_around(appearance)[20],
+        cameras_around(appearance.surface.positions, 64, 0.03)[20],
         *(fitting.seeded(appearance, n) for n in (50_000, 500_000)),
     )
     learning = Gaussians(*(tensor.clone().requires_grad_() for tensor in vars(few).values()))

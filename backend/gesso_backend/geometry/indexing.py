@@ -4,11 +4,18 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.nn.functional import grid_sample
 
 
 def gather_columns(table: Tensor, columns: Tensor) -> Tensor:
     """`table[:, columns]`."""
     return table.gather(1, columns.reshape(1, -1).expand(len(table), -1)).view(len(table), *columns.shape)
+
+
+def sample_image(image: Tensor, grid: Tensor, mode: str = "bilinear") -> Tensor:
+    """(n, channels) from (channels, height, width), at places (n, 2) in -1..1, by one of `grid_sample`'s modes."""
+    # Metal lacks border padding.
+    return grid_sample(image[None], grid[None, None], mode, "reflection", align_corners=False)[0, :, 0].T
 
 
 def ranges(starts: Tensor, ends: Tensor, batch: int) -> Iterator[tuple[Tensor, Tensor]]:

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
+from gesso_backend.core.data import Bytes
+
 
 def to_linear(srgb: Tensor) -> Tensor:
     srgb = srgb.clamp(0, 1)
@@ -15,9 +17,11 @@ def to_srgb(linear: Tensor) -> Tensor:
     return torch.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)
 
 
+def to_bytes(values: Tensor) -> Bytes:
+    return (255 * values).round_().clamp_(0, 255).byte().cpu().numpy()
+
+
 def imagenet_normalised(pictures: Tensor) -> Tensor:
     """pictures: (batch, 3, height, width), sRGB in 0..1."""
-    mean, deviation = (
-        pictures.new_tensor(each)[:, None, None] for each in (IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
-    )
+    mean, deviation = pictures.new_tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])[..., None, None]
     return (pictures - mean) / deviation

@@ -12,14 +12,12 @@ from scipy import ndimage
 from torch import Tensor
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.images.shadows import soft_shadows
+from gesso_backend.images.shadows import Mask, soft_shadows
 
 SOLID = 204  # the alpha above which a pixel counts for the frame
 _LARGEST = 1024  # pixels, at which a background is removed
 _TOLERANCE = 12  # levels of 255 within which a colour is the background's
 _FEWEST_PIXELS = 24
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from gesso_backend.core.data import MAX_PIXELS, ImageData, InputImage
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.images.colour import to_srgb
+from gesso_backend.images.colour import to_bytes, to_srgb
 
 GREY = (128, 128, 128)  # as behind the views
 
@@ -41,10 +41,8 @@ def read_rgba(file: bytes | ImageData, what: str) -> Image.Image:
     if profile:
         with suppress(OSError, ImageCms.PyCMSError):  # a viewer would ignore a broken one too
             source = picture if picture.mode in ("CMYK", "L") else flat.convert("RGB")
-            flat = (
-                ImageCms.profileToProfile(source, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB")
-                or flat
-            )
+            srgb = ImageCms.createProfile("sRGB")
+            flat = ImageCms.profileToProfile(source, io.BytesIO(profile), srgb, outputMode="RGB") or flat
     flat.putalpha(alpha)
     return flat
 
@@ -58,8 +56,7 @@ def _of_pixels(picture: ImageData) -> Image.Image:
     pixels = picture.pixels[::-1]
     if pixels.dtype != np.uint8:  # linear and premultiplied
         linear, alpha = torch.from_numpy(np.nan_to_num(pixels)).split(3, 2)
-        straight = torch.cat([to_srgb(linear / alpha.clamp(1e-6, 1)), alpha.clamp(0, 1)], 2)
-        pixels = (255 * straight).round().byte().numpy()
+        pixels = to_bytes(torch.cat([to_srgb(linear / alpha.clamp(1e-6, 1)), alpha], 2))
     return Image.fromarray(pixels)
 
 

@@ -45,3 +45,8 @@ def directions(count: int) -> list[Camera]:
         Camera(index * golden_angle % 360, math.degrees(math.asin(1 - (2 * index + 1) / count)))
         for index in range(count)
     ]
+
+
+def cameras_around(positions: Tensor, count: int, margin: float = 0.05) -> list[Camera]:
+    """The `directions`, each framing the positions."""
+    return [camera.framing(positions, margin) for camera in directions(count)]

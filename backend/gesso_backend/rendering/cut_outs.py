@@ -7,11 +7,10 @@ import numpy as np
 import torch
 from scipy.ndimage import maximum_filter
 from torch import Tensor
-from torch.nn.functional import grid_sample
 
 from gesso_backend.core.data import Bytes, ImageData, SurfaceAttribute
 from gesso_backend.geometry.device_mesh import DeviceMesh, uv_areas
-from gesso_backend.geometry.indexing import gather_columns
+from gesso_backend.geometry.indexing import gather_columns, sample_image
 
 
 def cut_out(
@@ -46,17 +45,13 @@ class _AlphaTest:
         corners = np.concatenate([alpha.corners, alpha.uvs], 2)  # (triangles, 3 corners, the alpha and u and v)
         self._corners = torch.tensor(corners.reshape(-1, 9).T.copy(), device=device)
         self._which, self._cutoff = torch.tensor(alpha.pictures, device=device), cutoff
-        self._masks = {index: torch.tensor(mask, device=device)[None, None] / 255 for index, mask in masks.items()}
+        self._masks = {index: torch.tensor(mask, device=device)[None] / 255 for index, mask in masks.items()}
 
     def __call__(self, triangles: Tensor, weights: Tensor) -> Tensor:
         values = (gather_columns(self._corners, triangles).view(3, 3, -1) * weights.T[:, None]).sum(0)
-        alpha, grid, which = (
-            values[0],
-            (values[1:] - values[1:].floor()).T * 2 - 1,
-            self._which.index_select(0, triangles),
-        )
+        alpha, grid = values[0], (values[1:] - values[1:].floor()).T * 2 - 1
+        which = self._which.index_select(0, triangles)
         for index, mask in self._masks.items():
             if len(own := (which == index).nonzero()[:, 0]):
-                places = grid.index_select(0, own)[None, None]
-                alpha[own] *= grid_sample(mask, places, "bilinear", "reflection", align_corners=False).flatten()
+                alpha[own] *= sample_image(mask, grid.index_select(0, own))[:, 0]
         return alpha > self._cutoff

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gesso_backend.geometry.connectivity import Topology
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
-from gesso_backend.rendering.camera import directions
+from gesso_backend.rendering.camera import cameras_around
 from gesso_backend.rendering.view import View
 
 _LIFT = 1.5  # pixels off the surface, so that it does not shade itself
@@ -23,7 +23,7 @@ class AmbientOcclusion:
     """Depth maps of a surface from evenly spread directions."""
 
     def __init__(self, surface: DeviceMesh, count: int, size: int, check_cancelled: Callable[[], None]) -> None:
-        self._size, self._cameras = size, [camera.framing(surface.positions) for camera in directions(count)]
+        self._size, self._cameras = size, cameras_around(surface.positions, count)
         self._depths = []
         for camera in self._cameras:
             check_cancelled()

@@ -92,10 +92,8 @@ def _fragments(
         lines_of_spans = torch.cat([left, slopes[None]])
         places = torch.stack([kept.index_select(0, owners), rows * size])
         for spans, columns in ranges(_next_centre(left[0], size).long(), _next_centre(right[0], size).long(), BATCH):
-            (x, depth, slope), (triangles, row_starts) = (
-                gather_columns(lines_of_spans, spans),
-                gather_columns(places, spans),
-            )
+            x, depth, slope = gather_columns(lines_of_spans, spans)
+            triangles, row_starts = gather_columns(places, spans)
             yield triangles, row_starts + columns, depth + (columns + 0.5 - x) * slope
 
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample, pad
+from torch.nn.functional import pad
 
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
-from gesso_backend.geometry.indexing import gather_columns
+from gesso_backend.geometry.indexing import gather_columns, sample_image
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.raster import barycentrics, pixel_centres, rasterise
 
@@ -36,14 +36,9 @@ class Visibility:
     def bicubic(self, image: Tensor) -> Tensor:
         """Sharper than `bilinear`. It stays within the colours of the taps, so it neither rings nor leaks."""
         taps = gather_columns(image.flatten(1), self.taps)
-        cubic = self.sample(image, "bicubic").T.clamp(taps.amin(1), taps.amax(1))
+        cubic = sample_image(image, self.grid, "bicubic").T.clamp(taps.amin(1), taps.amax(1))
         whole = (self.tap_weights.amin(0) > 0) & (self.support > 0.9)
         return cubic.where(whole, (taps * self.tap_weights).sum(1)).T
-
-    def sample(self, image: Tensor, mode: str) -> Tensor:
-        """(seen, channels) from (channels, any, any), by one of `grid_sample`'s modes."""
-        # Metal lacks border padding.
-        return grid_sample(image[None], self.grid[None, None], mode, "reflection", align_corners=False)[0, :, 0].T
 
 
 class View:
@@ -63,7 +58,8 @@ class View:
         centres = slice(stride // 2, None, stride)
         mask = self.mask[centres, centres]
         pixels = torch.arange(self.size**2, device=mask.device).view(self.size, -1)[centres, centres][mask]
-        return mask, self._points_at(self.raster.triangles.view(-1)[pixels], pixels)
+        triangles = self.raster.triangles.view(-1)[pixels]
+        return mask, self.surface.points(triangles, self._weights_at(triangles, pixels))
 
     def _is_solid(self, triangles: Tensor, pixels: Tensor) -> Tensor:
         assert self.surface.solid
@@ -74,13 +70,9 @@ class View:
             solid[doubtful] = self.surface.solid(triangles, self._weights_at(triangles, pixels))
         return solid
 
-    def _points_at(self, triangles: Tensor, pixels: Tensor) -> Points:
-        return self.surface.points(triangles, self._weights_at(triangles, pixels))
-
     def _weights_at(self, triangles: Tensor, pixels: Tensor) -> Tensor:
-        corners = gather_columns(
-            self.surface.positions.T, gather_columns(self.surface.triangles.T, triangles.long())
-        )  # (3 axes, 3, n)
+        vertices = gather_columns(self.surface.triangles.T, triangles.long())
+        corners = gather_columns(self.surface.positions.T, vertices)  # (3 axes, 3, n)
         projected = self.camera.project(corners.flatten(1).T, self.size).T.view(3, 3, -1).permute(2, 1, 0)
         return barycentrics(projected[..., :2], pixel_centres(pixels, self.size))
 
@@ -117,9 +109,8 @@ class View:
         # A pixel shows a point's surface if the point lies in the plane of its triangle. Depth alone could not tell a
         # slope from a layer just beneath, as under a label.
         taps, weights = _bilinear_taps(projected[:2], self.size)
-        shown, depths = (
-            gather_columns(image.view(1, -1), taps)[0] for image in (self.raster.triangles, self.raster.depth)
-        )
+        shown = gather_columns(self.raster.triangles.view(1, -1), taps)[0]
+        depths = gather_columns(self.raster.depth.view(1, -1), taps)[0]
         planes = gather_columns(self.surface.planes.T, shown.clamp_min(0).long())  # (4, 4 taps, points)
         off_plane = planes[3].addcmul(planes[0], x).addcmul_(planes[1], y).addcmul_(planes[2], z).abs_()
         off_plane *= self.size / self.camera.width / _CURVATURE

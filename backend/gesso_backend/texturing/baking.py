@@ -11,7 +11,7 @@ from scipy.ndimage import distance_transform_edt, maximum_filter
 from torch import Tensor
 
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
-from gesso_backend.images.colour import to_srgb
+from gesso_backend.images.colour import to_bytes, to_srgb
 from gesso_backend.rendering.atlas import Atlas, islands
 from gesso_backend.rendering.view import View, Visibility
 from gesso_backend.texturing.blended_views import SHARP
@@ -52,7 +52,7 @@ def bake_values(
     nearest = (pool := ThreadPoolExecutor()).submit(_nearest_inside, mask)  # on one core, while the device bakes
     pool.shutdown(wait=False)  # nor does a cancel wait for it
     for texels, points in atlas.batches():
-        flat[texels.cpu().numpy()] = (values(points).clamp(0, 1) * 255).round().byte().cpu().numpy()
+        flat[texels.cpu().numpy()] = to_bytes(values(points))
         advance(len(texels) / covered)
     texture = torch.from_numpy(flat).index_select(0, nearest.result()).view(texture.shape).numpy()
     if padding:

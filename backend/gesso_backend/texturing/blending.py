@@ -1,13 +1,14 @@
 """Combining what several views show of the same points. Syncing and baking are both this."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import torch
 from torch import Tensor
 
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
+from gesso_backend.geometry.indexing import sample_image
 from gesso_backend.rendering.view import View, Visibility
 
 _BACK_FACE = 0.8  # so that an open surface takes its front's paint, while flipped normals still get some
@@ -41,12 +42,8 @@ class ProjectedView:
 
     @classmethod
     def of(cls, view: View, image: Tensor) -> Self:
-        return cls(
-            view, image, resolution(view) * (_OUTLINE_CONFIDENCE + (1 - _OUTLINE_CONFIDENCE) * view.interior[None])
-        )
-
-    def showing(self, image: Tensor) -> Self:
-        return replace(self, image=image)
+        confidence = resolution(view) * (_OUTLINE_CONFIDENCE + (1 - _OUTLINE_CONFIDENCE) * view.interior[None])
+        return cls(view, image, confidence)
 
     def quality(self, visibility: Visibility) -> Tensor:
         confidence = visibility.bilinear(self.confidence)[:, 0] * (0.7 + 0.3 * visibility.support)
@@ -55,7 +52,7 @@ class ProjectedView:
 
 def nearest(visibility: Visibility, image: Tensor) -> Tensor:
     """For latents, which decode badly once interpolated."""
-    return visibility.sample(image, "nearest")
+    return sample_image(image, visibility.grid, "nearest")
 
 
 def blend(

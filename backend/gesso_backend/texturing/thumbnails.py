@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from gesso_backend.core.data import THUMBNAIL_SIZE, ImageData, Mesh, SurfaceAttribute
-from gesso_backend.images.colour import to_srgb
+from gesso_backend.images.colour import to_bytes, to_srgb
 from gesso_backend.rendering.attributes import sample_attribute
 from gesso_backend.rendering.view import View
 from gesso_backend.texturing.sampling.context import InitTexture
@@ -34,4 +34,4 @@ def thumbnail(
     light = 1 - shade + shade * (points.normals @ camera.axes(surface.device)[2]).abs()[:, None]
     pixels = light.new_zeros(*mask.shape, 4)
     pixels[mask] = torch.cat([to_srgb(linear) * light, torch.ones_like(light)], 1)
-    return Image.fromarray((255 * pixels.flip(0)).round().byte().cpu().numpy()).reduce(2).tobytes()
+    return Image.fromarray(to_bytes(pixels.flip(0))).reduce(2).tobytes()

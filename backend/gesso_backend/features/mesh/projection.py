@@ -3,10 +3,11 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample, interpolate
+from torch.nn.functional import interpolate
 
 from gesso_backend.core.data import ImageData
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
+from gesso_backend.geometry.indexing import sample_image
 from gesso_backend.images.fringe import without_fringe
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.raster import rasterise
@@ -57,8 +58,7 @@ class PictureProjection:
         off = (projected[:, 2] - self._depth[rows, columns]).abs() / (_DEPTH_SLACK * _DEPTH_SIZE)
         facing = normals @ -self.camera.axes(positions.device)[2]
         grid = 2 * (projected[:, :2] - self._low) / (self._high - self._low) - 1
-        colours = grid_sample(self._image[None], grid[None, None], "bilinear", "reflection", False)[0, :, 0].T
-        return colours, (2 - 2 * off).clamp(0, 1) * (4 * facing - 0.4).clamp(0, 1)
+        return sample_image(self._image, grid), (2 - 2 * off).clamp(0, 1) * (4 * facing - 0.4).clamp(0, 1)
 
 
 def _matching_camera(surface: DeviceMesh, outline: Tensor) -> Camera:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
-from gesso_backend.rendering.camera import directions
+from gesso_backend.rendering.camera import cameras_around
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
 from gesso_backend.rendering.view import View
@@ -20,7 +20,7 @@ class SplatViews:
 
     def __init__(self, gaussians: Gaussians, surface: DeviceMesh, texture_size: int, reporter: Reporter) -> None:
         size, self._views = min(texture_size * 3 // 4, _LARGEST), []
-        for camera in (each.framing(surface.positions, 0.02) for each in directions(_VIEWS)):
+        for camera in cameras_around(surface.positions, _VIEWS, 0.02):
             reporter.check_cancelled()
             self._views.append((View(surface, camera, size), render(gaussians, camera, size).permute(2, 0, 1).half()))
 

@@ -14,7 +14,7 @@ from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.core.splats.floaters import floaters
 from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
-from gesso_backend.rendering.camera import Camera, directions
+from gesso_backend.rendering.camera import Camera, cameras_around
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
 
@@ -48,7 +48,7 @@ def fuse(splats: Splats, device: torch.device, reporter: Reporter, notes: list[s
     totals = points.new_zeros(len(points), 2)
     reporter.expect(_VIEWS)
     reporter.stage("Fusing depth")
-    for camera in (each.framing(corners, 0.005) for each in directions(_VIEWS)):
+    for camera in cameras_around(corners, _VIEWS, 0.005):
         pixels = int(camera.width * _PIXELS_PER_CELL)
         seen = _depths(gaussians, camera, pixels).view(-1, 3)
         for some, sums in zip(points.split(_BATCH), totals.split(_BATCH), strict=True):
@@ -85,6 +85,5 @@ def _votes(seen: Tensor, depths: Tensor) -> Tensor:
 
 
 def _too_faint() -> GessoError:
-    return GessoError(
-        Code.INPUT, "The splats are too faint or too sparse to make a surface.", "Crop them to one object."
-    )
+    cause = "The splats are too faint or too sparse to make a surface."
+    return GessoError(Code.INPUT, cause, "Crop them to one object.")

@@ -14,7 +14,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.splats import harmonics
 from gesso_backend.features.splats.appearance import Appearance
-from gesso_backend.rendering.camera import Camera, directions
+from gesso_backend.rendering.camera import cameras_around
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
 
@@ -31,10 +31,6 @@ _VIEW_WORK = 2  # drawing one, against a step
 def picture_size(count: int) -> int:
     """About one pixel for each splat that faces the camera."""
     return int(np.clip(2 * math.sqrt(count), 96, 1536)) // 8 * 8
-
-
-def cameras_around(appearance: Appearance, count: int = _VIEWS) -> list[Camera]:
-    return [camera.framing(appearance.surface.positions, 0.03) for camera in directions(count)]
 
 
 def seeded(appearance: Appearance, count: int) -> Gaussians:
@@ -62,7 +58,7 @@ def fit(appearance: Appearance, count: int, steps: int, seed: int, reporter: Rep
     """At most `count` splats of degree 0."""
     if not steps:
         return seeded(appearance, count)
-    cameras, size = cameras_around(appearance), picture_size(count)
+    cameras, size = cameras_around(appearance.surface.positions, _VIEWS, 0.03), picture_size(count)
     random = torch.Generator().manual_seed(seed)
     order = torch.cat([torch.randperm(len(cameras), generator=random) for _ in range(steps // len(cameras) + 1)])
     pictures: dict[int, Tensor] = {}
@@ -75,9 +71,8 @@ def fit(appearance: Appearance, count: int, steps: int, seed: int, reporter: Rep
             pictures[view] = appearance.picture(cameras[view], size).half().cpu()
             reporter.advance(_VIEW_WORK)
         image = render(learner.gaussians(), cameras[view], size)
-        learner.step(
-            smooth_l1_loss(image, pictures[view].to(image), reduction="sum", beta=0.05), _LAST_RATE ** (step / steps)
-        )
+        loss = smooth_l1_loss(image, pictures[view].to(image), reduction="sum", beta=0.05)
+        learner.step(loss, _LAST_RATE ** (step / steps))
         if step in rounds:
             learner.densify((count - len(learner)) // sum(later >= step for later in set(rounds)))
         reporter.advance(1)
@@ -136,8 +131,7 @@ class SplatTrainer:
         means, scales, rotations, opacities, colours = vars(gaussians).values()
         unbounded = means / self._spacing, scales.log(), rotations, opacities.logit(1e-6), colours
         self._weights = [tensor.clone().requires_grad_() for tensor in unbounded]
-        self._optimiser = torch.optim.Adam(
-            [{"params": [each]} for each in self._weights], betas=(0.8, 0.99), eps=_UNSEEN
-        )
+        groups = [{"params": [each]} for each in self._weights]
+        self._optimiser = torch.optim.Adam(groups, betas=(0.8, 0.99), eps=_UNSEEN)
         self._optimiser.state.update(zip(self._weights, moments, strict=False))
         self._grad_accum = torch.zeros_like(opacities)

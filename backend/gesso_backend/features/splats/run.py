@@ -17,6 +17,7 @@ from gesso_backend.features.splats.appearance import Appearance
 from gesso_backend.features.splats.fitting import fit
 from gesso_backend.features.splats.spec import FITTED, SplatOptions, SplatRequest, SplatResult, TexturedMesh
 from gesso_backend.geometry.device_mesh import DeviceMesh, frame_of
+from gesso_backend.images.colour import to_bytes
 from gesso_backend.images.reading import read_rgba
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.splats.gaussians import Gaussians
@@ -57,5 +58,5 @@ def _fitted(subject: TexturedMesh, options: SplatOptions, device: torch.device, 
 
 def _thumbnail(gaussians: Gaussians) -> bytes:
     image = render(gaussians, Camera(30, 20).framing(gaussians.means, 0.04), THUMBNAIL_SIZE).flip(0)
-    premultiplied = (255 * image).round().clamp(0, 255).byte().cpu().numpy()
+    premultiplied = to_bytes(image)
     return Image.frombytes("RGBa", (THUMBNAIL_SIZE, THUMBNAIL_SIZE), premultiplied.tobytes()).convert("RGBA").tobytes()

@@ -8,6 +8,7 @@ import torch
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
+from gesso_backend.geometry.indexing import sample_image
 from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
@@ -104,7 +105,7 @@ def test_shared_noise_is_white_in_each_view_and_common_between_them():
             assert (own * own.roll(1, axis))[:, mask].mean().abs() < 0.03
 
     visibility = views[0].project_visible(views[1].points(2)[1])
-    there, here = visibility.sample(noise[0], "nearest"), noise[1][:, masks[1]].T[visibility.index]
+    there, here = sample_image(noise[0], visibility.grid, "nearest"), noise[1][:, masks[1]].T[visibility.index]
     assert (there * here).mean() > 0.15
 
 
