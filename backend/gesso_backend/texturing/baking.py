@@ -24,11 +24,9 @@ _PREVIEW_TEXELS = 384**2  # over all textures
 _RANKING_SAMPLES = 50_000
 
 
-def bake(
-    atlas: Atlas, paint: Callable[[Points], Tensor], advance: Callable[[float], None] = lambda _: None
-) -> NDArray[np.uint8]:
-    """(height, width, 3), sRGB, row 0 at v = 0. `paint` gives linear colours; `advance` gets each share done."""
-    return bake_values(atlas, lambda points: to_srgb(paint(points)), 3, advance)
+def bake(atlas: Atlas, paint: Callable[[Points], Tensor]) -> NDArray[np.uint8]:
+    """(height, width, 3), sRGB, row 0 at v = 0. `paint` gives linear colours."""
+    return bake_values(atlas, lambda points: to_srgb(paint(points)), 3)
 
 
 def bake_values(
@@ -38,7 +36,7 @@ def bake_values(
     advance: Callable[[float], None] = lambda _: None,
     padding: int | None = None,
 ) -> NDArray[np.uint8]:
-    """(height, width, channels), from values in 0..1.
+    """(height, width, channels), from values in 0..1. `advance` gets each share done.
 
     Every texel outside the islands repeats its nearest one inside, so that no mip level has a dark rim. With a
     `padding`, those that lie further out are 0.

@@ -1,6 +1,7 @@
 """The paint on a surface so far, independent of any UV layout. All colours are linear."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from torch import Tensor
@@ -55,10 +56,9 @@ def match_tones(projections: Sequence[ProjectedView]) -> list[ProjectedView]:
     matched = []
     for projection in projections:
         mask = projection.view.mask[None].float()
-        change = _blur((reproject(projections, projection, _SOFT) - projection.image) * mask) / _blur(mask).clamp_min(
-            1e-6
-        )
-        matched.append(projection.showing(projection.image + change))
+        difference = (reproject(projections, projection, _SOFT) - projection.image) * mask
+        change = _blur(difference) / _blur(mask).clamp_min(1e-6)
+        matched.append(replace(projection, image=projection.image + change))
     return matched
 
 

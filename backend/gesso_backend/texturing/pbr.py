@@ -1,5 +1,7 @@
 """Taking the light out of painted views, and adding what kind of surface they show."""
 
+from dataclasses import replace
+
 import torch
 
 from gesso_backend.core.errors import Code, GessoError
@@ -21,6 +23,6 @@ def estimate_pbr(
         estimate = estimator.estimate(image, torch.Generator().manual_seed(seed))
         if not estimate.isfinite().all():
             raise GessoError(Code.MODEL, "The PBR model returned NaN.", "Download it again, or paint without PBR.")
-        projections.append(projection.showing(torch.cat([to_linear(estimate[:3]), estimate[3:]])))
+        projections.append(replace(projection, image=torch.cat([to_linear(estimate[:3]), estimate[3:]])))
         reporter.advance(work)
     return BlendedViews(blended.surface, match_tones(projections), blended.fill_from)

@@ -40,12 +40,8 @@ class Planner:
 
         `visibility_cache` keeps the slow part of the last plan, for the next take of the same mesh.
         """
-        self._surface, self._size, self._check_cancelled, self._focused = (
-            surface,
-            view_size,
-            check_cancelled,
-            bool(focus),
-        )
+        self._surface, self._size, self._check_cancelled = surface, view_size, check_cancelled
+        self._focused = bool(focus)
         sample_points = focus or surface.sample_points(_COVERAGE_SAMPLES)
         self._samples = sample_points[surface.is_solid(sample_points)]
         if not self._samples:
@@ -57,9 +53,8 @@ class Planner:
         self._width = min(max(_SURROUNDINGS * own, whole / _MOST_ZOOM), whole)
         self._candidates = [self._framed(camera) for camera in directions(_CANDIDATES)]
         # (candidates, sample points). An orthographic camera sees the same points however it pans or zooms.
-        self._candidate_visibility = self._visibility_from_candidates(
-            {} if visibility_cache is None else visibility_cache
-        ).to(surface.device, copy=True)
+        cache = {} if visibility_cache is None else visibility_cache
+        self._candidate_visibility = self._visibility_from_candidates(cache).to(surface.device, copy=True)
         self._visible = self._candidate_visibility.any(0)
         self._best = torch.zeros_like(self._candidate_visibility[0])
 
@@ -99,9 +94,8 @@ class Planner:
             if gains[index, framed].sum() <= least * self._visible.sum():
                 break
             views.append(self._add(camera))
-            self._candidate_visibility[index, framed] = (
-                0  # or an offer that the finer view did not bear out would be taken again
-            )
+            # Or a gain that the finer view did not bear out would be chosen again.
+            self._candidate_visibility[index, framed] = 0
         return views
 
     def _visibility_from_candidates(self, visibility_cache: dict[bytes, Tensor]) -> Tensor:

@@ -41,9 +41,8 @@ def run(request: BakeRequest, models: ModelCache, reporter: Reporter) -> Texture
     if request.detail.colours is None:
         shown = None
         if request.cutout:
-            shown = bake_values(
-                atlas, PictureProjection(surface, request.cutout).at, 4, lambda _: reporter.check_cancelled()
-            )
+            projection = PictureProjection(surface, request.cutout)
+            shown = bake_values(atlas, projection.at, 4, lambda _: reporter.check_cancelled())
             colours = shown[..., :3]
         if painting := _painting(request, options, shown, models, notes):
             painted = texture.run(painting, models, reporter)
@@ -59,20 +58,17 @@ def run(request: BakeRequest, models: ModelCache, reporter: Reporter) -> Texture
 
 def _bake_detail(request: BakeRequest, atlas: Atlas, reporter: Reporter) -> Bytes:
     """The normal map, then the colours if the shape generator gave any."""
-    detail = HighPolySource(
-        TorchTriMesh.from_numpy(request.detail).centred()
-    )  # as the surface is, since the two share one box
+    # Centred as the surface is, since the two share one box.
+    high_poly = HighPolySource(TorchTriMesh.from_numpy(request.detail).centred())
     tangents = torch.tensor(request.tangents, device=atlas.surface.device)
     views = None
     if request.splats and request.detail.colours is not None:
         centre, radius = frame_of(request.mesh)
-        gaussians = Gaussians.from_numpy(
-            request.splats.scale_translate(1 / radius, -centre / radius), atlas.surface.device
-        )
-        views = SplatViews(gaussians, atlas.surface, len(atlas.mask), reporter)
+        splats = request.splats.scale_translate(1 / radius, -centre / radius)
+        views = SplatViews(Gaussians.from_numpy(splats, atlas.surface.device), atlas.surface, atlas.height, reporter)
 
     def values(points: Points) -> torch.Tensor:
-        normals, colours = detail.at(points).tensor_split([3], 1)
+        normals, colours = high_poly.at(points).tensor_split([3], 1)
         colours = views.colours(points, colours) if views else colours
         return torch.cat([in_tangent_space(normals, points, tangents), colours], 1)
 

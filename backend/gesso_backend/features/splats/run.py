@@ -46,7 +46,8 @@ def _fitted(subject: TexturedMesh, options: SplatOptions, device: torch.device, 
         each if isinstance(each, ImageData) else ImageData(np.asarray(read_rgba(each, "texture"))[::-1], srgb=True)
         for each in subject.pictures
     ]
-    light = _GENERATED_LIGHT * (not options.source) if options.light is None else options.light
+    usual_light = 0.0 if options.source else _GENERATED_LIGHT
+    light = usual_light if options.light is None else options.light
     appearance = Appearance(DeviceMesh.from_mesh(subject.mesh, device), pictures, subject.colour, subject.alpha, light)
     splats = fit(appearance, options.count or FITTED, options.iterations, options.seed or 0, reporter).to_numpy()
     centre, radius = frame_of(subject.mesh)

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gesso_backend.models.trellis.configs import FlowConfig
+
 BLOCK_EPS, FINAL_EPS = 1e-6, 1e-5
 
 
@@ -102,15 +104,14 @@ class CrossAttention(_Attention):
 
 
 class FlowBlock(nn.Module):
-    def __init__(
-        self, width: int, heads: int, condition_width: int, mlp_ratio: float, normed: bool, normed_cross: bool
-    ) -> None:
+    def __init__(self, config: FlowConfig) -> None:
         super().__init__()
+        width, heads = config.model_channels, config.num_heads
         self.adaLN_modulation = nn.Sequential(nn.SiLU(), Linear(width, 6 * width))
-        self.self_attn = SelfAttention(width, heads, normed)
+        self.self_attn = SelfAttention(width, heads, config.qk_rms_norm)
         self.norm2 = nn.LayerNorm(width, BLOCK_EPS)
-        self.cross_attn = CrossAttention(width, heads, condition_width, normed_cross)
-        self.mlp = FeedForward(width, mlp_ratio)
+        self.cross_attn = CrossAttention(width, heads, config.cond_channels, config.qk_rms_norm_cross)
+        self.mlp = FeedForward(width, config.mlp_ratio)
 
     def forward(self, tokens: Tensor, time: Tensor, condition: Tensor) -> Tensor:
         """tokens: (batch, tokens, width). time: (batch, width). condition: (batch, any, condition_width)."""

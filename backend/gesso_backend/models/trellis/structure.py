@@ -23,10 +23,7 @@ def unpatchify(grid: Tensor, side: int) -> Tensor:
 
 
 def flow_blocks(config: FlowConfig) -> nn.ModuleList:
-    sizes = config.model_channels, config.num_heads, config.cond_channels, config.mlp_ratio
-    return nn.ModuleList(
-        FlowBlock(*sizes, config.qk_rms_norm, config.qk_rms_norm_cross) for _ in range(config.num_blocks)
-    )
+    return nn.ModuleList(FlowBlock(config) for _ in range(config.num_blocks))
 
 
 class StructureFlow(nn.Module):

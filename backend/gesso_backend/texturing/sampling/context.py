@@ -85,9 +85,8 @@ class SamplingContext:
     sync: str
     generator: torch.Generator
     reporter: Reporter
-    show: Callable[[Callable[[], Sequence[ProjectedView]]], None] = lambda _: (
-        None
-    )  # calls its argument if a preview is due
+    # Calls its argument if a preview is due.
+    show: Callable[[Callable[[], Sequence[ProjectedView]]], None] = lambda _: None
     parts: Parts | None = None  # instead of the prompt
     init: InitTexture | None = None
     fast: bool = False

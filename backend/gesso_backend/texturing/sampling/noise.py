@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,19 +24,11 @@ def share_noise(noise: Tensor, views: Sequence[View], stride: int) -> Tensor:
     for number, view in enumerate(views):
         mask, points = view.points(stride)
         x, y, z = ((points.positions.cpu() + 2) / voxel).long().unbind(1)
-        own_keys, claimants, _ = _first_of_each(x << 40 | y << 20 | z)
-        cells.append(mask.cpu().flatten().nonzero()[claimants, 0] + number * mask.numel())
+        own_keys, claimants = np.unique((x << 40 | y << 20 | z).numpy(), return_index=True)
+        cells.append(np.flatnonzero(mask.cpu().numpy())[claimants] + number * mask.numel())
         keys.append(own_keys)
-    _, sources, groups = _first_of_each(torch.cat(keys))
-    targets = torch.cat(cells).to(noise.device)
+    _, firsts, groups = np.unique(np.concatenate(keys), return_index=True, return_inverse=True)
+    targets = torch.tensor(np.concatenate(cells), device=noise.device)
     by_channel = noise.transpose(0, 1).flatten(1).clone()
-    by_channel[:, targets] = by_channel[:, targets[sources[groups].to(noise.device)]]
+    by_channel[:, targets] = by_channel[:, targets[torch.tensor(firsts[groups], device=noise.device)]]
     return by_channel.view_as(noise.transpose(0, 1)).transpose(0, 1).contiguous()
-
-
-def _first_of_each(keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The distinct keys, where each first stands, and which of them every key is."""
-    distinct, groups = keys.unique(return_inverse=True)
-    places = torch.arange(len(keys), device=keys.device)
-    first = torch.zeros_like(distinct).scatter_reduce_(0, groups, places, "amin", include_self=False)
-    return distinct, first, groups

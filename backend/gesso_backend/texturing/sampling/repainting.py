@@ -39,8 +39,8 @@ def refinement_after(whole_view: View) -> TrimapStrengths:
 
 def repaint(context: SamplingContext, blended: BlendedViews, view: View, trimap: TrimapStrengths) -> None:
     """Add the view to the blended views."""
-    denoiser, init_images = context.denoiser, _init_images(context, blended, view, trimap)
-    sampler, strength = MultiViewSampler(context, [view], init_images), init_images.strengths[0]
+    init_images = _init_images(context, blended, view, trimap)
+    sampler = MultiViewSampler(context, [view], init_images)
     latents = sampler.start
     for step in sampler.steps():
         clean, noise = sampler.predict(sampler.constrained(latents, step), step)
@@ -49,13 +49,10 @@ def repaint(context: SamplingContext, blended: BlendedViews, view: View, trimap:
             sampler.show(clean, beneath=blended.projections)
 
     (projection,) = sampler.projections(sampler.kept(latents))
-    window = 2 * denoiser.vae_scale_factor + 1
-    repainted = avg_pool2d(max_pool2d(strength.sign(), 3, 1, 1), window, 1, denoiser.vae_scale_factor).maximum(
-        strength.sign()
-    )
-    blended.add(
-        replace(projection, confidence=projection.confidence * (_KEPT_CONFIDENCE + (1 - _KEPT_CONFIDENCE) * repainted))
-    )
+    freed, reach = init_images.strengths[0].sign(), context.denoiser.vae_scale_factor
+    repainted = avg_pool2d(max_pool2d(freed, 3, 1, 1), 2 * reach + 1, 1, reach).maximum(freed)
+    confidence = projection.confidence * (_KEPT_CONFIDENCE + (1 - _KEPT_CONFIDENCE) * repainted)
+    blended.add(replace(projection, confidence=confidence))
     context.show(lambda: blended.projections)
 
 
@@ -72,9 +69,8 @@ def _init_images(context: SamplingContext, blended: BlendedViews, view: View, tr
     if blended.projections:
         colours, quality = blended.colours(points)
         visibility = view.project_visible(points)
-        offered = torch.zeros_like(quality).index_put_(
-            (visibility.index,), ProjectedView.of(view, image).quality(visibility)
-        )
+        offered = torch.zeros_like(quality)
+        offered[visibility.index] = ProjectedView.of(view, image).quality(visibility)
         update = (quality < trimap.update_below) & (offered > quality + _WORTH_UPDATING)
         image[:, mask] = to_srgb(colours).T.where(most[:, mask] > 0, image[:, mask])
         strength[:, mask] = torch.where(quality == 0, trimap.generate, trimap.update * update)

@@ -40,9 +40,8 @@ class MultiViewSampler:
             init_images = context.init.init_images(views, steps)
         if init_images:
             self.first_step = steps - init_images.steps
-            self._free_steps = max_pool2d(
-                (init_images.strengths * steps).round().clamp_min(init_images.strengths.sign()), stride
-            )
+            free_steps = (init_images.strengths * steps).round().clamp_min(init_images.strengths.sign())
+            self._free_steps = max_pool2d(free_steps, stride)
             # The first level of most schedules still has some signal, enough to tint what should start afresh.
             self.known = self._denoiser.encode(init_images.images) * (self._free_steps < steps)
 

@@ -23,10 +23,9 @@ class LatentSync:
 
     def __call__(self, clean: Tensor) -> Tensor:
         sources, shares = self._table
-        flat = clean.transpose(0, 1).flatten(1)
-        return (
-            (gather_columns(flat, sources) * shares).sum(1).view_as(clean.transpose(0, 1)).transpose(0, 1).contiguous()
-        )
+        by_channel = clean.transpose(0, 1)
+        blended = (gather_columns(by_channel.flatten(1), sources) * shares).sum(1)
+        return blended.view_as(by_channel).transpose(0, 1).contiguous()
 
     @cached_property
     def _table(self) -> tuple[Tensor, Tensor]:
@@ -36,14 +35,13 @@ class LatentSync:
         sources = cells.flatten().repeat(count + 1, 1)
         shares = torch.zeros_like(sources, dtype=torch.float32)
         projections = list(map(ProjectedView.of, views, cells.float()))
+        power = self._sampler.context.settings.sync_power
         for view, own in zip(views, cells, strict=True):
             mask, points = view.points(stride=view.size // side)
             for number, projection in enumerate(projections):
                 if len(targets := own[0][mask][(visibility := projection.view.project_visible(points)).index]):
                     sources[number, targets] = nearest(visibility, projection.image)[:, 0].long()
-                    shares[number, targets] = (
-                        projection.quality(visibility) ** self._sampler.context.settings.sync_power
-                    )
+                    shares[number, targets] = projection.quality(visibility) ** power
         shares[-1] = ~shares.any(0)
         return sources, shares / shares.sum(0)
 
