@@ -9,10 +9,9 @@ from PIL import Image
 
 from gesso_backend.core.data import COLOUR, Bytes, ImageData, SurfaceAttribute
 from gesso_backend.core.progress import Reporter
-from gesso_backend.features.mesh.high_poly import HighPolySource, in_tangent_space
+from gesso_backend.features.mesh.high_poly import HighPolySource, SplatViews, in_tangent_space
 from gesso_backend.features.mesh.projection import PictureProjection
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions
-from gesso_backend.features.mesh.splat_views import SplatViews
 from gesso_backend.features.texture import run as texture
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest, TextureResult
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points, frame_of

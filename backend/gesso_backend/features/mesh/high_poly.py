@@ -1,15 +1,23 @@
-"""Reading a detailed shape from the points of its reduced copy."""
+"""Reading a detailed shape, and its splats, from the points of its reduced copy."""
 
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from gesso_backend.geometry.device_mesh import Points
+from gesso_backend.core.progress import Reporter
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
+from gesso_backend.rendering.camera import cameras_around
+from gesso_backend.rendering.splats.gaussians import Gaussians
+from gesso_backend.rendering.splats.renderer import render
+from gesso_backend.rendering.view import View
 
 _TURN = 0.02  # the distance that a unit of difference between normals counts as, which tells a wall's sides apart
 _NEIGHBOURS = 4
+_VIEWS = 20
+_LARGEST = 1024  # pixels
+_FAINT = 1e-4  # the weight of the colours to fall back on
 
 
 class HighPolySource:
@@ -27,6 +35,25 @@ class HighPolySource:
         # A weight falls to nothing as its vertex leaves the set, or their cells would show.
         weights = normalize((distances[:, -1:] - distances[:, :-1]).float() + 1e-9, 1, eps=0)
         return (weights[:, None] @ self._values[rows[:, :-1]])[:, 0].to(points.positions.device)
+
+
+class SplatViews:
+    """Reads colours off pictures of splats, which lie as the surface does."""
+
+    def __init__(self, gaussians: Gaussians, surface: DeviceMesh, texture_size: int, reporter: Reporter) -> None:
+        size, self._views = min(texture_size * 3 // 4, _LARGEST), []
+        for camera in cameras_around(surface.positions, _VIEWS, 0.02):
+            reporter.check_cancelled()
+            self._views.append((View(surface, camera, size), render(gaussians, camera, size).permute(2, 0, 1).half()))
+
+    def colours(self, points: Points, unseen: Tensor) -> Tensor:
+        """(points, 3), sRGB. `unseen` are for the points that no view shows."""
+        totals = _FAINT * torch.cat([unseen, torch.ones_like(unseen[:, :1])], 1)
+        for view, image in self._views:
+            visibility = view.project_visible(points)
+            weights = visibility.facing.clamp_min(0) ** 6 * visibility.support
+            totals[visibility.index] += weights[:, None] * visibility.bilinear(image)  # which is premultiplied
+        return totals[:, :3] / totals[:, 3:]
 
 
 def in_tangent_space(normals: Tensor, points: Points, tangents: Tensor) -> Tensor:

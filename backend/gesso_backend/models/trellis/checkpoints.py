@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file
-from torch import nn
 
 from gesso_backend.models.trellis.configs import DecoderConfig, FlowConfig, StructureConfig
 from gesso_backend.models.trellis.layers import Linear
@@ -42,15 +41,11 @@ def describe(stem: Path) -> dict[str, Any]:
 def load(stem: Path, dtype: torch.dtype = torch.float32) -> Any:
     """Strictly, and on the CPU."""
     with torch.device("meta"):
-        network = set_precision(build(describe(stem)), dtype)
-    wanted, tensors = network.state_dict(), load_file(stem.with_suffix(".safetensors"))
-    network.load_state_dict({name: each.to(wanted[name].dtype) for name, each in tensors.items()}, assign=True)
-    return network.eval().requires_grad_(False)
-
-
-def set_precision(network: nn.Module, dtype: torch.dtype) -> nn.Module:
-    """Of the blocks' matrices, as upstream runs them. Norms and the first and last layers stay in fp32."""
+        network = build(describe(stem))
+    # The blocks' matrices take the dtype, as upstream runs them. Norms and the first and last layers stay in fp32.
     for name, layer in network.named_modules():
         if isinstance(layer, Linear | Conv | SparseConv) and not name.startswith(_FULL_PRECISION):
             layer.to(dtype)
-    return network
+    wanted, tensors = network.state_dict(), load_file(stem.with_suffix(".safetensors"))
+    network.load_state_dict({name: each.to(wanted[name].dtype) for name, each in tensors.items()}, assign=True)
+    return network.eval().requires_grad_(False)

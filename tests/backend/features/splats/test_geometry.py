@@ -13,7 +13,7 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.splats.cloud import joined
 from gesso_backend.core.splats.floaters import floaters
 from gesso_backend.core.splats.thinning import thinned
-from gesso_backend.features.mesh.tsdf_fusion import fuse
+from gesso_backend.features.mesh.from_splats import fuse
 from gesso_backend.features.splats import fitting
 from gesso_backend.features.splats.appearance import Appearance
 from gesso_backend.geometry.device_mesh import DeviceMesh
