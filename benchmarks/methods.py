@@ -20,7 +20,7 @@ from gesso_backend.texturing.view_planning import Planner
 
 CASES = {"spot": "red brick", "barrel": "mossy stone"}
 SEEDS = (1, 2, 3)
-_SURVEYS: dict[bytes, torch.Tensor] = {}
+_VISIBILITY_CACHE: dict[bytes, torch.Tensor] = {}
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def score(
     """Of eight views at the starter's own settings."""
     models = ModelCache(surface.device)
     starter = catalogue.model("starter")
-    views = Planner(surface, starter.settings.view_size, visibility_cache=_SURVEYS).whole_views(8)
+    views = Planner(surface, starter.settings.view_size, visibility_cache=_VISIBILITY_CACHE).whole_views(8)
     context = SamplingContext(
         models.get(starter),
         starter.settings,

@@ -19,7 +19,7 @@ from tests.support import scenes
 SIZE = 192
 
 
-class Foreground:
+class GlowingMonkey:
     """Suzanne, mirrored and unevenly scaled, glowing with her own position or normal plus 10."""
 
     def __init__(self):
@@ -59,7 +59,7 @@ def render(tmp_path):
 
 @pytest.mark.parametrize(("azimuth", "elevation"), [(0, 0), (125, 35), (0, -90)])
 def test_a_view_matches_cycles(tmp_path, azimuth, elevation):
-    subject = Foreground()
+    subject = GlowingMonkey()
     camera = Camera(azimuth, elevation).framing(subject.surface.positions)
     eye = bpy.context.scene.camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
     eye.data.type, eye.data.ortho_scale = "ORTHO", camera.width * subject.scale
@@ -92,7 +92,7 @@ def test_a_view_matches_cycles(tmp_path, azimuth, elevation):
 
 
 def test_an_atlas_matches_a_cycles_bake():
-    subject = Foreground()
+    subject = GlowingMonkey()
     subject.show("Position")
     subject.tree.nodes.active = target = subject.tree.nodes.new("ShaderNodeTexImage")
     target.image, target.select = bpy.data.images.new("Bake", SIZE, SIZE, float_buffer=True), True

@@ -1,1 +1,1 @@
-"""Cameras, rasterising and points on a surface, in torch, for any device."""
+"""Meshes, points on them, contouring and remeshing."""

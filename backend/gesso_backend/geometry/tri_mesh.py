@@ -18,9 +18,9 @@ class TorchTriMesh:
     colours: Tensor | None = None  # (vertices, 3), sRGB in 0..1
 
     @classmethod
-    def from_numpy(cls, solid: TriMesh) -> Self:
-        colours = None if solid.colours is None else torch.tensor(solid.colours)
-        return cls(torch.tensor(solid.positions), torch.tensor(solid.triangles).long(), colours)
+    def from_numpy(cls, mesh: TriMesh) -> Self:
+        colours = None if mesh.colours is None else torch.tensor(mesh.colours)
+        return cls(torch.tensor(mesh.positions), torch.tensor(mesh.triangles).long(), colours)
 
     def to_numpy(self) -> TriMesh:
         colours = None if self.colours is None else self.colours.numpy()

@@ -37,9 +37,9 @@ class Foreground:
 
 
 def find_foreground(
-    picture: Image.Image, name: str, kind: str, cut_out: Callable[[Image.Image], Image.Image]
+    picture: Image.Image, name: str, kind: str, remove_background: Callable[[Image.Image], Image.Image]
 ) -> Foreground:
-    """picture: RGBA. kind: one of `IMAGE_KINDS`. `cut_out` gives the alpha of a photograph."""
+    """picture: RGBA. kind: one of `IMAGE_KINDS`. `remove_background` gives the alpha of a photograph."""
     small = picture.copy()
     small.thumbnail((_LARGEST, _LARGEST), Image.Resampling.LANCZOS)
     pixels = np.asarray(small)
@@ -47,7 +47,7 @@ def find_foreground(
     if kind != "photo" and (_border(pixels[..., 3]) < 128).mean() > 0.2:
         mask, cutout = pixels[..., 3] > 128, picture
     elif kind == "photo" or (kind == "auto" and not _is_plain(pixels[..., :3])):
-        small.putalpha(cut_out(small))
+        small.putalpha(remove_background(small))
         return _checked(Foreground(small), name)
     else:
         mask, cutout = _differs(pixels[..., :3]), small

@@ -47,9 +47,9 @@ def read_rgba(file: bytes | ImageData, what: str) -> Image.Image:
     return flat
 
 
-def read_input_image(shown: InputImage) -> Image.Image:
+def read_input_image(image: InputImage) -> Image.Image:
     """As `read_rgba`."""
-    return read_rgba(shown.content, f"picture {shown.name}")
+    return read_rgba(image.content, f"picture {image.name}")
 
 
 def _of_pixels(picture: ImageData) -> Image.Image:

@@ -84,7 +84,7 @@ class PreviewBaker:
     """Small, unfilled textures of work in progress."""
 
     def __init__(self, surface: DeviceMesh, ranks: Tensor, init: InitTexture | None = None) -> None:
-        self._under = init
+        self._init = init
         count = int(surface.textures.max()) + 1
         size = max(int((_PREVIEW_TEXELS / count) ** 0.5), 32)
         self._atlases = [Atlas(surface, texture, size, ranks) for texture in range(count)]
@@ -97,10 +97,10 @@ class PreviewBaker:
                     self._visibilities[view, texture] = view.project_visible(points)
                 return self._visibilities[view, texture]
 
-            colours, quality = blend(projections, points, SHARP, Visibility.bilinear, project_visible)
-            if not (init := self._under):
-                return colours.where(quality[:, None] > 0, _BARE)
-            painted = (quality > 0) & (init.region.holds(points) if init.region else True)
+            colours, view_weight = blend(projections, points, SHARP, Visibility.bilinear, project_visible)
+            if not (init := self._init):
+                return colours.where(view_weight[:, None] > 0, _BARE)
+            painted = (view_weight > 0) & (init.region.holds(points) if init.region else True)
             return colours.where(painted[:, None], init.colours(points))
 
         return np.stack([bake(atlas, partial(paint, texture)) for texture, atlas in enumerate(self._atlases)])

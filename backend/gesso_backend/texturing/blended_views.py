@@ -11,7 +11,7 @@ from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.texturing.blending import ProjectedView, blend, reproject
 from gesso_backend.texturing.nearest_fill import NearestFill
 
-SHARP = 24  # the power of quality at which the best view leads, with seams a few degrees wide
+SHARP = 24  # the power of the view weight at which the best view leads, with seams a few degrees wide
 _SOFT = 2
 _TONE_CELLS = 16  # across a view; anything finer than a cell or two is detail
 _SAMPLES = 40_000
@@ -25,7 +25,7 @@ class BlendedViews:
         fill_from: Points | None = None,
         beneath: Callable[[Points], Tensor] | None = None,
     ) -> None:
-        """An unseen point shows what is `beneath`, or else borrows from the `fill_from`, which are all by default."""
+        """An unseen point shows what is `beneath`, or else the paint at the nearest of `fill_from`, by default all."""
         self.surface, self.projections, self.fill_from, self._beneath = surface, list(projections), fill_from, beneath
 
     def add(self, projection: ProjectedView) -> None:
@@ -33,19 +33,19 @@ class BlendedViews:
         vars(self).pop("_painted", None)
 
     def colours(self, points: Points) -> tuple[Tensor, Tensor]:
-        """Colours (points, channels) and their quality, which is 0 where no view saw the point."""
-        colours, quality = blend(self.projections, points, SHARP)
-        if (unseen := quality == 0).any():
+        """Colours (points, channels) and the best view weight, which is 0 where no view saw the point."""
+        colours, view_weight = blend(self.projections, points, SHARP)
+        if (unseen := view_weight == 0).any():
             colours[unseen] = (self._beneath or self._painted.fill)(points[unseen])
-        return colours, quality
+        return colours, view_weight
 
     @cached_property
     def _painted(self) -> NearestFill:
         samples = self.fill_from or self.surface.sample_points(_SAMPLES)
-        colours, quality = blend(self.projections, samples, SHARP)
-        if not quality.any():  # the views so far are edge-on to a plane, or too wide to catch anything
-            colours, quality = colours + 0.2, quality + 1
-        return NearestFill(samples[quality > 0], colours[quality > 0])
+        colours, view_weight = blend(self.projections, samples, SHARP)
+        if not view_weight.any():  # the views so far are edge-on to a plane, or too wide to catch anything
+            colours, view_weight = colours + 0.2, view_weight + 1
+        return NearestFill(samples[view_weight > 0], colours[view_weight > 0])
 
 
 def match_tones(projections: Sequence[ProjectedView]) -> list[ProjectedView]:

@@ -13,7 +13,7 @@ from gesso_backend.rendering.view import View, Visibility
 
 _BACK_FACE = 0.8  # so that an open surface takes its front's paint, while flipped normals still get some
 _OUTLINE_CONFIDENCE = 0.5
-_LEAST_QUALITY = 0.05  # raised to the highest power in use, this still fits float32
+_LEAST_VIEW_WEIGHT = 0.05  # raised to the highest power in use, this still fits float32
 
 Reader = Callable[[Visibility, Tensor], Tensor]
 
@@ -45,9 +45,9 @@ class ProjectedView:
         confidence = resolution(view) * (_OUTLINE_CONFIDENCE + (1 - _OUTLINE_CONFIDENCE) * view.interior[None])
         return cls(view, image, confidence)
 
-    def quality(self, visibility: Visibility) -> Tensor:
+    def view_weight(self, visibility: Visibility) -> Tensor:
         confidence = visibility.bilinear(self.confidence)[:, 0] * (0.7 + 0.3 * visibility.support)
-        return (facing_weight(visibility) * confidence).clamp_min(_LEAST_QUALITY)
+        return (facing_weight(visibility) * confidence).clamp_min(_LEAST_VIEW_WEIGHT)
 
 
 def nearest(visibility: Visibility, image: Tensor) -> Tensor:
@@ -62,7 +62,7 @@ def blend(
     read: Reader = Visibility.bicubic,
     project_visible: Callable[[View, Points], Visibility] = View.project_visible,
 ) -> tuple[Tensor, Tensor]:
-    """The views' mean at each point, (points, channels), weighted by quality to a power, and the best quality.
+    """The views' mean at each point, (points, channels), by their view weights to a power, and the best view weight.
 
     Both are 0 where no view sees the point.
     """
@@ -71,11 +71,11 @@ def blend(
     for projection in projections:
         if not len(index := (visibility := project_visible(projection.view, points)).index):
             continue
-        quality = projection.quality(visibility)
-        weights = (power * quality.log()).exp()
+        view_weight = projection.view_weight(visibility)
+        weights = (power * view_weight.log()).exp()
         for total, values in zip(sums, [*(read(visibility, projection.image).T * weights), weights], strict=True):
             total.index_add_(0, index, values)
-        best.scatter_reduce_(0, index, quality, "amax")
+        best.scatter_reduce_(0, index, view_weight, "amax")
     return (sums[:-1] / sums[-1].clamp_min(torch.finfo(torch.float32).tiny)).T, best
 
 
@@ -84,7 +84,7 @@ def reproject(
 ) -> Tensor:
     """The image of `onto`, with the views' blend wherever they see its surface."""
     mask, points = onto.view.points(stride=onto.view.size // onto.image.shape[-1])
-    values, quality = blend(projections, points, power, read)
+    values, view_weight = blend(projections, points, power, read)
     image = onto.image.clone()
-    image[:, mask] = values.T.where(quality > 0, image[:, mask])
+    image[:, mask] = values.T.where(view_weight > 0, image[:, mask])
     return image

@@ -62,7 +62,7 @@ def bake_tile(
     extras: Extras,
     advance: Callable[[float], None],
 ) -> dict[str, ImageData]:
-    """With pictures `init` it, only their texels in the region and its padding change, and their size stays."""
+    """Given `init` maps, only their texels in the region and its padding change, and their size stays."""
     surface, (height, width) = painting.blended.surface, init[COLOUR].pixels.shape[:2] if init else (size, size)
     atlas = Atlas(surface, texture, (height, width), painting.ranks)
     values, padding = (painting.values, max(height // 256, 4)) if init else (painting.over_the_old, None)

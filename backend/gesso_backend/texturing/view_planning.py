@@ -13,7 +13,7 @@ from gesso_backend.rendering.camera import Camera, directions
 from gesso_backend.rendering.view import View
 from gesso_backend.texturing.blending import facing_weight, resolution, useful_width
 
-WELL_SEEN = 0.5  # the quality at which a point needs no further view
+WELL_SEEN = 0.5  # the view weight at which a point needs no further view
 
 # The front leads, since the others attend to it. Image models know things best from slightly above.
 _FIRST_CAMERAS = [Camera(0, 10), Camera(180, 10), Camera(90, 10), Camera(270, 10), Camera(0, 90), Camera(0, -90)]
@@ -103,7 +103,7 @@ class Planner:
         for array in (self._surface.positions, self._surface.triangles, self._samples.positions, self._samples.normals):
             digest.update(array.contiguous().cpu().numpy().data)
         if (key := digest.digest()) not in visibility_cache:
-            visibility = [self._quality(self._view(camera, _CANDIDATE_SIZE)) for camera in self._candidates]
+            visibility = [self._facing_weights(self._view(camera, _CANDIDATE_SIZE)) for camera in self._candidates]
             visibility_cache.clear()
             visibility_cache[key] = torch.stack(visibility).cpu()
         return visibility_cache[key]
@@ -111,8 +111,8 @@ class Planner:
     def _gains(self) -> Tensor:
         """(candidates, points). Most of a point's worth is in being seen at all, and the rest in being seen well."""
 
-        def worth(quality: Tensor) -> Tensor:
-            return 0.7 * (quality > 0) + 0.3 * (quality / WELL_SEEN).clamp_max(1)
+        def worth(view_weight: Tensor) -> Tensor:
+            return 0.7 * (view_weight > 0) + 0.3 * (view_weight / WELL_SEEN).clamp_max(1)
 
         return (worth(self._candidate_visibility) - worth(self._best)).clamp_min(0)
 
@@ -140,12 +140,12 @@ class Planner:
         self._check_cancelled()
         return View(self._surface, camera, size)
 
-    def _quality(self, view: View) -> Tensor:
+    def _facing_weights(self, view: View) -> Tensor:
         visibility = view.project_visible(self._samples)
-        quality = self._samples.positions.new_zeros(len(self._samples))
-        return quality.index_put_((visibility.index,), facing_weight(visibility))
+        weights = self._samples.positions.new_zeros(len(self._samples))
+        return weights.index_put_((visibility.index,), facing_weight(visibility))
 
     def _add(self, camera: Camera) -> View:
         view = self._view(camera, self._size)
-        self._best = self._best.maximum(self._quality(view) * resolution(view))
+        self._best = self._best.maximum(self._facing_weights(view) * resolution(view))
         return view

@@ -39,7 +39,7 @@ _BATCH = 2**18
 @torch.inference_mode()
 def run(request: SplatsToMeshRequest, models: ModelCache, reporter: Reporter) -> ShapeResult:
     options, notes = request.options, list[str]()
-    shape = fuse(request.splats, models.device, reporter, notes)
+    shape = fuse_depths(request.splats, models.device, reporter, notes)
     reporter.stage("Closing the mesh")
     shape = remesh_watertight(shape, cells_for(shape))
     base, top = shape.base(), shape.bounds()[1][2]
@@ -51,7 +51,7 @@ def run(request: SplatsToMeshRequest, models: ModelCache, reporter: Reporter) ->
     )
 
 
-def fuse(splats: Splats, device: torch.device, reporter: Reporter, notes: list[str]) -> TorchTriMesh:
+def fuse_depths(splats: Splats, device: torch.device, reporter: Reporter, notes: list[str]) -> TorchTriMesh:
     """Where the splats stand, on the CPU, with the colours of those that are nearest. It may have floaters."""
     splats = splats[splats.opacities > 0.02].of_degree(0)
     if len(splats) and (loose := floaters(splats)).any():

@@ -64,20 +64,20 @@ def fit(appearance: Appearance, count: int, steps: int, seed: int, reporter: Rep
     pictures: dict[int, Tensor] = {}
     reporter.expect(steps + _VIEW_WORK * min(steps, len(cameras)))
     reporter.stage("Fitting splats")
-    learner = SplatTrainer(seeded(appearance, math.ceil(_SEEDED * count)))
+    trainer = SplatTrainer(seeded(appearance, math.ceil(_SEEDED * count)))
     rounds = [round(share * steps) for share in _DENSIFIED_AT]
     for step, view in enumerate(order[:steps].tolist(), 1):
         if view not in pictures:
             pictures[view] = appearance.picture(cameras[view], size).half().cpu()
             reporter.advance(_VIEW_WORK)
-        image = render(learner.gaussians(), cameras[view], size)
+        image = render(trainer.gaussians(), cameras[view], size)
         loss = smooth_l1_loss(image, pictures[view].to(image), reduction="sum", beta=0.05)
-        learner.step(loss, _LAST_RATE ** (step / steps))
+        trainer.step(loss, _LAST_RATE ** (step / steps))
         if step in rounds:
-            learner.densify((count - len(learner)) // sum(later >= step for later in set(rounds)))
+            trainer.densify((count - len(trainer)) // sum(later >= step for later in set(rounds)))
         reporter.advance(1)
-    learner.densify(0)
-    return learner.gaussians()
+    trainer.densify(0)
+    return trainer.gaussians()
 
 
 class SplatTrainer:
@@ -109,7 +109,7 @@ class SplatTrainer:
 
     @torch.no_grad()
     def densify(self, more: int) -> None:
-        """Drops the faint ones. For those and `more`, it halves the splats that the pictures pull hardest."""
+        """Drops the faint ones. For those and `more`, it halves the splats with the largest summed gradients."""
         old = self.gaussians()
         kept = (old.opacities >= old.opacities.max().clamp_max(_PRUNED)).nonzero()[:, 0]
         kept = kept[self._grad_accum[kept].argsort(descending=True, stable=True)]

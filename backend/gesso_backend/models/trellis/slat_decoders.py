@@ -70,7 +70,7 @@ class GaussianDecoder(_SlatDecoder):
         """From what `forward` gave. Each voxel's splats follow one another."""
         constants, count = self.config.representation_config, len(self.offset_perturbation)
         parts = zip(_SPLAT_FIELDS, outputs.split([count * size for size in _SPLAT_FIELDS.values()], 1), strict=True)
-        offsets, harmonics, scales, rotations, opacities = (
+        offsets, sh_coeffs, scales, rotations, opacities = (
             part.unflatten(1, (count, -1)) * constants["lr"][name] for name, part in parts
         )
         offsets = (offsets + self.offset_perturbation).tanh() * constants["voxel_size"] / 2
@@ -80,7 +80,7 @@ class GaussianDecoder(_SlatDecoder):
             (scales**2 + constants["3d_filter_kernel_size"] ** 2).sqrt(),
             F.normalize(rotations + rotations.new_tensor([1, 0, 0, 0]), dim=2),
             (opacities + math.log(constants["opacity_bias"] / (1 - constants["opacity_bias"]))).sigmoid()[..., 0],
-            harmonics[:, :, None],
+            sh_coeffs[:, :, None],
         )
         return Gaussians(*(field.flatten(0, 1) for field in fields))
 

@@ -23,9 +23,9 @@ class Voxels:
     @cached_property
     def neighbours(self) -> Tensor:
         """(voxels, 27) rows, z fastest. An absent neighbour has the row after the last."""
-        lattice = VoxelIndex(self.coordinates)
+        index = VoxelIndex(self.coordinates)
         steps = offsets(3, self.coordinates.device) - 1
-        return torch.stack([lattice.rows(self.coordinates + step).int() for step in steps], 1)
+        return torch.stack([index.rows(self.coordinates + step).int() for step in steps], 1)
 
     @cached_property
     def parents(self) -> tuple["Voxels", Tensor]:

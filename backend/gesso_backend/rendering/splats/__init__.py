@@ -1,1 +1,1 @@
-"""Gaussian splats in torch: rendering, fitting them to a mesh, and making a mesh of them."""
+"""Gaussian splats in torch, and a differentiable renderer of them."""

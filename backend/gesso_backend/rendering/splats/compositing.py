@@ -25,8 +25,8 @@ _BATCH = {"cpu": 2**14}  # pairs. On a processor they should stay in its cache; 
 def composite(conics: Tensor, values: Tensor, radii: Tensor, size: int) -> Tensor:
     """(size, size, channels + 1), from splats that are sorted with the nearest first.
 
-    forms: (splats, 6) as x, y, a, slant, c and b, for an alpha of exp(b - (a (dx + slant dy)² + c dy²) / 2).
-    reach: (splats, 2), the distance in x and y beyond which that is below the faintest.
+    conics: (splats, 6) as x, y, a, slant, c and b, for an alpha of exp(b - (a (dx + slant dy)² + c dy²) / 2).
+    radii: (splats, 2), the distance in x and y beyond which that is below the faintest.
     """
     side = -(-size // TILE)
     centres = conics.detach()[:, :2] - 0.5
@@ -70,7 +70,7 @@ class _Composite(torch.autograd.Function):
             added = (batch.values @ own.mT).mul_(batch.weights)
             behind = farther.index_select(0, batch.tiles)[:, None] - added.cumsum(1)
             farther[batch.tiles] = behind[:, -1]
-            # A splat adds its own value, and hides what is behind. This is the slope by the logarithm of its alpha.
+            # A splat adds its own value, and hides what is behind. This is the gradient by the logarithm of its alpha.
             of_exponents = added.sub_(behind.mul_(batch.alphas).div_(1 - batch.alphas))
             moments = of_exponents.mul_(batch.alphas < DENSEST) @ powers.T
             of_conics.index_add_(0, batch.splats, _conic_grads(batch.terms, moments).flatten(0, 1))
@@ -85,7 +85,7 @@ def _powers(like: Tensor) -> Tensor:
 
 
 def _conic_grads(terms: tuple[Tensor, ...], moments: Tensor) -> Tensor:
-    """`moments` (tiles, layers, 6) are sums over the pixels, of the exponent's slope times each of the powers."""
+    """`moments` (tiles, layers, 6) are sums over the pixels, of the exponent's gradient times each of the powers."""
     (a, slant, c, u, v), (one, x, y, xx, xy, yy) = terms, moments.split(1, 2)
     # At a pixel, the exponent is b - (a U² + c V²) / 2, where U = u + x + slant y, and V = v + y.
     by_u, by_v = u * one + x + slant * y, v * one + y

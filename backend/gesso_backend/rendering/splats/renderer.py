@@ -27,7 +27,7 @@ def render(gaussians: Gaussians, camera: Camera, size: int, values: Tensor | Non
     determinant = sharp + BLUR * (xx + yy + BLUR)
     peaks = gaussians.opacities * (sharp / determinant).clamp_min(1e-12).sqrt()
 
-    # The form of each ellipse is a (dx + slant dy)² + c dy², which no rounding can make negative.
+    # The conic of each ellipse is a (dx + slant dy)² + c dy², which no rounding can make negative.
     tall = yy + BLUR
     conics = torch.stack([x, y, tall / determinant, -xy / tall, 1 / tall, peaks.clamp_min(1e-12).log()], 1)
     with torch.no_grad():

@@ -22,7 +22,7 @@ from gesso_backend.texturing.region import Region
 BACKGROUND = 0.5  # sRGB grey
 # For fast quality. Guidance does its good in the middle of the schedule (Kynkäänniemi et al., 2024).
 _GUIDED_FROM, _GUIDED_UNTIL = 0.25, 0.85
-_WHOLE_EVERY = 3  # steps, and the second too, since the picture changes most at the start
+_CACHE_WRITE_EVERY = 3  # steps, and the second too, since the picture changes most at the start
 _FRONT_WITHIN, _BACK_BEYOND = 30, 120  # degrees of azimuth, as in SyncMVD
 
 
@@ -92,17 +92,17 @@ class SamplingContext:
     fast: bool = False
 
     def step_settings(self, step: int, first_step: int) -> tuple[float, CacheMode]:
-        """A step's guidance and effort."""
+        """A step's guidance and cache mode."""
         steps, guidance = self.settings.steps, self.settings.guidance
         if not self.fast or steps < FEWEST_STEPS_TO_SHORTEN:
             return guidance, CacheMode.OFF
-        stale = (step - first_step) % _WHOLE_EVERY
+        stale = (step - first_step) % _CACHE_WRITE_EVERY
         guided = _GUIDED_FROM <= (step - stale) / steps < _GUIDED_UNTIL  # as the step was whose features it reuses
         return guidance if guided else 1.0, CacheMode.READ if stale and step != first_step + 1 else CacheMode.WRITE
 
     @cached_property
-    def levels(self) -> list[NoiseLevel]:
-        """One more than there are steps: the last is clean."""
+    def noise_schedule(self) -> list[NoiseLevel]:
+        """One more level than there are steps: the last is clean."""
         return [*self.denoiser.noise_schedule(self.settings.steps), CLEAN]
 
     def blended(self, surface: DeviceMesh, projections: Sequence[ProjectedView] = ()) -> BlendedViews:

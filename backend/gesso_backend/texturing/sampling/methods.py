@@ -26,7 +26,7 @@ def synced(context: SamplingContext, views: Sequence[View]) -> list[ProjectedVie
             clean = sync_latents(clean)
         elif step in in_colour:
             clean = sync_colours(sampler, clean)
-        latents = add_noise(clean, noise, context.levels[step + 1])
+        latents = add_noise(clean, noise, context.noise_schedule[step + 1])
         sampler.show(clean)
     return sampler.projections(sampler.kept(latents))
 
@@ -45,7 +45,7 @@ def interlaced(context: SamplingContext, views: Sequence[View]) -> list[Projecte
             if owners and step <= SYNC_UNTIL * context.settings.steps:
                 clean[turn] = reproject(owners, ProjectedView.of(view, clean[turn]), SHARP, nearest)
             own = slice(turn, turn + 1)
-            latents = sampler.constrained(add_noise(clean, noise, context.levels[step]), step)[own]
+            latents = sampler.constrained(add_noise(clean, noise, context.noise_schedule[step]), step)[own]
             clean[own], noise[own] = sampler.predict(latents, step, reference, first=turn)
         sampler.show(clean)
     return sampler.projections(sampler.kept(clean))

@@ -23,7 +23,7 @@ class TrimapStrengths:
 
     generate: float  # where no view has painted
     update: float  # where this view is the better one
-    update_below: float  # paint of this quality or more is always kept
+    update_below: float  # paint of this view weight or more is always kept
 
     def work(self, steps: int) -> int:
         return max(round(self.generate * steps), 1)
@@ -38,14 +38,14 @@ def refinement_after(whole_view: View) -> TrimapStrengths:
 
 
 def repaint(context: SamplingContext, blended: BlendedViews, view: View, trimap: TrimapStrengths) -> None:
-    """Add the view to the blended views."""
+    """Paint the view, and add it to `blended`."""
     init_images = _init_images(context, blended, view, trimap)
     sampler = MultiViewSampler(context, [view], init_images)
     latents = sampler.start
     for step in sampler.steps():
         clean, noise = sampler.predict(sampler.constrained(latents, step), step)
-        latents = add_noise(clean, noise, context.levels[step + 1])
-        if trimap.generate == 1:  # a sketch would only blur paint that is merely being refined
+        latents = add_noise(clean, noise, context.noise_schedule[step + 1])
+        if trimap.generate == 1:  # a preview would only blur paint that is merely being refined
             sampler.show(clean, beneath=blended.projections)
 
     (projection,) = sampler.projections(sampler.kept(latents))
@@ -57,7 +57,7 @@ def repaint(context: SamplingContext, blended: BlendedViews, view: View, trimap:
 
 
 def _init_images(context: SamplingContext, blended: BlendedViews, view: View, trimap: TrimapStrengths) -> InitImages:
-    """The blended views from this view. An init texture limits where and how far it may change."""
+    """The paint so far, as this view sees it. An init texture limits where and how far it may change."""
     mask, points = view.points()
     steps = trimap.work(context.settings.steps)
     if context.init:
@@ -67,11 +67,11 @@ def _init_images(context: SamplingContext, blended: BlendedViews, view: View, tr
         image, most = torch.full((3, *mask.shape), BACKGROUND, device=mask.device), mask[None].float()
     strength = trimap.generate * mask[None]
     if blended.projections:
-        colours, quality = blended.colours(points)
+        colours, view_weight = blended.colours(points)
         visibility = view.project_visible(points)
-        offered = torch.zeros_like(quality)
-        offered[visibility.index] = ProjectedView.of(view, image).quality(visibility)
-        update = (quality < trimap.update_below) & (offered > quality + _WORTH_UPDATING)
+        own_weight = torch.zeros_like(view_weight)
+        own_weight[visibility.index] = ProjectedView.of(view, image).view_weight(visibility)
+        update = (view_weight < trimap.update_below) & (own_weight > view_weight + _WORTH_UPDATING)
         image[:, mask] = to_srgb(colours).T.where(most[:, mask] > 0, image[:, mask])
-        strength[:, mask] = torch.where(quality == 0, trimap.generate, trimap.update * update)
+        strength[:, mask] = torch.where(view_weight == 0, trimap.generate, trimap.update * update)
     return InitImages(image[None], strength.minimum(most)[None], steps)

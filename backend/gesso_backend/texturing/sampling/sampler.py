@@ -75,7 +75,7 @@ class MultiViewSampler:
     def start(self) -> Tensor:
         if self._free_steps is None:
             return self.noise
-        return add_noise(self.known, self.noise, self.context.levels[self.first_step])
+        return add_noise(self.known, self.noise, self.context.noise_schedule[self.first_step])
 
     def steps(self) -> range:
         return range(self.first_step, self.context.settings.steps)
@@ -89,7 +89,10 @@ class MultiViewSampler:
         MultiDiffusion. So each sees what the others have made so far.
         """
         cleans, noises, size = torch.zeros_like(latents), torch.zeros_like(latents), self._denoiser.batch_size()
-        level, (guidance, cache_mode) = self.context.levels[step], self.context.step_settings(step, self.first_step)
+        level, (guidance, cache_mode) = (
+            self.context.noise_schedule[step],
+            self.context.step_settings(step, self.first_step),
+        )
         for part, conditions in self._groups:
             shown = [view for view in conditions if first <= view < first + len(latents)]
             for views in (shown[start : start + size] for start in range(0, len(shown), size)):
@@ -112,7 +115,7 @@ class MultiViewSampler:
 
         Away from the surface it is plain grey, since a scene invented there would spill onto it.
         """
-        settings, level = self.context.settings, self.context.levels[step]
+        settings, level = self.context.settings, self.context.noise_schedule[step]
         if self._free_steps is not None:
             held = self.near_surface & (self._free_steps <= settings.steps - step)
             latents = add_noise(self.known, self.noise, level).where(held, latents)
@@ -121,7 +124,7 @@ class MultiViewSampler:
         return latents.where(self.near_surface, add_noise(self._grey, self.noise, level))
 
     def kept(self, clean: Tensor) -> Tensor:
-        """With the init images wherever its strength is 0."""
+        """With the init images wherever their strength is 0."""
         return clean if self._free_steps is None else clean.where(self._free_steps > 0, self.known)
 
     def projections(self, latents: Tensor) -> list[ProjectedView]:

@@ -29,7 +29,7 @@ class LatentSync:
 
     @cached_property
     def _table(self) -> tuple[Tensor, Tensor]:
-        """Both (views + 1, cells of all views): the cell that each view lends, and its share. Last is its own."""
+        """Both (views + 1, cells of all views): the cell to take from each view, and its share. Last is its own."""
         views, (count, _, side, _) = self._sampler.views, self._sampler.noise.shape
         cells = torch.arange(count * side**2, device=self._sampler.noise.device).view(count, 1, side, side)
         sources = cells.flatten().repeat(count + 1, 1)
@@ -41,7 +41,7 @@ class LatentSync:
             for number, projection in enumerate(projections):
                 if len(targets := own[0][mask][(visibility := projection.view.project_visible(points)).index]):
                     sources[number, targets] = nearest(visibility, projection.image)[:, 0].long()
-                    shares[number, targets] = projection.quality(visibility) ** power
+                    shares[number, targets] = projection.view_weight(visibility) ** power
         shares[-1] = ~shares.any(0)
         return sources, shares / shares.sum(0)
 

@@ -13,7 +13,7 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.splats.cloud import joined
 from gesso_backend.core.splats.floaters import floaters
 from gesso_backend.core.splats.thinning import thinned
-from gesso_backend.features.mesh.from_splats import fuse
+from gesso_backend.features.mesh.from_splats import fuse_depths
 from gesso_backend.features.splats import fitting
 from gesso_backend.features.splats.appearance import Appearance
 from gesso_backend.geometry.device_mesh import DeviceMesh
@@ -115,9 +115,9 @@ def test_fusion_keeps_a_ball_and_a_sheet():
         ball_of_splats(1000).scale_translate(0.5, (0, 0, 0.6)),
         ball_of_splats(1000).scale_translate((1, 1, 0.001), 0),
     )
-    shape = fuse(joined([ball, sheet]).scale_translate(100, 7), torch.device("cpu"), Reporter(), []).scale_translate(
-        0.01, -0.07
-    )
+    shape = fuse_depths(
+        joined([ball, sheet]).scale_translate(100, 7), torch.device("cpu"), Reporter(), []
+    ).scale_translate(0.01, -0.07)
     points = shape.positions.numpy()
     on_ball, on_sheet = np.abs(np.linalg.norm(points - (0, 0, 0.6), axis=1) - 0.5) < 0.05, np.abs(points[:, 2]) < 0.05
     assert is_closed(shape.triangles)
@@ -129,7 +129,7 @@ def test_fusion_keeps_a_ball_and_a_sheet():
 def test_a_haze_has_no_surface():
     splats = random_splats(30, size=0.05)
     with pytest.raises(GessoError, match="too faint"):
-        fuse(replace(splats, opacities=splats.opacities / 10), torch.device("cpu"), Reporter(), [])
+        fuse_depths(replace(splats, opacities=splats.opacities / 10), torch.device("cpu"), Reporter(), [])
 
 
 def test_thinning_is_the_same_where_numpys_integers_have_32_bits(monkeypatch):
