@@ -29,8 +29,8 @@ class Field:
 
     points: Tensor  # (points, 3)
     distances: Tensor  # (points + 1,), negative inside
-    deformations: Tensor | None = None  # (points + 1, 3)
-    colours: Tensor | None = None  # (points + 1, 3)
+    deformations: Tensor  # (points + 1, 3)
+    colours: Tensor  # (points + 1, 3)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class _Cubes:
     values: Tensor  # (cubes, 8, 3 or 6): each corner's position, then its colour
 
 
-def contour(field: Field, across: int, weights: Weights | None = None) -> TorchTriMesh:
+def contour(field: Field, across: int, weights: Weights) -> TorchTriMesh:
     """The surface within a grid of `across` cubes a side. It is open where it meets the border."""
     corners = field.points.new_tensor(CORNERS)
     cubes = distinct(field.points[field.distances[:-1] < 0][:, None] - corners)[0]
@@ -60,11 +60,8 @@ def contour(field: Field, across: int, weights: Weights | None = None) -> TorchT
     rows = VoxelIndex(field.points).rows(cubes[:, None] + corners)
     crossed = (field.distances[rows] >= 0).any(1)
     cubes, rows = cubes[crossed], rows[crossed]
-    values = (cubes[:, None] + corners).float()
-    if field.deformations is not None:
-        values += field.deformations[rows]
-    if field.colours is not None:
-        values = torch.cat([values, field.colours[rows]], 2)
+    positions = (cubes[:, None] + corners).float() + field.deformations[rows]
+    values = torch.cat([positions, field.colours[rows]], 2)
     return _mesh(_Cubes(cubes, field.distances[rows], values), weights)
 
 
