@@ -33,7 +33,7 @@ def planes_of(normals: Tensor, through: Tensor) -> Tensor:
     return torch.cat([normals, -(normals * through).sum(1, keepdim=True)], 1)
 
 
-def uv_areas(uvs: Any) -> Any:
+def doubled_uv_areas(uvs: Any) -> Any:
     """(triangles,), twice the area of each in UV space, negative where it is wound clockwise. For numpy or torch."""
     a, b = uvs[:, 1] - uvs[:, 0], uvs[:, 2] - uvs[:, 0]
     return a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gesso_backend.geometry.connectivity import components
-from gesso_backend.geometry.device_mesh import DeviceMesh, Points, uv_areas
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points, doubled_uv_areas
 from gesso_backend.rendering.raster import BATCH, barycentrics, pixel_centres, rasterise
 
 
@@ -58,7 +58,7 @@ def islands(surface: DeviceMesh) -> Tensor:
     Winding parts the halves of a mirrored mesh, which meet along their seam.
     """
     uvs = surface.uvs.cpu().numpy()
-    winding = uv_areas(uvs) > 0
+    winding = doubled_uv_areas(uvs) > 0
     # A corner's vertex, winding and UV to 1/65536, packed into one integer.
     u, v = np.moveaxis((uvs % 1 * 0xFFFF).round().astype(np.int64), 2, 0)
     keys = (surface.triangles.cpu().numpy() * 2 + winding[:, None]) << 32 | u << 16 | v

@@ -9,7 +9,7 @@ from scipy.ndimage import maximum_filter
 from torch import Tensor
 
 from gesso_backend.core.data import Bytes, ImageData, SurfaceAttribute
-from gesso_backend.geometry.device_mesh import DeviceMesh, uv_areas
+from gesso_backend.geometry.device_mesh import DeviceMesh, doubled_uv_areas
 from gesso_backend.geometry.indexing import gather_columns, sample_image
 
 
@@ -23,7 +23,7 @@ def cut_out(
     which, areas, masks = alpha.pictures.copy(), surface.areas.cpu().numpy(), {}
     for index in np.unique(which[which >= 0]).tolist():
         own = which == index
-        uv_area = np.abs(uv_areas(alpha.uvs[own])).sum() / 2
+        uv_area = np.abs(doubled_uv_areas(alpha.uvs[own])).sum() / 2
         share = min(reach * (uv_area / max(areas[own].sum(), 1e-20)) ** 0.5, 0.5)  # of the picture's side
         mask = pictures[index].pixels[..., 0]
         mask = maximum_filter(mask, [2 * round(share * side) + 1 for side in mask.shape], mode="wrap")

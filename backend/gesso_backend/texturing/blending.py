@@ -62,7 +62,7 @@ def blend(
     read: Reader = Visibility.bicubic,
     project_visible: Callable[[View, Points], Visibility] = View.project_visible,
 ) -> tuple[Tensor, Tensor]:
-    """The views' mean at each point, (points, channels), by their view weights to a power, and the best view weight.
+    """The views' mean at each point, (points, channels), weighted by a power of the view weights, and their best.
 
     Both are 0 where no view sees the point.
     """

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
 from gesso_backend.core.data import COLOUR, REGION, Bytes, ImageData
-from gesso_backend.geometry.device_mesh import Points, uv_areas
+from gesso_backend.geometry.device_mesh import Points, doubled_uv_areas
 from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.texturing.baking import bake_values
@@ -100,7 +100,7 @@ def _patched(old: ImageData, new: Bytes, weights: Bytes, is_colour: bool) -> Ima
 def _relief(colour: ImageData, atlas: Atlas, texture: int) -> Bytes:
     """A tangent-space normal map with green towards +v, which takes brightness for height."""
     own = atlas.surface.textures == texture
-    uv_area = float(uv_areas(atlas.surface.uvs[own]).abs().sum() / 2)
+    uv_area = float(doubled_uv_areas(atlas.surface.uvs[own]).abs().sum() / 2)
     side = (float(atlas.surface.areas[own].sum()) / uv_area) ** 0.5 if uv_area else 1.0  # of the square, in space
     heights = colour.pixels[..., :3].mean(2, dtype=np.float32)
     heights = heights / 255 if colour.pixels.dtype == np.uint8 else heights.clip(0, 1)

@@ -89,10 +89,8 @@ class MultiViewSampler:
         MultiDiffusion. So each sees what the others have made so far.
         """
         cleans, noises, size = torch.zeros_like(latents), torch.zeros_like(latents), self._denoiser.batch_size()
-        level, (guidance, cache_mode) = (
-            self.context.noise_schedule[step],
-            self.context.step_settings(step, self.first_step),
-        )
+        level = self.context.noise_schedule[step]
+        guidance, cache_mode = self.context.step_settings(step, self.first_step)
         for part, conditions in self._groups:
             shown = [view for view in conditions if first <= view < first + len(latents)]
             for views in (shown[start : start + size] for start in range(0, len(shown), size)):
