@@ -8,6 +8,7 @@ import bpy
 import gesso
 from benchmarks.pictures import contact_sheet, portrait
 from gesso.scene.io import files
+from gesso.scene.io.outputs import Outputs
 
 OUT = Path("out/demo")
 
@@ -23,10 +24,15 @@ def main(prompt: str = "brick") -> None:
     result = gesso.texture(suzanne, prompt, model="starter", seed=1)
     print(*result.notes, sep="\n")
 
-    files.write(OUT / "suzanne.blend")
+    _save("suzanne.blend")
     contact_sheet([before, portrait(512)], columns=2).save(OUT / "before_after.png")
-    files.write(OUT / "suzanne.glb")
+    _save("suzanne.glb")
     print("Wrote", *sorted(OUT.iterdir()), sep="\n  ")
+
+
+def _save(name: str) -> None:
+    with Outputs() as outputs:
+        files.add_to(outputs, OUT / name)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ NAMES = (
 
 
 def load(name: str) -> list[bpy.types.Object]:
-    return files.read(SHARED / "assets/meshes" / f"{name}.glb")
+    return files.open_input(SHARED / "assets/meshes" / f"{name}.glb").objects
 
 
 def mesh_of(objects: list[bpy.types.Object], uv: str = "auto") -> Mesh:

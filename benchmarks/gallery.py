@@ -37,7 +37,7 @@ def main() -> None:
         if cli.main(["texture", str(source), "-o", str(output), "-p", prompt, "--model", "starter", "--seed", "1"]):
             sys.exit(1)
         print(f"{name} took {time.perf_counter() - start:.0f} s", flush=True)
-        files.read(output)
+        files.open_input(output)
         pictures.append(portrait(400))
         pictures[-1].save(folder / f"{name}.png")
     contact_sheet(pictures, columns=5).save(folder / "sheet.png")

@@ -6,8 +6,7 @@ import pytest
 
 import gesso
 from gesso.jobs import scheduler
-from gesso.scene.io import files
-from tests.support import scenes
+from tests.support import files, scenes
 
 
 @pytest.fixture(scope="module", autouse=True)

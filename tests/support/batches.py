@@ -5,8 +5,7 @@ import subprocess
 import sys
 import time
 
-from gesso.scene.io import files
-from tests.support import scenes
+from tests.support import files, scenes
 
 QUICK = {"size": 64, "views": 2, "refine": False}
 

@@ -5,8 +5,8 @@ import pytest
 
 from gesso.cli import main
 from gesso.jobs.terminal import ProgressBar
-from gesso.scene.io import files
 from gesso_backend.core.messages import Progress
+from tests.support import files
 from tests.support.scenes import BLUE, RED, add, colour, near, reset, textured
 
 QUICK = ["-p", "red", "--size", "64", "--views", "6", "--no-refine", "--seed", "7"]

@@ -9,9 +9,8 @@ from mathutils.bvhtree import BVHTree
 import gesso
 from gesso.jobs import scheduler
 from gesso.scene.geometry import evaluation
-from gesso.scene.io import files
 from gesso.scene.shading import materials
-from tests.support import scenes, shapes
+from tests.support import files, scenes, shapes
 from tests.support.oracle import colour_of
 from tests.support.scenes import BLUE, RED, add, colour, near, paint, state
 from tests.support.waiting import until

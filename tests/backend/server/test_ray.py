@@ -7,9 +7,8 @@ import pytest
 
 import gesso
 from gesso.jobs import scheduler
-from gesso.scene.io import files
 from gesso.scene.shading import materials
-from tests.support import scenes
+from tests.support import files, scenes
 from tests.support.batches import QUICK, write_prop
 from tests.support.waiting import gone, until
 

@@ -122,11 +122,6 @@ def open_meshes(path: Path) -> InputFile:
     return open_input(path)
 
 
-def read(path: Path) -> list[Object]:
-    """Replace the scene with the file's, and return its visible meshes and instances of them."""
-    return open_input(path).objects
-
-
 def referred_to() -> list[Path]:
     """The open .blend, and the pictures, libraries and caches that it uses."""
     names = [bpy.data.filepath, *bpy.utils.blend_paths(absolute=True, packed=False)]
@@ -162,16 +157,10 @@ def asset_of(path: Path) -> Asset:
     return [os.path.realpath(path)]
 
 
-def write(path: Path) -> list[str]:
-    """Write the scene, which any format but .blend alters. Returns notes."""
-    with Outputs() as outputs:
-        return add_to(outputs, path)
-
-
 def add_to(
     outputs: Outputs, path: Path, painted: InputFile | None = None, name: str = "", folder: Path | None = None
 ) -> list[str]:
-    """As `write`.
+    """Write the scene, which any format but .blend alters. Returns notes.
 
     painted: the file that the scene is, but for its paint. name: for its objects, in a file that is patched.
     folder: where the file will lie in the end, if that is not where it is written.

@@ -16,12 +16,11 @@ from gesso import GessoError, ui
 from gesso.cli import main
 from gesso.jobs import scheduler
 from gesso.scene.geometry import evaluation, meshes
-from gesso.scene.io import files
 from gesso.scene.shading import materials
 from gesso_backend.core.registry import catalogue
 from gesso_backend.features.mesh.spec import MeshOptions
 from gesso_backend.geometry.connectivity import components
-from tests.support import generated_shapes, scenes
+from tests.support import files, generated_shapes, scenes
 from tests.support.generated_shapes import is_closed, two_tone_disc, volume
 from tests.support.scenes import BLUE, RED, assert_game_ready, near, state
 from tests.support.waiting import until

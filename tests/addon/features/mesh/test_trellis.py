@@ -8,10 +8,9 @@ import gesso
 from gesso.cli import main
 from gesso.jobs import scheduler
 from gesso.scene.geometry import meshes
-from gesso.scene.io import files
 from gesso.scene.shading import materials
 from gesso.scene.splats import data
-from tests.support import random_models, random_shape_generators, scenes
+from tests.support import files, random_models, random_shape_generators, scenes
 from tests.support.generated_shapes import two_tone_disc
 
 QUICK = {"triangles": 3000, "size": 128, "seed": 1}

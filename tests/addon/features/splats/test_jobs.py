@@ -9,10 +9,10 @@ import gesso
 from gesso import ui
 from gesso.cli import main
 from gesso.jobs import scheduler
-from gesso.scene.io import files as scene_files
 from gesso.scene.splats import data, objects
 from gesso_backend.core.splats import files, harmonics
 from gesso_backend.features.splats.spec import SplatOptions
+from tests.support import files as scene_files
 from tests.support import scenes
 from tests.support.scenes import BLUE, RED, assert_game_ready, state
 from tests.support.splats import ball_of_splats

@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 import gesso
-from gesso.scene.io import files
 from gesso.scene.shading import materials
-from tests.support import scenes, shaders
+from tests.support import files, scenes, shaders
 from tests.support.oracle import colour_of
 from tests.support.scenes import BLUE, RED, add, artists_data, colour, near, paint, shader, state, transform_uvs
 

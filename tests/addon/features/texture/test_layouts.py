@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 import gesso
-from gesso.scene.io import files
 from gesso.scene.shading import materials
-from tests.support import hero, scenes
+from tests.support import files, hero, scenes
 from tests.support.oracle import colour_of
 from tests.support.scenes import BLUE, RED, add, colour, near, paint, shader, state, transform_uvs
 from tests.support.waiting import until

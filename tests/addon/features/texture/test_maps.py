@@ -10,9 +10,8 @@ import pytest
 from PIL import Image
 
 import gesso
-from gesso.scene.io import files
 from gesso.scene.shading import materials
-from tests.support import hero, scenes
+from tests.support import files, hero, scenes
 from tests.support.scenes import add, near, noise_image, paint, textured, transform_uvs
 
 

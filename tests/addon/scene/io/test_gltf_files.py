@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 
 from gesso.cli import main
 from gesso.scene.geometry import meshes
-from gesso.scene.io import files
 from gesso.scene.io.exporting import corners, naming
 from gesso.scene.shading import materials
 from gesso_backend.core.gltf import Document
 from tests.addon.scene.io.test_round_trips import assert_painted_by_position, paint
-from tests.support import hero, readers, rich, scenes
+from tests.support import files, hero, readers, rich, scenes
 
 pytestmark = readers.needs_node
 

@@ -10,10 +10,9 @@ import pytest
 
 import gesso
 from gesso.cli import main
-from gesso.scene.io import files
 from gesso.scene.io.outputs import Outputs
 from gesso.scene.shading import materials
-from tests.support import rich, scenes
+from tests.support import files, rich, scenes
 from tests.support.batches import QUICK, record, write_prop
 
 FLAGS = ["--size", "64", "--views", "2", "--no-refine", "--seed", "7"]

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from gesso.cli import main
-from gesso.scene.io import files
 from gesso.scene.shading import materials
-from tests.support import ROOT, readers, rich, scenes
+from tests.support import ROOT, files, readers, rich, scenes
 from tests.support.oracle import colour_of
 
 MANUAL = ROOT / "docs/files.md"

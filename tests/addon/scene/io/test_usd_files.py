@@ -3,10 +3,9 @@
 import bpy
 import pytest
 
-from gesso.scene.io import files
 from gesso.scene.shading import materials
 from tests.addon.scene.io.test_round_trips import assert_painted_by_position, paint
-from tests.support import readers, rich, scenes
+from tests.support import files, readers, rich, scenes
 
 PANEL = """#usda 1.0
 (defaultPrim = "Panel")
