@@ -8,6 +8,7 @@ import numpy as np
 from bpy.types import Object
 from numpy.typing import NDArray
 
+from gesso.scene import images
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.geometry.evaluation import Triangles
 from gesso.scene.images import pixels
@@ -66,8 +67,7 @@ def on_corners(obj: Object, options: TextureOptions, attribute: str) -> Floats:
     mesh = obj.data
     weights = np.ones(len(mesh.loops), np.float32)
     if options.faces == "selected":
-        sizes = meshes.face_sizes(mesh)
-        weights *= np.repeat(meshes.values(mesh.polygons, "select", bool), sizes)
+        weights *= np.repeat(meshes.values(mesh.polygons, "select", bool), meshes.face_sizes(mesh))
     if options.group:
         index = obj.vertex_groups.find(options.group)
         own = [next((each.weight for each in vertex.groups if each.group == index), 0) for vertex in mesh.vertices]
@@ -82,15 +82,13 @@ def _mask_tiles(name: str) -> dict[int, ImageData]:
     if image := bpy.data.images.get(name):
         tiles = pixels.read_tiles(image)
     elif Path(path := bpy.path.abspath(name)).is_file():
-        try:
-            tiles = pixels.read_tiles(image := bpy.data.images.load(str(Path(path).absolute())))
-        finally:
-            bpy.data.batch_remove([image] if image else [])
+        with images.temporary(bpy.data.images.load(str(Path(path).absolute()))) as image:
+            tiles = pixels.read_tiles(image)
     else:
         raise GessoError(Code.INPUT, f'There is no image, colour attribute or file named "{name}" to be the mask.')
 
     def grey(rgba: NDArray[np.generic]) -> NDArray[np.uint8]:
-        values = rgba.astype(np.float32) / (255 if rgba.dtype == np.uint8 else 1)
+        values = pixels.as_floats(rgba)
         return np.rint(255 * (values[..., :3].max(2) * values[..., 3]).clip(0, 1)).astype(np.uint8)[..., None]
 
     return {tile: ImageData(grey(picture.pixels), srgb=False) for tile, picture in tiles.items()}

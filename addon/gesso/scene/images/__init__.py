@@ -4,12 +4,14 @@ import json
 import re
 import tempfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Image
 
 from gesso_backend.core.data import Floats, Texture
@@ -31,9 +33,9 @@ class Encoding:
     @classmethod
     def of(cls, image: Image) -> "Encoding":
         settings = image.colorspace_settings
-        return cls(
-            None if image.is_float else settings.name, settings.is_data, None if image.is_float else image.alpha_mode
-        )
+        if image.is_float:
+            return cls(is_data=settings.is_data)
+        return cls(settings.name, settings.is_data, image.alpha_mode)
 
     def apply(self, image: Image) -> None:
         if self.is_data:
@@ -45,7 +47,7 @@ class Encoding:
 
 def new_result(name: str, tiles: Mapping[int, Texture], recipe: dict[str, Any], encoding: Encoding) -> Image:
     """Packing the files as they are spares Blender's main thread from encoding them."""
-    files = {tile: each if isinstance(each, bytes) else _as_exr(each) for tile, each in sorted(tiles.items())}
+    files = {tile: _as_file(each) for tile, each in sorted(tiles.items())}
     suffix = ".png" if all(isinstance(each, bytes) for each in tiles.values()) else ".exr"
     checksum = _checksum(list(files.values()))
     # With the checksum, no two results share a name.
@@ -75,6 +77,19 @@ def from_file(file: bytes) -> Image:
     return image
 
 
+def as_png(texels: Floats) -> bytes:
+    """texels: (height, width, 4) as the file is to store them, row 0 at v = 0. In memory, where no write can fail."""
+    return _encoded(texels, alpha=bool(texels[..., 3].min() < 1), is_data=True)
+
+
+@contextmanager
+def temporary(image: Image) -> Iterator[Image]:
+    try:
+        yield image
+    finally:
+        bpy.data.images.remove(image)
+
+
 def is_untouched_result(image: Image) -> bool:
     files = [packed.packed_file.data for packed in image.packed_files]
     return bool(_CHECKSUM in image and files and not image.is_dirty and _checksum(files) == image[_CHECKSUM])
@@ -92,14 +107,17 @@ def _tiled(files: Mapping[int, bytes], suffix: str) -> Image:
     return image
 
 
-def _as_exr(pixels: Floats) -> bytes:
-    image = bpy.data.images.new("Gesso", pixels.shape[1], pixels.shape[0], alpha=True, float_buffer=True)
-    try:
-        image.pixels.foreach_set(pixels.ravel())
+def _as_file(texture: Texture) -> bytes:
+    """Floats become an EXR."""
+    return texture if isinstance(texture, bytes) else _encoded(texture, alpha=True, float_buffer=True)
+
+
+def _encoded(texels: Floats, **settings: bool) -> bytes:
+    """The file that Blender packs for a new image with those settings."""
+    with temporary(bpy.data.images.new("Gesso", texels.shape[1], texels.shape[0], **settings)) as image:
+        image.pixels.foreach_set(np.ascontiguousarray(texels, np.float32).ravel())
         image.pack()
         return bytes(image.packed_file.data)
-    finally:
-        bpy.data.images.remove(image)
 
 
 def _checksum(files: list[bytes]) -> str:

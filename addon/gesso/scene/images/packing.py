@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import bpy
 import numpy as np
 from bpy.types import Image
 
+from gesso.scene.images import pixels
 from gesso_backend.core.data import Floats, ImageData
 
 
@@ -29,8 +29,7 @@ def packed(channels: tuple[Channel, ...], pictures: list[ImageData | None]) -> F
             rows, columns = (
                 np.arange(new) * old // new for new, old in zip((height, width), picture.pixels.shape, strict=False)
             )
-            values = picture.pixels[..., channel.component][rows][:, columns].astype(np.float32)
-            values /= 255 if picture.pixels.dtype == np.uint8 else 1
+            values = pixels.as_floats(picture.pixels[..., channel.component][rows][:, columns])
         if channel.curve:
             values = np.interp(values, np.linspace(0, 1, len(channel.curve)), channel.curve).astype(np.float32)
         if channel.is_colour and picture and picture.srgb:
@@ -40,14 +39,3 @@ def packed(channels: tuple[Channel, ...], pictures: list[ImageData | None]) -> F
             values = np.where(values <= 0.0031308, 12.92 * values, 1.055 * values.clip(0) ** (1 / 2.4) - 0.055)
         texels[..., index] = 1 - values if channel.inverted else values
     return texels
-
-
-def as_png(texels: Floats) -> bytes:
-    """texels: (height, width, 4) as the file is to store them, row 0 at v = 0. In memory, where no write can fail."""
-    image = bpy.data.images.new("Gesso", *texels.shape[1::-1], alpha=bool(texels[..., 3].min() < 1), is_data=True)
-    try:
-        image.pixels.foreach_set(np.ascontiguousarray(texels, np.float32).ravel())
-        image.pack()
-        return bytes(image.packed_file.data)
-    finally:
-        bpy.data.images.remove(image)

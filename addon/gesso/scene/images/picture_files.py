@@ -1,8 +1,6 @@
 """The pictures that options name by their paths."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import bpy
@@ -46,7 +44,7 @@ def read_picture(name: str) -> bytes | ImageData:
     layout = tiff.layout(file)
     if not (path.suffix.lower() in _ONLY_BLENDER_READS or (layout and layout.is_deep)):
         return file
-    with _temporary(bpy.data.images.load(str(path))) as image:
+    with images.temporary(bpy.data.images.load(str(path))) as image:
         if layout and layout.is_float:  # which Blender would take for sRGB, though such files hold linear light
             _AS_STORED.apply(image)
         elif layout and layout.is_premultiplied:
@@ -70,7 +68,7 @@ def first_layer(image: Image) -> ImageData:
         scene.render.image_settings.file_format, scene.render.image_settings.color_mode = "OPEN_EXR", "RGBA"
         with tempfile.TemporaryDirectory(prefix="gesso-") as folder:
             image.save_render(file := str(Path(folder, "layer.exr")), scene=scene)
-            with _temporary(bpy.data.images.load(file)) as layer:
+            with images.temporary(bpy.data.images.load(file)) as layer:
                 return _scaled_down(layer, image.name)
     except RuntimeError as error:
         raise GessoError(Code.FILE, f"The layers of {image.name} could not be read ({error}).") from error
@@ -80,18 +78,10 @@ def first_layer(image: Image) -> ImageData:
 
 def stored_bytes(file: bytes) -> NDArray[np.uint8]:
     """Of a picture that holds data, with no conversion: (rows, columns, 4), and row 0 is the top."""
-    with _temporary(images.from_file(file)) as image:
+    with images.temporary(images.from_file(file)) as image:
         _AS_STORED.apply(image)
         _size(image, "One of the file's pictures")
         return pixels.read_tiles(image)[images.PLAIN].pixels[::-1].astype(np.uint8)
-
-
-@contextmanager
-def _temporary(image: Image) -> Iterator[Image]:
-    try:
-        yield image
-    finally:
-        bpy.data.images.remove(image)
 
 
 def _scaled_down(image: Image, name: str) -> ImageData:

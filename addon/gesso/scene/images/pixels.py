@@ -1,14 +1,16 @@
 """Blender's images as arrays, exactly as Blender decodes them."""
 
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
 from bpy.types import Image, UDIMTile
+from numpy.typing import NDArray
 
 from gesso.scene import images
 from gesso.scene.images import PLAIN
-from gesso_backend.core.data import ImageData
+from gesso_backend.core.data import Floats, ImageData
 from gesso_backend.core.errors import Code, GessoError
 
 
@@ -21,9 +23,19 @@ def read_tiles(image: Image) -> dict[int, ImageData]:
     return {tile.number: _read_tile(image, tile) for tile in image.tiles}
 
 
+def as_floats(values: NDArray[Any]) -> Floats:
+    """Bytes go from 0 to 1, and floats stay as they are."""
+    return values / np.float32(255) if values.dtype == np.uint8 else values
+
+
 def is_readable(image: Image) -> bool:
     """Not one whose file is missing or damaged."""
     return image.source == "TILED" or bool(image.size[0])
+
+
+def is_plain(image: Image | None) -> bool:
+    """Readable, and without UDIM tiles."""
+    return bool(image and image.source != "TILED" and image.size[0])
 
 
 def tiles_of(image: Image) -> list[int]:
@@ -49,11 +61,9 @@ def _read_tile(image: Image, tile: UDIMTile) -> ImageData:
         single.generated_type, single.generated_color = tile.generated_type, tile.generated_color
     else:
         raise _missing(f"{image.name}, tile {tile.number}")
-    try:
+    with images.temporary(single):
         single.colorspace_settings.name, single.alpha_mode = image.colorspace_settings.name, image.alpha_mode
         return _read(single, image.name)
-    finally:
-        bpy.data.images.remove(single)
 
 
 def _read(image: Image, name: str) -> ImageData:
@@ -68,9 +78,8 @@ def _read(image: Image, name: str) -> ImageData:
         return ImageData(pixels, srgb=False)
     settings = image.colorspace_settings
     pixels *= 255
-    return ImageData(
-        np.rint(pixels, out=pixels).astype(np.uint8), not settings.is_data and "Linear" not in settings.name
-    )
+    is_srgb = not settings.is_data and "Linear" not in settings.name
+    return ImageData(np.rint(pixels, out=pixels).astype(np.uint8), is_srgb)
 
 
 def _missing(name: str) -> GessoError:

@@ -12,6 +12,7 @@ import bpy
 from bpy.types import Material, Object
 from mathutils import Matrix
 
+from gesso.scene import images
 from gesso.scene.geometry import meshes
 from gesso.scene.images import PLAIN, packing, pixels
 from gesso.scene.images.packing import Channel
@@ -89,7 +90,7 @@ def export(
     for file in planned.values():
         tiles = [read(channel.image) if channel.image else {} for channel in file.channels]
         texels = packing.packed(file.channels, [each.get(file.tile, each.get(PLAIN)) for each in tiles])
-        (scratch / file.path.name).write_bytes(packing.as_png(texels))
+        (scratch / file.path.name).write_bytes(images.as_png(texels))
         outputs.add_for(file.asset, scratch / file.path.name, file.path)
     return Exported(paths, list(dict.fromkeys(notes)))
 

@@ -90,10 +90,11 @@ def use_nodes(material: Material, on: bool = True) -> None:
         material.use_nodes = on
 
 
-def shaders(material: Material | None) -> list[Node]:
-    """Those in its own tree that feed an output."""
+def shader_inputs(material: Material) -> list[NodeSocket]:
+    """Of the shaders in its own tree that feed an output."""
     nodes = dict.fromkeys(feeding([surface.socket for surface in surface_shaders.surfaces(material)]))
-    return [node for node in nodes if any(output.type == "SHADER" for output in node.outputs)]
+    shaders = (node for node in nodes if any(output.type == "SHADER" for output in node.outputs))
+    return [socket for shader in shaders for socket in shader.inputs]
 
 
 def feeding(inputs: list[NodeSocket]) -> list[Node]:

@@ -5,11 +5,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
 import bpy
-import numpy as np
 from bpy.types import Image, Material, Node, Object
 
 from gesso.scene import images
-from gesso.scene.images import PLAIN, packing, pixels
+from gesso.scene.images import PLAIN, pixels
 from gesso.scene.shading import materials, node_editing, node_search
 from gesso_backend.core.data import Floats
 
@@ -61,24 +60,15 @@ def changed_in_place(uses: Iterable[tuple[Origin | None, Material | None]]) -> d
 
 def values(image: Image, size: Sequence[int]) -> Floats:
     """(height, width, 4), scaled to that width and height, as the image stores them."""
-    copy = image.copy()
-    try:
+    with images.temporary(image.copy()) as copy:
         if tuple(copy.size) != tuple(size):
             copy.scale(*size)
-        picture = pixels.read_tiles(copy)[PLAIN].pixels
-    finally:
-        bpy.data.images.remove(copy)
-    return picture / np.float32(255) if picture.dtype == np.uint8 else picture
-
-
-def largest(found: Iterable[Image]) -> tuple[int, int]:
-    widths, heights = zip(*(image.size for image in found), strict=True)
-    return max(widths), max(heights)
+        return pixels.as_floats(pixels.read_tiles(copy)[PLAIN].pixels)
 
 
 def derived(name: str, texels: Floats, is_data: bool) -> Image:
     """A packed PNG. texels: (height, width, 4), as it is to store them."""
-    image = images.from_file(packing.as_png(texels))
+    image = images.from_file(images.as_png(texels))
     image.name, image.alpha_mode, image[_DERIVED] = name, "CHANNEL_PACKED", True
     image.colorspace_settings.is_data = is_data
     rename(image, image.name)

@@ -20,15 +20,15 @@ def convert_all(keep_unlit: bool) -> list[str]:
         is_unlit = bool(nodes) and nodes <= {"EMISSION", "BACKGROUND", "OUTPUT_MATERIAL", "MIX_SHADER"}
         if keep_unlit and (is_unlit or "BSDF_PRINCIPLED" in nodes):
             continue
-        if ("BSDF_PRINCIPLED" not in nodes or not _is_plain(material)) and not materials.colour_picture(
-            material
-        ).groups:
+        is_plain = "BSDF_PRINCIPLED" in nodes and _plain_shader(material)
+        if not is_plain and not materials.colour_picture(material).groups:
             _convert(material)
             converted.append(material.name)
-    for material in [material for material in bpy.data.materials if _is_plain(material) and not material.library]:
-        shader, nodes = _shader(material), material.node_tree.nodes
-        for node in [node for node in nodes if node.type == "BSDF_PRINCIPLED" and node != shader]:
-            nodes.remove(node)  # some exporters take the first that they find, connected or not
+    for material in bpy.data.materials:
+        if not material.library and (shader := _plain_shader(material)):
+            nodes = material.node_tree.nodes
+            for node in [node for node in nodes if node.type == "BSDF_PRINCIPLED" and node != shader]:
+                nodes.remove(node)  # some exporters take the first that they find, connected or not
     if not converted:
         return []
     return [f"This format has no shader like that of {listing(converted)}, so the paint is on a plain one."]
@@ -36,12 +36,12 @@ def convert_all(keep_unlit: bool) -> list[str]:
 
 def connect_images_directly() -> None:
     """OBJ and FBX know neither factors nor channels, and their exporters drop an image that has either."""
-    for material in [material for material in bpy.data.materials if material.users and _is_plain(material)]:
-        shader = _shader(material)
+    for material in bpy.data.materials:
+        if not (material.users and (shader := _plain_shader(material))):
+            continue
         for socket in (shader.inputs[name] for name in _EXPORTED if shader.inputs[name].is_linked):
             source = node_search.trace(socket)
-            is_readable = source.image and not source.groups and source.image.source != "TILED" and source.image.size[0]
-            if is_readable and socket.links[0].from_node != source.texture:
+            if not source.groups and pixels.is_plain(source.image) and socket.links[0].from_node != source.texture:
                 _connect(material, socket, source)
 
 
@@ -49,23 +49,18 @@ def computed_inputs() -> list[str]:
     """The materials with an input that nodes compute from no image, which no exporter can write."""
     found = []
     for material in [material for material in bpy.data.materials if material.users]:
-        sockets = [socket for shader in materials.shaders(material) for socket in shader.inputs if socket.is_linked]
-        feeders = materials.feeding([socket for socket in sockets if socket.type != "SHADER"])
+        feeders = materials.feeding([socket for socket in materials.shader_inputs(material) if socket.type != "SHADER"])
         if any(node.type.startswith("TEX_") and node.type not in ("TEX_IMAGE", "TEX_COORD") for node in feeders):
             found.append(material.name)
     return found
 
 
-def _shader(material: Material) -> Node:
-    return surface_shaders.surfaces(material)[0].origin().node
-
-
-def _is_plain(material: Material) -> bool:
-    return (
-        bool(surface_shaders.surfaces(material))
-        and _shader(material).type == "BSDF_PRINCIPLED"
-        and not surface_shaders.surfaces(material)[0].origin().groups
-    )
+def _plain_shader(material: Material) -> Node | None:
+    """The Principled BSDF in its own tree that goes straight to the output, if there is one."""
+    if not (surfaces := surface_shaders.surfaces(material)):
+        return None
+    origin = surfaces[0].origin()
+    return origin.node if origin.node.type == "BSDF_PRINCIPLED" and not origin.groups else None
 
 
 def _convert(material: Material) -> None:
@@ -95,10 +90,8 @@ def _connect(material: Material, socket: NodeSocket, source: node_search.SocketS
     )
     texels = packing.packed(channels, [pixels.read_tiles(texture.image)[PLAIN]] * 3)
     node = tree.nodes.new("ShaderNodeTexImage")
-    node.image, node.extension = (
-        paint.derived(f"{material.name}_{socket.name}", texels, not is_colour),
-        texture.extension,
-    )
+    node.image = paint.derived(f"{material.name}_{socket.name}", texels, not is_colour)
+    node.extension = texture.extension
     for link in texture.inputs["Vector"].links:
         tree.links.new(link.from_socket, node.inputs["Vector"])
     tree.links.new(node.outputs["Color"], socket)

@@ -50,9 +50,7 @@ def move_all_onto_paint() -> list[str]:
     textures = [
         _Texture(material, node, users)
         for material, users in _users().items()
-        for node in dict.fromkeys(
-            materials.feeding([each for shader in materials.shaders(material) for each in shader.inputs])
-        )
+        for node in dict.fromkeys(materials.feeding(materials.shader_inputs(material)))
         if node.type == "TEX_IMAGE"
     ]
     moved, notes = _move(texture for texture in textures if not texture.shares_uv_map), []
@@ -79,12 +77,11 @@ def merge_alpha_into_paint(separate_maps_too: bool) -> None:
 
     merged: dict[tuple[Image, Image, int], Image] = {}
     for texture, component in components.items():
-        if not (
-            _has_plain_image(texture.node) and _has_plain_image(colour := texture.colour) and texture.lies_as_paint
-        ):
+        colour = texture.colour
+        if not (pixels.is_plain(texture.node.image) and pixels.is_plain(colour.image) and texture.lies_as_paint):
             continue
         if (key := (colour.image, texture.node.image, component)) not in merged:
-            size = paint.largest(key[:2])
+            size = np.maximum(colour.image.size, texture.node.image.size).tolist()
             texels = paint.values(colour.image, size)
             texels[..., 3] = paint.values(texture.node.image, size)[..., component]
             merged[key] = paint.derived(f"{colour.image.name}_alpha", texels, is_data=False)
@@ -122,15 +119,8 @@ def _users() -> dict[Material, list[Object]]:
     for obj in (obj for obj in bpy.data.objects if obj.type == "MESH"):
         for material in paint.painted_in(obj):
             found[material][obj.data] = obj
-    return {
-        material: [*users.values()]
-        for material, users in found.items()
-        if not materials.colour_picture(material).groups
-    }
-
-
-def _has_plain_image(node: Node) -> bool:
-    return bool(node.image) and node.image.source != "TILED" and node.image.size[0] > 0
+    ungrouped = (material for material in found if not materials.colour_picture(material).groups)
+    return {material: [*found[material].values()] for material in ungrouped}
 
 
 def _move(textures: Iterable[_Texture]) -> list[_Texture]:
@@ -138,7 +128,12 @@ def _move(textures: Iterable[_Texture]) -> list[_Texture]:
     groups, counts = defaultdict(list), Counter[object]()
     for texture in textures:
         node, colour = texture.node, texture.colour
-        if node.image and pixels.is_readable(node.image) and node_search.mapping(node) and _has_plain_image(colour):
+        if (
+            node.image
+            and pixels.is_readable(node.image)
+            and node_search.mapping(node)
+            and pixels.is_plain(colour.image)
+        ):
             kind = colour.image, texture.is_normal_map, node.image.colorspace_settings.is_data
             groups[kind, counts[kind, texture.material]].append(texture)
             counts[kind, texture.material] += 1

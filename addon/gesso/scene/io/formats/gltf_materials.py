@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from bpy.types import Image, Material, Node
 
-from gesso.scene.images import PLAIN, packing, pixels
+from gesso.scene import images
+from gesso.scene.images import PLAIN, pixels
 from gesso.scene.io.exporting import paint
 from gesso.scene.io.formats.gltf_reading import TRANSFORM
 from gesso.scene.shading import materials
@@ -27,7 +28,6 @@ class Textures:
     def paint(self, entry: Json, material: Material, placing: Json, tile: int = PLAIN) -> None:
         """`placing` is what a texture info says besides its index. For a UDIM image, the entry shows one `tile`."""
         maps = paint.new_maps(material)
-
         wrap = _WRAPS["REPEAT"] if tile else _WRAPS.get(maps[COLOUR].extension, _CLAMP)
         sampler = {"magFilter": _LINEAR, "minFilter": _TRILINEAR, "wrapS": wrap, "wrapT": wrap}
 
@@ -57,9 +57,7 @@ class Textures:
         """`found` is one image, or a roughness and a metallic."""
         document, known = self._document, self._known
         if (found, tile) not in known:
-            file = (
-                paint.stored_file(found[0], tile) if len(found) == 1 else _metallic_roughness(found[0], found[1], tile)
-            )
+            file = paint.stored_file(found[0], tile) if len(found) == 1 else _metallic_roughness(found, tile)
             name = found[0].name + ("_metallic" if len(found) > 1 else "") + (f"_{tile}" if tile else "")
             image = {"name": name, "mimeType": "image/png", "bufferView": document.add_view(file)}
             known[found, tile] = document.append("images", image)
@@ -84,6 +82,6 @@ def _colours_of(entry: Json, material: Material) -> Iterator[tuple[Json, str, st
         yield entry.setdefault("pbrMetallicRoughness", {}), "baseColorTexture", "baseColorFactor"
 
 
-def _metallic_roughness(roughness: Image, metallic: Image, tile: int) -> bytes:
-    green, blue = (pixels.read_tiles(image)[tile].pixels[..., 0] / np.float32(255) for image in (roughness, metallic))
-    return packing.as_png(np.dstack([np.ones_like(green), green, blue, np.ones_like(green)]))
+def _metallic_roughness(maps: tuple[Image, ...], tile: int) -> bytes:
+    green, blue = (pixels.read_tiles(image)[tile].pixels[..., 0] / np.float32(255) for image in maps)
+    return images.as_png(np.dstack([np.ones_like(green), green, blue, np.ones_like(green)]))

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import bpy
 import numpy as np
 
-from gesso.scene.images import packing
+from gesso.scene import images
 from gesso.scene.io.formats import gltf_references
 from gesso.scene.io.formats.common import COPYRIGHT, ORIGIN, Imported
 from gesso_backend.core.gltf import MESHOPT, Document, Json, well_formed
@@ -91,7 +91,7 @@ def _transcode_ktx2(document: Document) -> None:
             texels = opengl_basisu.open(document.image(index)).transcode(opengl_basisu.Target.RGBA8).data
         except opengl_basisu.BasisuError as error:
             raise ValueError(f"has a KTX2 texture that cannot be decoded ({error})") from error
-        view = document.add_view(packing.as_png(texels[::-1].astype(np.float32) / 255))
+        view = document.add_view(images.as_png(texels[::-1].astype(np.float32) / 255))
         name = document.json["images"][index].get("name", f"Image_{index}")
         document.json["images"][index] = {"name": name, "bufferView": view, "mimeType": "image/png"}
     document.undeclare(_KTX2)
