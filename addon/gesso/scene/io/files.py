@@ -36,10 +36,8 @@ class _Format:
     patching: str = ""
 
 
-_GLTF, _USD = (
-    _Format("glTF", "gltf_reading", "gltf_writing", "gltf_patching"),
-    _Format("USD", "usd", "usd", "usd_patching"),
-)
+_GLTF = _Format("glTF", "gltf_reading", "gltf_writing", "gltf_patching")
+_USD = _Format("USD", "usd", "usd", "usd_patching")
 _BLEND = _Format("Blender", "blend", "blend")
 _FORMATS = {
     ".blend": _BLEND,
@@ -211,9 +209,8 @@ def _sidecar_stem(path: Path, outputs: Outputs) -> str:
         sidecars = [*pictures, *(path.with_name(stem + suffix) for suffix in suffixes)]
         return not textures.is_file() and all(outputs.is_free(asset_of(path), file) for file in sidecars)
 
-    return next(
-        filter(is_free, (f"{path.stem}_{number}" if number > 1 else path.stem for number in itertools.count(1)))
-    )
+    stems = (f"{path.stem}_{number}" if number > 1 else path.stem for number in itertools.count(1))
+    return next(filter(is_free, stems))
 
 
 def _module(name: str) -> ModuleType:

@@ -106,7 +106,7 @@ def _tiles(channels: Sequence[Channel]) -> list[int]:
     """None for a file that would hold no image."""
     if not (found := [channel.image for channel in channels if channel.image]):
         return []
-    return sorted({tile.number for image in found if image.source == "TILED" for tile in image.tiles}) or [PLAIN]
+    return sorted({tile for image in found for tile in pixels.tiles_of(image)} - {PLAIN}) or [PLAIN]
 
 
 def _file_name(template: str, **fields: str) -> str:
@@ -129,13 +129,13 @@ def _channel(material: Material, obj: Object, name: str, notes: list[str]) -> Ch
         if not alpha.mask:
             return replace(plain, value=float(alpha.curve.max()))
         source, what = replace(alpha.mask, scale=(1, 1, 1)), f'The Alpha of "{material.name}"'
-        plain_with_image = replace(plain, curve=tuple(alpha.curve.tolist()))
+        curve = tuple(alpha.curve.tolist())
     else:
         sockets = surface_shaders.colours(material) if kind == COLOUR else _inputs(material, kind)
         if not sockets or (kind in ("normal", "occlusion") and not sockets[0].upstream()):
             return plain
         source, what = node_search.trace(sockets[0]), f'The {sockets[0].socket.name} of "{material.name}"'
-        plain_with_image = plain
+        curve = ()
     if source.constant:
         return replace(plain, value=source.scale[index])
     colour = materials.colour_picture(material)
@@ -145,7 +145,7 @@ def _channel(material: Material, obj: Object, name: str, notes: list[str]) -> Ch
     if not source.exact:
         notes.append(f"{what} was written without the nodes that follow its image.")
     component = index if source.component is None else source.component
-    return replace(plain_with_image, image=source.image, component=component, value=source.scale[index])
+    return replace(plain, image=source.image, component=component, value=source.scale[index], curve=curve)
 
 
 def _inputs(material: Material, kind: str) -> list[Socket]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from bpy.types import Mesh
+from bpy.types import Mesh, Object
 from numpy.typing import NDArray
 
 from gesso.scene.geometry import meshes
@@ -35,6 +35,6 @@ def matched(mesh: Mesh, vertices: NDArray[Any], sizes: NDArray[Any]) -> NDArray[
     return np.where(own[found] == wanted, found, -1)
 
 
-def slots(mesh: Mesh, slot_count: int) -> NDArray[np.int32]:
-    """The material slot of each of the mesh's corners."""
-    return np.repeat(meshes.face_slots(mesh, slot_count), meshes.face_sizes(mesh))
+def slots(obj: Object) -> NDArray[np.int32]:
+    """The material slot of each of its mesh's corners."""
+    return np.repeat(meshes.face_slots(obj.data, len(obj.material_slots)), meshes.face_sizes(obj.data))

@@ -85,11 +85,8 @@ def has_computed_motion() -> bool:
 def fit_frame_range() -> None:
     """Importers leave it at 250 frames, and exporters write just that range."""
     if not bpy.data.filepath and (ranges := [data.action.frame_range for data in animation_data() if data.action]):
-        scene = bpy.context.scene
-        scene.frame_start, scene.frame_end = (
-            round(min(each[0] for each in ranges)),
-            round(max(each[1] for each in ranges)),
-        )
+        bpy.context.scene.frame_start = round(min(each[0] for each in ranges))
+        bpy.context.scene.frame_end = round(max(each[1] for each in ranges))
 
 
 def drop_records() -> None:

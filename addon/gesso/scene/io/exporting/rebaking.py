@@ -93,7 +93,7 @@ def merge_alpha_into_paint(separate_maps_too: bool) -> None:
 
 def painted_uvs(obj: Object) -> Floats:
     """(face corners, 2): each on the map that its material's colour reads."""
-    maps, slots = meshes.uv_maps(obj.data), corners.slots(obj.data, len(obj.material_slots))
+    maps, slots = meshes.uv_maps(obj.data), corners.slots(obj)
     uvs = maps[None].copy()
     for index, material in enumerate(materials.in_slots(obj)):
         if (name := materials.colour_source(material)[1]) in maps:

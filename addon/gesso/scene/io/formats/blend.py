@@ -1,13 +1,14 @@
 """Blender's own files."""
 
+import json
 import secrets
 from pathlib import Path
+from typing import Any
 
 import bpy
 
-from gesso.scene.io.exporting import recipe_paths
 from gesso.scene.io.formats.common import ORIGIN, Imported, Target
-from gesso_backend.core import disk
+from gesso_backend.core import disk, recipes
 
 
 def read(path: Path) -> Imported:
@@ -20,7 +21,7 @@ def export(target: Target) -> list[str]:
         _make_paths_relative(target.folder)
     for owner in [each for each in (*bpy.data.meshes, *bpy.data.materials) if ORIGIN in each and not each.library]:
         del owner[ORIGIN]
-    recipe_paths.make_relative(target.folder)
+    _make_recipes_relative(target.folder)
     # Blender makes relative paths fit the folder that it saves in, so it must save where the file will lie.
     made = [folder for folder in (target.folder, *target.folder.parents) if not folder.exists()]
     saved = target.folder / f".gesso-{secrets.token_hex(6)}.blend"
@@ -52,3 +53,17 @@ def _make_paths_relative(folder: Path) -> None:
     for owner in (*bpy.data.libraries, *bpy.data.cache_files, *bpy.data.volumes):
         if Path(owner.filepath).is_absolute() and not owner.filepath.startswith("//"):
             owner.filepath = disk.blender_relative(owner.filepath, folder)
+
+
+def _make_recipes_relative(folder: Path) -> None:
+    def relative(name: str) -> str:
+        if name.startswith("//") and not bpy.data.filepath:
+            return name
+        return disk.blender_relative(file, folder) if Path(file := bpy.path.abspath(name)).is_absolute() else name
+
+    for owner in [each for each in (*bpy.data.images, *bpy.data.materials, *bpy.data.objects) if not each.library]:
+        holders: list[tuple[Any, str]] = [(owner, "gesso_recipe")] if "gesso_recipe" in owner else []
+        for record in filter(None, map(owner.get, ("gesso_takes", "gesso_shapes"))):
+            holders += [(take, "recipe") for take in record["takes"].values()]
+        for holder, key in holders:
+            holder[key] = json.dumps(recipes.with_paths(json.loads(holder[key]), relative), ensure_ascii=False)

@@ -134,10 +134,8 @@ class _FbxPatch:
         shader, colour = materials.colour_inputs(material)[0].node, materials.colour_node(material)
         own = {each: each.values[3] for each in self._textures[entry] if len(each.values) > 3}
         for name, properties in _PROPERTIES.items():
-            node, earlier = (
-                node_search.trace(shader.inputs[name]).texture,
-                [each for each in own if own[each] in properties],
-            )
+            node = node_search.trace(shader.inputs[name]).texture
+            earlier = [each for each in own if own[each] in properties]
             if paint.is_new(node) and (earlier or name != "Alpha"):  # the colour's own alpha needs no texture
                 self._displaced.update(earlier)
                 self._tree.connect(self._new_texture(node), entry, own[earlier[0]] if earlier else properties[0])
@@ -170,9 +168,7 @@ class _FbxPatch:
             texture.put_property(name, b"enum", "I", int(node.extension != "REPEAT" and image.source != "TILED"))
         for mapping in [each for each in materials.upstream(node.inputs["Vector"]) if each.type == "MAPPING"]:
             # As the importer made it of the texture that this one replaces.
-            location, rotation, scale = (
-                mapping.inputs[name].default_value for name in ("Location", "Rotation", "Scale")
-            )
+            location, rotation, scale = (mapping.inputs[key].default_value for key in ("Location", "Rotation", "Scale"))
             texture.put_property(b"Translation", b"Vector", "DDD", *location, flags=b"A")
             texture.put_property(b"Rotation", b"Vector", "DDD", *(-each for each in rotation), flags=b"A")
             texture.put_property(b"Scaling", b"Vector", "DDD", *(1 / each for each in scale), flags=b"A")
@@ -203,9 +199,8 @@ class _FbxPatch:
         layer = geometry.child(b"Layer")
         layer.types, layer.values = "I", [0]
         if not geometry.all(b"LayerElementMaterial"):
-            _add_layer_element(geometry, b"LayerElementMaterial", "", b"AllSame").add(
-                b"Materials", "i", np.zeros(1, np.int32)
-            )
+            assignment = _add_layer_element(geometry, b"LayerElementMaterial", "", b"AllSame")
+            assignment.add(b"Materials", "i", np.zeros(1, np.int32))
         uvs, sets = rebaking.painted_uvs(obj), geometry.all(b"LayerElementUV")
         if sets and np.array_equal(uvs, meshes.uv_maps(obj.data)[obj.data.uv_layers[0].name]):
             return

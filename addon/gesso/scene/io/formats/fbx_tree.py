@@ -62,7 +62,7 @@ class Element:
         properties.add(b"P", f"SSSS{types}", name, kind, b"", flags, *values)
 
     def property_values(self, name: bytes) -> list[Any]:
-        """None if it is not set."""
+        """Empty if it is not set."""
         found = (each for properties in self.all(b"Properties70") for each in properties.children)
         return next((each.values[4:] for each in found if each.values[0] == name), [])
 
@@ -86,11 +86,9 @@ class Tree:
                 yield connection, ends[0], ends[1]
 
     def add_object(self, tag: bytes, name: str, subclass: bytes = b"") -> Element:
-        added = self.root.child(b"Objects").add(
-            tag, "LSS", next(self._free_uids), name.encode() + _CLASS + tag, subclass
-        )
-        self.objects[added.uid] = added
-        return added
+        uid = next(self._free_uids)
+        self.objects[uid] = self.root.child(b"Objects").add(tag, "LSS", uid, name.encode() + _CLASS + tag, subclass)
+        return self.objects[uid]
 
     def connect(self, child: Element, parent: Element, to_property: bytes = b"") -> None:
         values = [b"OP", child.uid, parent.uid, to_property] if to_property else [b"OO", child.uid, parent.uid]

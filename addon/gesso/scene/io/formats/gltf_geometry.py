@@ -50,7 +50,7 @@ class Geometry:
             return []
         vertices = np.concatenate(joined)
         matches = corners.matched(obj.data, vertices.ravel(), np.full(len(vertices), 3)).reshape(-1, 3)
-        slots, shown = corners.slots(obj.data, len(obj.material_slots)), materials.in_slots(obj)
+        slots, shown = corners.slots(obj), materials.in_slots(obj)
         parts = np.split(matches, np.cumsum([len(each) for each in joined])[:-1])
         return [
             Primitive(primitive, triangles, own, shown[slots[own.max()]] if own.max() >= 0 else None)

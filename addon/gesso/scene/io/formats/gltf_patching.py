@@ -16,7 +16,8 @@ from gesso.scene.io.formats import gltf_references, gltf_writing
 from gesso.scene.io.formats.common import Target, by_origin
 from gesso.scene.io.formats.gltf_geometry import Geometry, Primitive
 from gesso.scene.io.formats.gltf_materials import Textures
-from gesso.scene.io.formats.gltf_reading import DRACO, TRANSFORM, dequantisations, primitives
+from gesso.scene.io.formats.gltf_reading import DRACO, TRANSFORM, dequantisations
+from gesso.scene.io.formats.gltf_references import primitives
 from gesso.scene.phrases import listing
 from gesso.scene.shading import materials
 from gesso_backend.core.gltf import Document, Json
@@ -88,10 +89,8 @@ class _GltfPatch:
 
         if layer and "normal" in paint.new_maps(part.material) and entry["attributes"].pop("TANGENT", None) is not None:
             self._remarks["tangents"].append(obj.name)
-        if (
-            "COLOR_0" in entry["attributes"]
-            and meshes.corner_colours(obj.data, obj.data.color_attributes[0].name).min() < 0.98
-        ):
+        colours = obj.data.color_attributes
+        if "COLOR_0" in entry["attributes"] and meshes.corner_colours(obj.data, colours[0].name).min() < 0.98:
             self._remarks["colours"].append(obj.name)
         if _variants(entry) - {origin}:
             self._remarks["variants"].append(obj.name)

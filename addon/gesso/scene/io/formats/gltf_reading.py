@@ -1,7 +1,6 @@
 """Importing glTF. Blender gets a copy that it can decode, whose meshes say which of the file's they are."""
 
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
 
@@ -9,8 +8,8 @@ import bpy
 import numpy as np
 
 from gesso.scene import images
-from gesso.scene.io.formats import gltf_references
 from gesso.scene.io.formats.common import COPYRIGHT, ORIGIN, Imported
+from gesso.scene.io.formats.gltf_references import primitives, texture_infos
 from gesso_backend.core.gltf import MESHOPT, Document, Json, well_formed
 
 TRANSFORM, DRACO = "KHR_texture_transform", "KHR_draco_mesh_compression"
@@ -46,16 +45,12 @@ def read(path: Path) -> Imported:
     return Imported(referred_to, [f"extension {name}" for name in others])
 
 
-def primitives(document: Document) -> Iterator[Json]:
-    return (primitive for mesh in document.json.get("meshes", []) for primitive in mesh["primitives"])
-
-
 def dequantisations(document: Document) -> dict[int, Json]:
     """By material, the texture transform that only scales its integer UVs back to their range, as gltfpack's does."""
     found, tree = {}, document.json
     for primitive in primitives(document):
         if "material" in primitive and "TEXCOORD_0" in primitive["attributes"]:
-            infos = gltf_references.texture_infos(tree["materials"][primitive["material"]])
+            infos = texture_infos(tree["materials"][primitive["material"]])
             transforms = [info.get("extensions", {}).get(TRANSFORM) for info in infos if not info.get("texCoord")]
             accessor = tree["accessors"][primitive["attributes"]["TEXCOORD_0"]]
             is_shared = transforms and transforms[0] and transforms.count(transforms[0]) == len(transforms)
@@ -73,7 +68,7 @@ def _dequantise_uvs(document: Document) -> None:
             uvs += transform.get("offset", 0)
             primitive["attributes"]["TEXCOORD_0"] = document.add_accessor(uvs.astype(np.float32))
     for index in transforms:
-        for info in gltf_references.texture_infos(document.json["materials"][index]):
+        for info in texture_infos(document.json["materials"][index]):
             if not info.get("texCoord"):
                 del info["extensions"][TRANSFORM]
 

@@ -13,14 +13,17 @@ _UNDERSTOOD = (
 )  # fmt: skip
 
 
+def primitives(document: Document) -> list[Json]:
+    return [primitive for mesh in document.json.get("meshes", []) for primitive in mesh["primitives"]]
+
+
 def texture_infos(material: Json) -> list[Json]:
-    return [
-        holder[key] for holder, key in _entries(material) if key.endswith("Texture") and isinstance(holder[key], dict)
-    ]
+    values = (holder[key] for holder, key in _entries(material) if key.endswith("Texture"))
+    return [value for value in values if isinstance(value, dict)]
 
 
 def in_use(document: Document) -> dict[str, set[int]]:
-    return {kind: {holder[key] for holder, key in _references(document.json, kind)} for kind in _KINDS}
+    return {kind: {holder[key] for holder, key in _references(document, kind)} for kind in _KINDS}
 
 
 def drop_unused(document: Document, used_before: dict[str, set[int]]) -> None:
@@ -29,7 +32,7 @@ def drop_unused(document: Document, used_before: dict[str, set[int]]) -> None:
     if not all(name.startswith(_UNDERSTOOD) for name in tree.get("extensionsUsed", [])):
         return
     for kind in [kind for kind in _KINDS if kind in tree]:
-        references = list(_references(tree, kind))
+        references = _references(document, kind)
         dropped = used_before[kind] - {holder[key] for holder, key in references}
         kept = [index for index in range(len(tree[kind])) if index not in dropped]
         numbers = {old: new for new, old in enumerate(kept)}
@@ -40,26 +43,24 @@ def drop_unused(document: Document, used_before: dict[str, set[int]]) -> None:
             document.stored = [document.stored[index] for index in kept]
 
 
-def _references(tree: Json, kind: str) -> Iterator[tuple[Json, str]]:
+def _references(document: Document, kind: str) -> list[tuple[Json, str]]:
     """Each as an object and its key."""
+    tree = document.json
     if kind == "textures":
-        yield from ((info, "index") for material in tree.get("materials", []) for info in texture_infos(material))
-    elif kind == "images":
-        yield from ((holder, key) for holder, key in _entries(tree.get("textures")) if key == "source")
-    elif kind == "bufferViews":
-        yield from ((holder, key) for holder, key in _entries(tree) if key == "bufferView")
-    else:
-        primitives = [primitive for mesh in tree.get("meshes", []) for primitive in mesh["primitives"]]
-        holders = [
-            each for primitive in primitives for each in (primitive["attributes"], *primitive.get("targets", []))
-        ]
-        holders += [holder[key] for holder, key in _entries(tree.get("nodes")) if key == "attributes"]
-        yield from ((holder, key) for holder in holders for key in holder)
-        yield from ((primitive, "indices") for primitive in primitives if "indices" in primitive)
-        keys = ("inverseBindMatrices", "input", "output")
-        yield from (
-            (holder, key) for holder, key in _entries([tree.get("skins"), tree.get("animations")]) if key in keys
-        )
+        return [(info, "index") for material in tree.get("materials", []) for info in texture_infos(material)]
+    if kind == "images":
+        return _named(tree.get("textures"), "source")
+    if kind == "bufferViews":
+        return _named(tree, "bufferView")
+    holders = [each for entry in primitives(document) for each in (entry["attributes"], *entry.get("targets", []))]
+    holders += [holder[key] for holder, key in _named(tree.get("nodes"), "attributes")]
+    found = [(holder, key) for holder in holders for key in holder]
+    found += [(primitive, "indices") for primitive in primitives(document) if "indices" in primitive]
+    return found + _named([tree.get("skins"), tree.get("animations")], "inverseBindMatrices", "input", "output")
+
+
+def _named(value: Any, *keys: str) -> list[tuple[Json, str]]:
+    return [(holder, key) for holder, key in _entries(value) if key in keys]
 
 
 def _entries(value: Any) -> Iterator[tuple[Json, str]]:

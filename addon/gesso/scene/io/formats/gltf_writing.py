@@ -42,7 +42,7 @@ def export(target: Target) -> list[str]:
     )
     disk.require_complete(target.work)
     document = Document.read(file)
-    if any("COLOR_1" in each["attributes"] for mesh in document.json.get("meshes", []) for each in mesh["primitives"]):
+    if any("COLOR_1" in each["attributes"] for each in gltf_references.primitives(document)):
         notes.append("In glTF the first vertex colours tint the paint, so those that should not are in COLOR_1 and up.")
     return notes + write(document, target)
 

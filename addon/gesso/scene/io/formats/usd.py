@@ -39,10 +39,8 @@ def read(path: Path) -> Imported:
     if notice := root.customLayerData.get(COPYRIGHT):
         bpy.context.scene[COPYRIGHT] = str(notice)
     has_variants = any(prim.HasVariantSets() for prim in source.Traverse())
-    files = [
-        Path(name.partition("[")[0] if name.endswith("]") else name)
-        for name in (*(each.realPath for each in layers), *assets)
-    ]
+    names = (*(each.realPath for each in layers), *assets)
+    files = [Path(name.partition("[")[0] if name.endswith("]") else name) for name in names]
     return Imported(files, ["variants that are not selected"] if has_variants else [])
 
 

@@ -62,13 +62,10 @@ class _UsdPatch:
         users: dict[Material, dict[Usd.Prim, tuple[Object, NDArray[np.intp]]]] = defaultdict(dict)
         for path, obj in objects.items():
             mesh = UsdGeom.Mesh(self._stage.GetPrimAtPath(path))
-            sizes, vertices = (
-                np.array(each.Get(Usd.TimeCode.EarliestTime()))
-                for each in (mesh.GetFaceVertexCountsAttr(), mesh.GetFaceVertexIndicesAttr())
-            )
+            sizes, vertices = _integers(mesh.GetFaceVertexCountsAttr()), _integers(mesh.GetFaceVertexIndicesAttr())
             matches = corners.matched(obj.data, vertices, sizes)
-            slots = np.where(matches < 0, -1, corners.slots(obj.data, len(obj.material_slots))[matches])
-            for prim, faces in _parts(mesh, len(sizes)).items():
+            slots = np.where(matches < 0, -1, corners.slots(obj)[matches])
+            for prim, faces in _parts(mesh.GetPrim(), len(sizes)).items():
                 slot = slots[(sizes.cumsum() - sizes)[faces]].max(initial=-1)
                 if slot >= 0 and paint.is_painted(material := materials.in_slots(obj)[slot]):
                     shown[prim], users[material][mesh.GetPrim()] = material, (obj, matches)
@@ -107,10 +104,8 @@ class _UsdPatch:
             surface = self._shader(entry, "PreviewSurface", "UsdPreviewSurface")
             entry.CreateSurfaceOutput().ConnectToSource(surface.ConnectableAPI(), "surface")
         for output in entry.GetSurfaceOutputs():
-            if (
-                output.GetBaseName() != "surface" and output.HasConnectedSource()
-            ):  # it would go on showing the old colour
-                output.DisconnectSource()
+            if output.GetBaseName() != "surface" and output.HasConnectedSource():
+                output.DisconnectSource()  # or it would go on showing the old colour
                 self._other_shaders.append(entry.GetPrim().GetName())
 
         for kind, node in paint.new_maps(material).items():
@@ -121,9 +116,8 @@ class _UsdPatch:
     def _connect(
         self, entry: UsdShade.Material, inputs: list[UsdShade.Input], kind: str, node: Node, primvar: str
     ) -> None:
-        earlier = [
-            UsdShade.Shader(found.source.GetPrim()) for each in inputs for found in each.GetConnectedSources()[0]
-        ]
+        sources = (found.source for each in inputs for found in each.GetConnectedSources()[0])
+        earlier = [UsdShade.Shader(source.GetPrim()) for source in sources]
         files = [file for shader in earlier if (file := shader.GetInput("file"))]
         if files and paint.is_repaint(node):
             for file in files:
@@ -136,10 +130,8 @@ class _UsdPatch:
         output = texture.CreateOutput("r", _Types.Float) if is_grey else texture.CreateOutput("rgb", _Types.Float3)
         for each in inputs:
             each.ConnectToSource(output)
-        if (
-            all(shader.GetPath().HasPrefix(entry.GetPath()) for shader in earlier)
-            and entry.GetPrim() not in self._copied
-        ):
+        are_its_own = all(shader.GetPath().HasPrefix(entry.GetPath()) for shader in earlier)
+        if are_its_own and entry.GetPrim() not in self._copied:
             attributes = (each for prim in Usd.PrimRange(entry.GetPrim()) for each in prim.GetAttributes())
             in_use = {path.GetPrimPath() for each in attributes for path in each.GetConnections()}
             for path in {shader.GetPath() for shader in earlier} - in_use - {entry.GetPath()}:
@@ -171,23 +163,21 @@ class _UsdPatch:
         return path.as_posix()
 
 
-def _parts(mesh: UsdGeom.Gprim, count: int) -> dict[Usd.Prim, NDArray[np.intp]]:
+def _integers(attribute: Usd.Attribute) -> NDArray[np.intp]:
+    return np.array(attribute.Get(Usd.TimeCode.EarliestTime()) or [], int)
+
+
+def _parts(mesh: Usd.Prim, count: int) -> dict[Usd.Prim, NDArray[np.intp]]:
     """What a material can be bound to, each with its faces: the subsets, and the mesh itself if they leave any."""
     subsets = UsdShade.MaterialBindingAPI(mesh).GetMaterialBindSubsets()
-    parts = {
-        each.GetPrim(): np.array(each.GetIndicesAttr().Get(Usd.TimeCode.EarliestTime()) or [], int) for each in subsets
-    }
+    parts = {each.GetPrim(): _integers(each.GetIndicesAttr()) for each in subsets}
     rest = np.setdiff1d(np.arange(count), np.concatenate([[], *parts.values()]))
-    return parts | {mesh.GetPrim(): rest} if len(rest) else parts
+    return parts | {mesh: rest} if len(rest) else parts
 
 
 def _parts_of(prim: Usd.Prim) -> list[Usd.Prim]:
-    sizes = (
-        UsdGeom.Mesh(prim).GetFaceVertexCountsAttr().Get(Usd.TimeCode.EarliestTime())
-        if prim.IsA(UsdGeom.Mesh)
-        else None
-    )
-    return [*_parts(UsdGeom.Gprim(prim), len(sizes) if sizes else 1)]
+    count = len(_integers(UsdGeom.Mesh(prim).GetFaceVertexCountsAttr())) if prim.IsA(UsdGeom.Mesh) else 0
+    return [*_parts(prim, count or 1)]
 
 
 def _bound(prim: Usd.Prim) -> Usd.Prim | None:
@@ -200,11 +190,10 @@ def _primvar(material: Material, users: dict[Usd.Prim, tuple[Object, NDArray[np.
     own = {prim: named or meshes.render_uv_map(obj.data) for prim, (obj, _) in users.items()}
     primvar = Tf.MakeValidIdentifier(next(iter(own.values()))) if len(set(own.values())) == 1 else "paint_st"
     for prim, (obj, matches) in users.items():
-        if primvar != own[prim] or not UsdGeom.PrimvarsAPI(prim).FindPrimvarWithInheritance(primvar).HasAuthoredValue():
+        primvars = UsdGeom.PrimvarsAPI(prim)
+        if primvar != own[prim] or not primvars.FindPrimvarWithInheritance(primvar).HasAuthoredValue():
             uvs = Vt.Vec2fArray.FromNumpy(meshes.uv_maps(obj.data)[own[prim]][matches])
-            UsdGeom.PrimvarsAPI(prim).CreatePrimvar(primvar, _Types.TexCoord2fArray, UsdGeom.Tokens.faceVarying).Set(
-                uvs
-            )
+            primvars.CreatePrimvar(primvar, _Types.TexCoord2fArray, UsdGeom.Tokens.faceVarying).Set(uvs)
     return primvar
 
 
@@ -219,9 +208,8 @@ def _rename(found: Sequence[Usd.Prim], name: str) -> None:
     owners = {}
     for prim in found:
         is_alone = sum(each.IsA(UsdGeom.Gprim) for each in prim.GetParent().GetChildren()) == 1
-        owners[prim.GetPath()] = (
-            prim.GetParent() if is_alone and prim.GetPath().pathElementCount > 2 else prim
-        ).GetPath()
+        path = prim.GetPath()
+        owners[path] = path.GetParentPath() if is_alone and path.pathElementCount > 2 else path
     new_names = naming.renamed(name, [owner.name for owner in owners.values()])
     names = {path: new for pair, new in zip(owners.items(), new_names, strict=True) for path in pair}
     for path in sorted(names, key=lambda path: -path.pathElementCount):
