@@ -64,9 +64,8 @@ def link(obj: Object) -> None:
 def mesh_objects(objects: Objects | None) -> list[Object]:
     """`meshes_among`, if there are any and they can be painted."""
     if not (meshes := meshes_among(objects := listed(objects))):
-        raise GessoError(
-            Code.INPUT, "No mesh is selected.", " ".join(on_non_meshes(objects)) or "Select the meshes to paint."
-        )
+        remedy = " ".join(on_non_meshes(objects)) or "Select the meshes to paint."
+        raise GessoError(Code.INPUT, "No mesh is selected.", remedy)
     for obj in meshes:
         if obj.library or obj.override_library:
             cause = f'"{obj.name}" is linked from a library, so its materials cannot be changed.'
@@ -93,11 +92,8 @@ def placed(objects: Objects) -> tuple[dict[Object, Matrix | None], list[str]]:
     users = {obj.data: obj for obj in bpy.data.objects if obj.type == "MESH"} if instancers else {}
     skipped, named = set(), set(given)
     for instance in depsgraph.object_instances if instancers else ():
-        if (
-            not instance.is_instance
-            or (owner := instance.parent.original) not in instancers
-            or instance.object.type != "MESH"
-        ):
+        owner = instance.parent.original if instance.is_instance else None
+        if not owner or owner not in instancers or instance.object.type != "MESH":
             continue
         source = instance.object.original
         source = users.get(instance.object.data.original) if source == owner else source

@@ -95,9 +95,8 @@ def _maps(snapshot: TextureSnapshot, index: int, result: TextureResult) -> dict[
     for name in next(iter(tiles.values())):
         encoding = (kept.encoding if kept else Encoding()) if name == COLOUR else Encoding(is_data=True)
         files = {tile: maps[name] for tile, maps in tiles.items()}
-        made[name] = images.new_result(
-            stem if name == COLOUR else f"{stem[:24]}_{name}", files, result.recipe, encoding
-        )
+        label = stem if name == COLOUR else f"{stem[:24]}_{name}"
+        made[name] = images.new_result(label, files, result.recipe, encoding)
     return made
 
 
@@ -118,16 +117,18 @@ def _over(material: Material, before: TextureMaps, paint: TextureMaps) -> Textur
 
 def _show(material: Material, take: Take, paint: TextureMaps) -> list[str]:
     """Returns the keys of the notes that this calls for."""
-    remarks = ["shader"] if any(surface.is_linked for surface in materials.colourless_surfaces(material)) else []
+    had_no_colour = any(surface.is_linked for surface in materials.colourless_surfaces(material))
     material_takes.show_on(material, take.key)
-    remarks += ["alpha"] * bool(materials.alpha_on_other_uvs(material))
     sources = [node_search.trace(socket) for socket in materials.colour_inputs(material)]
-    remarks += ["filtered"] * any(not source.exact or source.scale != (1, 1, 1) for source in sources)
-    remarks += ["udim"] * (paint.maps[COLOUR].source == "TILED")
-    if any(name in paint.maps and not materials.map_inputs(material, name) for name in node_editing.MAPS):
-        remarks.append("no input")
-    if any(source.image != paint.maps[COLOUR] for source in sources):
-        remarks.append("other colours")
+    applies = {
+        "shader": had_no_colour,
+        "alpha": materials.has_alpha_on_other_uvs(material),
+        "filtered": any(not source.exact or source.scale != (1, 1, 1) for source in sources),
+        "udim": paint.maps[COLOUR].source == "TILED",
+        "no input": any(name in paint.maps and not materials.map_inputs(material, name) for name in node_editing.MAPS),
+        "other colours": any(source.image != paint.maps[COLOUR] for source in sources),
+    }
+    remarks = [key for key in applies if applies[key]]
     return remarks + [name for name in paint.maps if node_editing.is_taken(material, name)]
 
 

@@ -58,11 +58,8 @@ def clashing_share(uvs: Floats, areas: NDArray[np.float64]) -> float:
     """
     uv_areas = uv_areas_of(uvs)
     size = int(np.clip(_GRID / max(uv_areas.sum(), 1) ** 0.5, 64, _GRID))  # which bounds the number of points
-    owners, rows, starts, ends = _spans(
-        (uvs - np.floor(_extremes(uvs)[0])[:, None]) * np.float32(size) - np.float32(0.5)
-    )
-    spans = np.repeat(np.arange(len(rows)), ends - starts)
-    columns = ends[spans] - ((ends - starts).cumsum()[spans] - np.arange(len(spans)))
+    owners, rows, starts, ends = _spans(_on_grid(uvs, np.floor(_extremes(uvs)[0])[:, None], size))
+    spans, columns = _ranges(starts, ends)
     own, texels = owners[spans], rows[spans] % size * size + columns % size
     (holders := np.zeros(size * size, np.int64))[texels] = own
     other = holders[texels]
@@ -78,9 +75,9 @@ def overlap_share(uvs: Floats) -> float:
     """The share of the UV area on texels that are covered twice, once wrapped. No triangle may span more than 1."""
     low, high = _extremes(uvs)
     tiles = np.floor(low)
-    first, end = (np.ceil((each - tiles) * np.float32(_GRID) - np.float32(0.5)) for each in (low, high))
+    first, end = (np.ceil(_on_grid(each, tiles, _GRID)) for each in (low, high))
     own = (end > first).all(1)  # most triangles of a dense mesh hold no point of the grid
-    corners = (uvs.compress(own, 0) - tiles.compress(own, 0)[:, None]) * np.float32(_GRID) - np.float32(0.5)
+    corners = _on_grid(uvs.compress(own, 0), tiles.compress(own, 0)[:, None], _GRID)
     # Each row of each triangle adds 1 where it starts and takes it away where it ends, on three tiles side by side.
     steps = np.zeros(_GRID * 3 * _GRID, np.int64)
     for batch in np.split(corners, range(_BATCH, len(corners), _BATCH)):
@@ -94,9 +91,7 @@ def overlap_share(uvs: Floats) -> float:
 def _spans(corners: Floats) -> tuple[NDArray[np.int64], ...]:
     """Owners, rows, first columns and end columns of the grid points in triangles. A shared edge counts once."""
     corners = np.take_along_axis(corners, corners[..., 1:].argsort(1), 1)
-    first, end = np.ceil(corners[:, ::2, 1]).astype(np.int64).T
-    owners = np.repeat(np.arange(len(corners)), end - first)
-    rows = end[owners] - ((end - first).cumsum()[owners] - np.arange(len(owners)))
+    owners, rows = _ranges(*np.ceil(corners[:, ::2, 1]).astype(np.int64).T)
     bottom, middle, top = corners[owners].transpose(1, 2, 0)
 
     def crossing(lower: Floats, upper: Floats) -> NDArray[np.int64]:
@@ -105,6 +100,17 @@ def _spans(corners: Floats) -> tuple[NDArray[np.int64], ...]:
     below = rows < middle[1]
     long, short = crossing(bottom, top), crossing(np.where(below, bottom, middle), np.where(below, middle, top))
     return owners, rows, np.minimum(long, short), np.maximum(long, short)
+
+
+def _on_grid(uvs: Floats, tiles: Floats, size: int) -> Floats:
+    """From the corners of their tiles, with the centres of the texels at whole numbers."""
+    return (uvs - tiles) * np.float32(size) - np.float32(0.5)
+
+
+def _ranges(starts: NDArray[np.int64], ends: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """For every number in each of the ranges, which range it is in, and the number."""
+    owners = np.repeat(np.arange(len(starts)), ends - starts)
+    return owners, ends[owners] - ((ends - starts).cumsum()[owners] - np.arange(len(owners)))
 
 
 def _extremes(uvs: Floats) -> tuple[Floats, Floats]:

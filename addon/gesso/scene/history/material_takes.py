@@ -44,18 +44,16 @@ def lacking(objects: Iterable[Object], take: Take) -> list[Material]:
     return [material for material in _painted(objects) if take.key not in STORE.entries(material)]
 
 
-def _switched_by(objects: Iterable[Object], take: Take | None) -> list[Material]:
-    """Those that show another take, and would change."""
-    if take is None:
-        return [material for material in _painted(objects) if shown_key(material)]
-    return [material for material in holding(objects, take) if shown_key(material) != take.key]
-
-
 def show(objects: Sequence[Object], take: Take | None) -> None:
     """None is the original. A material that the take never painted stays as it is, as do other objects."""
-    sharing.make_own(objects, _switched_by(objects, take))
-    for material in holding(objects, take) if take else _painted(objects):
-        show_on(material, take.key if take else "")
+    key = take.key if take else ""
+
+    def holders() -> list[Material]:
+        return holding(objects, take) if take else _painted(objects)
+
+    sharing.make_own(objects, [material for material in holders() if shown_key(material) != key])
+    for material in holders():  # some of which are now copies
+        show_on(material, key)
 
 
 def show_on(material: Material, key: str) -> None:

@@ -112,7 +112,7 @@ def _put_away(obj: Object, part: str, entry: Any) -> None:
         slot.material, slot.link = None, "DATA"
 
 
-def free_name(text: str, suffix: str = "") -> str:
+def free_name(text: str, suffix: str) -> str:
     """With no .001, since engines find the levels and the collider by their names."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?i)^(an?|the) ", "", text))[:4]
     stem = ("_".join(words).encode()[:_NAME_BYTES].decode(errors="ignore") or "object") + suffix

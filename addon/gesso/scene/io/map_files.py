@@ -150,7 +150,7 @@ def _channel(material: Material, obj: Object, name: str, notes: list[str]) -> Ch
 
 def _inputs(material: Material, kind: str) -> list[Socket]:
     own = materials.map_inputs(material, kind) if material.node_tree else []
-    return [*map(Socket, own), *surface_shaders.inside_groups(material, kind.title())]
+    return [*map(Socket, own), *surface_shaders.inside_groups(material, kind)]
 
 
 def _layout(source: SocketSource, obj: Object) -> tuple[str | None, Matrix | None]:

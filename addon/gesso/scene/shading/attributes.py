@@ -89,12 +89,13 @@ def present_colours(
     """
     default, simplified = obj.data.color_attributes.default_color_name, []
 
-    def look(index: int, material: Material | None) -> BaseColourSource:
+    def source_of(index: int, material: Material | None) -> BaseColourSource:
         wanted = default != mask and not (material and regional)
         found = base_colour_source(material, obj, default if wanted else "")
         if not material or (found and index in baked):
             assert found
-            simplified.extend([material.name] if material and not found.exact else [])
+            if material and not found.exact:
+                simplified.append(material.name)
             return found
         if index in baked:
             cause = f'The colour of "{material.name}" is computed by nodes, so Gesso cannot start from it.'
@@ -103,7 +104,7 @@ def present_colours(
             return BaseColourSource(tuple(material.diffuse_color[:3]))
         return replace(found, colour=(1, 1, 1)) if found.image else found  # a repaint in place is of the image itself
 
-    return _coat(obj, surface, pictures, look, 3), simplified
+    return _from_sources(obj, surface, pictures, source_of, 3), simplified
 
 
 def cut_outs(obj: Object, surface: Triangles, pictures: Pictures) -> SurfaceAttribute:
@@ -128,15 +129,13 @@ def cuts(alpha: SurfaceAttribute) -> bool:
 
 
 def drafted_region(obj: Object, surface: Triangles, pictures: Pictures, draft: str) -> SurfaceAttribute:
-    def look(_: int, material: Material | None) -> BaseColourSource:
+    def source_of(_: int, material: Material | None) -> BaseColourSource:
         paint = material_takes.maps_of(material, draft)
-        return (
-            BaseColourSource(image=paint.maps[REGION], uv_map=paint.uv_map or None)
-            if REGION in paint.maps
-            else BaseColourSource((0,))
-        )
+        if REGION not in paint.maps:
+            return BaseColourSource((0,))
+        return BaseColourSource(image=paint.maps[REGION], uv_map=paint.uv_map or None)
 
-    return _coat(obj, surface, pictures, look, 1)
+    return _from_sources(obj, surface, pictures, source_of, 1)
 
 
 def uniform(surface: Triangles, value: float, channels: int = 1) -> SurfaceAttribute:
@@ -161,27 +160,26 @@ def only(attribute: SurfaceAttribute, which: NDArray[np.bool_]) -> SurfaceAttrib
 
 
 def joined(parts: Iterable[SurfaceAttribute]) -> SurfaceAttribute:
-    return SurfaceAttribute(
-        *(np.concatenate(arrays) for arrays in zip(*(vars(attribute).values() for attribute in parts), strict=True))
-    )
+    return SurfaceAttribute(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def _coat(
+def _from_sources(
     obj: Object,
     surface: Triangles,
     pictures: Pictures,
-    look_at: Callable[[int, Material | None], BaseColourSource],
+    source_of: Callable[[int, Material | None], BaseColourSource],
     channels: int,
 ) -> SurfaceAttribute:
     attribute = uniform(surface, 1, channels)
     for index in np.unique(surface.slots).tolist():
-        which, look = surface.slots == index, look_at(index, materials.in_slots(obj)[index])
-        attribute.corners[which] = look.colour[:channels]
-        if look.attribute:
-            colours = evaluation.corner_rgba(obj, look.attribute)[:, :3]
+        which, source = surface.slots == index, source_of(index, materials.in_slots(obj)[index])
+        attribute.corners[which] = source.colour[:channels]
+        if source.attribute:
+            colours = evaluation.corner_rgba(obj, source.attribute)[:, :3]
             attribute.corners[which] *= colours[surface.corners[which]]
-        elif look.image:
-            lay_picture(attribute, which, surface.mapped_uvs(look.uv_map, which, look.mapping), pictures.of(look.image))
+        elif source.image:
+            uvs = surface.mapped_uvs(source.uv_map, which, source.mapping)
+            lay_picture(attribute, which, uvs, pictures.of(source.image))
     return attribute
 
 

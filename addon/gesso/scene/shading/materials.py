@@ -26,9 +26,7 @@ def in_slots(obj: Object) -> list[Material | None]:
 
 def images_in(material: Material | None) -> list[Image]:
     """Those that it shows."""
-    nodes = dict.fromkeys(
-        output.node for surface in surface_shaders.surfaces(material) for output in surface.upstream()
-    )
+    nodes = dict.fromkeys(output.node for each in surface_shaders.surfaces(material) for output in each.upstream())
     return [node.image for node in nodes if node.type == "TEX_IMAGE" and node.image]
 
 
@@ -42,7 +40,7 @@ def map_inputs(material: Material, name: str, colours: list[NodeSocket] | None =
         groups = [node for node in material.node_tree.nodes if node.type == "GROUP" and node.node_tree]
         nodes = [node for node in groups if node.node_tree.name.startswith(GLTF_GROUP)]
     inputs = [node.inputs[name.title()] for node in dict.fromkeys(nodes) if name.title() in node.inputs]
-    inner = surface_shaders.inside_groups(material, name.title()) if any(node.type == "GROUP" for node in nodes) else []
+    inner = surface_shaders.inside_groups(material, name) if any(node.type == "GROUP" for node in nodes) else []
     return inputs + [each.socket for each in inner if not each.groups]
 
 
@@ -53,10 +51,8 @@ def colour_inputs(material: Material | None) -> list[NodeSocket]:
 
 def colour_picture(material: Material | None) -> SocketSource:
     """The image texture that gives the colour, and how. It has no `texture` if there is none."""
-    return next(
-        (source for source in map(node_search.trace, surface_shaders.colours(material)) if source.texture),
-        SocketSource(),
-    )
+    sources = map(node_search.trace, surface_shaders.colours(material))
+    return next((source for source in sources if source.texture), SocketSource())
 
 
 def colour_node(material: Material | None) -> Node | None:
@@ -70,14 +66,12 @@ def colour_source(material: Material | None) -> tuple[Image | None, str | None]:
     return source.image, source.uv_map
 
 
-def alpha_on_other_uvs(material: Material) -> NodeSocket | None:
-    """The output of the texture that gives a painted material's alpha, if it is not laid out as the paint is."""
+def has_alpha_on_other_uvs(material: Material) -> bool:
+    """Whether the texture that gives a painted material's alpha is not laid out as the paint is."""
     alpha, colour = opacity.of(material), colour_picture(material)
     if not (alpha.mask and alpha.mask.image and alpha.output and colour.image and images.RECIPE in colour.image):
-        return None
-    if alpha.output.groups or (alpha.mask.uv_map, alpha.mask.mapping) == (colour.uv_map, colour.mapping):
-        return None
-    return alpha.output.socket
+        return False
+    return not alpha.output.groups and (alpha.mask.uv_map, alpha.mask.mapping) != (colour.uv_map, colour.mapping)
 
 
 def colourless_surfaces(material: Material) -> list[NodeSocket]:

@@ -38,9 +38,7 @@ def is_taken(material: Material, name: str) -> bool:
     if name not in _ARTISTS_FIRST:
         return False
     feeders = materials.feeding(materials.map_inputs(material, name))
-    feeders += [
-        output.node for each in surface_shaders.inside_groups(material, name.title()) for output in each.upstream()
-    ]
+    feeders += [output.node for each in surface_shaders.inside_groups(material, name) for output in each.upstream()]
     return bool(feeders) and not any(is_ours(node) and node[_ROLE] == name for node in feeders)
 
 
@@ -49,36 +47,32 @@ def show(material: Material, paint: TextureMaps) -> None:
         if not paint.maps:
             return
         _switch_nodes_on(material)
-    wiring = _Wiring(material)
-    wiring.mend_links()
+    editor = _NodeEditor(material)
+    editor.mend_links()
     if paint.maps:
-        wiring.add_shader()
-    in_place = wiring.displace_image(paint.node, paint.maps.get(COLOUR))
+        editor.add_shader()
+    in_place = editor.displace_image(paint.node, paint.maps.get(COLOUR))
     wanted = [name for name in MAPS if name in paint.maps and not is_taken(material, name)]
     if in_place:
         wanted.remove(COLOUR)
     if groups.exposed(material) - set(wanted):  # an input with no map would hide the group's own value
         for name in MAPS:
-            wiring.disconnect(name)
+            editor.disconnect(name)
         groups.restore(material)
     for name in wanted:
-        inputs = (
-            surface_shaders.colours(material)
-            if name == COLOUR
-            else surface_shaders.inside_groups(material, name.title())
-        )
+        inputs = surface_shaders.colours(material) if name == COLOUR else surface_shaders.inside_groups(material, name)
         groups.expose(material, name, inputs)
     colours = materials.colour_inputs(material)
     for row, name in enumerate(MAPS):
         if name in wanted:
-            wiring.connect(name, paint, row, colours)
+            editor.connect(name, paint, row, colours)
         else:
-            wiring.disconnect(name, colours)
+            editor.disconnect(name, colours)
     if not paint.maps:
-        wiring.remove_shader()
+        editor.remove_shader()
         if material.pop(_HAD_NO_NODES, False):
             materials.use_nodes(material, on=False)
-    material[_LINKS] = json.dumps(wiring.links)
+    material[_LINKS] = json.dumps(editor.links)
     if (node := materials.colour_node(material)) and node.id_data == material.node_tree:
         material.node_tree.nodes.active = node  # the one that Solid view and Texture Paint show
 
@@ -98,7 +92,7 @@ def _switch_nodes_on(material: Material) -> None:
             socket.default_value = getattr(material, name)
 
 
-class _Wiring:
+class _NodeEditor:
     def __init__(self, material: Material) -> None:
         self._material, self._tree = material, material.node_tree
         # The links that are set aside, by whose they are and their input: a node's label, and its output.
@@ -123,8 +117,8 @@ class _Wiring:
             coordinates.uv_map = paint.uv_map
             if coordinates not in materials.upstream(texture.inputs["Vector"]):
                 self._tree.links.new(coordinates.outputs["UV"], texture.inputs["Vector"])
-        else:
-            self._remove(f"{name} UV")
+        elif unwanted := self._find(f"{name} UV"):
+            self._tree.nodes.remove(unwanted)
         output = texture.outputs["Color"]
         if name == "normal":
             decoder = self._node("normal map", "ShaderNodeNormalMap", -300, row)
@@ -150,7 +144,7 @@ class _Wiring:
             self._plug(surfaces, shader, shader.outputs["BSDF"])
 
     def remove_shader(self) -> None:
-        self._unplug(self._surfaces(), self._find("shader"))
+        self._unplug([each.socket for each in surface_shaders.surfaces(self._material)], self._find("shader"))
 
     def displace_image(self, name: str, image: Image | None) -> bool:
         """Gives the artist's nodes their own image back, then puts this one in the node with that label, if any.
@@ -204,15 +198,8 @@ class _Wiring:
     def _labelled(self, name: str) -> Node | None:
         return next((node for node in self._tree.nodes if node.get(_LABEL) == name), None)
 
-    def _surfaces(self) -> list[NodeSocket]:
-        return [output.inputs["Surface"] for output in surface_shaders.output_nodes(self._material)]
-
     def _find(self, role: str) -> Node | None:
         return next((node for node in self._tree.nodes if is_ours(node) and node[_ROLE] == role), None)
-
-    def _remove(self, role: str) -> None:
-        if node := self._find(role):
-            self._tree.nodes.remove(node)
 
     def _node(self, role: str, kind: str, x: float, row: int) -> Node:
         """New ones go in rows above the artist's."""

@@ -104,9 +104,8 @@ def _of_output(output: Socket, known: dict[Socket, SocketSource]) -> SocketSourc
             return trace(output.input("Color"), known)
         case "SEPARATE_COLOR":
             inner, index = trace(output.input(0), known), list(node.outputs).index(output.socket)
-            return replace(
-                inner, component=index, scale=(inner.scale[index],) * 3, exact=inner.exact and node.mode == "RGB"
-            )
+            exact = inner.exact and node.mode == "RGB"
+            return replace(inner, component=index, scale=(inner.scale[index],) * 3, exact=exact)
     # A mask on a Factor, or a height, is not what comes out.
     scalar = node.type in ("MATH", "CLAMP", "MAP_RANGE") or getattr(node, "data_type", "") == "FLOAT"
     kinds = ("VALUE",) if scalar else ("RGBA", "SHADER")

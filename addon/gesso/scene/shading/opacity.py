@@ -59,8 +59,7 @@ def of(material: Material | None) -> Opacity:
     if not material:
         return Opacity(whole, whole)
     shown = 0.0 if material.use_backface_culling else 1.0
-    if not (surface_shaders.has_nodes(material) and (surfaces := surface_shaders.surfaces(material))):
-        return Opacity(whole, shown * whole)
+    surfaces = surface_shaders.surfaces(material) if surface_shaders.has_nodes(material) else []
     # Where the engines have an output each, an artist often takes the trouble for one of them only.
     found = [_of_surface(surface, shown) for surface in surfaces if surface.socket.is_linked]
     if not found and any(surface.input("Volume").socket.is_linked for surface in surfaces):
@@ -70,19 +69,14 @@ def of(material: Material | None) -> Opacity:
 
 
 def _of_surface(surface: Socket, back_shown: float) -> Opacity:
-    output, mask = _find_mask(surface)
+    (search := _Evaluation(None, 0.0)).opacity(surface)
+    # The first picture that the opacity depends on, or else the first attribute.
+    output, mask = max(search.masks, key=lambda found: bool(found[1].image), default=(None, None))
     front, back = (_Evaluation(mask, backfacing).opacity(surface) for backfacing in (0.0, 1.0))
     most = max(_Evaluation(mask, backfacing, through_glass=True).opacity(surface).max() for backfacing in (0.0, 1.0))
     if not (np.ptp(front) or np.ptp(back)):
         output = mask = None
     return Opacity(front, back * back_shown, mask, output, bool(most < 0.5 and (front + back).any()))
-
-
-def _find_mask(surface: Socket) -> tuple[Socket | None, SocketSource | None]:
-    """The first picture that the opacity depends on, or else the first attribute."""
-    evaluation = _Evaluation(None, 0.0)
-    evaluation.opacity(surface)
-    return max(evaluation.masks, key=lambda found: bool(found[1].image), default=(None, None))
 
 
 class _Evaluation:
@@ -107,7 +101,7 @@ class _Evaluation:
             case "MIX_SHADER":
                 return self._mix(shader)
             case "ADD_SHADER":  # a glow on a clear surface still shows, and a shader alone is as it was
-                linked = [each for each in shader.inputs() if each.origin().socket.is_output]
+                linked = [each for each in shader.inputs() if each.is_fed]
                 return np.maximum.reduce(np.broadcast_arrays(0.0, *map(self._shader, linked)))
             case "BSDF_PRINCIPLED" if self._through_glass:
                 transmission = node_search.trace(shader.input("Transmission Weight"))

@@ -17,6 +17,11 @@ class Socket:
     def node(self) -> Node:
         return self.socket.node
 
+    @property
+    def is_fed(self) -> bool:
+        """Whether an output gives this input its value."""
+        return self.origin().socket.is_output
+
     def input(self, key: str | int) -> "Socket":
         """Of the same node."""
         return Socket(self.node.inputs[key], self.groups)

@@ -33,7 +33,7 @@ def _closures(surface: Socket, only_seen: bool = False) -> list[Socket]:
         if _mixes(origin := each.origin()):
             shaders = [inner for inner in origin.inputs() if inner.socket.type == "SHADER"]
             inputs += [inner for inner in (_seen(origin, shaders) if only_seen else shaders) if inner not in inputs]
-    return [each for each in inputs if (origin := each.origin()).socket.is_output and not _mixes(origin)]
+    return [each for each in inputs if each.is_fed and not _mixes(each.origin())]
 
 
 def _seen(mix: Socket, shaders: list[Socket]) -> list[Socket]:
@@ -89,8 +89,9 @@ def colours_of(surface: Socket) -> list[Socket]:
     return list(dict.fromkeys(main + [each for each in reflected + emitted if _same_picture(each, main[0])]))
 
 
-def inside_groups(material: Material, name: str) -> list[Socket]:
-    """That input of each Principled BSDF in a group that has none of the name, or the group's input that feeds it."""
+def inside_groups(material: Material, kind: str) -> list[Socket]:
+    """That map's input on each Principled BSDF in a group that has no such input, or the group's that feeds it."""
+    name = kind.title()
     shaders = (closure.origin() for surface in surfaces(material) for closure in _closures(surface))
     inner = (each for each in shaders if each.groups and each.node.type == "BSDF_PRINCIPLED")
     inputs = [each.input(name) for each in inner if name in each.node.inputs and name not in each.groups[0].inputs]
@@ -120,9 +121,8 @@ def _own_outputs(surface: Socket) -> list[Socket]:
 def _reflected(shader: Socket) -> list[Socket]:
     if shader.socket.type != "SHADER" or shader.node.type in (*_COLOURLESS, "EMISSION", "BACKGROUND"):
         return []
-    return [
-        each for each in shader.inputs() if each.socket.type == "RGBA" and each.socket.name in (BASE_COLOR, "Color")
-    ]
+    inputs = (each for each in shader.inputs() if each.socket.type == "RGBA")
+    return [each for each in inputs if each.socket.name in (BASE_COLOR, "Color")]
 
 
 def _emitted(closure: Socket, shader: Socket) -> list[Socket]:
@@ -145,7 +145,7 @@ def _before_lighting(inputs: list[Socket]) -> list[Socket]:
     for socket in inputs:
         waiting, unlit = [socket], []
         for each in waiting:  # which grows
-            if is_lit(each) or (each != socket and each.socket.type == "SHADER" and _is_fed(each)):
+            if is_lit(each) or (each != socket and each.socket.type == "SHADER" and each.is_fed):
                 waiting += [inner for inner in each.origin().inputs() if inner not in waiting]
             elif each == socket or each.socket.type == "RGBA":
                 unlit.append(each)
@@ -164,16 +164,12 @@ def _outside(inputs: list[Socket]) -> list[Socket]:
         for each in waiting:  # which grows
             if own := _own_step(each):
                 outer.append(own)
-            elif _is_fed(each):
+            elif each.is_fed:
                 inner = each.origin().inputs()
                 waiting += [one for one in inner if one.socket.type in ("RGBA", "SHADER") and one not in waiting]
         is_within = bool(node_search.trace(socket).groups) and not any(node_search.trace(each).image for each in outer)
         found += [socket] if is_within or not outer else _likeliest(outer, only_one=True)
     return found
-
-
-def _is_fed(socket: Socket) -> bool:
-    return socket.origin().socket.is_output
 
 
 def _likeliest(inputs: list[Socket], only_one: bool = False) -> list[Socket]:

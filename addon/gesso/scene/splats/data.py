@@ -82,7 +82,7 @@ def read(obj: Object) -> Splats:
         unedited = (_thickened(true) == scales).all(1, keepdims=True)
         scales = np.abs(np.where(unedited, true, scales))
     splats = Splats(_get(obj, data, "position", 3), scales, rotations, base[:, 3].clip(0, 1), coefficients)
-    return splats if (sound := splats.finite_mask()).all() else splats[sound]  # the others are not drawn either
+    return splats if (finite := splats.finite_mask()).all() else splats[finite]  # the others are not drawn either
 
 
 def _thickened(scales: Floats) -> Floats:
