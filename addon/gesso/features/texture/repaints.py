@@ -28,14 +28,11 @@ def in_place(
 ) -> InPlace | None:
     """None where the colours are flat, on vertices, or on other UVs: they are then baked into a new texture."""
     owners, obj = texture_set.materials(objects), objects[next(iter(texture_set.slots))]
-    looks = [attributes.base_colour_source(material, obj) for material in owners]
-    image, maps = (
-        looks[0] and looks[0].image,
-        material_takes.maps_of(owners[0], material_takes.shown_key(owners[0])).maps,
-    )
-    fits = all(
-        look and (look.image, look.uv_map, look.mapping) == (image, texture_set.uv_map, Matrix()) for look in looks
-    )
+    colours = [attributes.base_colour_source(material, obj) for material in owners]
+    image = colours[0] and colours[0].image
+    maps = material_takes.maps_of(owners[0], material_takes.shown_key(owners[0])).maps
+    layout = image, texture_set.uv_map, Matrix()
+    fits = all(each and (each.image, each.uv_map, each.mapping) == layout for each in colours)
     # Gesso's node takes the place of a picture inside a group, and so of whatever follows that picture there.
     sources = map(materials.colour_picture, owners)
     fits &= all(not source.groups or (source.exact and source.scale == (1, 1, 1)) for source in sources)
@@ -46,7 +43,7 @@ def in_place(
             )
             raise GessoError(Code.INPUT, cause, "Repaint it on the UVs that it has.")
         image = None
-    wanted = ["roughness", "metallic"] * options.pbr
+    wanted = ["roughness", "metallic"] if options.pbr else []
     maps = {name: each for name, each in maps.items() if image and each.size[:] == image.size[:]}
     if not maps.keys() >= set(wanted):
         cause = f'"{texture_set.name}" has no PBR maps from Gesso, so a region has none to be painted into.'
@@ -55,6 +52,7 @@ def in_place(
         return None
     if max(image.size) > MAX_SIZE:
         raise GessoError(Code.INPUT, f'The image "{image.name}" is over the limit of {MAX_SIZE} pixels.')
-    wanted += ["normal"] * (options.normal_map and "normal" in maps)
+    if options.normal_map and "normal" in maps:
+        wanted.append("normal")
     found = {COLOUR: image} | {name: maps[name] for name in wanted}
     return InPlace({name: pictures.of(each, whole=True) for name, each in found.items()}, Encoding.of(image))

@@ -1,14 +1,16 @@
 """A snapshot as a request."""
 
 import itertools
+import math
 
+import bpy
 import numpy as np
 from numpy.typing import NDArray
 
-from gesso.features.texture import texel_density
 from gesso.features.texture.snapshot import TextureSnapshot, discards_uvs
 from gesso.scene.geometry import evaluation
 from gesso.scene.geometry.evaluation import Triangles
+from gesso.scene.geometry.uv_check import uv_areas_of
 from gesso.scene.phrases import listing
 from gesso.scene.shading import attributes
 from gesso_backend.core.data import COLOUR, Floats, Ints, Mesh
@@ -16,6 +18,8 @@ from gesso_backend.core.options import MAX_SIZE
 from gesso_backend.features.texture.spec import Pose, TextureRequest, TextureTile
 
 _MOST_UNMAPPED = 0.02  # of an object's area
+_SMALLEST = 64  # pixels, of a texture that is sized by its density
+_LEEWAY = 0.9  # of the density will do, since the next size costs four times the memory
 
 
 def request(snapshot: TextureSnapshot, previews: bool) -> TextureRequest:
@@ -74,20 +78,31 @@ def _pose(shapes: list[Triangles], layouts: list[Triangles]) -> Pose:
 
 def _tiles(snapshot: TextureSnapshot, mesh: Mesh, areas: NDArray[np.float64]) -> list[TextureTile]:
     made, capped, density = [], [], snapshot.options.density
-    for number, place in enumerate(snapshot.tiles):
-        kept, size = snapshot.in_place[place.texture_set], snapshot.options.size
-        init = {name: tiles[place.tile] for name, tiles in kept.pictures.items() if place.tile in tiles} if kept else {}
-        if COLOUR in init:
-            size = max(snapshot.pictures.listed[init[COLOUR]].pixels.shape[:2])
-        elif density:
-            size, reached = texel_density.size_for_density(
-                density, mesh.uvs[mesh.textures == number], areas[mesh.textures == number]
-            )
-            capped += [snapshot.sets[place.texture_set].name] * texel_density.falls_short(reached, density)
-        made.append(TextureTile(size, init))
+    for texture_set, kept, numbers in zip(snapshot.sets, snapshot.in_place, snapshot.tile_indices, strict=True):
+        for tile, number in numbers.items():
+            init = {name: tiles[tile] for name, tiles in kept.pictures.items() if tile in tiles} if kept else {}
+            size = snapshot.options.size
+            if COLOUR in init:
+                size = max(snapshot.pictures.listed[init[COLOUR]].pixels.shape[:2])
+            elif density:
+                own = mesh.textures == number
+                size, reached = _size_for_density(density, mesh.uvs[own], areas[own])
+                if reached < _LEEWAY * density:
+                    capped.append(texture_set.name)
+            made.append(TextureTile(size, init))
     if capped:
         snapshot.notes.append(f"At {MAX_SIZE} pixels, {listing(capped)} cannot reach {density:g} per metre.")
     return made
+
+
+def _size_for_density(density: float, uvs: Floats, areas: NDArray[np.float64]) -> tuple[int, float]:
+    """The least power of two that gives these triangles so many pixels per metre, and the density that it gives."""
+    uv_area, area = float(uv_areas_of(uvs).sum()), float(areas.sum()) * bpy.context.scene.unit_settings.scale_length**2
+    if not uv_area or not area:
+        return _SMALLEST, density
+    side = math.sqrt(area / uv_area)  # of the UV square, in metres
+    size = min(max(2 ** math.ceil(math.log2(_LEEWAY * density * side)), _SMALLEST), MAX_SIZE)
+    return size, size / side
 
 
 def _unmapped_share(uvs: Floats, numbers: Ints, surface: Triangles) -> float:

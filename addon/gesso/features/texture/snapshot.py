@@ -1,5 +1,6 @@
 """The objects of a texture job, copied into arrays. It holds no reference to Blender's data, which undo would free."""
 
+import itertools
 from collections.abc import Generator, Mapping
 
 import numpy as np
@@ -8,7 +9,6 @@ from mathutils import Matrix
 from numpy.typing import NDArray
 
 from gesso.features.texture import part_prompts, regions, repaints
-from gesso.features.texture.texel_density import TileAddress
 from gesso.features.texture.texture_sets import plan_sets, repetition_notes
 from gesso.features.texture.unwrapping import Faces, unwrap
 from gesso.scene import modes, poses, targets
@@ -44,7 +44,7 @@ class TextureSnapshot:
         self.names = {uid: obj.name for uid, obj in painted.items()}
         self.slot_names = {uid: part_prompts.slot_names(obj) for uid, obj in painted.items()}
         self.modified = {uid for uid, obj in painted.items() if obj.modifiers}
-        self.matrices = {uid: self._matrix(obj) for uid, obj in painted.items()}
+        self.matrices = {uid: np.array(self._places[uid] or obj.matrix_world, float) for uid, obj in painted.items()}
         self._fingerprints = {uid: meshes.fingerprint(obj) for uid, obj in painted.items()}
         self.shown = {uid: list(map(material_takes.shown_key, materials.in_slots(obj))) for uid, obj in painted.items()}
         self.rest = self._read_rest_pose(painted)
@@ -66,11 +66,10 @@ class TextureSnapshot:
         self.prompts, self.prompt_of = part_prompts.assign_prompts(painted, self.surfaces, self.sets, options)
         self.reference = picture_files.read_picture(options.reference)
 
-        self.tiles = [TileAddress(index, tile) for index in range(len(self.sets)) for tile in self._tiles(index)]
-        self.tile_indices: list[dict[int, int]] = [{} for _ in self.sets]  # each set's tiles, and their tiles' indices
-        for number, place in enumerate(self.tiles):
-            self.tile_indices[place.texture_set][place.tile] = number
-        check_job_size(0, 0 if options.density or wanted else len(self.tiles) * options.size**2)
+        numbers = itertools.count()
+        # For each set, its tiles and their places among the request's.
+        self.tile_indices = [{tile: next(numbers) for tile in self._tiles(index)} for index in range(len(self.sets))]
+        check_job_size(0, 0 if options.density or wanted else sum(map(len, self.tile_indices)) * options.size**2)
         self.new_uvs: dict[int, Floats] = {}  # for the face corners without modifiers
         self.repeating: set[int] = set()  # the sets whose UVs leave the unit square
         self._new_map: str | None = None  # its name among the surfaces' maps
@@ -120,16 +119,12 @@ class TextureSnapshot:
         """Returns the objects that have faces."""
         for obj in objects:
             obj.data.update_tag()  # scripts can edit a mesh without Blender noticing
-        empty = []
         surfaces = evaluation.read_all([(obj, self._places[obj.session_uid]) for obj in objects])
-        for obj, surface in zip(objects, surfaces, strict=True):
-            if len(surface.slots):
-                self.surfaces[obj.session_uid] = surface
-            else:
-                empty.append(obj.name)
+        self.surfaces = {obj.session_uid: each for obj, each in zip(objects, surfaces, strict=True) if len(each.slots)}
+        empty = [obj.name for obj in objects if obj.session_uid not in self.surfaces]
         if not self.surfaces:
             instanced = any(each.type == "NODES" for obj in objects for each in obj.modifiers)
-            remedy = "If its nodes make instances, add Realize Instances." * instanced
+            remedy = "If its nodes make instances, add Realize Instances." if instanced else ""
             raise GessoError(Code.INPUT, f"There are no faces to paint in {listing(empty)}.", remedy)
         if empty:
             self.notes.append(f"There are no faces in {listing(empty)}, so nothing was painted there.")
@@ -203,9 +198,6 @@ class TextureSnapshot:
             assert uvs is not None
             tiles |= set(np.unique(tile_numbers(uvs)).tolist())
         return sorted(tiles)
-
-    def _matrix(self, obj: Object) -> NDArray[np.float64]:
-        return np.array(self._places[obj.session_uid] or obj.matrix_world, np.float64)
 
     def _take_new_map(self, layouts: list[Floats], piece_of: dict[int, int]) -> None:
         objects = targets.by_uid()

@@ -46,8 +46,8 @@ class TextureSet:
 def plan_sets(
     objects: Mapping[int, Object],
     surfaces: Mapping[int, Triangles],
-    wanted: Mapping[int, NDArray[np.bool_]] | None = None,
-    unique: bool = False,
+    wanted: Mapping[int, NDArray[np.bool_]] | None,
+    unique: bool,
 ) -> tuple[list[TextureSet], list[str]]:
     """The sets for objects and their evaluated surfaces, all by uid, and notes for the user.
 
@@ -135,7 +135,7 @@ def _on_own_map(unusable: list[TextureSet], objects: Mapping[int, Object]) -> Te
     layers = objects[next(iter(together.slots))].data.uv_layers
     for name in [layer.name for layer in layers if layer.name.startswith(meshes.NEW_MAP)]:
         earlier = replace(together, uv_map=name)
-        if not _problem(earlier, objects, {uid: evaluation.read_base(objects[uid]) for uid in earlier.slots}):
+        if not _problem_before_modifiers(earlier, objects):
             return earlier
     return replace(together, needs_new_map=True)
 
@@ -184,7 +184,9 @@ def _problem(
 
 def _made_by_modifiers(texture_set: TextureSet, objects: Mapping[int, Object]) -> bool:
     """Mirror, Array and Solidify would stack a new map just as they stack a sound one."""
-    if not any(objects[uid].modifiers for uid in texture_set.slots):
-        return False
-    bases = {uid: evaluation.read_base(objects[uid]) for uid in texture_set.slots}
-    return _problem(texture_set, objects, bases) in (None, UvProblem.STACKED)
+    modified = any(objects[uid].modifiers for uid in texture_set.slots)
+    return modified and _problem_before_modifiers(texture_set, objects) in (None, UvProblem.STACKED)
+
+
+def _problem_before_modifiers(texture_set: TextureSet, objects: Mapping[int, Object]) -> UvProblem | None:
+    return _problem(texture_set, objects, {uid: evaluation.read_base(objects[uid]) for uid in texture_set.slots})
