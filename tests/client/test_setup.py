@@ -12,7 +12,7 @@ from numpy.random import mtrand
 
 from gesso.client.setup import builds, environment, hardware, installing, nvml, system
 from gesso.client.setup.environment import Environment
-from gesso.client.setup.hardware import Card
+from gesso.client.setup.hardware import GraphicsCard
 from gesso.client.task import Task
 from gesso_backend.core import paths
 from gesso_backend.core.device import Device
@@ -25,7 +25,7 @@ BUILD = "metal" if sys.platform == "darwin" else "default"
 
 
 def nvidia(generation, driver):
-    return Card("nvidia", "The card", generation, driver)
+    return GraphicsCard("nvidia", "The card", generation, driver)
 
 
 @pytest.fixture
@@ -151,7 +151,7 @@ def test_windows_without_the_visual_cpp_runtime_is_named_before_any_download(ind
 @pytest.mark.skipif(sys.platform == "darwin", reason="a Mac has one build")
 class TestTheCard:
     def test_an_unsupported_one_is_named_before_any_download(self, index, command, monkeypatch):
-        monkeypatch.setattr(hardware, "cards", lambda: [Card("nvidia", "GeForce GTX 780", 35, 470)])
+        monkeypatch.setattr(hardware, "cards", lambda: [GraphicsCard("nvidia", "GeForce GTX 780", 35, 470)])
         code, said = command("setup", "--yes")
         assert (code, index.seen) == (1, [])
         assert "GeForce GTX 780 is too old for PyTorch" in said
@@ -179,11 +179,11 @@ class TestTheCard:
         ("linux", [nvidia(61, 580)], "cuda12", ""),
         ("win32", [nvidia(120, 572)], "cpu", "needs 580 or later"),
         ("linux", [nvidia(0, 0)], "cpu", "no working NVIDIA driver"),
-        ("linux", [Card("amd", "", 100306), Card("amd", "", 110000)], "rocm", ""),
-        ("linux", [Card("amd", "", 80003)], "cpu", "ROCm"),
-        ("win32", [Card("amd", "")], "cpu", "for Linux only"),
-        ("win32", [Card("intel", ""), nvidia(89, 591)], "cuda", ""),
-        ("win32", [Card("intel", "")], "xpu", ""),
+        ("linux", [GraphicsCard("amd", "", 100306), GraphicsCard("amd", "", 110000)], "rocm", ""),
+        ("linux", [GraphicsCard("amd", "", 80003)], "cpu", "ROCm"),
+        ("win32", [GraphicsCard("amd", "")], "cpu", "for Linux only"),
+        ("win32", [GraphicsCard("intel", ""), nvidia(89, 591)], "cuda", ""),
+        ("win32", [GraphicsCard("intel", "")], "xpu", ""),
     ],
 )
 def test_the_build_suits_the_card(monkeypatch, system_name, cards, build, warning):
@@ -227,7 +227,8 @@ int nvmlDeviceGetMemoryInfo(int *card, long long *all) { *all = (card == cards ?
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="builds a library in the driver's place")
 @pytest.mark.parametrize(
-    ("status", "expected"), [(0, [Card("nvidia", "A", 89, 580, 8), Card("nvidia", "B", 89, 580, 24)]), (9, [])]
+    ("status", "expected"),
+    [(0, [GraphicsCard("nvidia", "A", 89, 580, 8), GraphicsCard("nvidia", "B", 89, 580, 24)]), (9, [])],
 )
 def test_without_nvidia_smi_as_in_a_flatpak_the_drivers_library_is_asked(tmp_path, monkeypatch, status, expected):
     command = ["cc", "-shared", "-fPIC", f"-DINIT_STATUS={status}", "-xc", "-", "-o", tmp_path / "nvml.so"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gesso.client.setup import system
-from gesso.client.setup.hardware import Card
+from gesso.client.setup.hardware import GraphicsCard
 from gesso_backend.core.errors import Code, GessoError
 
 AUTO = "auto"
@@ -50,7 +50,7 @@ class Choice:
     warning: str = ""  # why a card that is there will not be used
 
 
-def choose(name: str, cards: Sequence[Card]) -> Choice:
+def choose(name: str, cards: Sequence[GraphicsCard]) -> Choice:
     system.require_recent_macos()
     if name in builds():
         return Choice(builds()[name])
@@ -62,7 +62,7 @@ def choose(name: str, cards: Sequence[Card]) -> Choice:
     return min(choices, key=lambda choice: bool(choice.warning), default=Choice(builds()["cpu"]))
 
 
-def _for_card(card: Card) -> Choice:
+def _for_card(card: GraphicsCard) -> Choice:
     def unsupported(reason: str) -> Choice:
         return Choice(builds()["cpu"], f"{card.name} {reason}, so Gesso would run on the processor, which is slow.")
 

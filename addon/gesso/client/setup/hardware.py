@@ -19,7 +19,7 @@ _DISPLAY_ADAPTERS = r"SYSTEM\CurrentControlSet\Control\Class\{4d36e968-e325-11ce
 
 
 @dataclass(frozen=True)
-class Card:
+class GraphicsCard:
     vendor: Literal["nvidia", "amd", "intel"]
     name: str
     generation: int = 0  # NVIDIA's compute capability times ten, or AMD's target version
@@ -27,18 +27,18 @@ class Card:
     memory_gb: float = 0
 
 
-def cards() -> list[Card]:
+def cards() -> list[GraphicsCard]:
     """Only those that could run a model: the graphics inside most processors are left out."""
     answering = list(_nvidia())
     listed = _in_registry() if sys.platform == "win32" else _in_sysfs()
     return answering + [card for card in listed if card.vendor != "nvidia" or not answering]
 
 
-def _nvidia() -> Iterator[Card]:
+def _nvidia() -> Iterator[GraphicsCard]:
     with suppress(OSError, ValueError, subprocess.TimeoutExpired):
         for name, capability, driver, mebibytes in _nvidia_smi() or nvml.gpus():
             memory = int(mebibytes) / 1024 if mebibytes.isdigit() else 0
-            yield Card("nvidia", name, round(10 * float(capability)), int(driver.partition(".")[0]), memory)
+            yield GraphicsCard("nvidia", name, round(10 * float(capability)), int(driver.partition(".")[0]), memory)
 
 
 def _nvidia_smi() -> list[list[str]]:
@@ -55,21 +55,21 @@ def _nvidia_smi() -> list[list[str]]:
     return list(csv.reader(table.splitlines(), skipinitialspace=True))
 
 
-def _in_sysfs() -> Iterator[Card]:
+def _in_sysfs() -> Iterator[GraphicsCard]:
     for node in SYSFS.glob("kfd/kfd/topology/nodes/*/properties"):
         with suppress(OSError):
             if target := re.search(r"gfx_target_version ([1-9]\d*)", node.read_text()):  # 0 is the processor
-                yield Card("amd", "The AMD GPU", int(target[1]))
+                yield GraphicsCard("amd", "The AMD GPU", int(target[1]))
     for folder in SYSFS.glob("drm/card?/device"):
         with suppress(OSError):
             vendor, device = ((folder / name).read_text().strip() for name in ("vendor", "device"))
             if vendor == "0x10de":
-                yield Card("nvidia", "The NVIDIA GPU")
+                yield GraphicsCard("nvidia", "The NVIDIA GPU")
             elif vendor == "0x8086" and re.fullmatch(_ARC_DEVICES, device):
-                yield Card("intel", "The Intel Arc GPU")
+                yield GraphicsCard("intel", "The Intel Arc GPU")
 
 
-def _in_registry() -> Iterator[Card]:
+def _in_registry() -> Iterator[GraphicsCard]:
     if sys.platform != "win32":
         return
     import winreg
@@ -86,4 +86,4 @@ def _in_registry() -> Iterator[Card]:
                 ("intel", r"\bArc\b"),
             ):
                 if re.search(pattern, name):
-                    yield Card(vendor, name)
+                    yield GraphicsCard(vendor, name)
