@@ -49,4 +49,6 @@ def turned(quaternions: NDArray[Any], by: NDArray[Any]) -> NDArray[Any]:
 
 
 def normalised(quaternions: NDArray[Any]) -> NDArray[Any]:
+    # Scaling by a power of two is exact, and keeps the squares of a file's tiny or huge values in range.
+    quaternions = np.ldexp(quaternions, -np.frexp(np.abs(quaternions).max(1, keepdims=True))[1])
     return quaternions / np.linalg.norm(quaternions, axis=1, keepdims=True)
