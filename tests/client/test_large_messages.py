@@ -15,9 +15,9 @@ from tests.support.waiting import until
 
 # A backend whose jobs send their reference picture back as often as they have steps, in messages of up to 16 MB.
 ECHO = (
-    "import gesso_backend.server.runner as runner, gesso_backend.core.data as requests; "
+    "import gesso_backend.server.runner as runner, gesso_backend.features.texture.spec as spec; "
     "import gesso_backend.core.framing as framing; framing.MAX_FRAME_BYTES = 2**24; "
-    "runner.JobRunner.run = lambda self, job, reporter, result=requests.TextureResult: "
+    "runner.JobRunner.run = lambda self, job, reporter, result=spec.TextureResult: "
     "result([{'colour': job.reference}] * job.options.steps, {}, [])"
 )
 PICTURE = np.random.default_rng(0).bytes(3 * 2**20 + 5)

@@ -6,9 +6,8 @@ from benchmarks import assets
 from benchmarks.baking import psnr, recovery, round_trip
 from benchmarks.coverage import coverage
 from gesso.scene.geometry import evaluation
-from gesso.scene.io import files
 from tests.quality.cases import on, slow
-from tests.support import made_assets, scenes
+from tests.support import files, made_assets, scenes
 
 ON_THEIR_OWN_UVS = {"avocado", "barrel", "bob", "boombox", "flight_helmet", "spaceship", "spot", "water_bottle"}
 ON_THEIR_OWN_UVS |= {"calf", "glider", "keg", "lamp", "radio"}

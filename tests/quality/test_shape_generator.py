@@ -18,7 +18,7 @@ from gesso_backend.geometry.fragments import pieces_of
 from gesso_backend.geometry.remeshing import coverage, remesh_watertight
 from gesso_backend.images.foreground import find_foreground
 from gesso_backend.images.reading import read_input_image
-from gesso_backend.models.trellis.pipeline import Trellis
+from gesso_backend.models.protocols import ShapeInputs
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.quality.cases import on
 from tests.support import made_assets, scenes, shapes
@@ -54,7 +54,7 @@ def test_a_mug_keeps_its_inside(asset):
 def test_each_picture_is_read_for_what_it_is(asset):
     name = asset.stem
     picture = read_input_image(InputImage(name, asset.read_bytes()))
-    subject = find_foreground(picture, name, "auto", cut_out=pytest.fail)
+    subject = find_foreground(picture, name, "auto", remove_background=pytest.fail)
     assert subject.sketch == name.startswith("sketch")
     share = (np.array(subject.cutout)[..., 3] > 128).mean()
     print(f"{share:.0%} of the picture")
@@ -88,20 +88,20 @@ def test_a_picture_of_a_chair_becomes_a_chair(asset, encoders, starter):
 
 @torch.inference_mode()
 def test_prompts_their_blend_and_a_blockout_lead_the_shape(encoders):
-    model = MeshOptions("any", model="starter").candidates()[0]
-    shape_generator = Trellis(model, torch.device("cpu"), torch.float32, Reporter())
-    car, tree = (shape_generator.read_prompts([prompt]) for prompt in ("a car", "a tree"))
+    generator = ModelCache(torch.device("cpu")).get(MeshOptions("any", model="starter").candidates()[0])
 
-    def uprightness(condition):
-        sides = [np.ptp(each.shape.positions.numpy(), axis=0) for each in shape_generator.sculpt(condition, range(3))]
+    def uprightness(*inputs):
+        made = generator.generate(ShapeInputs(*inputs), range(3))
+        sides = [np.ptp(each.shape.positions.numpy(), axis=0) for each in made]
         return np.mean([each[2] / each[:2].max() for each in sides])
 
-    assert uprightness(car) < 0.7 < 1 < uprightness(tree)
-    assert uprightness(car.slerp_to(tree.views[0], 0.1)) < 0.7 < 1 < uprightness(car.slerp_to(tree.views[0], 0.9))
+    assert uprightness("a car") < 0.7 < 1 < uprightness("a tree")
+    assert uprightness("a car", "a tree", 0.1) < 0.7 < 1 < uprightness("a car", "a tree", 0.9)
 
     fir = as_shape(shapes.lathe([0, 0.15, 0.15, 0.8, 0], [0, 0, 0.5, 0.5, 2], rows=4)).centred()
     free, guided = (
-        remesh_watertight(shape_generator.sculpt(tree, [0], each)[0].shape, 64).centred() for each in (None, fir)
+        remesh_watertight(generator.generate(ShapeInputs("a tree", blockout=each), [0])[0].shape, 64).centred()
+        for each in (None, fir)
     )
     overlaps = [likeness(coverage(each, 32)[None, None], coverage(fir, 32)[None, None]).iou for each in (free, guided)]
     assert overlaps[1] > max(0.6, overlaps[0])

@@ -19,7 +19,7 @@ from gesso_backend.runtime.model_cache import ModelCache
 from tests.quality.cases import on
 from tests.support import made_assets, scenes
 from tests.support.generated_shapes import is_closed
-from tests.support.splats import assert_alike
+from tests.support.splats import assert_alike, read_splats
 
 COUNTS = {
     "reordered.ply": (8000, 2),
@@ -44,7 +44,7 @@ def test_each_file_survives_a_round_trip(asset, tmp_path):
     name = asset.name
     result = gesso.import_splats(asset)
     gesso.export_splats(result.objects, tmp_path / name)
-    before, after = files.read(asset)[0], files.read(tmp_path / name)[0]
+    before, after = read_splats(asset)[0], read_splats(tmp_path / name)[0]
     assert (len(after), after.degree) == COUNTS[name]
     assert np.array_equal(after.means, before.means)
     assert_alike(after, before, TOLERANCES[asset.suffix])

@@ -102,7 +102,7 @@ def save_checkpoint(name, path, **extra):
 
 
 def save_controlnet(name, path):
-    tensors = weights(name, "depth")
+    tensors = weights(name, "controlnet")
     return save({f"control_model.{original_name(key, tensors)}": tensor for key, tensor in tensors.items()}, path)
 
 

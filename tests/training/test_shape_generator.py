@@ -23,7 +23,7 @@ from training.shape_generator.score import ShapeMetrics, likeness, nearest_neigh
 from training.shape_generator.shapes import ShapeSet
 
 
-def test_a_sculptor_trains_from_nothing_resumes_and_runs_in_the_product(tmp_path, home):
+def test_a_shape_generator_trains_from_nothing_resumes_and_runs_in_the_product(tmp_path, home):
     coverage = np.zeros((3, 16, 16, 16), np.uint8)
     coverage[0, 1:15, 1:15, 6:10] = coverage[1, 6:10, 6:10, 1:15] = coverage[2, 1:15, 1:15, 1:15] = 8
     np.savez(tmp_path / "shapes.npz", coverage=coverage, levels=8, held_out=[False, False, True])
@@ -33,7 +33,7 @@ def test_a_sculptor_trains_from_nothing_resumes_and_runs_in_the_product(tmp_path
     transformers.Dinov2Model(config).save_pretrained(encoder.own_folder)
     (encoder.own_folder / "preprocessor_config.json").write_text("{}")
     starter = catalogue.model(shape_generators.STARTER)
-    own = replace(starter.parts["base"], bundled=False)
+    own = replace(starter.parts["base"], bundled="")
 
     quick = ["--autoencoder-seconds", "1", "--seconds", "1", "--pictures", "2", "--batch", "2", "--device", "cpu"]
     main(["all", str(tmp_path), str(own.own_folder), "--encoder", str(encoder.own_folder), *quick])

@@ -42,9 +42,9 @@ def job_for(entry: RowInput, defaults: RowInput) -> RowJob:
     if file and is_picture and kind.picture_input:
         options[kind.picture_input], file = [str(file), *options.get(kind.picture_input, ())], None
     elif kind.edits_input and not given and not entry.problems:
-        others = " or ".join(each.name for each in kinds.values() if not each.edits_input)
+        others = ", ".join(each.name for each in kinds.values() if not each.edits_input)
         problems.append(
-            f"There is no input for a {kind.name} job. To make something new, give the row the kind {others}."
+            f"There is no input to {kind.verb}. To make something new, give the row one of the kinds {others}."
         )
     elif given and not (kind.edits_input or kind.options.referring(Refers.INPUT)):
         problems.append(f"A {kind.name} job takes no input.")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from types import GenericAlias
 from typing import Any, Generic, TypeVar
 
 from gesso_backend.core.errors import Code, GessoError, explained
@@ -30,6 +31,9 @@ Steps = Generator[Progress | None, None, Summary]  # yields news, or None when i
 
 class Task(Generic[T]):
     """What `wait=False` returns."""
+
+    # `typing` would keep `Task[Result]` in a cache, and so bpy, which in 4.5 then hangs at exit.
+    __class_getitem__: Any = classmethod(GenericAlias)
 
     def __init__(self, steps: Generator[Progress | None, None, T]) -> None:
         self._generator = steps

@@ -24,9 +24,13 @@ class JobKind:
     formats: tuple[str, ...] = ONE_FILE_MESH_FORMATS  # the first is a batch's default
     formats_with_sidecars: tuple[str, ...] = OTHER_MESH_FORMATS  # which only the command writes
     has_maps: bool = True  # that can be written as files too
-    edits_input: bool = False  # else it adds something new, and needs no input
+    verb: str = ""  # what it does to its input, if it edits that. Otherwise it adds something new
     picture_input: str = ""  # the option that takes a batch row's input, if that is a picture
     aliases: tuple[str, ...] = ()  # that a batch's kind column takes too
+
+    @property
+    def edits_input(self) -> bool:
+        return bool(self.verb)
 
     @property
     def name(self) -> str:

@@ -11,9 +11,6 @@ import gesso
 from gesso import GessoError, ui
 from gesso.batching.folder import Folder
 from gesso.jobs import scheduler
-from gesso.scene.io import files
-from tests.support import scenes
-from gesso_backend.core.splats import files as splat_files
 from tests.support import files, scenes
 from tests.support.batches import QUICK, colour_of, record, stamps, write_prop, write_sheet
 from tests.support.generated_shapes import two_tone_disc

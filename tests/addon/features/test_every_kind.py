@@ -13,11 +13,10 @@ from gesso.api.feature import features
 from gesso.batching.row_jobs import job_for
 from gesso.batching.spreadsheets import RowInput
 from gesso.cli.command import Command
-from gesso.scene.io import files
 from gesso_backend.core import framing, job_kinds, recipes
 from gesso_backend.core.options import PICTURES, NamedTexts, Refers, WeightedNames
 from gesso_backend.core.registry import catalogue
-from tests.support import random_shape_generators, scenes
+from tests.support import files, random_shape_generators, scenes
 
 every_kind = pytest.mark.parametrize("kind", job_kinds.kinds().values(), ids=job_kinds.kinds())
 # For the kinds that have these options. The stand-in models know the prompt.

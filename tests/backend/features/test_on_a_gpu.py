@@ -179,7 +179,7 @@ def test_offloading_moves_weights_and_paints_the_same(monkeypatch):
     assert all(np.array_equal(picture, pictures[0]) for picture in pictures)
 
 
-def test_weights_make_way_for_a_chunk_of_views_and_return_for_one(monkeypatch):
+def test_weights_make_way_for_a_batch_of_views_and_return_for_one(monkeypatch):
     held, guided = {}, StableDiffusion._guided
 
     def noting(denoiser, latents, *rest):
@@ -205,7 +205,7 @@ def test_weights_that_make_way_are_not_copied_back():
 
 @pytest.mark.parametrize("kind", ["mps", "cpu"])
 @pytest.mark.parametrize(("gigabytes", "stays"), [(5.81, False), (12, True)])
-def test_where_the_memory_is_shared_the_painter_leaves_to_make_room(monkeypatch, kind, gigabytes, stays):
+def test_where_the_memory_is_shared_the_image_model_leaves_to_make_room(monkeypatch, kind, gigabytes, stays):
     monkeypatch.setattr(devices, "memory_gb", lambda _: (gigabytes, gigabytes))
     with simulated("mps"):
         models = ModelCache(torch.device(kind))
@@ -219,15 +219,17 @@ def test_where_the_memory_is_shared_the_painter_leaves_to_make_room(monkeypatch,
     ("job", "module", "stage"),
     [("splats", splat, "fit"), ("splats to mesh", from_splats, "fuse"), ("bake, from splats", bake, "bake_values")],
 )
-def test_a_job_that_runs_out_of_memory_beside_the_painter_is_done_again_without(monkeypatch, kind, job, module, stage):
+def test_a_job_that_runs_out_of_memory_beside_the_image_model_is_done_again_without(
+    monkeypatch, kind, job, module, stage
+):
     class Reached(Exception):
         pass
 
-    def needing_the_painters_memory(*_):
+    def needing_the_image_models_memory(*_):
         torch.empty(gpu.card().total - 6_000_000, dtype=torch.uint8, device=kind)
         raise Reached
 
-    monkeypatch.setattr(module, stage, needing_the_painters_memory)
+    monkeypatch.setattr(module, stage, needing_the_image_models_memory)
     with simulated(kind, Card(1)) as gpu:
         runner = JobRunner()
         starter(runner.models)

@@ -91,7 +91,7 @@ def layers_of(models):
 def test_it_refuses_weights_that_lack_a_tensor(model, tmp_path, monkeypatch):
     folders = model.paths()
     monkeypatch.setenv("GESSO_HOME", str(tmp_path))
-    parts = {role: replace(part, bundled=False) for role, part in model.parts.items()}
+    parts = {role: replace(part, bundled="") for role, part in model.parts.items()}
     for role, part in parts.items():
         shutil.copytree(folders[role], part.own_folder, dirs_exist_ok=True)
     weights = [file for file in tmp_path.rglob("*") if file.suffix in (".safetensors", ".onnx")]
@@ -122,7 +122,7 @@ def test_it_runs_in_each_of_its_precisions_and_has_no_hooks(model, monkeypatch):
         for output, expected in zip(result, results["float32"], strict=True):
             assert expected.std() > 0.01
             assert (output.mean() - expected.mean()).abs() < 0.1 * expected.std()
-            assert output.std() == pytest.approx(expected.std(), rel=0.1)
+            assert float(output.std()) == pytest.approx(float(expected.std()), rel=0.1)
 
 
 def test_offloaded_it_gives_the_same_and_leaves_the_device_free(model, monkeypatch):

@@ -39,7 +39,7 @@ def test_a_larger_card_gets_a_quicker_plan():
 
 
 @given(st.sampled_from(["sd15", "sdxl"]), st.floats(0, 100), st.sampled_from([2, 4]))
-def test_a_plan_stays_within_the_free_memory_and_thrift_only_shrinks_it(name, free, width):
+def test_a_plan_stays_within_the_free_memory_and_a_retry_only_shrinks_it(name, free, width):
     needs, scale = catalogue.model(name).memory, width / 2
     totals = []
     for oom_retries in range(4):
@@ -82,7 +82,7 @@ def test_every_model_gets_a_plan_on_every_device(kind, free):
         assert memory.plan(model, Device(kind, "any", 80, 2), free).batch_size >= 1
 
 
-def test_a_sculptor_fits_whole_or_not_at_all():
+def test_a_shape_generator_fits_whole_or_not_at_all():
     assert [catalogue.model("trellis-text").fit(card(size)) for size in (6, 8)] == [Fit.NO, Fit.YES]
 
 

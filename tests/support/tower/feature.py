@@ -28,7 +28,7 @@ class TowerSteps(JobSteps):
             bmesh.ops.create_cube(boxes, size=1, matrix=Matrix.LocRotScale((0, 0, floor), None, (width, width, 1)))
         boxes.to_mesh(mesh := bpy.data.meshes.new("tower"))
         take = Take.new(recipe, bytes(4 * THUMBNAIL_SIZE**2), 0)
-        objects = object_takes.add(object_takes.free_name("tower"), {take: {MAIN: mesh}}, Matrix(), None)
+        objects = object_takes.add(object_takes.free_name("tower", ""), {take: {MAIN: mesh}}, Matrix(), None)
         modes.push_undo_step("Tower")
         return Result(objects, [], recipe["options"]["seed"], [], recipe, object_takes.of(objects))
 

@@ -36,7 +36,7 @@ class HubRepo:
     licence: str
     megabytes: float
     files: list[str]
-    bundled: bool = False
+    bundled: str = ""  # its folder in `weights`, if it comes with Gesso
 
     def __post_init__(self) -> None:
         expected = {self.repository: f"{_PART}/{_PART}", self.revision: _PART}
@@ -46,8 +46,8 @@ class HubRepo:
 
     @property
     def own_folder(self) -> Path:
-        root = paths.PACKAGE / "weights" if self.bundled else paths.home() / "models"
-        return root / self.repository.split("/")[1]
+        downloaded = paths.home() / "models" / self.repository.split("/")[1]
+        return paths.PACKAGE / "weights" / self.bundled if self.bundled else downloaded
 
     @property
     def staging_dir(self) -> Path:

@@ -182,6 +182,6 @@ KIND = JobKind(
     "paint the visible meshes of a file",
     {TextureRequest: f"{__package__}.run"},
     (TextureResult,),
-    edits_input=True,
+    verb="paint",
     aliases=("paint",),
 )

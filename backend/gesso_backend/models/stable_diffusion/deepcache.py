@@ -3,28 +3,32 @@
 Such a step runs only the first convolution and the last layer. The ControlNet's part is reused with the rest.
 """
 
-from typing import Any
+from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
+from diffusers.models.resnet import ResnetBlock2D
+from torch import Tensor
 
 
-class DeepCache(nn.Module):
-    """Takes the place of the UNet's last ResNet block, whose input it keeps while it is `recording`."""
+class RecordingResnet(ResnetBlock2D):
+    """The UNet's last ResNet block, which keeps its input while it is `recording`."""
 
-    def __init__(self, unet: Any) -> None:
-        super().__init__()
-        self.resnet, self.recording, self._input = unet.up_blocks[-1].resnets[-1], False, torch.empty(0)
-        unet.up_blocks[-1].resnets[-1] = self
+    recording = False
+
+    @classmethod
+    def install(cls, unet: Any) -> Self:
+        """In place, so that its tensors keep their names."""
+        (resnet := unet.up_blocks[-1].resnets[-1]).__class__ = cls
+        return resnet
 
     def forward(self, features: Tensor, time: Tensor) -> Tensor:
         if self.recording:
             self._input = features
-        return self.resnet(features, time)
+        return super().forward(features, time)
 
     def take(self, unet: Any, latents: Tensor) -> Tensor:
-        """After a whole pass on these latents: the block's input, less what the first convolution gave to it."""
-        features, self._input, self.recording = self._input, torch.empty(0), False
+        """After a whole pass on these latents: its input, less what the first convolution gave to that."""
+        features, self._input = self._input, torch.empty(0)
         return _with_shallow(features, -unet.conv_in(latents))
 
 

@@ -52,7 +52,7 @@ class StableDiffusion(LoadedModel):
         super().__init__([vae, unet, controlnet, *encoders], device)  # the VAE is small, and runs for every tile
         # A depth map is embedded once, and not at each step for each branch.
         self._embed_depth, controlnet.controlnet_cond_embedding = controlnet.controlnet_cond_embedding, nn.Identity()
-        self._attention, self._deepcache = ReferenceAttention(unet), deepcache.DeepCache(unet)
+        self._attention, self._deepcache = ReferenceAttention(unet), deepcache.RecordingResnet.install(unet)
         self._strength, self._plan = model.settings.controlnet_conditioning_scale, MemoryPlan(0, 1, tiled=False)
         self._solid_colours: dict[tuple[int, float, bool], Tensor] = {}
 

@@ -77,7 +77,7 @@ def _diffusers_folder(folder: Path) -> UserModel:
     shapes = {key: shape for file in _weights(folder / "unet") for key, shape in read_shapes(file).items()}
     family = recognition.family_of(shapes, folder.name)
     recognition.refuse_foreign_scheduler(records.read_json(folder / "scheduler/scheduler_config.json"), folder.name)
-    parts = [part for part in ARCHITECTURES[family] if part != "controlnet"]
+    parts = ["unet", "vae", "text_encoder", *(["text_encoder_2"] if family == "sdxl" else [])]
     files = [file for part in parts for file in _weights(folder / part)]
     for file in files:
         read_shapes(file)

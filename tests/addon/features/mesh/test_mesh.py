@@ -49,7 +49,7 @@ def test_a_double_shelled_sphere_with_floaters_becomes_one_closed_shell():
     assert state() == before
 
 
-def test_a_cup_keeps_its_inside_and_the_painter_colours_it():
+def test_a_cup_keeps_its_inside_and_the_image_model_colours_it():
     result = generate("red cup", height=2)
     surface = assert_game_ready(obj := result.objects[0], 1000)
     assert volume(surface.positions, surface.vertices) == pytest.approx(np.pi * (0.25 * 2 - 0.16 * 1.9), rel=0.1)
@@ -120,7 +120,7 @@ def test_a_blockout_gives_the_size_the_place_and_the_turn():
 
 
 @pytest.mark.parametrize("source", ["file", "edited image"])
-def test_a_picture_colours_what_it_shows_and_the_painter_the_rest(tmp_path, source):
+def test_a_picture_colours_what_it_shows_and_the_image_model_the_rest(tmp_path, source):
     two_tone_disc().save(picture := tmp_path / "two tones.png")
     if source != "file":
         Image.new("RGBA", (300, 200)).save(picture)

@@ -62,7 +62,7 @@ def test_splats_become_a_closed_textured_mesh_where_they_stand(tmp_path):
     assert_red_over_blue(points, colours, 3, 0.6)
 
 
-def test_a_model_without_splats_sculpts_paints_and_fits():
+def test_a_model_without_splats_generates_paints_and_fits():
     bpy.context.scene.cursor.location = 1, 2, 3
     result = gesso.splats("red ripples", count=500, iterations=0, height=2, seed=0, light=0)
     points, colours = in_world(result.objects[0])

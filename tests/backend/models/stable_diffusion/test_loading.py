@@ -77,7 +77,7 @@ def test_a_long_prompt_is_used_whole(starter):
 
 
 @torch.inference_mode()
-def test_shared_attention_reaches_the_other_views_across_chunks(home):
+def test_shared_attention_reaches_the_other_views_across_batchs(home):
     random_models.install_small("sd15")
     denoiser = load_denoiser(SD15, CPU, torch.float32)
     surface = DeviceMesh.from_mesh(shapes.cup(), CPU)

@@ -32,7 +32,7 @@ def context(denoiser, steps=12, **more):
     return SamplingContext(denoiser, settings, "moss", "auto", torch.Generator().manual_seed(0), Reporter(), **more)
 
 
-def small_painter(name, reference=False):
+def small_denoiser(name, reference=False):
     if name != "starter":
         random_models.install_small(name)
     if reference:
@@ -47,7 +47,7 @@ def small_painter(name, reference=False):
 @pytest.mark.parametrize(("name", "reference"), [("starter", False), ("sd15", True), ("sdxl", False), ("sdxl", True)])
 @torch.inference_mode()
 def test_a_step_that_reuses_its_own_features_is_the_whole_step(home, name, reference):
-    denoiser = small_painter(name, reference)
+    denoiser = small_denoiser(name, reference)
     conditions, level = denoiser.conditions(VIEWS, ["moss", "rust", "moss"], "blur"), denoiser.noise_schedule(10)[5]
     latents = torch.randn(3, denoiser.channels, *[64 // denoiser.vae_scale_factor] * 2, device=SURFACE.device)
     whole = denoiser.predict(latents, level, conditions, 3, None, CacheMode.WRITE)[1]
@@ -61,7 +61,7 @@ def test_a_step_that_reuses_its_own_features_is_the_whole_step(home, name, refer
 @pytest.mark.parametrize("method", METHODS)
 @torch.inference_mode()
 def test_fast_runs_the_deep_layers_for_a_third_as_many_pictures(home, method):
-    denoiser, batches = small_painter("sd15"), []
+    denoiser, batches = small_denoiser("sd15"), []
     denoiser.unet.mid_block.register_forward_hook(lambda _, __, output: batches.append(len(output)))
     METHODS[method](context(denoiser, fast=True), VIEWS[:2])
     assert sum(batches) == 2 * 2 * 12 / 3

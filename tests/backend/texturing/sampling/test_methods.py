@@ -85,7 +85,7 @@ def test_one_step_of_one_view_works(method):
     assert projection.image[:, VIEWS[0].mask].mean(1).tolist() == pytest.approx([1, 0, 0], abs=1e-4)
 
 
-def test_chunks_change_nothing_and_attention_is_shared_early():
+def test_batchs_change_nothing_and_attention_is_shared_early():
     whole, chunked = Oracle(position_colours, chunk=8), Oracle(position_colours, chunk=3)
     for a, b in zip(synced(context(whole, steps=4), VIEWS), synced(context(chunked, steps=4), VIEWS), strict=True):
         assert torch.allclose(a.image, b.image, atol=1e-6)
