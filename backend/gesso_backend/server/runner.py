@@ -3,6 +3,7 @@
 import gc
 import importlib
 import logging
+import pkgutil
 import sys
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -11,13 +12,12 @@ from gesso_backend.core import imports, job_kinds
 from gesso_backend.core.errors import Code, GessoError, summary
 from gesso_backend.core.messages import Cancelled, Done, DownloadRequest, Event, Failed, ProbeRequest
 from gesso_backend.core.progress import Reporter
+from gesso_backend.core.registry.families import families
 
 if TYPE_CHECKING:
     from gesso_backend.runtime.model_cache import ModelCache
 
 log = logging.getLogger(__name__)
-
-_LIBRARIES = ("gesso_backend.runtime.networks", "scipy.spatial", "peft")
 
 
 class JobRunner:
@@ -87,8 +87,9 @@ def _import_the_libraries() -> None:
     gc.disable()
     try:
         importlib.import_module("gesso_backend.runtime.attention").hide_broken_xformers()
-        for module in ("gesso_backend.runtime.model_cache", *_LIBRARIES):
-            importlib.import_module(module)
+        for family in families().values():
+            if family.loader:
+                pkgutil.resolve_name(family.loader)
     except Exception as error:  # a missing DLL, a file that is cut off, or packages that do not match
         raise ImportError from error
     finally:

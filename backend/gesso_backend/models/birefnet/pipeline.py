@@ -1,7 +1,6 @@
 """BiRefNet as a `BackgroundRemover`, by ONNX Runtime."""
 
 import numpy as np
-import onnxruntime
 import torch
 from PIL import Image
 
@@ -15,6 +14,8 @@ _SIZE = 1024  # fixed by the graph
 
 class BiRefNet(LoadedModel):
     def __init__(self, model: Model, *_: object) -> None:
+        import onnxruntime  # on first use, so that a system on which it cannot load loses photographs alone
+
         super().__init__([], torch.device("cpu"))
         onnxruntime.disable_telemetry_events()
         options, file = onnxruntime.SessionOptions(), model.paths()["base"] / "onnx/model.onnx"
