@@ -23,10 +23,6 @@ class MemoryPlan:
         return max(self.weights_gb - (views - 1) * self.displaced_gb, 0)
 
 
-def most_oom_retries(device: Device) -> int:
-    return 3 if device.offloads else 1
-
-
 def plan(model: Model, device: Device, free_gb: float, oom_retries: int = 0, idle_gb: float = 0) -> MemoryPlan:
     """The quickest that should fit into `free_gb`, which counts this model's own weights as free.
 

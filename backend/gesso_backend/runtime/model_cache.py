@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import torch
 from torch import nn
@@ -37,7 +37,7 @@ class ModelCache:
         self.last_peak_gb: float | None = None  # of the last job that has ended
         self.memo: dict[Any, Any] = {}  # what features keep from one job for the next
         self._loaded: dict[object, LoadedModel] = {}
-        self._origins: dict[object, tuple[Model, list[int]]] = {}
+        self._origins: dict[object, tuple[Model, dict[Path, int]]] = {}
 
     def best(self, allowed: Sequence[Model]) -> Model:
         return next((model for model in allowed if model.fit(self.description) != Fit.NO), allowed[-1])
@@ -57,7 +57,7 @@ class ModelCache:
         key, reporter = _STAYING if model.family.stays_loaded else model.name, reporter or Reporter()
         files = [*model.paths().values(), *(lora.require() for lora, _ in model.loras)]
         # With the times, since someone who trains a LoRA saves it under one name again and again.
-        origin = model, [file.stat().st_mtime_ns for file in files if file.is_file()]
+        origin = model, {file: file.is_file() and file.stat().st_mtime_ns for file in files}
         if key in self._loaded and self._origins[key] != origin:
             self._evict([key])
         self._make_room(model, key)
@@ -70,17 +70,21 @@ class ModelCache:
 
     @contextmanager
     def network(self, path: Path, load: Callable[[Path], nn.Module]) -> Iterator[Any]:
-        """For a model that works in stages: one of its networks, on the device whole while this is open."""
+        """For a model that works in stages: one of its networks, on the device whole while this is open.
+
+        Open one at a time, since closing one may evict all of them.
+        """
         if path not in self._loaded:
             with failures.reading(path):
-                self._loaded[path] = _Network(load(path), self.device)
+                network = load(path)
+            self._loaded[path] = LoadedModel([network], self.device)
         self._loaded[path].offloader.keep(math.inf)
-        yield cast(_Network, self._loaded[path]).network
+        yield self._loaded[path].networks[0]
         self._trim()
 
     def retry_on_oom(self, work: Callable[[], T]) -> T:
         """Does the work, and does it again with more room and less at a time whenever the memory runs out."""
-        most = memory.most_oom_retries(self.description)
+        most = 3 if self.description.offloads else 1  # `memory.plan` says what each one gives up
         for _ in range(most):
             try:
                 return work()
@@ -148,12 +152,6 @@ class ModelCache:
         plan = memory.plan(model, self.description, free, self.oom_retries, loaded.idle_gb)
         log.info("%s in %.1f GB: %s", model.name, free, plan)
         loaded.apply_memory_plan(plan if grow else replace(plan, weights_gb=min(plan.weights_gb, resident)))
-
-
-class _Network(LoadedModel):
-    def __init__(self, network: nn.Module, device: torch.device) -> None:
-        super().__init__([network], device)
-        self.network = network
 
 
 def _gigabytes(weights: Path) -> float:

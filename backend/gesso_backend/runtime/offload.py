@@ -87,7 +87,8 @@ class LoadedModel:
     idle_gb = 0.0  # of the weights, which take no part in a step
 
     def __init__(self, networks: Iterable[nn.Module], device: torch.device) -> None:
-        self.device, self.offloader, self.reporter = device, LayerOffloader(networks, device), Reporter()
+        self.networks, self.device = list(networks), device
+        self.offloader, self.reporter = LayerOffloader(self.networks, device), Reporter()
 
     def apply_memory_plan(self, plan: MemoryPlan) -> None:
         self.offloader.keep(plan.weights_gb, self.reporter.check_cancelled)

@@ -64,7 +64,7 @@ class Trellis(LoadedModel):
         skips_first = blockout is not None and self.has_second_stage
         self.reporter.expect(len(seeds) * sum(sampling.steps for sampling in self.samplings[skips_first:]))
         if blockout and self.has_second_stage:
-            side = checkpoints.describe(self._stem("slat_decoder_mesh"))["args"]["resolution"]
+            side = self._resolution("slat_decoder_mesh")
             return self._detailed([surface_voxels(blockout, side)] * len(seeds), condition, generators, splats_suffice)
         logits = self.structures(condition, generators, blockout)
         if self.has_second_stage:
@@ -99,17 +99,19 @@ class Trellis(LoadedModel):
     ) -> list[Tensor]:
         """The first stage: (x, y, z) logits on the CPU, positive where a voxel is occupied."""
         self.reporter.stage("Generating the shape")
+        known = self._encoded(blockout) if blockout else None
         with self._network("sparse_structure_flow_model") as flow:
             sizes, start = (1, flow.config.in_channels, *[flow.config.resolution] * 3), 1.0
             latents = [torch.randn(sizes, generator=generator).to(self.device) for generator in generators]
-            if blockout:
-                known, start = self._encoded(blockout, flow.config.resolution), _BLOCKOUT_NOISE
+            if known is not None:
+                start = _BLOCKOUT_NOISE
                 latents = [known.lerp(noise, start) for noise in latents]
             latents = [sample(flow, each, condition, self.samplings[0], start, self._step) for each in latents]
         with self._network("sparse_structure_decoder") as decoder:
             return [finite(decoder(each))[0, 0].cpu() for each in latents]
 
-    def _encoded(self, blockout: TorchTriMesh, cells: int) -> Tensor:
+    def _encoded(self, blockout: TorchTriMesh) -> Tensor:
+        cells = self._resolution("sparse_structure_flow_model")
         with self._network("sparse_structure_encoder") as encoder:
             solid = coverage(blockout.scale_translate(_FILLED, 0), cells * encoder.config.stride)
             return encoder(solid[None, None].to(self.device))
@@ -152,6 +154,10 @@ class Trellis(LoadedModel):
         with reading(self._folders["base"]):
             name = PurePosixPath(self._pipeline["models"][role]).name
         return self._folders["decoders" if "decoder" in role and self.has_second_stage else "base"] / "ckpts" / name
+
+    def _resolution(self, role: str) -> int:
+        with reading(stem := self._stem(role)):
+            return checkpoints.describe(stem)["args"]["resolution"]
 
     def _network(self, role: str) -> AbstractContextManager[Any]:
         return self._models.network(self._stem(role), partial(checkpoints.load, dtype=self._dtype))
