@@ -1,11 +1,10 @@
 """All the models on offer, Gesso's and the user's own, and which of them a job may use."""
 
 import difflib
-import importlib
 from collections.abc import Collection
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry.families import ModelTask, families
+from gesso_backend.core.registry.families import ModelTask, families, user_file_readers
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
 from gesso_backend.core.registry.user_models import UserModel, of_kind
@@ -21,9 +20,7 @@ def models() -> dict[str, Model]:
         described = {key: value for key, value in vars(spec).items() if key not in ("sources", "family")}
         offered[name] = Model(name, family=families()[spec.family], parts=dict(parts), **described)
     published = {name: model for name, model in offered.items() if model.family.user_files}
-    users: dict[str, Model] = {}
-    for module in dict.fromkeys(model.family.user_files for model in published.values()):
-        users |= importlib.import_module(module).checkpoints(published)
+    users = {name: model for reader in user_file_readers() for name, model in reader.checkpoints(published).items()}
     return published | users | offered
 
 
@@ -52,16 +49,6 @@ def candidates(task: ModelTask, name: str) -> list[Model]:
         raise unknown(task.value, name, [AUTO, *known])
     known[name].paths()
     return [known[name]]
-
-
-def with_adapters(allowed: list[Model]) -> list[Model]:
-    """Those that can follow a reference picture, each with the parts that read one."""
-    known = models()
-    if not (pairs := [(each, known[each.family.adapter]) for each in allowed if each.family.adapter]):
-        raise GessoError(Code.MODEL, f"{allowed[0].label} cannot follow a reference picture.", "Use SD1.5 or SDXL.")
-    if not any(adapter.installed for _, adapter in pairs):
-        pairs[0][1].paths()
-    return [each.with_parts_of(adapter) for each, adapter in pairs if adapter.installed]
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> GessoError:

@@ -4,6 +4,7 @@ import importlib
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
+from types import ModuleType
 
 _PACKAGES = ("stable_diffusion", "trellis", "marigold", "birefnet")  # in `models`, each with a family.py
 
@@ -55,3 +56,9 @@ def families() -> dict[str, Family]:
     """By name. An entry of the manifest that names none only adds parts to other models."""
     modules = [importlib.import_module(f"gesso_backend.models.{package}.family") for package in _PACKAGES]
     return {family.name: family for module in modules for family in module.FAMILIES} | {"": Family("", "", (), "")}
+
+
+@cache
+def user_file_readers() -> list[ModuleType]:
+    names = dict.fromkeys(family.user_files for family in families().values() if family.user_files)
+    return [importlib.import_module(name) for name in names]

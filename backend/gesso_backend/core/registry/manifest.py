@@ -23,17 +23,23 @@ class Memory:
         return self.weights + self.working
 
 
-@dataclass(frozen=True)
-class ModelSpec:
+@dataclass(frozen=True, kw_only=True)
+class ModelInfo:
+    """What a `Model` takes from the manifest as it is."""
+
     label: str
     description: str
     memory: Memory
-    sources: dict[str, str]  # role: a key of the manifest's sources
-    family: str = ""
     settings: Any = None  # of the family's own class
     words: dict[str, list[str]] = field(default_factory=dict)  # kind: groups of synonyms; empty if it knows any word
     # A shape generator reads "pictures" and "prompts" with the source in that role, or else with the model named here.
     encoders: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ModelSpec(ModelInfo):
+    sources: dict[str, str]  # role: a key of the manifest's sources
+    family: str = ""
 
     def __post_init__(self) -> None:
         if self.family not in families():

@@ -1,7 +1,7 @@
 """A model as a job and the library see it: its parts, whether they are here, and whether it fits a device."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from gesso_backend.core.device import Device
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry.families import Family
 from gesso_backend.core.registry.hub_repos import HubRepo
-from gesso_backend.core.registry.manifest import Memory
+from gesso_backend.core.registry.manifest import ModelInfo
 from gesso_backend.core.registry.user_models import UserModel
 
 
@@ -21,16 +21,10 @@ class Fit(Enum):
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(ModelInfo):
     name: str
-    label: str
-    description: str
     family: Family
-    memory: Memory
     parts: dict[str, HubRepo | UserModel]  # by role. Its family says which it needs
-    settings: Any = None
-    words: dict[str, list[str]] = field(default_factory=dict)
-    encoders: dict[str, str] = field(default_factory=dict)  # see `ModelSpec`
     loras: tuple[tuple[UserModel, float], ...] = ()  # that a job adds, with their weights
 
     @property

@@ -1,13 +1,11 @@
 """Finding the models in a file, a diffusers folder, or a whole ComfyUI or A1111 models folder."""
 
-import importlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.registry.families import families
+from gesso_backend.core.registry.families import user_file_readers
 from gesso_backend.core.registry.headers import pickle_error
 from gesso_backend.core.registry.user_models import UserModel
 
@@ -21,19 +19,17 @@ def scan(path: Path) -> Iterator[UserModel | GessoError | None]:
     """Each model, the refusal of each file that cannot be used, and None for a folder with neither."""
     if not path.exists():
         raise GessoError(Code.FILE, f"There is nothing at {path}.")
-    names = dict.fromkeys(family.user_files for family in families().values() if family.user_files)
-    readers = [*map(importlib.import_module, names)]
-    for candidate in [path] if path.is_file() else _walk(path, readers):
-        yield _recognised(candidate, readers) if candidate else None
-    for reader in readers:
+    for candidate in [path] if path.is_file() else _walk(path):
+        yield _recognised(candidate) if candidate else None
+    for reader in user_file_readers():
         yield from reader.found_beside(path)
 
 
-def _recognised(path: Path, readers: list[ModuleType]) -> UserModel | GessoError:
+def _recognised(path: Path) -> UserModel | GessoError:
     if path.is_file() and path.suffix.lower() in _PICKLES:
         return pickle_error(path)
     refusals = []
-    for reader in readers:
+    for reader in user_file_readers():
         try:
             return reader.recognise(path)
         except GessoError as error:
@@ -41,7 +37,7 @@ def _recognised(path: Path, readers: list[ModuleType]) -> UserModel | GessoError
     return refusals[0]
 
 
-def _walk(root: Path, readers: list[ModuleType]) -> Iterator[Path | None]:
+def _walk(root: Path) -> Iterator[Path | None]:
     seen: set[str] = set()
     for name, folders, files in os.walk(root, followlinks=True):  # people link one store into several programs
         folder, real = Path(name), os.path.realpath(name)
@@ -52,7 +48,7 @@ def _walk(root: Path, readers: list[ModuleType]) -> Iterator[Path | None]:
         seen.add(real)
         if len(seen) > MAX_FOLDERS:
             raise GessoError(Code.FILE, f"{root} holds over {MAX_FOLDERS:,} folders.", "Choose the models folder.")
-        if any(reader.is_model_folder(folder) for reader in readers):
+        if any(reader.is_model_folder(folder) for reader in user_file_readers()):
             folders.clear()
             yield folder
             continue

@@ -12,29 +12,25 @@ STARTER = "starter-sculptor"
 
 def candidates(name: str, inputs: list[str]) -> list[Model]:
     """The installed shape generators that can read the input, the best first. Raises GessoError if there is none."""
-    if not (found := _installed(name, inputs)):
+    able = _able(name, inputs)
+    if not (found := [model for model in able if model.installed]):
         if encoder := lacking_encoder(name, inputs):
-            cause = f"{_able(name, inputs)[-1].label} needs the encoder {encoder.label}, which is not installed."
+            cause = f"{able[-1].label} needs the encoder {encoder.label}, which is not installed."
             raise GessoError(Code.MODEL, cause, f"Download it in the panel, or with `gesso models get {encoder.name}`.")
-        _able(name, inputs)[-1].paths()
+        able[-1].paths()
     return found
 
 
 def lacking_encoder(name: str, inputs: list[str]) -> Model | None:
     """The small download that would let a job run which now cannot."""
-    encoders = [] if _installed(name, inputs) else _encoders(_able(name, inputs)[-1], inputs).values()
+    able = _able(name, inputs)
+    encoders = [] if any(model.installed for model in able) else _encoders(able[-1], inputs).values()
     return next((encoder for encoder in encoders if not encoder.installed), None)
 
 
-def _installed(name: str, inputs: list[str]) -> list[Model]:
-    """Each with the encoders for this job among its parts."""
-    equipped = [
-        replace(
-            model, parts=model.parts | {kind: each.parts["base"] for kind, each in _encoders(model, inputs).items()}
-        )
-        for model in _able(name, inputs)
-    ]
-    return [model for model in equipped if model.installed]
+def _with_encoders(model: Model, inputs: list[str]) -> Model:
+    encoders = {kind: each.parts["base"] for kind, each in _encoders(model, inputs).items()}
+    return replace(model, parts=model.parts | encoders)
 
 
 def _encoders(model: Model, inputs: list[str]) -> dict[str, Model]:
@@ -44,15 +40,14 @@ def _encoders(model: Model, inputs: list[str]) -> dict[str, Model]:
 def _able(name: str, inputs: list[str]) -> list[Model]:
     known, name = catalogue.able_to(ModelTask.SHAPE_GENERATOR), STARTER if name == "starter" else name
     if name == catalogue.AUTO:
-        return [model for model in known.values() if not _unread(model, inputs)]
+        return [_with_encoders(model, inputs) for model in known.values() if not _unread(model, inputs)]
     if name not in known:
-        raise GessoError(
-            Code.MODEL, f'There is no shape generator named "{name}".', f"Choose auto, {', '.join(known)}."
-        )
+        cause = f'There is no shape generator named "{name}".'
+        raise GessoError(Code.MODEL, cause, f"Choose auto, {', '.join(known)}.")
     if unread := _unread(known[name], inputs):
         remedy = "Give it a picture, or go by way of one," if unread == "prompts" else "Give it a prompt alone,"
         raise GessoError(Code.MODEL, f"{known[name].label} cannot read {unread}.", f"{remedy} or choose another model.")
-    return [known[name]]
+    return [_with_encoders(known[name], inputs)]
 
 
 def _unread(model: Model, inputs: list[str]) -> str | None:

@@ -17,7 +17,6 @@ PBR_ESTIMATOR = "marigold"
 MAX_WEIGHT = 4  # of a LoRA, either way
 _WEIGHTS, _LORA, _PART = (-MAX_WEIGHT, MAX_WEIGHT), ("--lora", "NAME[:WEIGHT]"), ("--part", "NAME=PROMPT")
 
-
 METHODS = {
     "synced": "Denoise all views together, in agreement at every step",
     "sequential": "Finish one view after another, keeping what is already well painted",
@@ -123,7 +122,16 @@ class TextureOptions(Options):
             allowed = matching
         if self.pbr:
             catalogue.model(PBR_ESTIMATOR).paths()
-        return catalogue.with_adapters(allowed) if self.reference else allowed
+        return _with_adapters(allowed) if self.reference else allowed
+
+
+def _with_adapters(allowed: list[Model]) -> list[Model]:
+    """Those that can follow a reference picture, each with the parts that read one."""
+    if not (pairs := [(each, catalogue.model(each.family.adapter)) for each in allowed if each.family.adapter]):
+        raise GessoError(Code.MODEL, f"{allowed[0].label} cannot follow a reference picture.", "Use SD1.5 or SDXL.")
+    if not any(adapter.installed for _, adapter in pairs):
+        pairs[0][1].paths()
+    return [each.with_parts_of(adapter) for each, adapter in pairs if adapter.installed]
 
 
 @dataclass(frozen=True)
