@@ -97,7 +97,7 @@ class Decoder:
 @cache
 def _classes() -> dict[str, type]:
     results = [result for kind in job_kinds.kinds().values() for result in kind.results]
-    found = {*_dataclasses_in(messages.Message, *get_args(ServiceRequest), ProbeResult, *job_kinds.runners(), *results)}
+    found = {*_dataclasses_in(messages.Message, ServiceRequest, ProbeResult, *job_kinds.runners(), *results)}
     by_name = {cls.__name__: cls for cls in found}
     assert len(by_name) == len(found), "two classes that travel in frames have one name"
     return by_name

@@ -85,11 +85,10 @@ class WeightedNames(Option):
             name, colon, weight = text.rpartition(":")
             return (name.strip(), float(weight.replace(",", "."))) if colon else (text.strip(), 1.0)
 
+        pairs = _by_name(value, split, f"{self.label} must be names, each with a weight or none")
         return tuple(
             (name, Option(f'The weight of "{name}"', float, 1, "", self.limits).checked(weight))
-            for name, weight in _by_name(
-                value, split, f"{self.label} must be names, each with a weight or none"
-            ).items()
+            for name, weight in pairs.items()
         )
 
 

@@ -74,8 +74,7 @@ def _with_pictures(
 ) -> dict[str, Any]:
     changed = dict(options)
     for name, option in kind.definitions().items():
-        if option.refers in PICTURES and (
-            names := [change(text, option.refers) for text in texts_of(options.get(name))]
-        ):
+        if option.refers in PICTURES and (texts := texts_of(options.get(name))):
+            names = [change(text, option.refers) for text in texts]
             changed[name] = names[0] if isinstance(options[name], str) else names
     return changed

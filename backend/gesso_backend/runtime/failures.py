@@ -33,9 +33,8 @@ def explaining_failures() -> Iterator[None]:
             raise GessoError(Code.MEMORY, "The system's memory ran out.", remedy) from error
         if is_out_of_memory(error):
             remedy = "Close other programs that use it, leave Rendered view, or choose a smaller model or size."
-            raise GessoError(
-                Code.MEMORY, "The device ran out of memory, even with the least at a time.", remedy
-            ) from error
+            cause = "The device ran out of memory, even with the least at a time."
+            raise GessoError(Code.MEMORY, cause, remedy) from error
         if isinstance(error, torch.AcceleratorError):
             remedy = "Try again. If it recurs, update the driver, or choose another build in Gesso's preferences."
             raise GessoError(Code.BACKEND, f"The GPU failed ({summary(error)}).", remedy) from error

@@ -109,11 +109,8 @@ class HubRepo:
 
     def tidy(self) -> None:
         """Once no download is left, drop the receipt and the folders that are empty."""
-        if (
-            self.staging_dir.exists()
-            and not self.stored(self.receipt().files)
-            and not any(self.staging_dir.glob("*.part"))
-        ):
+        downloads = self.stored(self.receipt().files)
+        if self.staging_dir.exists() and not downloads and not any(self.staging_dir.glob("*.part")):
             shutil.rmtree(self.staging_dir, ignore_errors=True)
             for folder in sorted(self.own_folder.glob("**/"), reverse=True):
                 with suppress(OSError):

@@ -146,7 +146,7 @@ class ShapeResult:
     notes: list[str]
     cutout: ImageData | None  # RGBA: the first picture's object, unless that is a sketch
     splats: list[Splats] = field(default_factory=list)  # likewise, if the model makes any. They lie as the solids do
-    origin: list[float] | None = None  # of a fused solid, among the splats that it was made from
+    origin: list[float] | None = None  # of a solid that was made from splats, among those
 
 
 @dataclass(frozen=True)

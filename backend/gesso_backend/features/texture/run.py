@@ -1,6 +1,5 @@
 """The texture job: plan, paint, refine, take the light out, bake."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PureWindowsPath
@@ -66,12 +65,9 @@ def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> Text
         painting = models.retry_on_oom(lambda: _with_pbr(painted.painting, resolved, models, reporter))
 
     reporter.stage("Baking")
-    occlusion = (
-        ambient_occlusion(painted.true_surface, reporter.check_cancelled) if resolved.wants("occlusion") else None
-    )
-    extras = Extras(
-        resolved.wants("normal_map"), region=resolved.draft and request.region is not None, occlusion=occlusion
-    )
+    extras = Extras(resolved.wants("normal_map"), region=resolved.draft and request.region is not None)
+    if resolved.wants("occlusion"):
+        extras = replace(extras, occlusion=ambient_occlusion(painted.true_surface, reporter.check_cancelled))
     tiles, colours = [], []
     for texture, (tile, size) in enumerate(zip(request.tiles, resolved.sizes, strict=True)):
         init = {name: request.pictures[index] for name, index in tile.init.items()}
@@ -94,10 +90,8 @@ def _paint(request: TextureRequest, resolved: ResolvedOptions, models: ModelCach
         true_surface = cut_out(true_surface, request.alpha, request.pictures, 0.5)
     init = _init_texture(request, resolved, surface)
     region = init.region if init else None
-    seen = models.memo.setdefault(Planner, {})
-    planner = Planner(
-        surface, settings.view_size, reporter.check_cancelled, region.sample_points if region else None, seen
-    )
+    sample_points, seen = region.sample_points if region else None, models.memo.setdefault(Planner, {})
+    planner = Planner(surface, settings.view_size, reporter.check_cancelled, sample_points, seen)
     views = planner.whole_views(resolved.views)
     close_ups = planner.close_ups() if resolved.wants("refine") else []
     _require_seen(planner, views + close_ups, region)
@@ -115,7 +109,8 @@ def _paint(request: TextureRequest, resolved: ResolvedOptions, models: ModelCach
     if request.prompt_of is not None:
         context = replace(context, parts=Parts(request.prompts, torch.tensor(request.prompt_of, device=models.device)))
     if request.previews:
-        context = replace(context, show=_previewer(PreviewBaker(surface, ranks, init), reporter))
+        baker = PreviewBaker(surface, ranks, init)
+        context = replace(context, show=lambda projections: reporter.preview(lambda: baker.bake(projections())))
     trimap, steps = refinement_after(views[0]), init.work(settings.steps) if init else settings.steps
     work: float = len(views) * steps + len(close_ups) * min(trimap.work(settings.steps), steps)
     work += _ESTIMATE_COST * len(views + close_ups) if resolved.wants("pbr") else 0
@@ -195,10 +190,6 @@ def _bake_work(resolved: ResolvedOptions, size: int, views: list[View]) -> float
 
 def _advance(reporter: Reporter, work: float, share: float) -> None:
     reporter.advance(share * work)
-
-
-def _previewer(baker: PreviewBaker, reporter: Reporter) -> Callable[[Callable[[], Sequence[ProjectedView]]], None]:
-    return lambda projections: reporter.preview(lambda: baker.bake(projections()))
 
 
 def _not_black(projections: list[ProjectedView]) -> list[ProjectedView]:

@@ -130,10 +130,8 @@ class StableDiffusion(LoadedModel):
             self._keep_weights_beside(views)
 
     def _keep_weights_beside(self, views: int) -> None:
-        plan = self._plan
-        self.offloader.keep(
-            plan.weights_beside(views), self.reporter.check_cancelled, plan.weights_beside(plan.batch_size)
-        )
+        lasting_gb = self._plan.weights_beside(self._plan.batch_size)
+        self.offloader.keep(self._plan.weights_beside(views), self.reporter.check_cancelled, lasting_gb)
 
     def _guided(
         self,

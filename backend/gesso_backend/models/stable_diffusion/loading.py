@@ -1,6 +1,7 @@
 """One loader for every image model: downloaded, bundled or the user's own. It never touches the network or a pickle."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from gesso_backend.core.registry.model import Model
 from gesso_backend.core.registry.user_models import UserModel
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
-from gesso_backend.models.stable_diffusion.lora import Lora, fuse
+from gesso_backend.models.stable_diffusion.lora import fuse
 from gesso_backend.models.stable_diffusion.prompts import PromptEncoder
 from gesso_backend.models.stable_diffusion.schedules import load_scheduler
 from gesso_backend.models.stable_diffusion.single_file import from_single_file
@@ -25,7 +26,7 @@ _ENCODERS = {"text_encoder": ("tokenizer", "<|endoftext|>"), "text_encoder_2": (
 
 
 def load(model: Model, models: ModelCache, reporter: Reporter) -> StableDiffusion:
-    loras = [Lora(file.require(), weight) for file, weight in model.loras]
+    loras = [(file.require(), weight) for file, weight in model.loras]
     return load_denoiser(model, models.device, models.precision(model), loras, reporter.check_cancelled)
 
 
@@ -33,7 +34,7 @@ def load_denoiser(
     model: Model,
     device: torch.device,
     dtype: torch.dtype,
-    loras: Sequence[Lora] = (),
+    loras: Sequence[tuple[Path, float]] = (),
     check_cancelled: Callable[[], None] = lambda: None,
 ) -> StableDiffusion:
     """Its weights stay in the system's memory until it gets a memory plan."""
@@ -55,10 +56,10 @@ def load_denoiser(
     vae = network("vae", devices.wide_precision(device) if risky else dtype)
 
     if isinstance(distilled := model.parts.get("lora"), HubRepo):
-        loras = [Lora(paths["lora"] / distilled.files[0], 1.0), *loras]
-    for lora in loras:
+        loras = [(paths["lora"] / distilled.files[0], 1.0), *loras]
+    for file, weight in loras:
         check_cancelled()
-        fuse(lora, unet, encoders)
+        fuse(file, weight, unet, encoders)
 
     adapter = None
     if isinstance(source := model.parts.get("adapter"), HubRepo):

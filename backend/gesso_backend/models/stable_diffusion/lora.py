@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,30 +16,24 @@ from gesso_backend.core.errors import Code, GessoError, summary
 from gesso_backend.runtime.failures import is_out_of_memory, is_out_of_system_memory
 
 
-@dataclass(frozen=True)
-class Lora:
-    path: Path
-    weight: float
-
-
-def fuse(lora: Lora, unet: Any, encoders: Mapping[str, Any]) -> None:
+def fuse(path: Path, weight: float, unet: Any, encoders: Mapping[str, Any]) -> None:
     """SDXL's loader reads the files of SD1.5 too, which only lack a second encoder."""
     try:
-        with safe_open(lora.path, "pt") as file:
+        with safe_open(path, "pt") as file:
             stated = (file.metadata() or {}).get("lora_adapter_metadata")  # diffusers' trainers put the alphas here
-        tensors = {_as_diffusers_reads_it(name): tensor for name, tensor in load_file(lora.path).items()}
+        tensors = {_as_diffusers_reads_it(name): tensor for name, tensor in load_file(path).items()}
         tensors, _ = Loader.lora_state_dict(_without_alphas(tensors), unet_config=unet.config)
         _require_finite(tensors, encoders)
         settings = {"metadata": json.loads(stated) if stated else None, "low_cpu_mem_usage": True}
         Loader.load_lora_into_unet(tensors, None, unet, **settings)
         for name, encoder in encoders.items():
             Loader.load_lora_into_text_encoder(tensors, None, encoder, name, **settings)
-        if not sum(_merge(network, lora.weight, bool(stated)) for network in (unet, *encoders.values())):
+        if not sum(_merge(network, weight, bool(stated)) for network in (unet, *encoders.values())):
             raise ValueError("none of its layers is in the model")
     except (OSError, ValueError, LookupError, RuntimeError, SafetensorError) as error:
         if is_out_of_memory(error) or is_out_of_system_memory(error):
             raise
-        cause = f"The LoRA {lora.path.name} cannot be applied to this model ({summary(error)})."
+        cause = f"The LoRA {path.name} cannot be applied to this model ({summary(error)})."
         raise GessoError(Code.MODEL, cause, "Leave it out, or use the model that it was made for.") from error
 
 

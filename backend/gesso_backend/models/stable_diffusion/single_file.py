@@ -57,9 +57,8 @@ def _renamed(part: str, network: Any, tensors: dict[str, Tensor]) -> dict[str, T
         "controlnet": layouts.convert_controlnet_checkpoint,
     }
     renamed = convert[part](tensors, network.config)
-    for name, tensor in (
-        tensors.items() if part == "controlnet" else ()
-    ):  # the converter overlooks SDXL's extra embedding
-        if match := re.search(r"label_emb\.0\.([02])\.(\w+)", name):
-            renamed[f"add_embedding.linear_{int(match[1]) // 2 + 1}.{match[2]}"] = tensor
+    if part == "controlnet":  # the converter overlooks SDXL's extra embedding
+        for name, tensor in tensors.items():
+            if match := re.search(r"label_emb\.0\.([02])\.(\w+)", name):
+                renamed[f"add_embedding.linear_{int(match[1]) // 2 + 1}.{match[2]}"] = tensor
     return {name: tensor for name, tensor in renamed.items() if tensor is not None}

@@ -80,14 +80,14 @@ class Trellis(LoadedModel):
             each.lines(size) if each.sketch and not self.has_second_stage else crop_to_foreground(each.cutout, size)[:3]
             for each in foregrounds
         ]
-        with self._encoder("pictures") as dino:
+        with self._models.network(self._folders["pictures"], _load_encoder) as dino:
             views = [encoders.picture_tokens(dino, picture[None].to(self.device), pooled) for picture in pictures]
         return FlowCondition(views, torch.zeros_like(views[0][:, :1]))  # attention to equal tokens is attention to one
 
     def _read_prompt(self, prompt: str) -> FlowCondition:
-        with self._encoder("prompts") as encoder:
-            with reading(self._folders["prompts"]):
-                tokenizer = AutoTokenizer.from_pretrained(self._folders["prompts"], local_files_only=True)
+        with self._models.network(folder := self._folders["prompts"], _load_encoder) as encoder:
+            with reading(folder):
+                tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
             if isinstance(encoder, CLIPTextModel):
                 *views, negative = encoders.clip_tokens(encoder, tokenizer, [prompt, ""]).split(1)
                 return FlowCondition(views, negative)
@@ -161,9 +161,6 @@ class Trellis(LoadedModel):
 
     def _network(self, role: str) -> AbstractContextManager[Any]:
         return self._models.network(self._stem(role), partial(checkpoints.load, dtype=self._dtype))
-
-    def _encoder(self, role: str) -> AbstractContextManager[Any]:
-        return self._models.network(self._folders[role], _load_encoder)
 
 
 def _load_encoder(folder: Path) -> Any:

@@ -145,7 +145,9 @@ class Cluster:
             job.task.emit(event)
             return
         self._ray.kill(job.actor)
-        self._replace(job.actor)
+        if job.actor not in self._lost:  # the pool can hand a dead actor several jobs before it notices
+            self._lost.add(job.actor)
+            self._start_actor()
         job.tries_left -= 1
         if job.task.cancelled.is_set():
             job.task.emit(Cancelled())
@@ -154,12 +156,6 @@ class Cluster:
             self._pool.submit(self._send, job)
         else:  # under another code, or the client would end the whole cluster
             job.task.emit(Failed(Code.INTERNAL, f"It failed on {_TRIES} workers. {event.cause}", event.remedy))
-
-    def _replace(self, actor: Any) -> None:
-        """The pool can hand a dead actor several jobs before it notices."""
-        if actor not in self._lost:
-            self._lost.add(actor)
-            self._start_actor()
 
     def _follow(self, job: _Assignment) -> None:
         if job.poll and self._ready([job.poll]):

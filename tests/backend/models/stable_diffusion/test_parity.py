@@ -19,7 +19,6 @@ from gesso_backend.features.texture.spec import TextureOptions
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.models.marigold import pipeline as marigold
 from gesso_backend.models.stable_diffusion.loading import load_denoiser
-from gesso_backend.models.stable_diffusion.lora import Lora
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.model_cache import ModelCache
@@ -121,7 +120,7 @@ def test_depth_to_picture(name, guidance, negative):
 
 def test_lora(family, tmp_path):
     own_models.save_lora(family, path := tmp_path / "ink.safetensors", varied=False)
-    pair, pipeline = Pair(catalogue.model(family), loras=[Lora(path, 0.7)]), stock_pipeline(family)
+    pair, pipeline = Pair(catalogue.model(family), loras=[(path, 0.7)]), stock_pipeline(family)
     plain = pair.theirs(pipeline)
     pipeline.load_lora_weights(tmp_path, weight_name=path.name, adapter_name="ink")
     pipeline.set_adapters("ink", 0.7)

@@ -15,7 +15,6 @@ from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry import catalogue
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
 from gesso_backend.models.stable_diffusion.loading import load_denoiser
-from gesso_backend.models.stable_diffusion.lora import Lora
 from gesso_backend.runtime import networks
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import own_models, random_models
@@ -120,7 +119,7 @@ def test_playground_is_refused_as_a_folder_and_where_the_library_lists_it_alread
 def test_loras_add_their_weighted_products_and_leave_the_files_alone(family, tmp_path, dtype):
     weights = {tmp_path / "a.safetensors": 0.5, tmp_path / "b.safetensors": -2.0}
     changes = {path: own_models.save_lora(family, path, seed) for seed, path in enumerate(weights)}
-    denoiser = load_denoiser(catalogue.model(family), CPU, dtype, [Lora(*pair) for pair in weights.items()])
+    denoiser = load_denoiser(catalogue.model(family), CPU, dtype, list(weights.items()))
     loaded = dict(
         zip(["unet", "text_encoder", "text_encoder_2"], [denoiser.unet, *denoiser.text.networks], strict=False)
     )
@@ -138,7 +137,7 @@ def test_loras_add_their_weighted_products_and_leave_the_files_alone(family, tmp
 def test_no_layer_of_a_kohya_lora_is_lost(family, tmp_path, original_names):
     path = tmp_path / "all.safetensors"
     changes = own_models.save_lora(family, path, layers=own_models.ALL_LAYERS, original_names=original_names)
-    state = load_denoiser(catalogue.model(family), CPU, torch.float32, [Lora(path, 1)]).unet.state_dict()
+    state = load_denoiser(catalogue.model(family), CPU, torch.float32, [(path, 1)]).unet.state_dict()
     layers = {key: stored for key, stored in own_models.weights(family, "unet").items() if stored.ndim > 1}
     assert [
         key for key in layers if not torch.allclose(state[key], layers[key] + changes["unet", key], atol=1e-5)
@@ -149,7 +148,7 @@ def test_no_layer_of_a_kohya_lora_is_lost(family, tmp_path, original_names):
 @torch.inference_mode()
 def test_nan_in_the_layer_that_sdxl_never_reads_refuses_no_lora(family, tmp_path):
     def embedding(checkpoint, lora):
-        denoiser = load_denoiser(catalogue.model(checkpoint), CPU, torch.float32, [Lora(lora, 1)])
+        denoiser = load_denoiser(catalogue.model(checkpoint), CPU, torch.float32, [(lora, 1)])
         return denoiser.text.encode(["moss"])["moss"].tokens
 
     def with_nan(path, pattern):
@@ -175,7 +174,7 @@ def test_a_lora_from_diffusers_trainer_keeps_its_stated_alpha(family, tmp_path):
         unet_lora_layers={f"{layer}.lora_A.weight": down, f"{layer}.lora_B.weight": up},
         unet_lora_adapter_metadata={"r": 4, "lora_alpha": 1, "target_modules": [layer]},
     )
-    denoiser = load_denoiser(catalogue.model(family), CPU, torch.float32, [Lora(next(tmp_path.glob("ink/*")), 0.5)])
+    denoiser = load_denoiser(catalogue.model(family), CPU, torch.float32, [(next(tmp_path.glob("ink/*")), 0.5)])
     change = denoiser.unet.get_submodule(layer).weight - own_models.weights(family, "unet")[f"{layer}.weight"]
     assert torch.allclose(change, torch.tensor(0.5))
 
