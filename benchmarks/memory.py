@@ -20,9 +20,9 @@ from gesso_backend.models.protocols import NoiseLevel
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion, ViewCondition
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
+from gesso_backend.models.stable_diffusion.single_file import empty_network
 from gesso_backend.runtime.devices import GB
 from gesso_backend.runtime.memory import MemoryPlan, plan
-from gesso_backend.runtime.networks import empty_network
 from gesso_backend.runtime.offload import LayerOffloader
 
 # As a GPU's fused attention does, this keeps no table of scores.

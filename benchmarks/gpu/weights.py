@@ -7,8 +7,8 @@ from torch import Tensor
 from gesso_backend.core import paths
 from gesso_backend.core.registry import user_models
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES, Config
+from gesso_backend.models.stable_diffusion.single_file import empty_network
 from gesso_backend.runtime.devices import best_device, release_memory
-from gesso_backend.runtime.networks import empty_network
 from tests.support import random_models, random_shape_generators
 
 LORA = "random-lora"

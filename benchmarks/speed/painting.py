@@ -23,6 +23,7 @@ from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture import run as texture
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
+from gesso_backend.models.stable_diffusion.single_file import CLASSES
 from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.runtime.networks import load_network
 from tests.support.random_models import install_full_size
@@ -62,8 +63,8 @@ class _Stock:
         paths, dtype, own = model.paths(), models.precision(model), model.settings
         # Only the loading is Gesso's, which knows the published files' names. The networks are diffusers' own.
         parts = [part for part in ARCHITECTURES[model.family.name] if part != "controlnet"]
-        networks = {part: load_network(part, paths.get(part) or paths["base"] / part, dtype) for part in parts}
-        networks["controlnet"] = load_network("controlnet", paths["controlnet"], dtype)
+        networks = {part: load_network(CLASSES[part], paths.get(part) or paths["base"] / part, dtype) for part in parts}
+        networks["controlnet"] = load_network(CLASSES["controlnet"], paths["controlnet"], dtype)
         networks["scheduler"] = DDIMScheduler.from_pretrained(paths["base"] / "scheduler")
         for name in (part.replace("text_encoder", "tokenizer") for part in parts[2:]):
             networks[name] = CLIPTokenizer.from_pretrained(paths["base"] / name)

@@ -11,9 +11,9 @@ import torch
 
 from benchmarks.gpu import requests, running, weights
 from gesso_backend.core.registry import catalogue
+from gesso_backend.models.stable_diffusion.single_file import empty_network
 from gesso_backend.models.trellis import checkpoints
 from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
-from gesso_backend.runtime.networks import empty_network
 from tests.support import ROOT, jobs, random_shape_generators
 from tests.support.launcher import write_launcher
 

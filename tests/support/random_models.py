@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import save_file
 
 from gesso_backend.core.registry import catalogue
+from gesso_backend.models.stable_diffusion.single_file import CLASSES, empty_network
 from gesso_backend.runtime.devices import best_device
-from gesso_backend.runtime.networks import CLASSES, empty_network
 
 CONFIGS = Path(__file__).resolve().parents[3] / "shared/reference/configs"
 SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear", "steps_offset": 1}

@@ -1,9 +1,9 @@
 """Marigold as an `ImageEstimator`, by diffusers' pipeline."""
 
 import torch
-from diffusers import DDIMScheduler, MarigoldIntrinsicsPipeline
+from diffusers import AutoencoderKL, DDIMScheduler, MarigoldIntrinsicsPipeline, UNet2DConditionModel
 from torch import Tensor
-from transformers import CLIPTokenizer
+from transformers import CLIPTextModel, CLIPTokenizer
 
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry.model import Model
@@ -19,15 +19,16 @@ STEPS, SIZE = 4, 768  # as it was published
 class Marigold(LoadedModel):
     def __init__(self, model: Model, models: ModelCache, _: Reporter) -> None:
         folder, dtype = model.paths()["base"], models.precision(model)
-        networks = {part: load_network(part, folder / part, dtype) for part in ("vae", "unet")}
+        vae = load_network(AutoencoderKL, folder / "vae", dtype)
+        unet = load_network(UNet2DConditionModel, folder / "unet", dtype)
         with reading(folder):
             scheduler = DDIMScheduler.from_pretrained(folder / "scheduler", local_files_only=True)
             tokenizer = CLIPTokenizer.from_pretrained(folder / "tokenizer", local_files_only=True)
-        super().__init__(networks.values(), models.device)
+        super().__init__([vae, unet], models.device)
         parts = {"scheduler": scheduler, "text_encoder": None, "tokenizer": None, "prediction_type": "intrinsics"}
-        self._pipeline = pipeline_on(self.device, MarigoldIntrinsicsPipeline, **networks, **parts)
+        self._pipeline = pipeline_on(self.device, MarigoldIntrinsicsPipeline, vae=vae, unet=unet, **parts)
         # It only ever reads the empty prompt, so its text encoder need not stay.
-        encoder = load_network("text_encoder", folder / "text_encoder", torch.float32)
+        encoder = load_network(CLIPTextModel, folder / "text_encoder", torch.float32)
         self._pipeline.empty_text_embedding = encoder(tokenizer("", return_tensors="pt").input_ids).last_hidden_state
 
     def apply_memory_plan(self, plan: MemoryPlan) -> None:

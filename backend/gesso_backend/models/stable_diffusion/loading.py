@@ -16,7 +16,7 @@ from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
 from gesso_backend.models.stable_diffusion.lora import fuse
 from gesso_backend.models.stable_diffusion.prompts import PromptEncoder
 from gesso_backend.models.stable_diffusion.schedules import load_scheduler
-from gesso_backend.models.stable_diffusion.single_file import from_single_file
+from gesso_backend.models.stable_diffusion.single_file import CLASSES, from_single_file
 from gesso_backend.runtime import devices
 from gesso_backend.runtime.failures import reading
 from gesso_backend.runtime.model_cache import ModelCache
@@ -45,7 +45,7 @@ def load_denoiser(
     def network(part: str, dtype: torch.dtype = dtype) -> Any:
         check_cancelled()
         if (path := paths.get(part) or (base / part if base.is_dir() else base)).is_dir():
-            return load_network(part, path, dtype)
+            return load_network(CLASSES[part], path, dtype)
         with reading(path):
             return from_single_file(part, model.family.name, path, dtype)
 
@@ -63,7 +63,7 @@ def load_denoiser(
 
     adapter = None
     if isinstance(source := model.parts.get("adapter"), HubRepo):
-        encoder = load_network("image_encoder", paths["image_encoder"] / "models/image_encoder", dtype)
+        encoder = load_network(CLASSES["image_encoder"], paths["image_encoder"] / "models/image_encoder", dtype)
         with reading(file := paths["adapter"] / source.files[0]):
             adapter = IPAdapter(unet, file, encoder)
 

@@ -5,14 +5,24 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate import init_empty_weights
+from diffusers import AutoencoderKL, ControlNetModel, UNet2DConditionModel
 from diffusers.loaders import single_file_utils as layouts
 from safetensors import safe_open
 from torch import Tensor
+from transformers import CLIPTextModel, CLIPTextModelWithProjection, CLIPVisionModelWithProjection
 
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
 from gesso_backend.runtime.failures import require_match
-from gesso_backend.runtime.networks import empty_network
 
+CLASSES: dict[str, Any] = {
+    "unet": UNet2DConditionModel,
+    "controlnet": ControlNetModel,
+    "vae": AutoencoderKL,
+    "text_encoder": CLIPTextModel,
+    "text_encoder_2": CLIPTextModelWithProjection,
+    "image_encoder": CLIPVisionModelWithProjection,
+}
 # How the names of each part's tensors begin in a single file. A ControlNet has a file to itself.
 _PREFIXES = {
     "unet": ("model.diffusion_model.",),
@@ -21,6 +31,12 @@ _PREFIXES = {
     "text_encoder": ("cond_stage_model.", "conditioner.embedders.0."),
     "text_encoder_2": ("conditioner.embedders.1.",),
 }
+
+
+def empty_network(part: str, config: dict[str, Any]) -> Any:
+    kind = CLASSES[part]
+    with init_empty_weights(include_buffers=False):
+        return kind(kind.config_class(**config)) if "encoder" in part else kind.from_config(config)
 
 
 def from_single_file(part: str, family: str, path: Path, dtype: torch.dtype) -> Any:

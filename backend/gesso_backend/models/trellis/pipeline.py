@@ -25,8 +25,9 @@ from gesso_backend.models.trellis import checkpoints, encoders
 from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
 from gesso_backend.models.trellis.slat_decoders import shape_from_cubes
 from gesso_backend.models.trellis.sparse import Voxels
-from gesso_backend.runtime.failures import finite, reading, require_match
+from gesso_backend.runtime.failures import finite, reading
 from gesso_backend.runtime.model_cache import ModelCache
+from gesso_backend.runtime.networks import load_network
 from gesso_backend.runtime.offload import LoadedModel
 
 _MOST_VOXELS = 65_536  # twice what the second stage was trained on
@@ -165,11 +166,8 @@ class Trellis(LoadedModel):
 
 def _load_encoder(folder: Path) -> Any:
     is_clip = AutoConfig.from_pretrained(folder, local_files_only=True).model_type.startswith("clip")
-    network, report = (CLIPTextModel if is_clip else AutoModel).from_pretrained(
-        folder, dtype=torch.float32, use_safetensors=True, local_files_only=True, output_loading_info=True
-    )
-    require_match(folder, report["missing_keys"], ())  # CLIP's file holds its picture half too
-    return network
+    # CLIP's file holds its picture half too.
+    return load_network(CLIPTextModel if is_clip else AutoModel, folder, torch.float32, allow_unused=True)
 
 
 def smooth_contour(logits: Tensor) -> TorchTriMesh:

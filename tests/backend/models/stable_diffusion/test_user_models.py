@@ -15,7 +15,7 @@ from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry import catalogue
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
 from gesso_backend.models.stable_diffusion.loading import load_denoiser
-from gesso_backend.runtime import networks
+from gesso_backend.models.stable_diffusion.single_file import empty_network
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import own_models, random_models
 from tests.support.painting import paint, texels
@@ -218,7 +218,7 @@ def test_the_architectures_for_single_files_are_the_published_ones(name):
     idle |= {"bos_token_id", "eos_token_id", "pad_token_id", "upcast_attention", "_use_default_values"}
 
     def settings(part, config):
-        config = networks.empty_network(part, config).config
+        config = empty_network(part, config).config
         found = config.to_dict() if "text" in part else config
         return {
             key: list(value) if type(value) is tuple else value
