@@ -58,6 +58,11 @@ def test_a_package_that_another_imports_on_demand_is_named(home, tmp_path):
     assert "has a broken package, tokenizers (ModuleNotFoundError: No module named 'tokenizers._core')" in cause
 
 
+def test_a_broken_module_that_only_one_family_imports_is_named(home, tmp_path):
+    python = write_launcher(tmp_path / "venv", "import sys; sys.modules['diffusers.pipelines.marigold'] = None")
+    assert "has a broken package, diffusers (" in failure_of(python)
+
+
 def test_a_package_that_has_been_emptied_is_named(home, tmp_path):
     assert "has a broken package, numpy (" in failure_with(tmp_path, "numpy", {"__init__.py": ""})
 
