@@ -13,7 +13,9 @@ from gesso_backend.core.presets import presets
 def add_arguments(parser: argparse.ArgumentParser, kind: JobKind, but: Collection[str]) -> None:
     formats = ", ".join(kind.formats + kind.formats_with_sidecars)
     if kind.edits_input:
-        parser.add_argument("source", metavar="IN", type=Path, help="a mesh file")
+        parser.add_argument(
+            "source", metavar="IN", type=Path, help=".blend, .glb, .gltf, .obj, .fbx, .usd*, .stl or .ply"
+        )
     elif kind.options.referring(Refers.INPUT):
         parser.add_argument("--from", dest="source", metavar="FILE", type=Path, help="a file to convert")
         parser.add_argument("--up", default="auto", help="the up axis of a file of splats; write --up=-Z for those")

@@ -34,6 +34,7 @@ class Task(Generic[T]):
 
     # `typing` would keep `Task[Result]` in a cache, and so bpy, which in 4.5 then hangs at exit.
     __class_getitem__: Any = classmethod(GenericAlias)
+    _cancelling_errors: type[BaseException] = BaseException  # when they interrupt `result`
 
     def __init__(self, steps: Generator[Progress | None, None, T]) -> None:
         self._generator = steps
@@ -67,7 +68,7 @@ class Task(Generic[T]):
             while not self.done:
                 on_progress(self.status)
                 time.sleep(POLL_SECONDS)
-        except BaseException:
+        except self._cancelling_errors:
             self.cancel()
             raise
         if self.outcome is None:

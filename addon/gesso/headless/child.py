@@ -21,6 +21,8 @@ class Question:
 
 
 def put(message: object, path: Path) -> None:
+    if isinstance(message, GessoError):  # a subclass takes other arguments, and so could not be unpickled
+        message = GessoError(*message.args)
     with disk.atomic_write(path) as partial, partial.open("wb") as file:
         pickle.dump(message, file, pickle.HIGHEST_PROTOCOL)
 
@@ -37,7 +39,7 @@ def serve_calls() -> None:
         try:
             result = pkgutil.resolve_name(function)(*arguments)
         except Exception as error:  # noqa: BLE001
-            result = GessoError(*explained(error).args)  # of no subclass, whose arguments would differ
+            result = explained(error)
         put(result, Path(sys.argv[-1], TO_PARENT))
 
 

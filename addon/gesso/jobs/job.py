@@ -66,6 +66,8 @@ def scale_progress(
 class Job(Task[Result]):
     """A task that ends by changing the scene."""
 
+    _cancelling_errors = KeyboardInterrupt
+
     def __init__(self, steps: JobSteps, tick: Callable[[], None]) -> None:
         self.steps: JobSteps | None = steps  # dropped at the end, with its arrays, unless the result is held
         self.kind, self._tick, self._result_is_ready = steps.kind, tick, False
@@ -99,9 +101,8 @@ class Job(Task[Result]):
     def cancel(self) -> None:
         """Stop the job, or discard a held result."""
         if self.steps:
-            self.error = None
             super().cancel()
-            self.steps = None
+            self.steps, self.error = None, GessoError(Code.CANCELLED, "The job was cancelled.")
 
     def apply(self) -> Result:
         """Apply a held result to the scene as it is now."""
@@ -109,6 +110,8 @@ class Job(Task[Result]):
             _require_free_scene()
             with object_mode():
                 self.outcome, self.error, self.steps = self.steps.apply(), None, None
+                self.status = Progress("Done", 1.0)
+                self.on_done(self.outcome)
         return self.result()
 
     def _run(self, steps: JobSteps) -> Generator[Progress | None, None, Result]:

@@ -142,7 +142,19 @@ class TestLanguageAndFileState:
         with pytest.raises(gesso.GessoError, match='The shape of "Cube" changed during the job'):
             job.result()
         assert (job.held, state()) == (True, before)
+        applied = []
+        job.on_done = applied.append
         assert colour(job.apply().objects[0]) == near(RED)
+        assert (applied, job.status.stage, job.progress) == ([job.result()], "Done", 1)
+
+    def test_an_error_in_the_progress_callback_leaves_the_job_running(self):
+        job = paint(add(), "endless", steps=150, wait=False)
+        with pytest.raises(ZeroDivisionError):
+            job.result(lambda _: 1 / 0)
+        assert job.active
+        job.cancel()
+        with pytest.raises(gesso.GessoError, match="The job was cancelled"):
+            job.result()
 
     def test_a_new_modifier_is_an_edit_too(self):
         job = paint(cube := add(), wait=False)

@@ -30,6 +30,8 @@ class GESSO_OT_generate_splats(GenerateOperator, Operator):
 
 
 class _Converting(GenerateOperator):
+    bl_options = {"INTERNAL"}
+
     @classmethod
     def job_options(cls, context: Context) -> Any:
         """For the selection. The prompt and what goes with it are left out."""
