@@ -22,8 +22,10 @@ def local_path(path: File) -> Path:
     return Path(bpy.path.abspath(os.fspath(path))).expanduser()
 
 
-def named(value: Any) -> Any:
+def named(value: Any, refers: Refers | None = None) -> Any:
     """Options are plain values, but a script has Blender's data and paths at hand."""
+    if isinstance(value, Image) and refers == Refers.PICTURE_FILE:
+        return value.filepath or value.name
     is_data = isinstance(value, ID | bpy.types.VertexGroup | bpy.types.Attribute)
     return value.name if is_data else os.fspath(value) if isinstance(value, os.PathLike) else value
 
@@ -51,7 +53,7 @@ def _plain(value: Any, option: Option) -> Any:
 def _name(value: Any, refers: Refers) -> Any:
     if isinstance(value, Image) and refers != Refers.PICTURE_FILE:
         return value.name
-    name = (value.filepath or value.name) if isinstance(value, Image) else named(value) or ""
+    name = named(value, refers) or ""
     if not name or not isinstance(name, str) or refers not in PICTURES:
         return name
     if refers == Refers.PICTURE_OR_DATA:

@@ -52,31 +52,22 @@ def batch(
     launch = Launch.on_ray(ray, workers)
     if launch.ray not in ("", "local") and bpy.app.binary_path:
         scheduler.require_online_access()
-    needed = _Needed()
-    entries = needed.entries(jobs)
-    found = rows.from_entries(entries, needed.resolved(RowInput("", needed.plain(options), Path.cwd())))
+    references = _SceneReferences()
+    entries = references.entries(jobs)
+    found = rows.from_entries(entries, references.resolved(RowInput("", references.plain(options), Path.cwd())))
     temporary = tempfile.TemporaryDirectory(prefix="gesso-")
     backend, tell = Backend(launch) if launch.ray else scheduler.backend, partial(print, file=sys.stderr)
-    setting = BatchContext(backend, bpy.app.binary_path, needed.snapshot(Path(temporary.name)), tell)
-    started = Batch(
-        found, local_path(output), setting, check, [redo] if isinstance(redo, str) else list(redo), overwrite
-    )
-    started.leaving.enter_context(temporary)
-    started.again = partial(
-        batch,
-        jobs if isinstance(jobs, str | os.PathLike) else needed.given,
-        output,
-        wait=False,
-        overwrite=overwrite,
-        ray=ray,
-        workers=workers,
-        **options,
-    )
+    context = BatchContext(backend, bpy.app.binary_path, references.snapshot(Path(temporary.name)), tell)
+    redo = [redo] if isinstance(redo, str) else list(redo)
+    started = Batch(found, local_path(output), context, check, redo, overwrite)
+    started.cleanup.enter_context(temporary)
+    given = jobs if isinstance(jobs, str | os.PathLike) else references.given
+    started.again = partial(batch, given, output, wait=False, overwrite=overwrite, ray=ray, workers=workers, **options)
     scheduler.add_task(scheduler.BATCH, started, wait)
     return started.result() if wait else started
 
 
-class _Needed:
+class _SceneReferences:
     """What the jobs name in the open file."""
 
     def __init__(self) -> None:
@@ -97,20 +88,16 @@ class _Needed:
         return [*map(self.resolved, self.given)]
 
     def plain(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        plain = {
-            "input" if _refers(name) == Refers.INPUT else name: value
-            for name, value in values.items()
-            if value is not None
-        }
-        return {name: self._plain(name, value) for name, value in plain.items()}
+        given = {name: value for name, value in values.items() if value is not None}
+        columns = {"input" if _refers(name) == Refers.INPUT else name: value for name, value in given.items()}
+        return {name: self._plain(name, value) for name, value in columns.items()}
 
     def snapshot(self, folder: Path) -> SceneSnapshot | None:
         if not (self._inputs or self._others):
             return None
+        file = str(folder / "scene.blend")
         with modes.object_mode():
-            bpy.data.libraries.write(
-                file := str(folder / "scene.blend"), self._inputs | self._others, path_remap="ABSOLUTE", fake_user=True
-            )
+            bpy.data.libraries.write(file, self._inputs | self._others, path_remap="ABSOLUTE", fake_user=True)
         objects, images = ([each.name for each in self._others if isinstance(each, kind)] for kind in (Object, Image))
         unsaved = [image.name for image in bpy.data.images if image.is_dirty]
         return SceneSnapshot(file, bpy.context.scene.frame_current, objects, images, unsaved)
@@ -124,10 +111,8 @@ class _Needed:
     def _plain(self, name: str, value: Any) -> Any:
         if name == "input" and not isinstance(value, str | os.PathLike):
             objects = targets.listed(value)
-            return Selection(
-                value.name if isinstance(value, Collection) else objects[0].name if objects else "",
-                [obj.name_full for obj in objects],
-            )
+            label = value.name if isinstance(value, Collection) else objects[0].name if objects else ""
+            return Selection(label, [obj.name_full for obj in objects])
         if name == "recipe" and not isinstance(value, str | os.PathLike):
             return recipe_of(value)
         option, refers = job_kinds.all_options().get(name), _refers(name)
@@ -138,11 +123,7 @@ class _Needed:
         if isinstance(value, Image) and option and option.or_picture:
             cause = f"In a batch, one of Blender's images goes in {option.or_picture}, not in {name}."
             raise GessoError(Code.OPTION, cause)
-        value = (
-            (value.filepath or value.name)
-            if refers == Refers.PICTURE_FILE and isinstance(value, Image)
-            else named(value)
-        )
+        value = named(value, refers)
         is_path = name in ("input", "recipe") or refers in (*PICTURES, Refers.OBJECT)
         return bpy.path.abspath(value) if is_path and isinstance(value, str) and value.startswith("//") else value
 
@@ -160,9 +141,8 @@ class _Needed:
             if not objects:
                 problems.append("The input has no objects.")
             self._inputs.update(filter(None, objects))
-        stores = {Refers.OBJECT: bpy.data.objects} | dict.fromkeys(
-            (Refers.PICTURE, Refers.PICTURE_OR_DATA), bpy.data.images
-        )
+        images = bpy.data.images
+        stores = {Refers.OBJECT: bpy.data.objects, Refers.PICTURE: images, Refers.PICTURE_OR_DATA: images}
         for name, given in values.items():
             if (refers := _refers(name)) in stores:
                 self._others.update(stores[refers][text] for text in texts_of(given) if text in stores[refers])

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from gesso.batching import naming, page
-from gesso.batching.concurrency import RowSteps, run_concurrently
+from gesso.batching.concurrency import RowSteps, WorkerPool, run_concurrently
 from gesso.batching.folder import FORMAT, PAGE, RECORDS, Folder, Record
 from gesso.batching.messages import Checked, Made, SceneSnapshot, WorkerRequest
 from gesso.batching.rows import Row, RowState
-from gesso.batching.worker_pool import WorkerPool
 from gesso.client.backend import Backend
 from gesso.client.task import Summary, Task
 from gesso_backend.core import job_kinds, recipes
@@ -62,12 +61,12 @@ class Batch(Task[Report]):
     """What `gesso.batch(wait=False)` returns. Rows that fail are in its report, and raise nothing."""
 
     def __init__(
-        self, rows: list[Row], output: Path, setting: BatchContext, check: bool, redo: Sequence[str], overwrite: bool
+        self, rows: list[Row], output: Path, context: BatchContext, check: bool, redo: Sequence[str], overwrite: bool
     ) -> None:
-        self.rows, self.leaving = rows, ExitStack()
+        self.rows, self.cleanup = rows, ExitStack()
         self.again: Callable[..., object]  # starts the same jobs anew, and takes `redo`
-        self._folder, self._setting = Folder(output, overwrite), setting
-        self._workers = WorkerPool(setting.program)
+        self._folder, self._context = Folder(output, overwrite), context
+        self._workers = WorkerPool(context.program)
         self._checks: dict[Row, Checked] = {}
         self._inputs: dict[str, set[Path]] = defaultdict(set)  # by their names, in lower case
         self._waits: dict[Row, float] = {}  # seconds behind other rows
@@ -76,7 +75,7 @@ class Batch(Task[Report]):
         for name in redo:
             if not self._folder.record(naming.file_name(name)):  # else its row may yet get that number
                 self._named(name)
-        self._side_by_side = 1
+        self._backend_workers = 1
         self._compared, self._page_due = False, 0.0
         super().__init__(self._run(check, redo))
 
@@ -98,29 +97,29 @@ class Batch(Task[Report]):
         return row
 
     def _run(self, check: bool, redo: Sequence[str]) -> Generator[Progress | None, None, Report]:
-        with self.leaving:
-            self.leaving.callback(self._workers.stop)
-            if self._setting.backend.launch.ray:
-                self.leaving.callback(self._setting.backend.stop)
+        with self.cleanup:
+            self.cleanup.callback(self._workers.stop)
+            if self._context.backend.launch.ray:
+                self.cleanup.callback(self._context.backend.stop)
             if not check:
-                self.leaving.callback(self._folder.release)
+                self.cleanup.callback(self._folder.release)
                 self._folder.claim()
                 if self.page.exists() and not page.is_ours(self.page):
                     for note in self._folder.set_aside([PAGE], None):
-                        self._setting.tell(note)
-                self.leaving.callback(self._end)
+                        self._context.tell(note)
+                self.cleanup.callback(self._end)
             yield from self._check_all(redo)
             for row in () if check else self._redone:
                 self._folder.redo_marker(row.name).touch()
             if not check and (rows := [row for row in self.rows if row.open]):
                 for row in self.rows:
                     if row.error:
-                        self._setting.tell(row.complaint)
+                        self._context.tell(row.complaint)
                 yield from self._make_all(sorted(rows, key=lambda row: self._checks[row].models))
-        text, problems = self.counts, tuple(row.complaint for row in self.rows if row.error)
-        return Report(
-            text if check else f"{text} See {self.page}", problems, tuple(self.rows), None if check else self.page
-        )
+        problems = tuple(row.complaint for row in self.rows if row.error)
+        if check:
+            return Report(self.counts, problems, tuple(self.rows))
+        return Report(f"{self.counts} See {self.page}", problems, tuple(self.rows), self.page)
 
     def _check_all(self, redo: Sequence[str]) -> Generator[Progress | None, None, None]:
         def progress(ended: int, _: Collection[Row]) -> Progress:
@@ -131,30 +130,24 @@ class Batch(Task[Report]):
             for path in [*row.reads, *map(Path, self._checks[row].files if row in self._checks else ())]:
                 self._inputs[path.name.casefold()].add(path)
         self._match_previous_names()
-        self._redone = {
-            *map(self._named, redo),
-            *(row for row in self.rows if self._folder.redo_marker(row.name).exists()),
-        }
+        marked = [row for row in self.rows if self._folder.redo_marker(row.name).exists()]
+        self._redone = {*map(self._named, redo), *marked}
         yield from run_concurrently([row for row in self.rows if row.open], self._compare, 1, progress)
         self._compared = True
 
     def _match_previous_names(self) -> None:
+        as_key = partial(json.dumps, sort_keys=True)
+
         @cache
         def recorded(name: str) -> str | None:
             with suppress(GessoError):  # which its row will meet again
                 if record := self._folder.record(name):
-                    return json.dumps([record.asked, record.input_hash], sort_keys=True)
+                    return as_key([record.asked, record.input_hash])
             return None
 
-        jobs = [
-            json.dumps([self._asked(row), self._checks[row].input_hash], sort_keys=True)
-            if row in self._checks
-            else None
-            for row in self.rows
-        ]
-        names = naming.match_previous_names(
-            [row.stem for row in self.rows], [row.name for row in self.rows], jobs, recorded
-        )
+        jobs = {row: as_key([self._asked(row), checked.input_hash]) for row, checked in self._checks.items()}
+        stems, numbered = [row.stem for row in self.rows], [row.name for row in self.rows]
+        names = naming.match_previous_names(stems, numbered, [*map(jobs.get, self.rows)], recorded)
         for row, name in zip(self.rows, names, strict=True):
             row.name = name
 
@@ -171,9 +164,9 @@ class Batch(Task[Report]):
         yield from ()
 
     def _make_all(self, rows: list[Row]) -> Generator[Progress | None, None, None]:
-        if self._setting.backend.launch.ray:
+        if self._context.backend.launch.ray:
             yield Progress("Starting the workers", _CHECKED_AT)
-            self._side_by_side = yield from self._setting.backend.run(CountRequest(), quietly=True)
+            self._backend_workers = yield from self._context.backend.run(CountRequest(), quietly=True)
         started, shown, self._to_make = time.monotonic(), 0.0, deque(rows)
 
         def progress(ended: int, running: Collection[Row]) -> Progress:
@@ -185,14 +178,14 @@ class Batch(Task[Report]):
             return Progress(f"{ended} of {len(rows)} done", _CHECKED_AT + (1 - _CHECKED_AT) * shown, left)
 
         # With one Blender more than there are workers, reading and writing never keep a worker waiting for long.
-        yield from run_concurrently(rows, self._make, self._side_by_side + 1, progress)
+        yield from run_concurrently(rows, self._make, self._backend_workers + 1, progress)
 
     def _make(self, row: Row) -> RowSteps:
         assert row.job
         row.state, row.status, checked = RowState.RUNNING, Progress("Opening"), self._checks[row]
         before, started = self._folder.record(row.name), time.monotonic()
         earlier = before.recipe["options"]["seed"] if before else None
-        # A row that has changed keeps its luck, even from a re-roll, unless it asks for another seed than it did.
+        # A row that has changed keeps its seed, even one from a re-roll, unless it now asks for another.
         asked = checked.options.get("seed")
         kept = earlier if before and before.asked["options"].get("seed") == asked else asked
         seed = seed_or_random(None if row in self._redone else kept)
@@ -200,20 +193,13 @@ class Batch(Task[Report]):
         try:
             output, folder = staging / (row.name + row.job.suffix), self._folder.path
             name = "" if job_kinds.kinds()[row.job.kind].edits_input and row.name == row.job.input_name else row.name
-            worker_request = replace(
-                self._worker_request(row), output=str(output), seed=seed, folder=str(folder), name=name
-            )
-            made: Made = yield from self._workers.call("making:make", worker_request, partial(self._serve, row))
+            request = replace(self._worker_request(row), output=str(output), seed=seed, folder=str(folder), name=name)
+            made: Made = yield from self._workers.call("making:make", request, partial(self._serve, row))
             self._spare_inputs(list(made.files))
             source = self._folder.relative(row.job.file) or ", ".join(row.job.objects)
-            recipe, subject = (
-                recipes.with_paths(made.recipe, self._folder.relative),
-                made.recipe["options"].get("prompt"),
-            )
-            same_job = before and (self._folder.relative(before.input), before.recipe["options"].get("prompt")) == (
-                source,
-                subject,
-            )
+            recipe = recipes.with_paths(made.recipe, self._folder.relative)
+            same_prompt = before and before.recipe["options"].get("prompt") == recipe["options"].get("prompt")
+            same_job = before and same_prompt and self._folder.relative(before.input) == source
             notes = made.notes + self._folder.set_aside(made.files, before if same_job else None)
             if not before:  # whatever has the record's name is not one
                 notes += self._folder.set_aside([f"{RECORDS}/{row.name}.json"], None)
@@ -232,9 +218,9 @@ class Batch(Task[Report]):
     def _serve(self, row: Row, request: object) -> Generator[None, None, Any]:
         models, ticked = self._checks[row].models, time.monotonic()
         row.status = replace(row.status, stage=QUEUED)
-        while self._side_by_side == 1 and self._checks[self._to_make[0]].models != models:
+        while self._backend_workers == 1 and self._checks[self._to_make[0]].models != models:
             yield  # or one backend would swap models back and forth
-        with closing(self._setting.backend.run(request)) as stream:
+        with closing(self._context.backend.run(request)) as stream:
             while True:
                 try:
                     update = next(stream)
@@ -250,7 +236,7 @@ class Batch(Task[Report]):
 
     def _worker_request(self, row: Row) -> WorkerRequest:
         assert row.job
-        return WorkerRequest(row.job, self._setting.snapshot, self._setting.backend.launch.ray in ("", "local"))
+        return WorkerRequest(row.job, self._context.snapshot, self._context.backend.launch.ray in ("", "local"))
 
     def _asked(self, row: Row) -> dict[str, Any]:
         assert row.job

@@ -60,18 +60,20 @@ def match_previous_names(
     for row, stem in enumerate(stems):
         groups[stem.casefold()].append(row)
     for rows in groups.values():
-        astray = [row for row in rows if jobs[row] and jobs[row] != recorded(names[row])]
+        mismatched = [row for row in rows if jobs[row] and jobs[row] != recorded(names[row])]
         numbered = (f"{stems[rows[0]]}_{number}" for number in itertools.count(2))
-        used = itertools.takewhile(lambda name: name.casefold() in taken or recorded(name), numbered if astray else ())
-        free = [names[row] for row in astray] + [name for name in used if name.casefold() not in taken]
-        homes = defaultdict(list)
+        used = itertools.takewhile(
+            lambda name: name.casefold() in taken or recorded(name), numbered if mismatched else ()
+        )
+        free = [names[row] for row in mismatched] + [name for name in used if name.casefold() not in taken]
+        by_job = defaultdict(list)
         for name in free:
-            homes[recorded(name)].append(name)
-        settled = {row: homes[jobs[row]].pop(0) for row in astray if homes[jobs[row]]}
-        claimed = set(settled.values())
-        left = (names[row] for row in settled if names[row] not in claimed)
-        for row in astray:
-            found[row] = settled.get(row) or (next(left) if names[row] in claimed else names[row])
+            by_job[recorded(name)].append(name)
+        matched = {row: by_job[jobs[row]].pop(0) for row in mismatched if by_job[jobs[row]]}
+        claimed = set(matched.values())
+        left = (names[row] for row in matched if names[row] not in claimed)
+        for row in mismatched:
+            found[row] = matched.get(row) or (next(left) if names[row] in claimed else names[row])
     return found
 
 

@@ -43,9 +43,8 @@ def job_for(entry: RowInput, defaults: RowInput) -> RowJob:
         options[kind.picture_input], file = [str(file), *options.get(kind.picture_input, ())], None
     elif kind.edits_input and not given and not entry.problems:
         others = ", ".join(each.name for each in kinds.values() if not each.edits_input)
-        problems.append(
-            f"There is no input to {kind.verb}. To make something new, give the row one of the kinds {others}."
-        )
+        remedy = f"To make something new, give the row one of the kinds {others}."
+        problems.append(f"There is no input to {kind.verb}. {remedy}")
     elif given and not (kind.edits_input or kind.options.referring(Refers.INPUT)):
         problems.append(f"A {kind.name} job takes no input.")
     if problems:
@@ -78,7 +77,6 @@ def _option(kind: type[Options], name: str, value: Any, origin: RowInput) -> Any
         raise GessoError(Code.OPTION, f"A {kind.kind} job has no option {name}.")
     option = kind.definitions()[name]
     value = option.checked(cells.value_of(value, option) if isinstance(value, str) else value)
-
     is_always_a_path = option.refers in (Refers.PICTURE_FILE, Refers.PICTURE, Refers.OBJECT)
 
     def located(text: str) -> str:
@@ -97,7 +95,6 @@ def _suffix(values: Mapping[str, Any], kind: JobKind, own_format: bool) -> str:
     if not own_format and (named or (suffix not in known and suffix in naming.formats())):
         suffix = named or known[0]
     if suffix not in known:
-        raise GessoError(
-            Code.OPTION, f"The format of a {kind.name} job must be one of {', '.join(known)}, not {suffix}."
-        )
+        cause = f"The format of a {kind.name} job must be one of {', '.join(known)}, not {suffix}."
+        raise GessoError(Code.OPTION, cause)
     return suffix

@@ -30,12 +30,8 @@ def define(commands: Any) -> None:
     )
     batch = commands.add_parser("batch", help="run a spreadsheet of jobs", description=described)
     batch.set_defaults(run=_batch)
-    batch.add_argument(
-        "spreadsheet",
-        metavar="SPREADSHEET",
-        type=Path,
-        help=".csv or .xlsx, with input, prompt and any option as columns",
-    )
+    columns = ".csv or .xlsx, with input, prompt and any option as columns"
+    batch.add_argument("spreadsheet", metavar="SPREADSHEET", type=Path, help=columns)
     batch.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True)
     batch.add_argument("--check", action="store_true", help="only list the problems, and write nothing")
     batch.add_argument("--redo", metavar="NAME", nargs="+", action="extend", default=[], help="re-roll these rows")

@@ -40,7 +40,8 @@ def check(request: WorkerRequest) -> Checked:
                 _require_readable(path)
             asked[name], files = [path.name for path in paths], files + paths
     row.feature.steps(row.objects, options, previews=False)  # which reads the scene, and so finds what is wrong there
-    hashes = [str(disk.sha256(file)) for file in files]
+    opened = row.opened.file  # which was hashed as it was read
+    hashes = [str(opened.sha256 if opened and file == opened.path else disk.sha256(file)) for file in files]
     uses_an_image = any(getattr(options, name) in bpy.data.images for name in options.referring(Refers.PICTURE_OR_DATA))
     if (uses_an_image or Path(job.file).suffix.lower() not in _SELF_CONTAINED) and (in_scene := scene_digest(row)):
         hashes.append(in_scene)
@@ -51,9 +52,8 @@ def check(request: WorkerRequest) -> Checked:
 def _changed(options: Options) -> dict[str, Any]:
     """So that a later Gesso's new options do not make every row look changed."""
     known = options.definitions()
-    return json.loads(
-        json.dumps({name: value for name, value in asdict(options).items() if value != known[name].default})
-    )
+    changed = {name: value for name, value in asdict(options).items() if value != known[name].default}
+    return json.loads(json.dumps(changed))  # as a record holds them
 
 
 def _input_files(job: RowJob) -> list[Path]:

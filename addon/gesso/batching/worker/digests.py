@@ -38,13 +38,8 @@ def _scene(row: OpenedRow) -> Iterator[Any]:
 
 def _mesh(obj: Object, row: OpenedRow) -> Iterator[Any]:
     surface = evaluation.read_evaluated(obj, place=Matrix())
-    yield from (
-        surface.positions,
-        surface.vertices,
-        surface.normals.round(3) + 0,
-        surface.slots,
-        *surface.uv_maps.values(),
-    )
+    yield from (surface.positions, surface.vertices, surface.normals.round(3) + 0, surface.slots)
+    yield from surface.uv_maps.values()
     yield from (meshes.corner_colours(obj.data, each.name) for each in obj.data.color_attributes)
     yield from row.feature.input_facts(obj, row.options)
     for material in filter(None, materials.in_slots(obj)):
