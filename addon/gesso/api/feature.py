@@ -61,8 +61,8 @@ class Feature:
         """What the job reads of a mesh besides its shape and materials. A batch makes a row again when that changes."""
         return iter(())
 
-    def write(self, result: Result, target: files.Output) -> list[str]:
-        """The scene holds only the result, or the input as the job has changed it. Returns notes."""
+    def write(self, result: Result, target: files.Output, up: str = "auto") -> list[str]:
+        """The scene holds only the result, or the edited input. `up` is as for `open_input`. Returns notes."""
         return files.add_to(*target)
 
     def options(self, objects: list[Object], recipe: dict[str, Any], given: Mapping[str, Any]) -> Any:

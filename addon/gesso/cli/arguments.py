@@ -13,9 +13,8 @@ from gesso_backend.core.presets import presets
 def add_arguments(parser: argparse.ArgumentParser, kind: JobKind, but: Collection[str]) -> None:
     formats = ", ".join(kind.formats + kind.formats_with_sidecars)
     if kind.edits_input:
-        parser.add_argument(
-            "source", metavar="IN", type=Path, help=".blend, .glb, .gltf, .obj, .fbx, .usd*, .stl or .ply"
-        )
+        readable = ".blend, .glb, .gltf, .obj, .fbx, .usd*, .stl or .ply"
+        parser.add_argument("source", metavar="IN", type=Path, help=readable)
     elif kind.options.referring(Refers.INPUT):
         parser.add_argument("--from", dest="source", metavar="FILE", type=Path, help="a file to convert")
         parser.add_argument("--up", default="auto", help="the up axis of a file of splats; write --up=-Z for those")
@@ -45,6 +44,5 @@ def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> N
         parser.add_argument(*flags, action=argparse.BooleanOptionalAction, **common)
     else:
         flags = ["-p", *flags] if name == "prompt" else flags
-        parser.add_argument(
-            *flags, type=option.kind, choices=option.choices, metavar="N" if option.limits else None, **common
-        )
+        metavar = "N" if option.limits else None
+        parser.add_argument(*flags, type=option.kind, choices=option.choices, metavar=metavar, **common)

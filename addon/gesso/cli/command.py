@@ -137,7 +137,7 @@ class Command:
             objects = targets.meshes_among(result.objects)
             exported = map_files.export(objects, self.textures, self.preset, self.template, outputs, self._asset())
             notes += [*exported.notes, f"Wrote {len(exported.files)} textures to {self.textures}."]
-        return notes + self.feature.write(result, files.Output(outputs, self.output, edited))
+        return notes + self.feature.write(result, files.Output(outputs, self.output, edited), self.up)
 
     def _asset(self) -> Asset:
         return [os.path.realpath(path) for path in (self.output, self.kind.edits_input and self.source) if path]

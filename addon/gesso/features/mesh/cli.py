@@ -37,7 +37,7 @@ class MeshCommand(Command):
         self.options["splats"] = bool(self.splats)
 
     def write(self, outputs: Outputs, result: "Result", opened: "Opened") -> list[str]:
-        from gesso.api.splat_io import write_splats
+        from gesso.api.import_export import write_splats
         from gesso.scene.io.files import Output
 
         if not self.splats:

@@ -8,7 +8,7 @@ from bpy.types import Object
 
 from gesso.api.calls import UNSET
 from gesso.api.feature import Feature, Opened
-from gesso.api.splat_io import import_splats
+from gesso.api.import_export import import_splats
 from gesso.features.mesh import inputs as mesh_inputs
 from gesso.features.mesh.job import MeshSteps
 from gesso.scene import modes, targets

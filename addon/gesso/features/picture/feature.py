@@ -41,7 +41,7 @@ class PictureFeature(Feature):
     def steps(self, objects: list[Object], options: PictureOptions, previews: bool) -> PictureSteps:
         return PictureSteps(options)
 
-    def write(self, result: Result, target: files.Output) -> list[str]:
+    def write(self, result: Result, target: files.Output, up: str = "auto") -> list[str]:
         target.outputs.stage(target.path).write_bytes(result.images[0].packed_file.data)
         return []
 

@@ -9,8 +9,8 @@ from bpy.types import Object
 from mathutils import Matrix, Vector
 from numpy.typing import NDArray
 
+from gesso.api.import_export import export_splats, import_splats, splats_result
 from gesso.api.recipes import Recipe
-from gesso.api.splat_io import export_splats, import_splats, splats_result
 from gesso.features.mesh.api import PictureInputs
 from gesso.features.splats.feature import FEATURE
 from gesso.jobs.job import Job, Result

@@ -1,16 +1,10 @@
-"""`gesso splats`, which also converts one file of splats to another, and takes the output's up axis."""
+"""`gesso splats`, which also converts one file of splats to another."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from gesso.cli.command import Command
-from gesso.scene.io.outputs import Outputs
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats import files as splat_files
-
-if TYPE_CHECKING:
-    from gesso.api.feature import Opened
-    from gesso.jobs.job import Result
 
 
 class SplatsCommand(Command):
@@ -29,14 +23,6 @@ class SplatsCommand(Command):
             thinned = api.thin_splats(result.objects, self.options["count"])
             result = replace(thinned, notes=result.notes + thinned.notes)
         return self.finish(result, Opened())
-
-    def write(self, outputs: Outputs, result: "Result", opened: "Opened") -> list[str]:
-        from gesso.api.splat_io import write_splats
-        from gesso.scene.io.files import Output
-
-        if self.output.suffix.lower() not in splat_files.FORMATS:
-            return super().write(outputs, result, opened)
-        return write_splats(result, Output(outputs, self.output), self.up)
 
 
 COMMAND = SplatsCommand

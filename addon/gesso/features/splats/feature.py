@@ -2,7 +2,7 @@
 
 from bpy.types import Object
 
-from gesso.api.splat_io import write_splats
+from gesso.api.import_export import write_splats
 from gesso.features.mesh.feature import GenerationFeature
 from gesso.features.splats import sources
 from gesso.features.splats.job import FitSteps, SplatSteps
@@ -22,8 +22,8 @@ class SplatsFeature(GenerationFeature):
     def check_source(self, source: list[Object]) -> None:
         sources.meshes_among(source)
 
-    def write(self, result: Result, target: files.Output) -> list[str]:
-        return write_splats(result, target) if target.path.suffix.lower() in FORMATS else super().write(result, target)
+    def write(self, result: Result, target: files.Output, up: str = "auto") -> list[str]:
+        return write_splats(result, target, up) if target.path.suffix.lower() in FORMATS else files.add_to(*target)
 
 
 FEATURE = SplatsFeature()

@@ -1,19 +1,32 @@
-"""Importing and exporting splats, which several features read and write."""
+"""Exporting maps, and importing and exporting splats, which several features read and write."""
 
 from bpy.types import Object
 
 from gesso.api.calls import File, local_path
 from gesso.jobs.job import Result
-from gesso.scene import modes
+from gesso.scene import modes, targets
 from gesso.scene.images import picture_files
-from gesso.scene.io.files import Output
+from gesso.scene.io import map_files
+from gesso.scene.io.files import Output, referred_to
 from gesso.scene.io.map_files import Exported
+from gesso.scene.io.outputs import Outputs
 from gesso.scene.splats import fallback, sites
 from gesso.scene.splats import objects as splat_objects
 from gesso.scene.splats.objects import AUTO
 from gesso.scene.targets import Objects
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.splats import files, origins
+
+
+def export_textures(
+    objects: Objects, folder: File, preset: str = "gltf", template: str | None = None, *, overwrite: bool = False
+) -> Exported:
+    """Write the maps that the objects' materials show, packed and named for an engine: gltf, unreal or unity.
+
+    They replace only an earlier export of the same materials, unless `overwrite` is set.
+    """
+    with Outputs(referred_to(), overwrite) as outputs:
+        return map_files.export(targets.meshes_among(objects), local_path(folder), preset, template, outputs)
 
 
 def import_splats(path: File, *, up: str = AUTO) -> Result:
@@ -50,7 +63,7 @@ def splats_result(name: str, objects: list[Object], notes: list[str]) -> Result:
     return Result(objects, [], 0, notes, {}, [])
 
 
-def write_splats(result: Result, target: Output, up: str = AUTO) -> list[str]:
+def write_splats(result: Result, target: Output, up: str) -> list[str]:
     """As `Feature.write`."""
     staged = target.outputs.stage(target.path)
     try:
