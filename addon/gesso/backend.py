@@ -8,7 +8,7 @@ from pathlib import Path
 
 import bpy
 
-from gesso.client import doctor as examination
+from gesso.client.doctor import examine
 from gesso.client.setup import builds, installing
 from gesso.client.task import Summary, Task
 from gesso.jobs import scheduler
@@ -25,14 +25,14 @@ def set_up(build: str = builds.AUTO, *, wait: bool = True) -> Task[Summary]:
     scheduler.require_online_access()
     plan = installing.plan(build)
     plan.require_no_warning()
-    _vacate()
-    return scheduler.start_task(SETUP, installing.set_up(plan), wait)
+    _stop_if_idle()
+    return scheduler.start_task(SETUP, Task(installing.set_up(plan)), wait)
 
 
 def remove(*, wait: bool = True) -> Task[Summary]:
     """Delete the backend's environment. The models stay."""
-    _vacate()
-    return scheduler.start_task(SETUP, installing.remove(), wait)
+    _stop_if_idle()
+    return scheduler.start_task(SETUP, Task(installing.remove()), wait)
 
 
 def free_gpu() -> None:
@@ -47,17 +47,17 @@ def free_gpu() -> None:
 
 def doctor(*, wait: bool = True) -> Task[Summary]:
     """Examine the installation and paint a tiny job. `print(doctor().result())` shows the report."""
-    return scheduler.start_task(DOCTOR, examination.examine(bpy.app.version_string), wait)
+    return scheduler.start_task(DOCTOR, Task(examine(bpy.app.version_string)), wait)
 
 
 def set_data_folder(folder: str | os.PathLike[str] | None) -> None:
     """Keep the backend and the models there from now on, or in the usual place. Nothing is moved."""
-    _vacate()
+    _stop_if_idle()
     scheduler.tasks.clear()
     paths.set_home(Path(folder).expanduser().absolute() if folder else None)
 
 
-def _vacate() -> None:
+def _stop_if_idle() -> None:
     if scheduler.backend.busy or any(task.active for task in scheduler.tasks.values()):
         raise GessoError(Code.INPUT, "The backend is in use.", "Wait for its job or download, or cancel that.")
     scheduler.backend.stop()

@@ -31,12 +31,12 @@ def get(name: str, *, wait: bool = True) -> Task[Summary]:
     """Download what a model lacks, or resume that."""
     if not catalogue.model(name).installed:
         require_downloads()
-    return scheduler.start_task(subject(name), library.download(name), wait)
+    return scheduler.start_task(subject(name), Task(library.download(name)), wait)
 
 
 def add(path: str | os.PathLike[str], *, wait: bool = True) -> Task[Summary]:
     """List the checkpoints, LoRAs and depth ControlNets in a file or folder. They are used where they lie."""
-    return scheduler.start_task(ADDING, library.add(path), wait)
+    return scheduler.start_task(ADDING, Task(library.add(path)), wait)
 
 
 def remove(name: str) -> Summary:

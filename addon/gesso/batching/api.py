@@ -63,7 +63,7 @@ def batch(
     started.cleanup.enter_context(temporary)
     given = jobs if isinstance(jobs, str | os.PathLike) else references.given
     started.again = partial(batch, given, output, wait=False, overwrite=overwrite, ray=ray, workers=workers, **options)
-    scheduler.add_task(scheduler.BATCH, started, wait)
+    scheduler.start_task(scheduler.BATCH, started, wait)
     return started.result() if wait else started
 
 

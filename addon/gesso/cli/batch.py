@@ -56,12 +56,8 @@ def _batch(
     given = {name: value for name, value in options.items() if value}
     found = rows.from_entries(spreadsheets.read(spreadsheet), RowInput("", given, Path.cwd()))
     load_blender()
-    backend = Backend(Launch.on_ray(ray, workers))
-    try:
-        with ProgressBar() as bar:
-            report = Batch(found, output, BatchContext(backend, tell=bar.tell), check, redo, overwrite).result(bar.show)
-    finally:
-        backend.stop()
+    with Backend(Launch.on_ray(ray, workers)) as backend, ProgressBar() as bar:
+        report = Batch(found, output, BatchContext(backend, tell=bar.tell), check, redo, overwrite).result(bar.show)
     for note in report.notes:
         print(note, file=sys.stderr)
     print(report.text)

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from gesso.client.connection import Connection
 from gesso.client.process import BackendProcess, Launch
@@ -38,6 +38,12 @@ class Backend:
         # Seconds of watching. Time without polls, as when Blender renders or the machine sleeps, does not count.
         self._clock = self._heard_at = self._polled_at = 0.0
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
     @property
     def running(self) -> bool:
         return bool(self.process and self.process.running)
@@ -48,7 +54,7 @@ class Backend:
         return bool(self._pending)
 
     def run(self, request: object, quietly: bool = False) -> Generator[Any, None, Any]:
-        """Yields news, or None while there is none, and returns the result. Closing it cancels the request."""
+        """Yields updates, or None while there are none, and returns the result. Closing it cancels the request."""
         number, events = self.submit(request)
         try:
             while True:
@@ -166,8 +172,5 @@ class Backend:
 
 def run_alone(request: object, launch: Launch | None = None, quietly: bool = False) -> Generator[Any, None, Any]:
     """On a process of its own, so that it neither waits for the artist's jobs nor holds them up."""
-    backend = Backend(launch)
-    try:
+    with Backend(launch) as backend:
         return (yield from backend.run(request, quietly))
-    finally:
-        backend.stop()

@@ -57,8 +57,7 @@ def examine(blender: str) -> Steps:
 
 
 def _try_backend(findings: dict[str, str]) -> Generator[Progress | None, None, None]:
-    backend = Backend()
-    try:
+    with Backend() as backend:
         yield Progress("Trying the device", 0.1)
         findings |= (yield from backend.run(ProbeRequest(), quietly=True)).details
         findings["Models"] = _models()  # now with what fits
@@ -66,8 +65,6 @@ def _try_backend(findings: dict[str, str]) -> Generator[Progress | None, None, N
         start = time.monotonic()
         yield from backend.run(_tiny_job(), quietly=True)
         findings["Tiny job"] = f"painted in {time.monotonic() - start:.1f} s"
-    finally:
-        backend.stop()
 
 
 def _tiny_job() -> TextureRequest:

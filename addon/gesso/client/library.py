@@ -105,11 +105,10 @@ def remove(name: str) -> Summary:
         return Summary(f"{name} is no longer listed. {file.path} was not touched.")
     model = catalogue.model(name)
     others = [other for other in catalogue.models().values() if other.name != name and other.installed]
-    needed = {source.own_folder / file for other in others for source in other.sources for file in source.files}
+    needed = {path for other in others for path in _own_files(other)}
     stored = [path for source in model.sources for path in source.stored(source.files)]
     if not (doomed := [path for path in stored if path not in needed]):
-        sharers = [other.label for other in others if any(_overlap(source, stored) for source in other.sources)]
-        if sharers:
+        if sharers := [other.label for other in others if _own_files(other).intersection(stored)]:
             raise GessoError(Code.MODEL, f"{sharers[0]} needs the files of {model.label}.", "Remove that first.")
         raise GessoError(Code.MODEL, f"Gesso has downloaded no file of {model.label}, so it deletes none.")
     freed = sum(path.stat().st_size for path in doomed)
@@ -125,8 +124,9 @@ def remove(name: str) -> Summary:
     return Summary(f"Removed {size_text(freed)} of {model.label} from {paths.home() / 'models'}.", kept)
 
 
-def _overlap(source: HubRepo, files: list[Path]) -> bool:
-    return any(source.own_folder / name in files for name in source.files)
+def _own_files(model: Model) -> set[Path]:
+    """Where Gesso keeps its downloads, whether or not they are there."""
+    return {source.own_folder / file for source in model.sources for file in source.files}
 
 
 def _lacking(model: Model) -> list[HubRepo]:

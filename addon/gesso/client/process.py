@@ -63,7 +63,7 @@ def outside_interpreter() -> str | None:
 
 
 def interpreter() -> str:
-    """The Python for the backend. Raises Problem, a GessoError, if Gesso's own is needed and is not ready."""
+    """The Python for the backend. Raises SetupNeeded if Gesso's own is needed and is not ready."""
     if python := outside_interpreter():
         return python
     environment = Environment()

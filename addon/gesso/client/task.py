@@ -26,7 +26,7 @@ class Summary:
         return "\n".join([self.text, *self.notes])
 
 
-Steps = Generator[Progress | None, None, Summary]  # yields news, or None when it has to wait
+Steps = Generator[Progress | None, None, Summary]  # yields progress, or None when it has to wait
 
 
 class Task(Generic[T]):

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from gesso.client.backend import Backend
-from gesso.client.task import POLL_SECONDS, Steps, Summary, Task
+from gesso.client.task import POLL_SECONDS, Summary, Task
 from gesso.jobs.job import Job, JobSteps
 from gesso.jobs.terminal import wait_for
 from gesso_backend.core.errors import Code, GessoError
@@ -28,11 +28,7 @@ def start(steps: JobSteps) -> Job:
     return job
 
 
-def start_task(subject: str, steps: Steps, wait: bool) -> Task[Summary]:
-    return add_task(subject, Task(steps), wait)
-
-
-def add_task(subject: str, task: Task[Any], wait: bool) -> Task[Summary]:
+def start_task(subject: str, task: Task[Any], wait: bool) -> Task[Summary]:
     if busy_with(subject):
         raise GessoError(Code.INPUT, f"Gesso is still at work on {subject}.", "Wait for it, or cancel it.")
     _wake()
@@ -40,6 +36,10 @@ def add_task(subject: str, task: Task[Any], wait: bool) -> Task[Summary]:
     if wait:
         wait_for(task)
     return task
+
+
+def any_job_active() -> bool:
+    return any(job.active for job in jobs)
 
 
 def busy_with(subject: str) -> bool:

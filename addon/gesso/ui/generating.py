@@ -74,7 +74,7 @@ class FeaturePanel(Section):
 def draw_buttons(layout: UILayout, context: Context, operator: Any, several: str = "") -> str | None:
     """With a second one for takes, if `several` labels it. Returns why they are disabled, unless a job is running."""
     buttons = layout.split(factor=0.6 if several else 1, align=True)
-    buttons.scale_y, buttons.enabled = 1.6, not any(job.active for job in scheduler.jobs)
+    buttons.scale_y, buttons.enabled = 1.6, not scheduler.any_job_active()
     buttons.operator(operator.bl_idname, icon=operator.feature.icon)
     if several:
         buttons.operator(operator.bl_idname, text=several).several = True

@@ -68,7 +68,7 @@ def draw_takes(layout: UILayout, takes: list[Take], owner: str = "", finish: Any
     paragraph(layout, _caption(shown), "DOT")
     if shown.draft and finish:
         row = layout.row()
-        row.scale_y, row.enabled = 1.4, not any(job.active for job in scheduler.jobs)
+        row.scale_y, row.enabled = 1.4, not scheduler.any_job_active()
         button(row, finish, shown, icon="BRUSH_DATA")
     row = layout.row(align=True)
     button(row, GESSO_OT_reuse, shown)

@@ -38,7 +38,7 @@ class GESSO_PT_mesh(Section, Panel):
     def draw(self, context: Context) -> None:
         if box := draw_generator(self.layout, context, GESSO_OT_generate_mesh, "triangles"):
             row = box.row()
-            row.enabled = not any(job.active for job in scheduler.jobs)
+            row.enabled = not scheduler.any_job_active()
             row.operator(GESSO_OT_retexture.bl_idname, icon="BRUSH_DATA")
 
 

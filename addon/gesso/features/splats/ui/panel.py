@@ -131,7 +131,7 @@ class GESSO_PT_splats_convert(Section, Panel):
         for name in ("iterations", "light"):
             draw_option(column, context.scene.gesso_splats, name)
         buttons = self.layout.column()
-        buttons.enabled = not any(job.active for job in scheduler.jobs)
+        buttons.enabled = not scheduler.any_job_active()
         buttons.operator(GESSO_OT_to_splats.bl_idname, icon="OUTLINER_OB_POINTCLOUD")
         buttons.operator(GESSO_OT_to_mesh.bl_idname, icon="OUTLINER_OB_MESH")
         status.draw_jobs(self.layout, "mesh")
