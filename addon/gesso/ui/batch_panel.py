@@ -72,12 +72,10 @@ class GESSO_OT_enqueue(GessoOperator, Operator):
         settings.options(**keywords)  # which checks them
         for obj in targets.mesh_objects(context.selected_objects) if feature.kind.edits_input else [None]:
             queued = context.scene.gesso_batch.queue.add()
-            queued.kind, queued.object, queued.settings = (
-                self.kind,
-                obj,
-                json.dumps(feature.inherited([obj], keywords)),
-            )
-        _forget_the_last()
+            queued.kind, queued.object = self.kind, obj
+            queued.settings = json.dumps(feature.inherited([obj], keywords))
+        if not scheduler.busy_with(scheduler.BATCH):  # so that the panel shows the queue again
+            scheduler.tasks.pop(scheduler.BATCH, None)
 
 
 class GESSO_OT_dequeue(GessoOperator, Operator):
@@ -88,11 +86,6 @@ class GESSO_OT_dequeue(GessoOperator, Operator):
 
     def act(self, context: Context) -> None:
         context.scene.gesso_batch.queue.remove(self.index)
-
-
-def _forget_the_last() -> None:
-    if not scheduler.busy_with(scheduler.BATCH):
-        scheduler.tasks.pop(scheduler.BATCH, None)
 
 
 class GESSO_OT_run_batch(PolledOperator, Operator):
@@ -113,12 +106,8 @@ class GESSO_OT_run_batch(PolledOperator, Operator):
 
     def act(self, context: Context) -> None:
         settings = context.scene.gesso_batch
-        batch_api.batch(
-            settings.sheet or [queued.job() for queued in settings.queue],
-            settings.output,
-            wait=False,
-            check=self.only_check,
-        )
+        jobs = settings.sheet or [queued.job() for queued in settings.queue]
+        batch_api.batch(jobs, settings.output, wait=False, check=self.only_check)
 
 
 class GESSO_OT_cancel_row(GessoOperator, Operator):
@@ -165,13 +154,12 @@ def _draw_queue(layout: UILayout, context: Context) -> None:
     lines = queue.box().column(align=True) if settings.queue else queue
     for index, queued in enumerate(settings.queue[:_MOST_ROWS]):
         line, words = lines.row(), [queued.object and queued.object.name, json.loads(queued.settings).get("prompt")]
-        line.label(
-            text=": ".join(filter(None, words)) or "From a picture", icon=features()[queued.kind].icon, translate=False
-        )
+        text = ": ".join(filter(None, words)) or "From a picture"
+        line.label(text=text, icon=features()[queued.kind].icon, translate=False)
         line.operator(GESSO_OT_dequeue.bl_idname, text="", icon="X", emboss=False).index = index
     _draw_remainder(lines, len(settings.queue))
     column = labelled_column(layout)
-    column.prop(settings, "sheet", text="Spreadsheet")
+    column.prop(settings, "sheet")
     column.prop(settings, "output")
     buttons = layout.split(factor=0.6, align=True)
     buttons.scale_y = 1.6

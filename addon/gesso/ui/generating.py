@@ -59,10 +59,8 @@ class FeaturePanel(Section):
     operator: type[GenerateOperator]
 
     def draw(self: Panel, context: Context) -> None:
-        settings, column = (
-            settings_for(context.scene, kind := self.operator.feature.kind.name),
-            labelled_column(self.layout),
-        )
+        kind = self.operator.feature.kind.name
+        settings, column = settings_for(context.scene, kind), labelled_column(self.layout)
         for name in settings.options.definitions():
             if hasattr(settings, name):
                 draw_option(column, settings, name)

@@ -20,6 +20,7 @@ TEXT_BYTES = 4 * MAX_PROMPT_LENGTH + 4
 # Blender 4.5 asks whether a path may be relative to the .blend, and earlier ones refuse the answer.
 PATH_OPTIONS = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 _SIZES = (512, 1024, 2048, 4096, 8192)
+_SWITCH_HELP = "Set this yourself, instead of leaving it to Gesso"
 
 
 def switch_for(name: str) -> str:
@@ -39,23 +40,22 @@ class OptionSettings:
     """Comes before `PropertyGroup` among the bases."""
 
     options: ClassVar[type[Options]]
+    not_plain: ClassVar[Collection[str]] = ()  # the options that a subclass stores in its own way
     # For the options that are left to Gesso by default: the value once the user takes over, and the switch's label.
     first_values: ClassVar[dict[str, Any]] = {}
     switch_labels: ClassVar[dict[str, str]] = {}
 
     @classmethod
-    def properties(cls, but: Collection[str] = ()) -> dict[str, Any]:
+    def properties(cls) -> dict[str, Any]:
         """Made on registering, since some menus come from files. A subclass adds those for its lists."""
         found = {}
         for name, option in cls.options.definitions().items():
-            if name in but or option.kind is tuple:
+            if name in cls.not_plain or option.kind is tuple:
                 continue
             default = option.default
             if default is None:
                 default = cls.first_values.get(name, option.kind(option.limits[0]) if option.limits else "")
-                explained = (
-                    option.help if name in cls.switch_labels else "Set this yourself, instead of leaving it to Gesso"
-                )
+                explained = option.help if name in cls.switch_labels else _SWITCH_HELP
                 found[switch_for(name)] = BoolProperty(name=option.label, description=explained, options=set())
             found[name] = _property(name, option, default)
         return found
@@ -66,7 +66,7 @@ class OptionSettings:
 
     def refill(self, keywords: Mapping[str, Any]) -> None:
         """From a recipe's options."""
-        self.set_plain_values(self.options.from_keywords(**keywords), {}, but=())
+        self.set_plain_values(self.options.from_keywords(**keywords))
 
     def with_plain_values(self, own: dict[str, Any]) -> dict[str, Any]:
         """Adds each option that is not among `own`, unless it is left to Gesso."""
@@ -77,14 +77,14 @@ class OptionSettings:
                 found[name] = round(value, 4) if option.kind is float else value  # Blender keeps them in 32 bits
         return found
 
-    def set_plain_values(self, options: Options, automatic: Mapping[str, Any], but: Collection[str]) -> None:
+    def set_plain_values(self, options: Options, automatic: Mapping[str, Any] | None = None) -> None:
         """A value that is `automatic` anyway is left to Gesso again."""
         for name, option in self.options.definitions().items():
-            if name in but:
+            if name in self.not_plain:
                 continue
             value = getattr(options, name)
             if option.default is None:
-                setattr(self, switch_for(name), value not in (None, automatic.get(name)))
+                setattr(self, switch_for(name), value not in (None, automatic.get(name) if automatic else None))
             if name == "size":
                 value = str(min((abs(size - value), size) for size in _SIZES)[1])
             if value is not None and option.kind is not tuple:

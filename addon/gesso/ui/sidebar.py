@@ -36,13 +36,8 @@ def draw_option(layout: UILayout, settings: OptionSettings, name: str) -> None:
     row = layout.row(heading=option.label.removesuffix(" prompt"))
     if getattr(settings, switch_for(name)):
         row.prop(settings, switch_for(name), text="")
-        row.prop(
-            settings,
-            name,
-            text="",
-            slider=name in settings.switch_labels and bool(option.limits and option.limits[1] == 1),
-        )
+        is_share = name in settings.switch_labels and bool(option.limits and option.limits[1] == 1)
+        row.prop(settings, name, text="", slider=is_share)
     else:
-        row.prop(
-            settings, switch_for(name), text=settings.switch_labels.get(name, "Fixed" if name == "seed" else "Custom")
-        )
+        label = settings.switch_labels.get(name, "Fixed" if name == "seed" else "Custom")
+        row.prop(settings, switch_for(name), text=label)

@@ -92,11 +92,9 @@ class GESSO_OT_show_take(GessoOperator, Operator):
 
     @classmethod
     def description(cls, context: Context, properties: Any) -> str:
-        return (
-            _caption(take_of_button(context, properties)[1])
-            if properties.key
-            else "The materials as they were before Gesso"
-        )
+        if not properties.key:
+            return "The materials as they were before Gesso"
+        return _caption(take_of_button(context, properties)[1])
 
     def act(self, context: Context) -> None:
         api.show_take(*(take_of_button(context, self) if self.key else (context.selected_objects, None)))

@@ -41,13 +41,15 @@ class GESSO_OT_draw_picture(PolledOperator, Operator):
 
     @classmethod
     def require(cls, context: Context) -> None:
-        PICTURE.check([], PictureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter))
+        PICTURE.check([], _picture_options(context))
 
     def act(self, context: Context) -> None:
-        job = scheduler.start(
-            PictureSteps(PictureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter))
-        )
+        job = scheduler.start(PictureSteps(_picture_options(context)))
         job.on_done = _take_picture
+
+
+def _picture_options(context: Context) -> PictureOptions:
+    return PictureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter)
 
 
 def _take_picture(result: api.Result) -> None:
@@ -119,9 +121,8 @@ class ShapeSection(Section):
         column.prop(settings, "like", icon="OBJECT_DATA")
         if not settings.blend_image:
             column.prop(settings, "blend", placeholder="A second prompt")
-        column.template_ID(
-            settings, "blend_image", open="image.open", text="Blend" if settings.blend_image else "Or with"
-        )
+        label = "Blend" if settings.blend_image else "Or with"
+        column.template_ID(settings, "blend_image", open="image.open", text=label)
         if settings.blend or settings.blend_image:
             column.prop(settings, "blend_weight", slider=True)
 

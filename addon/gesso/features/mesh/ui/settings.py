@@ -1,6 +1,6 @@
 """The Mesh panel's settings, which are saved with the scene."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import bpy
@@ -29,11 +29,12 @@ class GessoPicture(PropertyGroup):
 
 class GessoMeshSettings(OptionSettings, PropertyGroup):
     options = MeshOptions
+    not_plain = ["blend_image"]
     first_values = {"steps": 30, "guidance": 6.0, "takes": 4, "height": 1.0}
     switch_labels = {"height": "In metres"}
 
     @classmethod
-    def properties(cls, but: Collection[str] = ()) -> dict[str, Any]:
+    def properties(cls) -> dict[str, Any]:
         known = MeshOptions.definitions()
         return super().properties() | {
             "image": PointerProperty(type=Image, **about(known["image"])),
@@ -44,20 +45,17 @@ class GessoMeshSettings(OptionSettings, PropertyGroup):
 
     def keywords(self) -> dict[str, Any]:
         pictures = [self.image, *(row.image for row in self.more_images)] if self.image else []
-        return self.with_plain_values(
-            {
-                "image": [image.name for image in pictures if image],
-                "blend": "" if self.blend_image else self.blend,
-                "blend_image": self.blend_image.name if self.blend_image else "",
-                "takes": None,
-                "source": None,
-            }
-        )
+        own = {
+            "image": [image.name for image in pictures if image],
+            "blend": "" if self.blend_image else self.blend,
+            "blend_image": self.blend_image.name if self.blend_image else "",
+        }
+        return self.with_plain_values(own | {"takes": None, "source": None})
 
     def refill(self, keywords: Mapping[str, Any]) -> None:
         options = MeshOptions.from_keywords(**keywords)
         mesh_inputs.require_pictures(options)
-        self.set_plain_values(options, {}, but=["blend_image"])
+        self.set_plain_values(options)
         self.image, *others = [*map(_loaded, options.image)] or [None]
         self.blend_image = _loaded(options.blend_image) if options.blend_image else None
         self.more_images.clear()

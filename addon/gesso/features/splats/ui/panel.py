@@ -37,11 +37,9 @@ class _Converting(GenerateOperator):
         """For the selection. The prompt and what goes with it are left out."""
         if not context.selected_objects:
             raise GessoError(Code.INPUT, "Nothing is selected.")
-        settings, unused = (
-            settings_for(context.scene, cls.feature.kind.name),
-            {*GenerationOptions.definitions(), "splats"},
-        )
-        own = {name: value for name, value in settings.keywords().items() if name == "seed" or name not in unused}
+        settings = settings_for(context.scene, cls.feature.kind.name)
+        unused = {*GenerationOptions.definitions(), "splats"} - {"seed"}
+        own = {name: value for name, value in settings.keywords().items() if name not in unused}
         return settings.options(source=[obj.name for obj in context.selected_objects], **own)
 
 
@@ -70,9 +68,8 @@ class GESSO_OT_add_crop_box(_Editing, Operator):
     bl_options = {"INTERNAL", "UNDO"}
 
     def act(self, context: Context) -> None:
-        low, high = np.quantile(
-            objects.gathered(objects.among(context.selected_objects), np.eye(4)).means, (0.05, 0.95), 0
-        )
+        splats = objects.gathered(objects.among(context.selected_objects), np.eye(4))
+        low, high = np.quantile(splats.means, (0.05, 0.95), 0)
         box = context.scene.gesso_splats.box = bpy.data.objects.new("Crop Box", None)
         box.empty_display_type, box.show_in_front = "CUBE", True
         box.location, box.scale = (low + high) / 2, np.maximum(0.6 * (high - low), 1e-3)

@@ -1,6 +1,6 @@
 """The Splats panel's settings, which are saved with the scene. Its inputs are those of the Mesh panel."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from bpy.props import IntProperty, PointerProperty
@@ -12,16 +12,15 @@ from gesso_backend.core.splats.cloud import MAX_SPLATS
 from gesso_backend.features.mesh.spec import GenerationOptions
 from gesso_backend.features.splats.spec import FITTED, SplatOptions
 
-_SHARED = tuple(GenerationOptions.definitions())
-
 
 class GessoSplatSettings(OptionSettings, PropertyGroup):
     options = SplatOptions
+    not_plain = tuple(GenerationOptions.definitions())
     first_values = {"count": FITTED, "light": 0.6}
 
     @classmethod
-    def properties(cls, but: Collection[str] = ()) -> dict[str, Any]:
-        return super().properties(but=_SHARED) | {
+    def properties(cls) -> dict[str, Any]:
+        return super().properties() | {
             "box": PointerProperty(type=Object, name="Box", description="The object whose bounds to crop to"),
             "budget": IntProperty(default=BUDGET.default, min=1, max=MAX_SPLATS, **about(BUDGET)),
         }
@@ -32,9 +31,9 @@ class GessoSplatSettings(OptionSettings, PropertyGroup):
 
     def keywords(self) -> dict[str, Any]:
         inputs = self.id_data.gesso_mesh.keywords()
-        return self.with_plain_values({name: inputs.get(name) for name in _SHARED})
+        return self.with_plain_values({name: inputs.get(name) for name in self.not_plain})
 
     def refill(self, keywords: Mapping[str, Any]) -> None:
         options, inputs = SplatOptions.from_keywords(**keywords), self.id_data.gesso_mesh
         inputs.refill(inputs.keywords() | options.shared() | ({"splats": False} if options.source else {}))
-        self.set_plain_values(options, {}, but=_SHARED)
+        self.set_plain_values(options)

@@ -12,7 +12,6 @@ from mathutils import Matrix
 from gesso.features.texture.job import TextureSteps
 from gesso.features.texture.snapshot import TextureSnapshot
 from gesso.jobs import scheduler
-from gesso.jobs.job import Job
 from gesso.scene import targets
 from gesso_backend.core.messages import Preview
 
@@ -49,14 +48,10 @@ def unregister() -> None:
 
 def _draw() -> None:
     for job in scheduler.jobs:
-        _draw_job(job)
-
-
-def _draw_job(job: Job) -> None:
-    if job.preview and isinstance(job.steps, TextureSteps):
-        if job.steps.snapshot not in _overlays:
-            _overlays[job.steps.snapshot] = _Overlay(job.steps.snapshot)
-        _overlays[job.steps.snapshot].draw(job.preview)
+        if job.preview and isinstance(job.steps, TextureSteps):
+            if job.steps.snapshot not in _overlays:
+                _overlays[job.steps.snapshot] = _Overlay(job.steps.snapshot)
+            _overlays[job.steps.snapshot].draw(job.preview)
 
 
 class _Overlay:
@@ -70,12 +65,10 @@ class _Overlay:
         if preview is not self._preview:
             self._preview, self._texture = preview, _texture(preview)
         shader, view, objects = _shader(), bpy.context.region_data, targets.by_uid()
-        # Scaling about the eye moves nothing on the screen.
-        lift = (
-            Matrix.Scale(1 - _LIFT, 4)
-            if view.is_perspective
-            else Matrix.Translation((0, 0, _LIFT * view.view_distance))
-        )
+        if view.is_perspective:
+            lift = Matrix.Scale(1 - _LIFT, 4)  # scaling about the eye moves nothing on the screen
+        else:
+            lift = Matrix.Translation((0, 0, _LIFT * view.view_distance))
         gpu.state.depth_test_set("LESS_EQUAL")
         gpu.state.depth_mask_set(True)
         shader.bind()

@@ -1,6 +1,6 @@
 """The Paint panel's settings, which are saved with the scene."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import bpy
@@ -63,12 +63,13 @@ class GessoPart(PropertyGroup):
 
 class GessoSettings(OptionSettings, PropertyGroup):
     options = TextureOptions
+    not_plain = ["faces"]
     first_values = {"views": 8, "steps": 30, "guidance": 6.0, "strength": 0.5, "takes": 4, "density": 512.0}
     switch_labels = {"strength": "From its colours", "density": "Per metre"}
 
     @classmethod
-    def properties(cls, but: Collection[str] = ()) -> dict[str, Any]:
-        found, known = super().properties(but=["faces"]), TextureOptions.definitions()
+    def properties(cls) -> dict[str, Any]:
+        found, known = super().properties(), TextureOptions.definitions()
         return found | {
             "region": EnumProperty(name="Paint", items=_REGIONS, options=set()),  # which stands for "faces"
             "loras": CollectionProperty(type=GessoLora, **about(known["loras"])),
@@ -91,14 +92,13 @@ class GessoSettings(OptionSettings, PropertyGroup):
         """From a recipe's options. What was the model's own default is left to the model again."""
         options = TextureOptions.from_keywords(**{"prompt": "-", **keywords})
         model = catalogue.able_to(ModelTask.VIEW_DENOISER).get(options.model)
-        self.set_plain_values(options, vars(model.settings) if model else {}, but=["faces"])
+        self.set_plain_values(options, vars(model.settings) if model else {})
         self.region = "mask" if options.mask else "group" if options.group else "faces" if options.regional else "all"
-        for rows, pairs, fields in (
-            (self.loras, options.loras, ("file", "weight")),
-            (self.prompts, options.prompts, ("part", "prompt")),
-        ):
-            rows.clear()
-            for pair in pairs:
-                row = rows.add()
-                for field, value in zip(fields, pair, strict=True):
-                    setattr(row, field, value)
+        self.loras.clear()
+        for file, weight in options.loras:
+            lora = self.loras.add()
+            lora.file, lora.weight = file, weight
+        self.prompts.clear()
+        for name, prompt in options.prompts:
+            part = self.prompts.add()
+            part.part, part.prompt = name, prompt
