@@ -1,4 +1,4 @@
-"""Generating meshes."""
+"""`gesso.mesh`."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload

@@ -1,4 +1,4 @@
-"""Reducing a solid to a budget, with its levels of detail and its collider."""
+"""Reducing a dense mesh to a budget, with its levels of detail and its collider."""
 
 from collections.abc import Callable
 
@@ -21,9 +21,9 @@ _FEWEST_TRIANGLES = 24
 _COLLIDER_CORNERS = 64  # well within every engine's limit
 
 
-def decimated(solid: TriMesh, options: MeshOptions) -> tuple[dict[str, Polygons], data.Mesh, Floats]:
+def decimated(dense: TriMesh, options: MeshOptions) -> tuple[dict[str, Polygons], data.Mesh, Floats]:
     """Its parts, then the main one in triangles, and that one's tangents. For a background Blender."""
-    positions, triangles, budget, quads = solid.positions, solid.triangles, options.triangles, options.quads
+    positions, triangles, budget, quads = dense.positions, dense.triangles, options.triangles, options.quads
     low, high = positions.min(0), positions.max(0)
     scale = _WORKING_SIZE / (high - low).max()
     bpy.data.batch_remove(bpy.data.objects)
@@ -112,11 +112,8 @@ def _fit(mesh: Mesh, low: Floats, high: Floats) -> None:
 
 def _hull(points: Floats) -> Mesh:
     """Of the corners that matter most: each is the one furthest outside the hull so far."""
-    chosen = {
-        *points.argmin(0),
-        *points.argmax(0),
-        *(points @ np.array([[1, 1, 1], [-1, 1, -1], [1, -1, -1]])).argmax(0),
-    }
+    diagonals = np.array([[1, 1, 1], [-1, 1, -1], [1, -1, -1]])
+    chosen = {*points.argmin(0), *points.argmax(0), *(points @ diagonals).argmax(0)}
     while True:
         editable = bmesh.new()
         corners = [editable.verts.new(points[index]) for index in sorted(chosen)]
@@ -136,8 +133,7 @@ def _triangulated(mesh: Mesh, main: Polygons) -> tuple[data.Mesh, Floats]:
     mesh.calc_tangents()
     corners = meshes.values(mesh.loop_triangles, "loops", np.int32, 3)
     normals = meshes.values(mesh.corner_normals, "vector", np.float32, 3)
-    tangents = np.c_[
-        meshes.values(mesh.loops, "tangent", np.float32, 3), meshes.values(mesh.loops, "bitangent_sign", np.float32)
-    ]
+    signs = meshes.values(mesh.loops, "bitangent_sign", np.float32)
+    tangents = np.c_[meshes.values(mesh.loops, "tangent", np.float32, 3), signs]
     arrays = main.corners[corners], normals[corners], main.uvs[corners], np.zeros_like(corners[:, 0])
     return data.Mesh(main.positions, *arrays), tangents[corners]

@@ -11,7 +11,7 @@ from gesso.api.feature import Feature, Opened
 from gesso.api.import_export import import_splats
 from gesso.features.mesh import inputs as mesh_inputs
 from gesso.features.mesh.job import MeshSteps
-from gesso.scene import modes, targets
+from gesso.scene import targets
 from gesso.scene.splats import objects as splat_objects
 from gesso_backend.core import gltf
 from gesso_backend.features.mesh.spec import KIND, GenerationOptions, MeshOptions
@@ -22,7 +22,7 @@ class GenerationFeature(Feature):
     """What meshes and splats share."""
 
     def check_scene(self, objects: list[Object], options: GenerationOptions) -> None:
-        modes.require_mode()
+        super().check_scene(objects, options)
         mesh_inputs.require_pictures(options)
         if options.like:
             mesh_inputs.find_blockout(options.like)

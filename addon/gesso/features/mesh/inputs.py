@@ -26,12 +26,12 @@ def request(options: MeshOptions) -> tuple[ShapeRequest, Matrix]:
     """With where the result is to stand: in the blockout's place, or else at the 3D cursor."""
     blockout, place = None, Matrix.Translation(bpy.context.scene.cursor.location)
     if options.like:
-        blockout, place = _solid(find_blockout(options.like))
-    blend = _shown(options.blend_image) if options.blend_image else None
-    return ShapeRequest(options, [*map(_shown, options.image)], blend, blockout), place
+        blockout, place = _read_blockout(find_blockout(options.like))
+    blend = _input_image(options.blend_image) if options.blend_image else None
+    return ShapeRequest(options, [*map(_input_image, options.image)], blend, blockout), place
 
 
-def _shown(name: str) -> InputImage:
+def _input_image(name: str) -> InputImage:
     if file := picture_files.picture_file(name):
         return InputImage(file.name, picture_files.read_picture(name))
     image = bpy.data.images[name]
@@ -50,7 +50,7 @@ def find_blockout(name: str) -> Object:
     return obj
 
 
-def _solid(obj: Object) -> tuple[TriMesh, Matrix]:
+def _read_blockout(obj: Object) -> tuple[TriMesh, Matrix]:
     """It keeps its turn about Z, so that its front is the result's, and its box is tight."""
     surface, turn = evaluation.read_evaluated(obj), Matrix.Rotation(obj.matrix_world.to_euler().z, 4, "Z")
     if not surface.areas.any():
@@ -58,8 +58,8 @@ def _solid(obj: Object) -> tuple[TriMesh, Matrix]:
     used, triangles = np.unique(surface.vertices, return_inverse=True)
     positions = surface.positions[used] @ np.array(turn)[:3, :3]
     base = meshes.base_of(positions)
-    solid = TriMesh((positions - base).astype(np.float32), triangles.reshape(-1, 3).astype(np.int32))
-    return solid, turn @ Matrix.Translation(base)
+    mesh = TriMesh((positions - base).astype(np.float32), triangles.reshape(-1, 3).astype(np.int32))
+    return mesh, turn @ Matrix.Translation(base)
 
 
 def source_splats(given: list[Object]) -> tuple[Splats, Matrix]:

@@ -12,6 +12,5 @@ def picture(
     prompt: str = "", model: str = UNSET, seed: int | None = None, *, wait: bool = True, recipe: Recipe | None = None
 ) -> Result | Job:
     """Have an image model draw an object on a plain background, as a packed image to look at and to give to `mesh`."""
-    return FEATURE.call(
-        [], recipe, {"prompt": prompt or UNSET, "model": model, "seed": UNSET if seed is None else seed}, wait
-    )
+    given = {"prompt": prompt or UNSET, "model": model, "seed": UNSET if seed is None else seed}
+    return FEATURE.call([], recipe, given, wait)

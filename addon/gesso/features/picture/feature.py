@@ -23,10 +23,8 @@ class PictureSteps(JobSteps):
         self.result = yield from scheduler.backend.run(self._request)
 
     def image(self) -> Image:
-        recipe = self.result.recipe
-        return images.new_result(
-            recipe["options"]["prompt"], {images.PLAIN: self.result.file}, recipe, images.Encoding()
-        )
+        recipe, tiles = self.result.recipe, {images.PLAIN: self.result.file}
+        return images.new_result(recipe["options"]["prompt"], tiles, recipe, images.Encoding())
 
     def apply(self) -> Result:
         image, recipe = self.image(), self.result.recipe

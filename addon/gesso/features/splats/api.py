@@ -106,6 +106,5 @@ def _edit(name: str, objects: Objects, change: Callable[[Object, Splats], Splats
             notes.append(f'"{obj.name}" keeps {len(after):,} of its {len(before):,} splats.')
             if len(after) < len(before):
                 edited[obj] = after
-        return splats_result(
-            name, [splat_objects.supersede(obj, edited[obj]) if obj in edited else obj for obj in originals], notes
-        )
+        results = [splat_objects.supersede(obj, edited[obj]) if obj in edited else obj for obj in originals]
+        return splats_result(name, results, notes)

@@ -1,4 +1,4 @@
-"""The meshes that splats are fitted to. They come near the origin, with the matrix that puts them back."""
+"""The meshes that splats are fitted to. They are joined into one near the origin."""
 
 import bpy
 import numpy as np
@@ -23,7 +23,7 @@ def meshes_among(given: targets.Objects) -> objects.Placed:
 
 
 def textured_mesh(given: list[Object]) -> tuple[TexturedMesh, Matrix, list[str]]:
-    """And notes."""
+    """Also returns the matrix that puts it back, and notes."""
     placed = meshes_among(given)
     read = zip(placed, evaluation.read_all(placed), strict=True)
     if not (whole := [(obj, surface) for (obj, _), surface in read if len(surface.slots)]):
@@ -40,11 +40,8 @@ def textured_mesh(given: list[Object]) -> tuple[TexturedMesh, Matrix, list[str]]
     positions = np.concatenate([surface.positions for surface in surfaces])
     vertices = evaluation.joined_vertices(surfaces)
     normals = np.concatenate([surface.normals[surface.corners] for surface in surfaces])
-    base, colour, alpha = (
-        meshes.base_of(positions[np.unique(vertices)]),
-        attributes.joined(colours),
-        attributes.joined(alphas),
-    )
+    base = meshes.base_of(positions[np.unique(vertices)])
+    colour, alpha = attributes.joined(colours), attributes.joined(alphas)
     mesh = Mesh((positions - base).astype(np.float32), vertices, normals, colour.uvs, np.zeros_like(colour.pictures))
     notes += targets.on_non_meshes(given) + _on_instances({obj for obj, _ in placed})
     if simplified:

@@ -62,7 +62,6 @@ def finish(objects: Objects, take: Take | None = None, *, wait: bool = True, **o
     FEATURE.check(chosen, settings)
     if not draft.shown:
         show_take(chosen, draft)
-    job = scheduler.start(
-        TextureSteps(chosen, replace(settings, takes=None), not (wait or bpy.app.background), draft.key)
-    )
+    previews = not (wait or bpy.app.background)
+    job = scheduler.start(TextureSteps(chosen, replace(settings, takes=None), previews, draft.key))
     return wait_for(job) if wait else job

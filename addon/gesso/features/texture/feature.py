@@ -36,9 +36,8 @@ class TextureFeature(Feature):
 
     def options(self, objects: list[Object], recipe: dict[str, Any], given: Mapping[str, Any]) -> Any:
         """A size that is given wins over a recipe's density."""
-        return super().options(
-            objects, recipe if given.get("size", UNSET) is UNSET else recipe | {"density": None}, given
-        )
+        has_size = given.get("size", UNSET) is not UNSET
+        return super().options(objects, recipe | {"density": None} if has_size else recipe, given)
 
     def input_facts(self, obj: Object, options: TextureOptions) -> Iterator[Any]:
         if options.group or options.faces == "selected":
