@@ -10,7 +10,7 @@ from benchmarks import assets
 from benchmarks.speed.geometry import rippled_ring
 from benchmarks.speed.timing import ROUNDS, seconds, spread
 from gesso.client.task import POLL_SECONDS
-from gesso.features.texture.job import TextureSteps
+from gesso.features.texture.feature import TextureSteps
 from gesso.jobs import scheduler
 from gesso.scene.geometry import meshes
 from gesso.scene.io import files

@@ -8,8 +8,7 @@ import bpy
 from gesso.api.calls import UNSET
 from gesso.api.history import show_take
 from gesso.api.recipes import Recipe, recipe_options
-from gesso.features.texture.feature import FEATURE
-from gesso.features.texture.job import TextureSteps
+from gesso.features.texture.feature import FEATURE, TextureSteps
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job, Result
 from gesso.jobs.terminal import wait_for

@@ -9,7 +9,7 @@ import gpu
 import numpy as np
 from mathutils import Matrix
 
-from gesso.features.texture.job import TextureSteps
+from gesso.features.texture.feature import TextureSteps
 from gesso.features.texture.snapshot import TextureSnapshot
 from gesso.jobs import scheduler
 from gesso.scene import targets
