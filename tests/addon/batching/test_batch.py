@@ -187,7 +187,7 @@ def test_every_kind_of_row_is_made_and_grouped_by_its_models(tmp_path, monkeypat
         "second.blend",
         "splatted_cup.ply",
     ]
-    assert requests[:4] == ["SplatRequest", "TextureRequest", "TextureRequest", "SculptRequest"]
+    assert requests[:4] == ["SplatRequest", "TextureRequest", "TextureRequest", "ShapeRequest"]
     assert np.ptp(read_splats(report.files[2])[0].means, axis=0) == pytest.approx(2, abs=0.01)
     assert [colour_of(report.files[index]) for index in (0, 3)] == [near(RED), near(BLUE)]
 
