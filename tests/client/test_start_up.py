@@ -9,7 +9,7 @@ import pytest
 
 from gesso.client.backend import Backend
 from gesso.client.process import BackendProcess, Launch
-from gesso.client.programs import environment_for
+from gesso.programs import environment_for
 from tests.support.jobs import events_of
 from tests.support.launcher import write_launcher
 from tests.support.waiting import until

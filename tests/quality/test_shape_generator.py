@@ -17,7 +17,7 @@ from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest
 from gesso_backend.geometry.fragments import pieces_of
 from gesso_backend.geometry.remeshing import coverage, remesh_watertight
 from gesso_backend.images.foreground import find_foreground
-from gesso_backend.images.reading import read_input_image
+from gesso_backend.images.image_files import read_input_image
 from gesso_backend.models.protocols import ShapeInputs
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.quality.cases import on

@@ -11,7 +11,7 @@ from gesso_backend.core.presets import presets
 
 
 def add_arguments(parser: argparse.ArgumentParser, kind: JobKind, but: Collection[str]) -> None:
-    formats = ", ".join(kind.formats + kind.formats_with_sidecars)
+    formats = ", ".join(kind.command_formats)
     if kind.edits_input:
         readable = ".blend, .glb, .gltf, .obj, .fbx, .usd*, .stl or .ply"
         parser.add_argument("source", metavar="IN", type=Path, help=readable)

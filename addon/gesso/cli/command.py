@@ -71,7 +71,7 @@ class Command:
 
     def check(self) -> None:
         """All that needs no input opened. It loads Blender."""
-        kind, known = self.kind.options, self.kind.formats + self.kind.formats_with_sidecars
+        kind, known = self.kind.options, self.kind.command_formats
         if self.up != "auto":
             splat_files.upright(self.up)
         converted = dict.fromkeys(kind.referring(Refers.INPUT), self.source.name) if self.source else {}

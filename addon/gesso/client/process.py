@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gesso.client import logs
-from gesso.client.programs import NO_WINDOW, environment_for
 from gesso.client.setup import uv
 from gesso.client.setup.environment import Environment
+from gesso.programs import environment_for, start_child
 from gesso_backend.core import imports, paths
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Option
@@ -82,17 +82,8 @@ class BackendProcess:
         arguments = map(str, (self._port_file, 60 * launch.idle_minutes, *on_ray))
         try:
             self.log = logs.new("backend")
-            with self.log.open("ab") as log:
-                self._process = subprocess.Popen(
-                    [python, "-P", "-c", paths.import_shim() + _BOOTSTRAP, *arguments],
-                    stdin=subprocess.PIPE,
-                    stdout=log,
-                    stderr=log,
-                    bufsize=0,
-                    env=_environment(python, launch.online),
-                    start_new_session=True,  # Ctrl+C in a terminal should cancel the job, not unload the models
-                    creationflags=NO_WINDOW,
-                )
+            command = [python, "-P", "-c", paths.import_shim() + _BOOTSTRAP, *arguments]
+            self._process = start_child(command, self.log, _environment(python, launch.online))
         except OSError as error:
             raise GessoError(Code.BACKEND, f"The backend could not be started ({error}).") from error
         assert self._process.stdin

@@ -5,7 +5,6 @@ Arguments and results are pickled, as `multiprocessing` does, in a private folde
 
 import math
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from gesso.headless import child
+from gesso.programs import start_child
 from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError
 
@@ -30,18 +30,10 @@ class Blender:
         self._folder = folder = Path(self._temporary.name)
         blender = [program, "--background", "--factory-startup", "--python"] if program else [sys.executable, "-P"]
         roots = [str(_ENTRY.parents[2]), str(paths.PACKAGE.parent)]  # of the two packages
-        temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
-        with (folder / "log").open("ab") as log:
-            self._process = subprocess.Popen(
-                [*blender, str(_ENTRY), "--", *roots, str(folder)],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                bufsize=0,
-                env=os.environ | paths.separate_blender_profile(folder) | temporary,
-                start_new_session=True,  # Ctrl+C is for its parent to handle
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
+        variables = (
+            os.environ | paths.separate_blender_profile(folder) | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
+        )
+        self._process = start_child([*blender, str(_ENTRY), "--", *roots, str(folder)], folder / "log", variables)
 
     @property
     def log(self) -> str:

@@ -7,8 +7,7 @@ import bpy
 from bpy.types import Collection, Object
 from mathutils import Matrix
 
-from gesso.scene.phrases import listing
-from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.errors import Code, GessoError, listing
 
 Objects: TypeAlias = Object | Collection | Iterable[Object]
 

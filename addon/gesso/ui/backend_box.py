@@ -12,7 +12,7 @@ from gesso.client.setup.environment import Environment
 from gesso.jobs import scheduler
 from gesso.ui import prefs, status
 from gesso.ui.operators import GessoOperator
-from gesso.ui.text import DIALOG_WIDTH, paragraph
+from gesso.ui.sidebar import DIALOG_WIDTH, paragraph
 from gesso_backend.core.device import last_device
 from gesso_backend.core.errors import GessoError
 

@@ -16,8 +16,7 @@ from gesso.scene import targets
 from gesso.ui import status
 from gesso.ui.operators import GessoOperator, PolledOperator
 from gesso.ui.properties import PATH_OPTIONS, settings_for
-from gesso.ui.sidebar import Section, labelled_column
-from gesso.ui.text import paragraph
+from gesso.ui.sidebar import Section, labelled_column, paragraph
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Refers
 

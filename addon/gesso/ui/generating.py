@@ -13,8 +13,7 @@ from gesso.jobs import scheduler
 from gesso.ui import status, viewports
 from gesso.ui.operators import PolledOperator
 from gesso.ui.properties import settings_for
-from gesso.ui.sidebar import Section, draw_option, labelled_column
-from gesso.ui.text import paragraph
+from gesso.ui.sidebar import Section, draw_option, labelled_column, paragraph
 
 
 class GenerateOperator(PolledOperator):

@@ -10,7 +10,7 @@ from gesso.client.library import LibraryEntry
 from gesso.jobs import scheduler
 from gesso.ui import status
 from gesso.ui.operators import FileBrowserOperator, GessoOperator, PolledOperator
-from gesso.ui.text import DIALOG_WIDTH, paragraph
+from gesso.ui.sidebar import DIALOG_WIDTH, paragraph
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry.user_models import user_models
 

@@ -9,7 +9,7 @@ from gesso.jobs import scheduler
 from gesso.jobs.job import Job
 from gesso.jobs.terminal import time_left
 from gesso.ui.operators import GessoOperator
-from gesso.ui.text import paragraph
+from gesso.ui.sidebar import paragraph
 from gesso_backend.core.messages import Progress
 
 _MOST_NOTES = 20

@@ -15,7 +15,7 @@ from gesso.scene.history.takes import Take
 from gesso.ui import files_panel
 from gesso.ui.operators import GessoOperator
 from gesso.ui.properties import settings_for
-from gesso.ui.text import paragraph
+from gesso.ui.sidebar import paragraph
 from gesso_backend.core.data import THUMBNAIL_SIZE
 from gesso_backend.core.errors import Code, GessoError
 

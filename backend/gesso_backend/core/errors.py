@@ -1,4 +1,4 @@
-"""The one exception that users meet."""
+"""The one exception that users meet, and phrases for its sentences and for notes."""
 
 import traceback
 from enum import StrEnum
@@ -47,3 +47,10 @@ def explained(error: Exception) -> GessoError:
     traceback.print_exception(error)
     cause = f"Gesso hit an error ({summary(error)})."
     return GessoError(Code.INTERNAL, cause, "Please report it, with the console's output.")
+
+
+def listing(names: list[str], most: int = 3) -> str:
+    *others, last = (f'"{name}"' for name in dict.fromkeys(names))
+    if len(others) >= most:
+        others, last = others[: most - 1], f"{len(others) - most + 2} more"
+    return f"{', '.join(others)} and {last}" if others else last

@@ -1,6 +1,6 @@
 """What a kind of job says about itself, and the backend's list of them. None of it needs torch or Blender."""
 
-import importlib
+import importlib.util
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,19 +10,18 @@ from gesso_backend.core.options import Option, Options
 
 _FEATURES = ("texture", "mesh", "splats", "picture")  # in `features`, each with a spec.py. The first is the default
 
-ONE_FILE_MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")
-OTHER_MESH_FORMATS = (".gltf", ".obj", ".usd", ".usda", ".usdc")
+_MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")
+_SIDECAR_FORMATS = (".gltf", ".obj", ".usd", ".usda", ".usdc")
 
 
 @dataclass(frozen=True)
 class JobKind:
     options: type[Options]
     summary: str  # for the command's help
-    runners: Mapping[type, str]  # for each request: the module with its `run(request, models, reporter)`
+    runners: Mapping[type, str]  # for each request: the module beside spec.py with its `run(request, models, reporter)`
     results: tuple[type, ...]
     product: str = "textures"  # what a file must be able to hold
-    formats: tuple[str, ...] = ONE_FILE_MESH_FORMATS  # the first is a batch's default
-    formats_with_sidecars: tuple[str, ...] = OTHER_MESH_FORMATS  # which only the command writes
+    formats: tuple[str, ...] = _MESH_FORMATS  # the first is a batch's default
     has_maps: bool = True  # that can be written as files too
     verb: str = ""  # what it does to its input, if it edits that. Otherwise it adds something new
     picture_input: str = ""  # the option that takes a batch row's input, if that is a picture
@@ -31,6 +30,11 @@ class JobKind:
     @property
     def edits_input(self) -> bool:
         return bool(self.verb)
+
+    @property
+    def command_formats(self) -> tuple[str, ...]:
+        """The command also writes the mesh formats that have sidecars."""
+        return self.formats + (_SIDECAR_FORMATS if self.formats == _MESH_FORMATS else ())
 
     @property
     def name(self) -> str:
@@ -56,4 +60,8 @@ def all_options() -> dict[str, Option]:
 
 @cache
 def runners() -> dict[type, str]:
-    return {request: module for kind in kinds().values() for request, module in kind.runners.items()}
+    return {
+        request: importlib.util.resolve_name(f"..{module}", kind.options.__module__)
+        for kind in kinds().values()
+        for request, module in kind.runners.items()
+    }

@@ -69,7 +69,7 @@ def test_the_two_lists_agree():
 def test_its_options_survive_encoding_and_each_request_has_a_runner(kind, tmp_path):
     for _, _, options in variations(kind, tmp_path):
         assert framing.decode(b"".join(framing.encode(options))) == options
-    assert all(callable(importlib.import_module(module).run) for module in kind.runners.values())
+    assert all(callable(importlib.import_module(job_kinds.runners()[each]).run) for each in kind.runners)
 
 
 @every_kind

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gesso.client.backend import Backend
-from gesso.client.programs import environment_for
+from gesso.programs import environment_for
 from gesso_backend.core import framing
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.messages import (

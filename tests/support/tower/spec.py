@@ -24,4 +24,4 @@ class TowerResult:
     recipe: dict
 
 
-KIND = JobKind(TowerOptions, "stack boxes", {TowerRequest: f"{__package__}.run"}, (TowerResult,), has_maps=False)
+KIND = JobKind(TowerOptions, "stack boxes", {TowerRequest: "run"}, (TowerResult,), has_maps=False)

@@ -9,8 +9,7 @@ from bpy.types import Object
 
 from gesso.api.feature import Feature, Opened, features
 from gesso.batching.messages import SceneSnapshot, WorkerRequest
-from gesso.scene.phrases import listing
-from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.errors import Code, GessoError, listing
 from gesso_backend.core.options import Refers, texts_of
 
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gesso.client.programs import NO_WINDOW
 from gesso.client.setup import nvml
+from gesso.programs import NO_WINDOW
 
 SYSFS = Path("/sys/class")
 _ARC_DEVICES = r"0x(56..|e2..|0bd.|7d55|64a0)"  # Alchemist, Battlemage, Max, and Core Ultra's built-in ones

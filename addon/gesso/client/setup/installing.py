@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gesso.client import programs
+from gesso import programs
 from gesso.client.backend import run_alone
 from gesso.client.process import Launch
 from gesso.client.setup import builds, hardware, system

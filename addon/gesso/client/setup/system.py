@@ -6,7 +6,7 @@ import sys
 from collections.abc import Generator
 from pathlib import Path
 
-from gesso.client import programs
+from gesso import programs
 from gesso_backend.core.errors import Code, GessoError
 
 OLDEST_MACOS = 14  # that the wheels of torch and onnxruntime are made for

@@ -7,7 +7,8 @@ import sysconfig
 from collections.abc import Generator
 from pathlib import Path
 
-from gesso.client import logs, programs
+from gesso import programs
+from gesso.client import logs
 from gesso_backend.core import paths
 from gesso_backend.core.errors import Code, GessoError
 

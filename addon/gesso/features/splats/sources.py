@@ -7,11 +7,10 @@ from mathutils import Matrix
 
 from gesso.scene import targets
 from gesso.scene.geometry import evaluation, meshes
-from gesso.scene.phrases import listing
 from gesso.scene.shading import attributes, see_through
 from gesso.scene.splats import data, objects
 from gesso_backend.core.data import Mesh
-from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.errors import Code, GessoError, listing
 from gesso_backend.features.splats.spec import TexturedMesh
 
 

@@ -14,11 +14,10 @@ from gesso.scene.history import material_takes, sharing
 from gesso.scene.history.sharing import Slot, Users
 from gesso.scene.history.takes import Take
 from gesso.scene.images import Encoding
-from gesso.scene.phrases import listing
 from gesso.scene.shading import materials, node_editing, node_search
 from gesso.scene.shading.node_editing import TextureMaps
 from gesso_backend.core.data import COLOUR, REGION
-from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.errors import Code, GessoError, listing
 from gesso_backend.features.texture.spec import TextureResult
 
 _NOTES = {

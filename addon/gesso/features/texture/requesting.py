@@ -11,9 +11,9 @@ from gesso.features.texture.snapshot import TextureSnapshot, discards_uvs
 from gesso.scene.geometry import evaluation
 from gesso.scene.geometry.evaluation import Triangles
 from gesso.scene.geometry.uv_check import uv_areas_of
-from gesso.scene.phrases import listing
 from gesso.scene.shading import attributes
 from gesso_backend.core.data import COLOUR, Floats, Ints, Mesh
+from gesso_backend.core.errors import listing
 from gesso_backend.core.options import MAX_SIZE
 from gesso_backend.features.texture.spec import Pose, TextureRequest, TextureTile
 

@@ -16,10 +16,9 @@ from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.geometry.uv_check import UvProblem, find_problem, tile_numbers
 from gesso.scene.history import material_takes
 from gesso.scene.images import PLAIN, picture_files
-from gesso.scene.phrases import listing
 from gesso.scene.shading import attributes, materials, see_through
 from gesso_backend.core.data import COLOUR, Floats, Ints, SurfaceAttribute, check_job_size
-from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.errors import Code, GessoError, listing
 from gesso_backend.features.texture.spec import TextureOptions
 
 

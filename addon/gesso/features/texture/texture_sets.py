@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.geometry.evaluation import Triangles
 from gesso.scene.geometry.uv_check import UvProblem, find_problem, tile_numbers
-from gesso.scene.phrases import listing
 from gesso.scene.shading import materials
+from gesso_backend.core.errors import listing
 
 _MOST_GUESSED_TILES = 20  # with no UDIM image to say so, more than this is a floor whose UVs tile
 

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from gesso.scene.geometry import evaluation
 from gesso.scene.geometry.evaluation import Triangles
-from gesso.scene.phrases import listing
 from gesso.scene.shading import materials, node_search, opacity, surface_shaders
 from gesso.scene.shading.opacity import Opacity
-from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.errors import Code, GessoError, listing
 
 _RAYS = 64
 _WIDEST_OUTLINE = 0.15  # of the root of the hull's area, which for a ball is about half its radius

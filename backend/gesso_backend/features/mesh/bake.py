@@ -16,7 +16,7 @@ from gesso_backend.features.texture import run as texture
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest, TextureResult
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points, frame_of
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
-from gesso_backend.images.png import as_png
+from gesso_backend.images.image_files import as_png
 from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.splats.gaussians import Gaussians

@@ -19,7 +19,7 @@ from gesso_backend.geometry.fragments import Pieces, pieces_of
 from gesso_backend.geometry.remeshing import cells_for, remesh_watertight
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.images.foreground import SOLID, Foreground, find_foreground
-from gesso_backend.images.reading import read_input_image
+from gesso_backend.images.image_files import read_input_image
 from gesso_backend.models.protocols import BackgroundRemover, GeneratedShape, ShapeGenerator, ShapeInputs
 from gesso_backend.runtime.model_cache import ModelCache
 

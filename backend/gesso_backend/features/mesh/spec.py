@@ -161,11 +161,10 @@ class BakeRequest:
     splats: Splats | None = None  # whose colours it takes
 
 
-_RUNNERS = {ShapeRequest: "generate", SplatsToMeshRequest: "from_splats", BakeRequest: "bake"}
 KIND = JobKind(
     MeshOptions,
     "make a closed, textured mesh from a prompt, pictures or splats",
-    {request: f"{__package__}.{module}" for request, module in _RUNNERS.items()},
+    {ShapeRequest: "generate", SplatsToMeshRequest: "from_splats", BakeRequest: "bake"},
     (ShapeResult, TextureResult),
     picture_input="image",
 )

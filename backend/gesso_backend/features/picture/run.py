@@ -8,7 +8,7 @@ from gesso_backend.core import recipes
 from gesso_backend.core.options import seed_or_random
 from gesso_backend.core.progress import Reporter
 from gesso_backend.features.picture.spec import PictureRequest, PictureResult
-from gesso_backend.images.png import as_png
+from gesso_backend.images.image_files import as_png
 from gesso_backend.models.protocols import TextToImage
 from gesso_backend.runtime.failures import finite
 from gesso_backend.runtime.model_cache import ModelCache

@@ -50,10 +50,9 @@ class PictureResult:
 KIND = JobKind(
     PictureOptions,
     "draw an object on a plain background",
-    {PictureRequest: f"{__package__}.run"},
+    {PictureRequest: "run"},
     (PictureResult,),
     product="a picture",
     formats=(".png",),
-    formats_with_sidecars=(),
     has_maps=False,
 )

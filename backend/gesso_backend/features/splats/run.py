@@ -18,7 +18,7 @@ from gesso_backend.features.splats.fitting import fit
 from gesso_backend.features.splats.spec import FITTED, SplatOptions, SplatRequest, SplatResult, TexturedMesh
 from gesso_backend.geometry.device_mesh import DeviceMesh, frame_of
 from gesso_backend.images.colour import to_bytes
-from gesso_backend.images.reading import read_rgba
+from gesso_backend.images.image_files import read_rgba
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render

@@ -57,11 +57,10 @@ class SplatResult:
 KIND = JobKind(
     SplatOptions,
     "make Gaussian splats from a prompt, pictures or a file",
-    {SplatRequest: f"{__package__}.run"},
+    {SplatRequest: "run"},
     (SplatResult,),
     product="splats",
     formats=(*FORMATS, ".blend"),
-    formats_with_sidecars=(),
     has_maps=False,
     picture_input="image",
     aliases=("splat",),

@@ -16,8 +16,7 @@ from gesso_backend.features.texture.resolved_options import ResolvedOptions
 from gesso_backend.features.texture.spec import PBR_ESTIMATOR, TextureRequest, TextureResult
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.geometry.thickening import least_radius, thickened
-from gesso_backend.images.png import as_file
-from gesso_backend.images.reading import read_picture
+from gesso_backend.images.image_files import as_file, read_picture
 from gesso_backend.models.protocols import ImageEstimator, ViewDenoiser
 from gesso_backend.rendering.attributes import sample_attribute
 from gesso_backend.rendering.cut_outs import cut_out

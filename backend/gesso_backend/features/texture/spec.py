@@ -188,7 +188,7 @@ class TextureResult:
 KIND = JobKind(
     TextureOptions,
     "paint the visible meshes of a file",
-    {TextureRequest: f"{__package__}.run"},
+    {TextureRequest: "run"},
     (TextureResult,),
     verb="paint",
     aliases=("paint",),

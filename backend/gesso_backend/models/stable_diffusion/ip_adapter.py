@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
-from gesso_backend.images.reading import GREY
+from gesso_backend.images.image_files import GREY
 
 
 class IPAdapter:

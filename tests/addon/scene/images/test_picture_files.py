@@ -7,8 +7,8 @@ import pytest
 import gesso
 from gesso import GessoError
 from gesso.scene.images import picture_files
-from gesso_backend.images import reading
-from gesso_backend.images.reading import read_rgba
+from gesso_backend.images import image_files
+from gesso_backend.images.image_files import read_rgba
 from tests.support import scenes
 from tests.support.generated_shapes import two_tone_disc
 from tests.support.scenes import BLUE, RED, state
@@ -74,7 +74,7 @@ def test_a_multilayer_exr_gives_its_combined_pass(tmp_path):
 
 def test_light_beyond_white_and_nan_are_clipped_and_a_large_picture_is_scaled_down(tmp_path):
     pixels = np.tile([50, -1, np.nan], (2, 4096, 1))
-    found = reading.read_picture(picture_files.read_picture(str(saved(tmp_path / "a.exr", pixels, "half"))), "a")
+    found = image_files.read_picture(picture_files.read_picture(str(saved(tmp_path / "a.exr", pixels, "half"))), "a")
     assert (found.size, found.getpixel((5, 0))) == ((2048, 1), (255, 0, 0))
 
 

@@ -13,7 +13,7 @@ from PIL import Image, ImageCms
 from gesso_backend.core.data import ImageData, SurfaceAttribute
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
-from gesso_backend.images.reading import read_picture
+from gesso_backend.images.image_files import read_picture
 from gesso_backend.models.marigold import pipeline as marigold
 from gesso_backend.rendering.attributes import sample_attribute
 from gesso_backend.runtime.model_cache import ModelCache

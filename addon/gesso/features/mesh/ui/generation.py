@@ -18,8 +18,7 @@ from gesso.ui.library_box import GESSO_OT_get_model
 from gesso.ui.model_choice import ModelMenu
 from gesso.ui.operators import GessoOperator, PolledOperator
 from gesso.ui.properties import settings_for
-from gesso.ui.sidebar import Section, draw_option, labelled_column
-from gesso.ui.text import paragraph
+from gesso.ui.sidebar import Section, draw_option, labelled_column, paragraph
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.features.mesh import shape_generators

@@ -5,7 +5,7 @@ from bpy.types import Context, Menu, Operator, UILayout
 
 from gesso.ui.model_choice import GESSO_OT_show_library
 from gesso.ui.operators import GessoOperator
-from gesso.ui.text import paragraph
+from gesso.ui.sidebar import paragraph
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture.spec import TextureOptions

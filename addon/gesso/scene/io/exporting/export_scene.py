@@ -9,7 +9,7 @@ from bpy.types import Action, AnimData, Object
 
 from gesso.scene import targets
 from gesso.scene.images import pixels
-from gesso.scene.phrases import listing
+from gesso_backend.core.errors import listing
 
 _DRAWN = ("MESH", "LIGHT", *targets.OTHER_GEOMETRY)
 

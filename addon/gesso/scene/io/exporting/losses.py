@@ -5,8 +5,8 @@ from collections.abc import Callable
 import bpy
 
 from gesso.scene.io.exporting import export_scene, paint, principled
-from gesso.scene.phrases import listing
 from gesso.scene.shading import materials
+from gesso_backend.core.errors import listing
 
 
 def _has_type(*types: str) -> bool:

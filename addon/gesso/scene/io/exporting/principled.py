@@ -6,8 +6,8 @@ from bpy.types import Material, Node, NodeSocket
 from gesso.scene.images import PLAIN, packing, pixels
 from gesso.scene.images.packing import Channel
 from gesso.scene.io.exporting import paint
-from gesso.scene.phrases import listing
 from gesso.scene.shading import materials, node_search, opacity, surface_shaders
+from gesso_backend.core.errors import listing
 
 _EXPORTED = ("Base Color", "Metallic", "Roughness", "Emission Color", "Alpha")
 

@@ -13,9 +13,9 @@ from gesso.scene import images
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.images import pixels
 from gesso.scene.io.exporting import corners, paint
-from gesso.scene.phrases import listing
 from gesso.scene.shading import materials, node_search, opacity, surface_shaders
 from gesso_backend.core.data import Floats
+from gesso_backend.core.errors import listing
 
 _SAMPLES, _MARGIN = 4, 8
 

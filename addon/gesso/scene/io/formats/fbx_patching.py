@@ -15,8 +15,8 @@ from gesso.scene.io.exporting import corners, naming, paint, rebaking
 from gesso.scene.io.formats import fbx
 from gesso.scene.io.formats.common import ORIGIN, Target, by_origin
 from gesso.scene.io.formats.fbx_tree import Element, Tree
-from gesso.scene.phrases import listing
 from gesso.scene.shading import materials, node_search
+from gesso_backend.core.errors import listing
 
 # For each input of the shader, the properties whose textures Blender's importer gives it. Its exporter uses the first.
 _PROPERTIES = {

@@ -18,8 +18,8 @@ from gesso.scene.io.formats.gltf_geometry import Geometry, Primitive
 from gesso.scene.io.formats.gltf_materials import Textures
 from gesso.scene.io.formats.gltf_reading import DRACO, TRANSFORM, dequantisations
 from gesso.scene.io.formats.gltf_references import primitives
-from gesso.scene.phrases import listing
 from gesso.scene.shading import materials
+from gesso_backend.core.errors import listing
 from gesso_backend.core.gltf import Document, Json
 
 _PLAIN_MATERIAL = {"doubleSided": True, "pbrMetallicRoughness": {"metallicFactor": 0, "roughnessFactor": 0.5}}

@@ -9,9 +9,9 @@ import bpy
 from gesso.scene.io.exporting import export_scene, paint, principled, rebaking
 from gesso.scene.io.formats import gltf_references
 from gesso.scene.io.formats.common import COPYRIGHT, Target
-from gesso.scene.phrases import listing
 from gesso.scene.shading import materials
 from gesso_backend.core import disk
+from gesso_backend.core.errors import listing
 from gesso_backend.core.gltf import Document
 
 _TYPES = {".ktx2": "image/ktx2", ".webp": "image/webp", ".avif": "image/avif"}  # which Python may not know

@@ -15,9 +15,9 @@ from gesso.scene.images import pixels
 from gesso.scene.io.exporting import corners, naming, paint
 from gesso.scene.io.formats import usd
 from gesso.scene.io.formats.common import ORIGIN, CannotPatch, Target, by_origin
-from gesso.scene.phrases import listing
 from gesso.scene.shading import materials
 from gesso_backend.core.data import COLOUR
+from gesso_backend.core.errors import listing
 
 _Types = Sdf.ValueTypeNames
 # For each kind of map, UsdPreviewSurface's input and its type.

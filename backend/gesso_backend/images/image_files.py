@@ -1,4 +1,4 @@
-"""Reading the user's pictures as they were meant."""
+"""Reading the user's pictures as they were meant, and writing maps as the files in which they travel."""
 
 import io
 from contextlib import suppress
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageCms, ImageOps
 
-from gesso_backend.core.data import MAX_PIXELS, ImageData, InputImage
+from gesso_backend.core.data import MAX_PIXELS, Bytes, ImageData, InputImage, Texture
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.images.colour import to_bytes, to_srgb
 
@@ -64,3 +64,17 @@ def read_picture(file: bytes | ImageData, name: str) -> Image.Image:
     """On grey where it is transparent."""
     picture = read_rgba(file, f"reference picture {name}")
     return Image.composite(picture.convert("RGB"), Image.new("RGB", picture.size, GREY), picture)
+
+
+def as_file(picture: ImageData) -> Texture:
+    return as_png(picture.pixels) if picture.pixels.dtype == np.uint8 else picture.pixels
+
+
+def as_png(pixels: Bytes) -> bytes:
+    """From (height, width, channels), with row 0 at the bottom."""
+    if pixels.shape[2] == 4 and pixels[..., 3].min() == 255:
+        pixels = pixels[..., :3]
+    file = io.BytesIO()
+    image = Image.fromarray(pixels[::-1, :, 0] if pixels.shape[2] == 1 else pixels[::-1])  # PNG starts at the top
+    image.save(file, "PNG", compress_level=3)
+    return file.getvalue()

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # on Windows
 
@@ -33,20 +34,23 @@ def _is_blenders_libraries(folder: str) -> bool:
     return python.match("[0-9].[0-9]*/python") and Path(os.path.realpath(folder)) == python.parents[1] / "lib"
 
 
+def start(
+    command: Sequence[str | Path], log: Path, variables: Mapping[str, str], **more: Any
+) -> subprocess.Popen[bytes]:
+    with log.open("ab") as output:
+        return subprocess.Popen(command, stdout=output, stderr=output, env=variables, creationflags=NO_WINDOW, **more)
+
+
+def start_child(command: Sequence[str], log: Path, variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """With a pipe to it, whose end tells it that this process has gone. Ctrl+C in a terminal does not reach it."""
+    return start(command, log, variables, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
+
+
 def run(
     command: Sequence[str | Path], log: Path, variables: Mapping[str, str], folder: Path | None = None
 ) -> Generator[None, None, int]:
     """Yields until the program ends, and returns its exit status. Closing it kills the program."""
-    with log.open("ab") as output:
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            env=environment_for(command[0]) | dict(variables),
-            creationflags=NO_WINDOW,
-        )
+    process = start(command, log, environment_for(command[0]) | dict(variables), cwd=folder, stdin=subprocess.DEVNULL)
     try:
         while (status := process.poll()) is None:
             yield
