@@ -1,13 +1,14 @@
 """From the arguments of a public function to plain options."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol, TypeAlias, cast, overload
 
 import bpy
 from bpy.types import ID, Image
 
+from gesso.jobs.job import Job, Result
 from gesso.scene import targets
 from gesso.scene.images import picture_files
 from gesso_backend.core.errors import Code, GessoError
@@ -74,3 +75,18 @@ def _object_names(given: Any) -> list[str]:
 
 def _names_a_picture(text: str) -> bool:
     return Path(text.strip().strip('"')).suffix.lower() in bpy.path.extensions_image
+
+
+if TYPE_CHECKING:  # at run time `overload` keeps this module alive, and then bpy 4.5 hangs at exit
+    P = ParamSpec("P")
+
+    class JobFunction(Protocol[P]):
+        @overload
+        def __call__(self, *arguments: Any, wait: Literal[False], **options: Any) -> Job: ...  # type: ignore[overload-overlap]
+        @overload
+        def __call__(self, *arguments: P.args, **options: P.kwargs) -> Result: ...
+
+
+def job_function(function: "Callable[P, Result | Job]") -> "JobFunction[P]":
+    """Tells type checkers that it returns a Job with `wait=False`, and otherwise a Result."""
+    return cast("JobFunction[P]", function)

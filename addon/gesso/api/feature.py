@@ -17,7 +17,6 @@ from gesso.jobs.job import Job, JobSteps, Result
 from gesso.jobs.terminal import wait_for
 from gesso.scene import modes
 from gesso.scene.io import files
-from gesso.scene.io.files import InputFile
 from gesso_backend.core.job_kinds import JobKind
 from gesso_backend.core.options import Options, Refers
 
@@ -27,7 +26,7 @@ class Opened:
     """A file as the scene, for the command line or a batch."""
 
     objects: list[Object] = field(default_factory=list)  # the job's input
-    file: InputFile | None = None  # if it holds meshes
+    file: files.InputFile | None = None  # if it holds meshes
     reads: list[Path] = field(default_factory=list)  # the file, and all that it refers to
     notes: list[str] = field(default_factory=list)
 

@@ -7,24 +7,23 @@ import bpy
 from gesso.scene import modes, targets
 from gesso.scene.history import material_takes, object_takes
 from gesso.scene.history.takes import Take
-from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
 
 
-def takes(objects: Objects) -> list[Take]:
+def takes(objects: targets.Objects) -> list[Take]:
     """Every result that the objects and their materials hold, the oldest first."""
     holders = targets.with_instanced(objects)
     return sorted(object_takes.of(holders) + material_takes.of(holders), key=lambda take: take.key)
 
 
-def show_take(objects: Objects, take: Take | None) -> None:
+def show_take(objects: targets.Objects, take: Take | None) -> None:
     """Switch to a take, or with None to the materials as they were before Gesso painted them. No other object does."""
     with modes.object_mode():
         _store_of(take).show(_holding(objects, take), take)
         modes.push_undo_step("Show Take")
 
 
-def delete_take(objects: Objects, *doomed: Take) -> None:
+def delete_take(objects: targets.Objects, *doomed: Take) -> None:
     """If one of them is shown, the latest that is left takes its place. Other objects keep them."""
     with modes.object_mode():
         holders = _holding(objects, *doomed)
@@ -37,7 +36,7 @@ def _store_of(take: Take | None) -> ModuleType:
     return object_takes if take and take.is_object else material_takes
 
 
-def _holding(objects: Objects, *wanted: Take | None) -> list[bpy.types.Object]:
+def _holding(objects: targets.Objects, *wanted: Take | None) -> list[bpy.types.Object]:
     holders = targets.with_instanced(objects)
     if set(wanted) - {None, *takes(holders)}:
         raise GessoError(Code.INPUT, "These objects do not have that take.", "Choose one of `gesso.takes(objects)`.")

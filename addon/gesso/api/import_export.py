@@ -8,11 +8,9 @@ from gesso.scene import modes, targets
 from gesso.scene.images import picture_files
 from gesso.scene.io import map_files
 from gesso.scene.io.files import Output, referred_to
-from gesso.scene.io.map_files import Exported
 from gesso.scene.io.outputs import Outputs
 from gesso.scene.splats import fallback, sites
 from gesso.scene.splats import objects as splat_objects
-from gesso.scene.splats.objects import AUTO
 from gesso.scene.targets import Objects
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.splats import files, origins
@@ -20,7 +18,7 @@ from gesso_backend.core.splats import files, origins
 
 def export_textures(
     objects: Objects, folder: File, preset: str = "gltf", template: str | None = None, *, overwrite: bool = False
-) -> Exported:
+) -> map_files.Exported:
     """Write the maps that the objects' materials show, packed and named for an engine: gltf, unreal or unity.
 
     They replace only an earlier export of the same materials, unless `overwrite` is set.
@@ -29,23 +27,23 @@ def export_textures(
         return map_files.export(targets.meshes_among(objects), local_path(folder), preset, template, outputs)
 
 
-def import_splats(path: File, *, up: str = AUTO) -> Result:
+def import_splats(path: File, *, up: str = splat_objects.AUTO) -> Result:
     """Add the splats of a PLY, SPLAT, SPZ, SOG or glTF file, stood upright. `up` is the file's axis that points up."""
     modes.require_mode()
     path = local_path(path)
-    up = files.usual_up(path) if up == AUTO else up
+    up = files.usual_up(path) if up == splat_objects.AUTO else up
     files.upright(up)  # which checks it
     found, notes = files.read_centred(path, picture_files.stored_bytes)
     with modes.object_mode():
         return splats_result("Import Splats", [splat_objects.add_import(found, path, up, notes)], notes)
 
 
-def export_splats(objects: Objects, path: File, *, up: str = AUTO) -> Exported:
+def export_splats(objects: Objects, path: File, *, up: str = splat_objects.AUTO) -> map_files.Exported:
     """Write the objects' splats as one file, as they stand in the world. By default, an import's turn is undone."""
     files.format_of(path := local_path(path))  # which checks it
     with modes.object_mode():
         placed = splat_objects.among(objects)
-        upright = files.upright(splat_objects.up_for_export(placed, path) if up == AUTO else up)
+        upright = files.upright(splat_objects.up_for_export(placed, path) if up == splat_objects.AUTO else up)
         if path.suffix.lower() == ".ply":
             splats, offsets = splat_objects.georeferenced(placed, upright.T)
             notes = files.write(splats, path, offsets)
@@ -54,7 +52,7 @@ def export_splats(objects: Objects, path: File, *, up: str = AUTO) -> Exported:
             if (site := sites.first(obj for obj, _ in placed)).any():
                 shift = origins.as_text(site @ upright[:3, :3])
                 notes.append(f"Only a .ply holds far coordinates, so the origin of {path.name} stands for {shift}.")
-        return Exported([path], splat_objects.ignored_modifiers(placed) + notes)
+        return map_files.Exported([path], splat_objects.ignored_modifiers(placed) + notes)
 
 
 def splats_result(name: str, objects: list[Object], notes: list[str]) -> Result:

@@ -6,15 +6,13 @@ from typing import Any
 
 from gesso.batching import cells, naming, spreadsheets
 from gesso.batching.messages import RowJob
-from gesso.batching.spreadsheets import RowInput, Selection
 from gesso_backend.core import job_kinds, recipes, records
 from gesso_backend.core.data import PICTURE_SUFFIXES
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.job_kinds import JobKind
 from gesso_backend.core.options import Options, Refers
 
 
-def job_for(entry: RowInput, defaults: RowInput) -> RowJob:
+def job_for(entry: spreadsheets.RowInput, defaults: spreadsheets.RowInput) -> RowJob:
     values, problems = defaults.values | entry.values, [*entry.problems]
     origins = dict.fromkeys(defaults.values, defaults) | dict.fromkeys(entry.values, entry)
     given, recipe = values.get("input", ""), values.get("recipe")
@@ -56,21 +54,21 @@ def job_for(entry: RowInput, defaults: RowInput) -> RowJob:
         options,
         recipes.read(recipe_file, kind.options) if recipe_file else inherited,
         str(file or ""),
-        given.objects if isinstance(given, Selection) else [],
+        given.objects if isinstance(given, spreadsheets.Selection) else [],
         str(values.get("preset", "")).casefold() if kind.has_maps else "",
         str(values.get("template", "")),
         naming.derived(values),
     )
 
 
-def _kind(name: object) -> JobKind:
+def _kind(name: object) -> job_kinds.JobKind:
     for kind in job_kinds.kinds().values():
         if str(name).casefold() in (kind.name, *kind.aliases):
             return kind
     raise GessoError(Code.OPTION, f"The kind must be one of {', '.join(job_kinds.kinds())}, not {name!r:.40}.")
 
 
-def _option(kind: type[Options], name: str, value: Any, origin: RowInput) -> Any:
+def _option(kind: type[Options], name: str, value: Any, origin: spreadsheets.RowInput) -> Any:
     if name not in spreadsheets.columns():
         raise GessoError(Code.OPTION, f"There is no option named {name}.", spreadsheets.advice_on(name))
     if name not in kind.definitions():
@@ -89,7 +87,7 @@ def _option(kind: type[Options], name: str, value: Any, origin: RowInput) -> Any
     return value
 
 
-def _suffix(values: Mapping[str, Any], kind: JobKind, own_format: bool) -> str:
+def _suffix(values: Mapping[str, Any], kind: job_kinds.JobKind, own_format: bool) -> str:
     known, named = kind.formats, naming.split(str(values.get("name", "")))[1]
     suffix = f".{str(values['format']).casefold().removeprefix('.')}" if "format" in values else known[0]
     if not own_format and (named or (suffix not in known and suffix in naming.formats())):

@@ -9,7 +9,6 @@ from gesso.batching import cells, naming, spreadsheets
 from gesso.batching.folder import Record
 from gesso.batching.messages import RowJob
 from gesso.batching.row_jobs import job_for
-from gesso.batching.spreadsheets import RowInput
 from gesso_backend.core import job_kinds
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import Progress
@@ -64,7 +63,7 @@ class Row:
             self.fail(GessoError(Code.CANCELLED, "It was cancelled."))
 
 
-def from_entries(entries: Sequence[RowInput], defaults: RowInput) -> list[Row]:
+def from_entries(entries: Sequence[spreadsheets.RowInput], defaults: spreadsheets.RowInput) -> list[Row]:
     """Those whose problems show without Blender have failed. A default that a row's kind lacks is not for that row."""
     if len(entries) > spreadsheets.MAX_ROWS:
         raise GessoError(Code.INPUT, f"There are {len(entries):,} jobs, and the limit is {spreadsheets.MAX_ROWS:,}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gesso_backend.core.job_kinds import JobKind
-from gesso_backend.core.options import Option, Refers
+from gesso_backend.core.options import NamedTexts, Option, Refers, WeightedNames
 from gesso_backend.core.presets import presets
 
 
@@ -36,13 +36,14 @@ def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> N
     """An option that is not given is left out, so that a recipe can supply it."""
     described = f"{option.help} (default: {option.default})" if option.default else option.help
     described += ". Here, a mesh file" if option.refers == Refers.OBJECT else ""
-    flags = [f"--{name.replace('_', '-')}"]
+    flags = [option.flag or f"--{name.replace('_', '-')}"]
     common: dict[str, Any] = {"dest": name, "default": argparse.SUPPRESS, "help": described}
-    if option.repeated:
-        parser.add_argument(option.repeated[0], action="append", metavar=option.repeated[1], **common)
+    if option.kind is tuple:
+        metavar = {WeightedNames: "NAME[:WEIGHT]", NamedTexts: "NAME=PROMPT"}.get(type(option), "FILE")
+        parser.add_argument(*flags, action="append", metavar=metavar, **common)
     elif option.kind is bool:
         parser.add_argument(*flags, action=argparse.BooleanOptionalAction, **common)
     else:
         flags = ["-p", *flags] if name == "prompt" else flags
-        metavar = "N" if option.limits else None
-        parser.add_argument(*flags, type=option.kind, choices=option.choices, metavar=metavar, **common)
+        number = "N" if option.limits else None
+        parser.add_argument(*flags, type=option.kind, choices=option.choices, metavar=number, **common)

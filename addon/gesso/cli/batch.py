@@ -6,7 +6,6 @@ from typing import Any
 
 from gesso.batching import rows, spreadsheets
 from gesso.batching.batch import Batch, BatchContext
-from gesso.batching.spreadsheets import RowInput
 from gesso.cli.command import load_blender
 from gesso.client.backend import Backend
 from gesso.client.process import Launch
@@ -54,7 +53,7 @@ def _batch(
     **options: str | None,
 ) -> int:
     given = {name: value for name, value in options.items() if value}
-    found = rows.from_entries(spreadsheets.read(spreadsheet), RowInput("", given, Path.cwd()))
+    found = rows.from_entries(spreadsheets.read(spreadsheet), spreadsheets.RowInput("", given, Path.cwd()))
     load_blender()
     with Backend(Launch.on_ray(ray, workers)) as backend, ProgressBar() as bar:
         report = Batch(found, output, BatchContext(backend, tell=bar.tell), check, redo, overwrite).result(bar.show)

@@ -9,7 +9,7 @@ from gesso.client import doctor, library
 from gesso.client.backend import run_alone
 from gesso.client.process import interpreter, outside_interpreter
 from gesso.client.setup import builds, installing
-from gesso.client.task import Steps, Summary, Task
+from gesso.client.task import Task
 from gesso.jobs.terminal import wait_for
 from gesso_backend.core.device import last_device
 from gesso_backend.core.errors import Code, GessoError
@@ -58,11 +58,11 @@ def _get(name: str, yes: bool) -> None:
         interpreter()
         _meet_device()
         _confirm("\n  ".join(library.offer(name)), yes)
-    print(_finish(library.download(name)))
+    print(wait_for(Task(library.download(name))))
 
 
 def _add(path: str) -> None:
-    print(_finish(library.add(path)))
+    print(wait_for(Task(library.add(path))))
 
 
 def _remove(name: str) -> None:
@@ -71,21 +71,21 @@ def _remove(name: str) -> None:
 
 def _setup(build: str, remove: bool, yes: bool) -> None:
     if remove:
-        print(_finish(installing.remove()))
+        print(wait_for(Task(installing.remove())))
         return
     if python := outside_interpreter():
         print(f"This command paints with {python}. The environment that it sets up is for the extension.")
     plan = installing.plan(build)
     plan.require_no_warning()
     _confirm(str(plan), yes)
-    print(_finish(installing.set_up(plan)))
+    print(wait_for(Task(installing.set_up(plan))))
 
 
 def _doctor() -> int:
     blender = "no bpy module"
     with suppress(metadata.PackageNotFoundError):
         blender = f"bpy {metadata.version('bpy')}"
-    print(report := _finish(doctor.examine(blender)))
+    print(report := wait_for(Task(doctor.examine(blender))))
     return int(report.text != doctor.HEALTHY)
 
 
@@ -107,7 +107,3 @@ def _confirm(offer: str, yes: bool) -> None:
         answer = ""
     if answer.strip().lower() not in ("y", "yes"):
         raise GessoError(Code.CANCELLED, "Nothing was downloaded.", "Answer y, or pass --yes.")
-
-
-def _finish(steps: Steps) -> Summary:
-    return wait_for(Task(steps))

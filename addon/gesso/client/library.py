@@ -17,7 +17,6 @@ from gesso_backend.core.registry import catalogue, scanning, user_models
 from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
-from gesso_backend.core.registry.user_models import UserModel
 
 _KINDS = {"checkpoint": "checkpoint", "lora": "LoRA", "depth": "depth ControlNet", "tokenizer": "tokenizer"}
 
@@ -75,10 +74,10 @@ def download(name: str) -> Steps:
 def add(path: str | os.PathLike[str]) -> Steps:
     # Windows's "Copy as path" adds the quotes.
     root = Path(os.path.abspath(Path(os.fspath(path).strip().strip('"')).expanduser()))  # noqa: PTH100 - keeps links
-    found: list[UserModel] = []
+    found: list[user_models.UserModel] = []
     refused: list[GessoError] = []
     for finding in scanning.scan(root):
-        if isinstance(finding, UserModel):
+        if isinstance(finding, user_models.UserModel):
             found.append(finding)
         elif finding:
             refused.append(finding)
@@ -156,7 +155,7 @@ def _model_entry(model: Model) -> LibraryEntry:
     )
 
 
-def _file_entry(file: UserModel) -> LibraryEntry:
+def _file_entry(file: user_models.UserModel) -> LibraryEntry:
     description = f"Your own {file.family_label} {_KINDS[file.kind]}"
     status = "ready" if file.locate() else "file is gone"
     return LibraryEntry(file.name, file.name, description, status, file.megabytes, 0, None, None, (), file.path, True)

@@ -30,9 +30,8 @@ class Blender:
         self._folder = folder = Path(self._temporary.name)
         blender = [program, "--background", "--factory-startup", "--python"] if program else [sys.executable, "-P"]
         roots = [str(_ENTRY.parents[2]), str(paths.PACKAGE.parent)]  # of the two packages
-        variables = (
-            os.environ | paths.separate_blender_profile(folder) | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
-        )
+        temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
+        variables = os.environ | paths.separate_blender_profile(folder) | temporary
         self._process = start_child([*blender, str(_ENTRY), "--", *roots, str(folder)], folder / "log", variables)
 
     @property

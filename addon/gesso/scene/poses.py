@@ -1,7 +1,7 @@
 """The rest pose: rigs at rest, and shape keys off."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from bpy.types import Armature, Object
 
@@ -14,17 +14,12 @@ def at_rest(objects: Iterable[Object]) -> Iterator[bool]:
         rigs |= {rig for rig in _rigs(obj) if rig.pose_position == "POSE"}
         if obj.data.shape_keys:
             keys |= {key for key in obj.data.shape_keys.key_blocks[1:] if key.value and not key.mute}
-    try:
-        for rig in rigs:
-            rig.pose_position = "REST"
-        for key in keys:
-            key.mute = True
+    with ExitStack() as restore:
+        for owners, name, value in ((rigs, "pose_position", "REST"), (keys, "mute", True)):
+            for owner in owners:
+                restore.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, value)
         yield bool(rigs or keys)
-    finally:
-        for rig in rigs:
-            rig.pose_position = "POSE"
-        for key in keys:
-            key.mute = False
 
 
 def _rigs(obj: Object) -> Iterator[Armature]:

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 import bpy
+from bpy.types import bpy_struct
 
 from gesso import feature_list
 from gesso.api.feature import features
@@ -50,13 +51,8 @@ def _modules() -> list[ModuleType]:
 
 def _classes() -> list[Any]:
     """Blender's classes that they define, in that order, but each panel before its sub-panels."""
-    defined = [
-        each
-        for module in _modules()
-        for each in vars(module).values()
-        if getattr(each, "__module__", "") == module.__name__
-    ]
-    found = [each for each in defined if isinstance(each, type) and issubclass(each, bpy.types.bpy_struct)]
+    members = [(module, each) for module in _modules() for each in vars(module).values() if isinstance(each, type)]
+    found = [cls for module, cls in members if cls.__module__ == module.__name__ and issubclass(cls, bpy_struct)]
     return sorted(found, key=lambda cls: hasattr(cls, "bl_parent_id"))
 
 

@@ -14,7 +14,7 @@ from gesso.batching.rows import Row, RowState
 from gesso.jobs import scheduler
 from gesso.scene import targets
 from gesso.ui import status
-from gesso.ui.operators import GessoOperator, PolledOperator
+from gesso.ui.operators import GessoOperator, PolledOperator, UndoOperator
 from gesso.ui.properties import PATH_OPTIONS, settings_for
 from gesso.ui.sidebar import Section, labelled_column, paragraph
 from gesso_backend.core.errors import Code, GessoError
@@ -53,9 +53,8 @@ def _batch() -> Batch | None:
     return task if isinstance(task, Batch) else None
 
 
-class GESSO_OT_enqueue(GessoOperator, Operator):
+class GESSO_OT_enqueue(UndoOperator, Operator):
     bl_label = "Add to the Queue"
-    bl_options = {"INTERNAL", "UNDO"}
     __annotations__ = {"kind": StringProperty()}
 
     @classmethod
@@ -77,10 +76,9 @@ class GESSO_OT_enqueue(GessoOperator, Operator):
             scheduler.tasks.pop(scheduler.BATCH, None)
 
 
-class GESSO_OT_dequeue(GessoOperator, Operator):
+class GESSO_OT_dequeue(UndoOperator, Operator):
     bl_label = "Remove from the Queue"
     bl_description = "Its file stays, if it has one"
-    bl_options = {"INTERNAL", "UNDO"}
     __annotations__ = {"index": IntProperty()}
 
     def act(self, context: Context) -> None:

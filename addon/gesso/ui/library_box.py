@@ -6,7 +6,6 @@ from bpy.types import AddonPreferences, Context, Event, Operator, UILayout
 
 from gesso import models
 from gesso.client import library
-from gesso.client.library import LibraryEntry
 from gesso.jobs import scheduler
 from gesso.ui import status
 from gesso.ui.operators import FileBrowserOperator, GessoOperator, PolledOperator
@@ -40,7 +39,7 @@ def draw(layout: UILayout, chosen: AddonPreferences) -> None:
         _draw_entry(layout.box(), entry)
 
 
-def _draw_entry(box: UILayout, entry: LibraryEntry) -> None:
+def _draw_entry(box: UILayout, entry: library.LibraryEntry) -> None:
     row, downloading = box.row(), scheduler.busy_with(models.subject(entry.name))
     row.label(text=entry.label, translate=False, icon="CHECKMARK" if entry.status == "ready" else "DOT")
     buttons = row.row()

@@ -7,7 +7,7 @@ from bpy.props import StringProperty
 from bpy.types import Context, Menu, Operator, UILayout
 
 from gesso.ui import prefs
-from gesso.ui.operators import GessoOperator
+from gesso.ui.operators import GessoOperator, UndoOperator
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
@@ -49,10 +49,9 @@ def draw_model(layout: UILayout, context: Context, menu: type[ModelMenu]) -> Non
     split.menu(menu.__name__, text=text, translate=False)
 
 
-class GESSO_OT_choose_model(GessoOperator, Operator):
+class GESSO_OT_choose_model(UndoOperator, Operator):
     bl_label = "Choose Model"
     bl_description = "Use this model"
-    bl_options = {"INTERNAL", "UNDO"}
     __annotations__ = {"name": StringProperty(), "settings": StringProperty(), "option": StringProperty()}
 
     def act(self, context: Context) -> None:

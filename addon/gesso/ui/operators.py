@@ -33,6 +33,12 @@ class GessoOperator:
         return {"FINISHED"}
 
 
+class UndoOperator(GessoOperator):
+    """It only changes settings, so Blender makes its undo step."""
+
+    bl_options = {"INTERNAL", "UNDO"}
+
+
 class FileBrowserOperator(GessoOperator):
     """It asks for a file first."""
 

@@ -49,9 +49,7 @@ class OptionSettings:
     def properties(cls) -> dict[str, Any]:
         """Made on registering, since some menus come from files. A subclass adds those for its lists."""
         found = {}
-        for name, option in cls.options.definitions().items():
-            if name in cls.not_plain or option.kind is tuple:
-                continue
+        for name, option in cls._plain_options().items():
             default = option.default
             if default is None:
                 default = cls.first_values.get(name, option.kind(option.limits[0]) if option.limits else "")
@@ -61,34 +59,33 @@ class OptionSettings:
         return found
 
     def keywords(self) -> dict[str, Any]:
-        """For its options."""
-        return self.with_plain_values({})
+        """For its options, without those that are left to Gesso."""
+        found = {}
+        for name, option in self._plain_options().items():
+            if getattr(self, switch_for(name), True):
+                value = option.kind(getattr(self, name))
+                found[name] = round(value, 4) if option.kind is float else value  # Blender keeps them in 32 bits
+        return found
 
     def refill(self, keywords: Mapping[str, Any]) -> None:
         """From a recipe's options."""
         self.set_plain_values(self.options.from_keywords(**keywords))
 
-    def with_plain_values(self, own: dict[str, Any]) -> dict[str, Any]:
-        """Adds each option that is not among `own`, unless it is left to Gesso."""
-        found = dict(own)
-        for name, option in self.options.definitions().items():
-            if name not in found and getattr(self, switch_for(name), True):
-                value = option.kind(getattr(self, name))
-                found[name] = round(value, 4) if option.kind is float else value  # Blender keeps them in 32 bits
-        return found
-
     def set_plain_values(self, options: Options, automatic: Mapping[str, Any] | None = None) -> None:
         """A value that is `automatic` anyway is left to Gesso again."""
-        for name, option in self.options.definitions().items():
-            if name in self.not_plain:
-                continue
+        for name, option in self._plain_options().items():
             value = getattr(options, name)
             if option.default is None:
                 setattr(self, switch_for(name), value not in (None, automatic.get(name) if automatic else None))
             if name == "size":
                 value = str(min((abs(size - value), size) for size in _SIZES)[1])
-            if value is not None and option.kind is not tuple:
+            if value is not None:
                 setattr(self, name, value)
+
+    @classmethod
+    def _plain_options(cls) -> dict[str, Option]:
+        known = cls.options.definitions().items()
+        return {name: option for name, option in known if name not in cls.not_plain and option.kind is not tuple}
 
 
 def _property(name: str, option: Option, default: Any) -> Any:

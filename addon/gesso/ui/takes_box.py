@@ -13,7 +13,7 @@ from gesso.api.recipes import recipe_options
 from gesso.jobs import scheduler
 from gesso.scene.history.takes import Take
 from gesso.ui import files_panel
-from gesso.ui.operators import GessoOperator
+from gesso.ui.operators import GessoOperator, UndoOperator
 from gesso.ui.properties import settings_for
 from gesso.ui.sidebar import paragraph
 from gesso_backend.core.data import THUMBNAIL_SIZE
@@ -100,10 +100,9 @@ class GESSO_OT_show_take(GessoOperator, Operator):
         api.show_take(*(take_of_button(context, self) if self.key else (context.selected_objects, None)))
 
 
-class GESSO_OT_reuse(GessoOperator, Operator):
+class GESSO_OT_reuse(UndoOperator, Operator):
     bl_label = "Reuse Settings"
     bl_description = "Fill the panel with the settings that made this take"
-    bl_options = {"INTERNAL", "UNDO"}
     __annotations__ = take_properties()
 
     def act(self, context: Context) -> None:

@@ -43,7 +43,7 @@ class Option:
     menu: Mapping[str, str] | Callable[[], Mapping[str, str]] | None = None  # value: what it does
     refers: Refers | None = None
     or_picture: str = ""  # the option that takes its value instead, if that is a picture
-    repeated: tuple[str, str] | None = None  # for a list: its flag on the command line, and what follows that
+    flag: str = ""  # on the command line, if that is not its name
 
     @property
     def choices(self) -> Mapping[str, str] | None:

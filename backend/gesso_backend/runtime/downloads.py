@@ -14,7 +14,6 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.runtime import hub
-from gesso_backend.runtime.hub import Remote
 
 _HEADROOM = 200e6  # bytes that stay free
 
@@ -67,7 +66,7 @@ def _download(sources: list[HubRepo], reporter: Reporter) -> None:
         remote.source.accept(_part(remote), remote.name)
 
 
-def _prepare(remote: Remote, reporter: Reporter) -> Path | None:
+def _prepare(remote: hub.Remote, reporter: Reporter) -> Path | None:
     """Makes the file's part, or links it to the hub's cache. Returns a cached file that has to be copied instead."""
     source, part = remote.source, _part(remote)
     if (target := source.own_folder / remote.name).exists() and not source.downloaded(remote.name):
@@ -93,5 +92,5 @@ def _copy(cached: Path, part: Path, reporter: Reporter) -> None:
             reporter.count(target.write(block))
 
 
-def _part(remote: Remote) -> Path:
+def _part(remote: hub.Remote) -> Path:
     return remote.source.part(remote.name, remote.digest)

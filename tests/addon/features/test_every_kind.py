@@ -54,7 +54,7 @@ def arguments(kind, given):
         if option.kind is bool:
             yield f"--{flag}" if value else f"--no-{flag}"
         else:
-            yield from (option.repeated[0] if option.repeated else f"--{flag}", str(value))
+            yield from (option.flag or f"--{flag}", str(value))
 
 
 def test_the_two_lists_agree():

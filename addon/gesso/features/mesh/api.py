@@ -1,11 +1,11 @@
 """`gesso.mesh`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+from typing import Any, TypeAlias
 
 from bpy.types import Image
 
-from gesso.api.calls import UNSET, File
+from gesso.api.calls import UNSET, File, job_function
 from gesso.api.recipes import Recipe
 from gesso.features.mesh.feature import FEATURE
 from gesso.jobs.job import Job, Result
@@ -14,14 +14,8 @@ __all__ = ["mesh"]
 
 PictureInputs: TypeAlias = File | Image | Sequence[File | Image] | None
 
-if TYPE_CHECKING:  # see `texture`
 
-    @overload
-    def mesh(prompt: str = ..., image: PictureInputs = ..., *, wait: Literal[False], **options: Any) -> Job: ...
-    @overload
-    def mesh(*arguments: Any, **options: Any) -> Result: ...
-
-
+@job_function
 def mesh(
     prompt: str = "",
     image: PictureInputs = None,

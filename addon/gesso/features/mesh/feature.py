@@ -26,11 +26,6 @@ class GenerationFeature(Feature):
         mesh_inputs.require_pictures(options)
         if options.like:
             mesh_inputs.find_blockout(options.like)
-        if options.source:
-            self.check_source(targets.by_name(options.source))
-
-    def check_source(self, source: list[Object]) -> None:
-        raise NotImplementedError
 
     def options(self, objects: list[Object], recipe: dict[str, Any], given: Mapping[str, Any]) -> Any:
         """An input that is None is not given."""
@@ -44,8 +39,10 @@ class MeshFeature(GenerationFeature):
     def steps(self, objects: list[Object], options: MeshOptions, previews: bool) -> MeshSteps:
         return MeshSteps(options, SplatOptions(**options.shared()) if options.splats else None)
 
-    def check_source(self, source: list[Object]) -> None:
-        splat_objects.among(source)
+    def check_scene(self, objects: list[Object], options: GenerationOptions) -> None:
+        super().check_scene(objects, options)
+        if options.source:
+            splat_objects.among(targets.by_name(options.source))
 
     def open_input(self, path: Path, up: str) -> Opened:
         imported = import_splats(path, up=up)

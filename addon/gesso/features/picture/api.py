@@ -1,6 +1,6 @@
 """Drawing an object."""
 
-from gesso.api.calls import UNSET
+from gesso.api.calls import UNSET, job_function
 from gesso.api.recipes import Recipe
 from gesso.features.picture.feature import FEATURE
 from gesso.jobs.job import Job, Result
@@ -8,6 +8,7 @@ from gesso.jobs.job import Job, Result
 __all__ = ["picture"]
 
 
+@job_function
 def picture(
     prompt: str = "", model: str = UNSET, seed: int | None = None, *, wait: bool = True, recipe: Recipe | None = None
 ) -> Result | Job:

@@ -1,7 +1,7 @@
 """Generating splats, and importing, editing and exporting them, which needs no backend."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+from typing import Any, TypeAlias
 
 import bpy
 import numpy as np
@@ -9,6 +9,7 @@ from bpy.types import Object
 from mathutils import Matrix, Vector
 from numpy.typing import NDArray
 
+from gesso.api.calls import job_function
 from gesso.api.import_export import export_splats, import_splats, splats_result
 from gesso.api.recipes import Recipe
 from gesso.features.mesh.api import PictureInputs
@@ -17,7 +18,6 @@ from gesso.jobs.job import Job, Result
 from gesso.scene import modes, targets
 from gesso.scene.splats import data
 from gesso.scene.splats import objects as splat_objects
-from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Option
 from gesso_backend.core.splats.cloud import MAX_SPLATS, Splats
@@ -31,18 +31,11 @@ Box: TypeAlias = Object | Sequence[Sequence[float]]
 BUDGET = Option("Splats", int, 100_000, "The most that each object may keep", limits=(1, MAX_SPLATS))
 
 
-if TYPE_CHECKING:  # see `texture`
-
-    @overload
-    def splats(prompt: str = ..., image: PictureInputs = ..., *, wait: Literal[False], **options: Any) -> Job: ...
-    @overload
-    def splats(*arguments: Any, **options: Any) -> Result: ...
-
-
+@job_function
 def splats(
     prompt: str = "",
     image: PictureInputs = None,
-    source: Objects | None = None,
+    source: targets.Objects | None = None,
     *,
     wait: bool = True,
     recipe: Recipe | None = None,
@@ -55,7 +48,7 @@ def splats(
     return FEATURE.call([], recipe, {"prompt": prompt or None, "image": image, "source": source} | options, wait)
 
 
-def crop_splats(objects: Objects, box: Box, *, outside: bool = False) -> Result:
+def crop_splats(objects: targets.Objects, box: Box, *, outside: bool = False) -> Result:
     """Keep the splats in a box, or those `outside` it. It is an object's bounds, or two corners in the world."""
     bpy.context.view_layer.update()
     place, corners = _bounds(box)
@@ -68,12 +61,12 @@ def crop_splats(objects: Objects, box: Box, *, outside: bool = False) -> Result:
     return _edit("Crop Splats", objects, cropped)
 
 
-def remove_floaters(objects: Objects) -> Result:
+def remove_floaters(objects: targets.Objects) -> Result:
     """Drop the small clumps that hang in the air."""
     return _edit("Remove Floaters", objects, lambda _, splats: splats[~floaters(splats)])
 
 
-def thin_splats(objects: Objects, count: int) -> Result:
+def thin_splats(objects: targets.Objects, count: int) -> Result:
     """Merge neighbours until each object has at most `count` splats."""
     count = BUDGET.checked(count)
     return _edit("Thin Splats", objects, lambda _, splats: thinned(splats, count))
@@ -89,7 +82,7 @@ def _bounds(box: Box) -> tuple[Matrix, NDArray[np.float64]]:
         raise GessoError(Code.OPTION, f"The box must be an object or two corners, not {box!r:.60}.") from None
 
 
-def _edit(name: str, objects: Objects, change: Callable[[Object, Splats], Splats]) -> Result:
+def _edit(name: str, objects: targets.Objects, change: Callable[[Object, Splats], Splats]) -> Result:
     """An object that would not change stays as it is."""
     modes.require_mode()
     with modes.object_mode():

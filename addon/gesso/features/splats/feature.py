@@ -16,7 +16,7 @@ from gesso.scene.history import object_takes
 from gesso.scene.io import files
 from gesso.scene.splats import fallback
 from gesso_backend.core.splats.files import FORMATS
-from gesso_backend.features.mesh.spec import MeshOptions
+from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions
 from gesso_backend.features.splats.spec import KIND, SplatOptions, SplatRequest, SplatResult
 
 
@@ -53,8 +53,10 @@ class SplatsFeature(GenerationFeature):
     def steps(self, objects: list[Object], options: SplatOptions, previews: bool) -> JobSteps:
         return FitSteps(options) if options.source else SplatSteps(MeshOptions(**options.shared()), options)
 
-    def check_source(self, source: list[Object]) -> None:
-        sources.meshes_among(source)
+    def check_scene(self, objects: list[Object], options: GenerationOptions) -> None:
+        super().check_scene(objects, options)
+        if options.source:
+            sources.meshes_among(targets.by_name(options.source))
 
     def write(self, result: Result, target: files.Output, up: str = "auto") -> list[str]:
         return write_splats(result, target, up) if target.path.suffix.lower() in FORMATS else files.add_to(*target)

@@ -1,11 +1,11 @@
 """Painting meshes."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import Any
 
 import bpy
 
-from gesso.api.calls import UNSET
+from gesso.api.calls import UNSET, job_function
 from gesso.api.history import show_take
 from gesso.api.recipes import Recipe, recipe_options
 from gesso.features.texture.feature import FEATURE, TextureSteps
@@ -15,22 +15,15 @@ from gesso.jobs.terminal import wait_for
 from gesso.scene import targets
 from gesso.scene.history import material_takes
 from gesso.scene.history.takes import Take
-from gesso.scene.targets import Objects
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.features.texture.spec import TextureOptions
 
 __all__ = ["finish", "texture"]
 
-if TYPE_CHECKING:  # at run time `overload` keeps this module alive, and then bpy 4.5 hangs at exit
 
-    @overload
-    def texture(objects: Objects, prompt: str = ..., *, wait: Literal[False], **options: Any) -> Job: ...
-    @overload
-    def texture(*arguments: Any, **options: Any) -> Result: ...
-
-
+@job_function
 def texture(
-    objects: Objects,
+    objects: targets.Objects,
     prompt: str = "",
     model: str = UNSET,
     seed: int | None = None,
@@ -49,7 +42,8 @@ def texture(
     return FEATURE.call(targets.listed(objects), recipe, given | {"size": size} | options, wait)
 
 
-def finish(objects: Objects, take: Take | None = None, *, wait: bool = True, **options: Any) -> Result | Job:
+@job_function
+def finish(objects: targets.Objects, take: Take | None = None, *, wait: bool = True, **options: Any) -> Result | Job:
     """Paint a draft again at full quality, keeping its look. By default, the one that is shown."""
     meshes = targets.mesh_objects(objects)
     drafts = [each for each in material_takes.of(meshes) if each.draft and (each == take if take else each.shown)]

@@ -11,7 +11,6 @@ from gesso.features.texture.texture_sets import TextureSet
 from gesso.scene import images, modes, targets
 from gesso.scene.geometry import meshes
 from gesso.scene.history import material_takes, sharing
-from gesso.scene.history.sharing import Slot, Users
 from gesso.scene.history.takes import Take
 from gesso.scene.images import Encoding
 from gesso.scene.shading import materials, node_editing, node_search
@@ -54,7 +53,7 @@ def apply(snapshot: TextureSnapshot, results: Sequence[TextureResult]) -> Applie
             raise GessoError(Code.CHANGED, cause, "Undo that edit, or generate again.")
         new_uvs[obj.data] = snapshot.new_uvs[uid]
 
-    users = Users(objects.values())
+    users = sharing.Users(objects.values())
     new_map = meshes.unused_map_name(new_uvs)
     for mesh, uvs in new_uvs.items():
         meshes.add_uv_map(mesh, new_map, uvs)
@@ -145,10 +144,10 @@ def _carry_over(snapshot: TextureSnapshot, objects: Mapping[int, Object], made: 
 
 
 def _own_materials(
-    texture_set: TextureSet, objects: Mapping[int, Object], users: Users
-) -> list[tuple[Material, str, Slot]]:
+    texture_set: TextureSet, objects: Mapping[int, Object], users: sharing.Users
+) -> list[tuple[Material, str, sharing.Slot]]:
     """The set's materials, made or copied so that changing them changes nothing else, each with its name and a slot."""
-    slots: dict[Material | None, list[Slot]] = defaultdict(list)
+    slots: dict[Material | None, list[sharing.Slot]] = defaultdict(list)
     for uid, indices in texture_set.slots.items():
         if obj := objects.get(uid):
             if not obj.material_slots:

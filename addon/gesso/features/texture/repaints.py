@@ -10,7 +10,6 @@ from gesso.features.texture.texture_sets import TextureSet
 from gesso.scene.history import material_takes
 from gesso.scene.images import Encoding
 from gesso.scene.shading import attributes, materials
-from gesso.scene.shading.attributes import Pictures
 from gesso_backend.core.data import COLOUR, REGION
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_SIZE
@@ -24,7 +23,7 @@ class InPlace:
 
 
 def in_place(
-    texture_set: TextureSet, objects: Mapping[int, Object], options: TextureOptions, pictures: Pictures
+    texture_set: TextureSet, objects: Mapping[int, Object], options: TextureOptions, pictures: attributes.Pictures
 ) -> InPlace | None:
     """None where the colours are flat, on vertices, or on other UVs: they are then baked into a new texture."""
     owners, obj = texture_set.materials(objects), objects[next(iter(texture_set.slots))]

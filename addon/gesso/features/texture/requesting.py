@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from gesso.features.texture.snapshot import TextureSnapshot, discards_uvs
 from gesso.scene.geometry import evaluation
-from gesso.scene.geometry.evaluation import Triangles
 from gesso.scene.geometry.uv_check import uv_areas_of
 from gesso.scene.shading import attributes
 from gesso_backend.core.data import COLOUR, Floats, Ints, Mesh
@@ -69,7 +68,7 @@ def _labels(snapshot: TextureSnapshot) -> Ints:
     return np.concatenate([each.slots + start for each, start in zip(snapshot.surfaces.values(), starts, strict=False)])
 
 
-def _pose(shapes: list[Triangles], layouts: list[Triangles]) -> Pose:
+def _pose(shapes: list[evaluation.Triangles], layouts: list[evaluation.Triangles]) -> Pose:
     """Near the origin, and on the triangles of `layouts`, since another pose may split its quads otherwise."""
     origin = shapes[0].positions[shapes[0].vertices[0, 0]]
     positions = np.concatenate([(shape.positions - origin).astype(np.float32) for shape in shapes])
@@ -105,6 +104,6 @@ def _size_for_density(density: float, uvs: Floats, areas: NDArray[np.float64]) -
     return size, size / side
 
 
-def _unmapped_share(uvs: Floats, numbers: Ints, surface: Triangles) -> float:
+def _unmapped_share(uvs: Floats, numbers: Ints, surface: evaluation.Triangles) -> float:
     """Faces that a modifier adds from nothing, or from another object, have all their UVs at zero."""
     return float(surface.areas[~uvs.any(axis=(1, 2)) & (numbers >= 0)].sum() / (surface.areas.sum() or 1))

@@ -9,7 +9,6 @@ from gesso.scene import images
 from gesso.scene.history import sharing
 from gesso.scene.history.takes import Take, TakeStore
 from gesso.scene.shading import materials, node_editing
-from gesso.scene.shading.node_editing import TextureMaps
 
 STORE = TakeStore("gesso_takes", of_objects=False)
 has_any, shown_key = STORE.is_on, STORE.shown_key
@@ -19,11 +18,11 @@ def of(objects: Iterable[Object]) -> list[Take]:
     return STORE.takes_of(_painted(objects))
 
 
-def maps_of(material: Material | None, key: str) -> TextureMaps:
+def maps_of(material: Material | None, key: str) -> node_editing.TextureMaps:
     if not (entry := STORE.entries(material).get(key)):
-        return TextureMaps({})
+        return node_editing.TextureMaps({})
     maps = {name: image for name, image in entry["maps"].items() if image}  # unless the artist has deleted it
-    return TextureMaps(maps, entry["uv_map"], bool(entry["repeats"]), entry["node"])
+    return node_editing.TextureMaps(maps, entry["uv_map"], bool(entry["repeats"]), entry["node"])
 
 
 def first_name(material: Material) -> str:
@@ -31,7 +30,7 @@ def first_name(material: Material) -> str:
     return STORE.record(material)["name"] if has_any(material) else material.name
 
 
-def add(material: Material, take: Take, paint: TextureMaps, name: str) -> None:
+def add(material: Material, take: Take, paint: node_editing.TextureMaps, name: str) -> None:
     STORE.add(material, take, vars(paint) | {"maps": dict(paint.maps)}, name=name)
 
 

@@ -9,7 +9,6 @@ from bpy.types import Image, UDIMTile
 from numpy.typing import NDArray
 
 from gesso.scene import images
-from gesso.scene.images import PLAIN
 from gesso_backend.core.data import Floats, ImageData
 from gesso_backend.core.errors import Code, GessoError
 
@@ -17,7 +16,7 @@ from gesso_backend.core.errors import Code, GessoError
 def read_tiles(image: Image) -> dict[int, ImageData]:
     """RGBA, by UDIM number, or under PLAIN."""
     if image.source != "TILED":
-        return {PLAIN: _read(image, image.name)}
+        return {images.PLAIN: _read(image, image.name)}
     if image.is_dirty:
         raise GessoError(Code.INPUT, f'The UDIM image "{image.name}" has unsaved changes.', "Save or pack it first.")
     return {tile.number: _read_tile(image, tile) for tile in image.tiles}
@@ -39,13 +38,13 @@ def is_plain(image: Image | None) -> bool:
 
 
 def tiles_of(image: Image) -> list[int]:
-    return [tile.number for tile in image.tiles] if image.source == "TILED" else [PLAIN]
+    return [tile.number for tile in image.tiles] if image.source == "TILED" else [images.PLAIN]
 
 
 def tile_file(image: Image, number: int) -> bytes | None:
     """As it is packed, or on the disk."""
     for packed in image.packed_files:
-        if number in (PLAIN, packed.tile_number):
+        if number in (images.PLAIN, packed.tile_number):
             return bytes(packed.packed_file.data)
     name = bpy.path.abspath(image.filepath_raw, library=image.library).replace("<UDIM>", str(number))
     path = Path(name.replace("<UVTILE>", f"u{(number - 1) % 10 + 1}_v{(number - 1001) // 10 + 1}"))

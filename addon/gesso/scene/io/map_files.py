@@ -15,10 +15,8 @@ from mathutils import Matrix
 from gesso.scene import images
 from gesso.scene.geometry import meshes
 from gesso.scene.images import PLAIN, packing, pixels
-from gesso.scene.images.packing import Channel
 from gesso.scene.io.outputs import Asset, Outputs
 from gesso.scene.shading import materials, node_search, opacity, surface_shaders
-from gesso.scene.shading.node_search import SocketSource
 from gesso.scene.shading.sockets import Socket
 from gesso_backend.core.data import COLOUR
 from gesso_backend.core.errors import Code, GessoError
@@ -36,7 +34,7 @@ class Exported:
 @dataclass(frozen=True)
 class _File:
     path: Path
-    channels: tuple[Channel, ...]
+    channels: tuple[packing.Channel, ...]
     tile: int
     asset: Asset
 
@@ -102,7 +100,7 @@ def _identities(material: Material, obj: Object) -> Asset:
     return f"{_PROCESS} {material.session_uid}", f"{place} {material.name}"
 
 
-def _tiles(channels: Sequence[Channel]) -> list[int]:
+def _tiles(channels: Sequence[packing.Channel]) -> list[int]:
     """None for a file that would hold no image."""
     if not (found := [channel.image for channel in channels if channel.image]):
         return []
@@ -118,12 +116,12 @@ def _file_name(template: str, **fields: str) -> str:
     return re.sub(r"[^\w.-]+", "_", re.sub(r"\{([^}]*)\}", field, template.removesuffix(".png"))).lstrip(".")
 
 
-def _channel(material: Material, obj: Object, name: str, notes: list[str]) -> Channel:
+def _channel(material: Material, obj: Object, name: str, notes: list[str]) -> packing.Channel:
     """For a name such as "1-normal.g"."""
     kind, _, letter = name.removeprefix("1-").partition(".")
     index = "rgb".index(letter or "r")
     neutral = {"normal": (0.5, 0.5, 1.0)[index], "roughness": 0.5, "metallic": 0.0}.get(kind, 1.0)
-    plain = Channel(None, index, neutral, name.startswith("1-"), kind == COLOUR)
+    plain = packing.Channel(None, index, neutral, name.startswith("1-"), kind == COLOUR)
     if kind == "alpha":
         alpha = opacity.of(material)
         if not alpha.mask:
@@ -153,5 +151,5 @@ def _inputs(material: Material, kind: str) -> list[Socket]:
     return [*map(Socket, own), *surface_shaders.inside_groups(material, kind)]
 
 
-def _layout(source: SocketSource, obj: Object) -> tuple[str | None, Matrix | None]:
+def _layout(source: node_search.SocketSource, obj: Object) -> tuple[str | None, Matrix | None]:
     return source.uv_map or meshes.render_uv_map(obj.data), source.mapping

@@ -14,7 +14,6 @@ from gesso.scene.geometry.uv_check import tile_numbers
 from gesso.scene.history import material_takes
 from gesso.scene.images import PLAIN, pixels
 from gesso.scene.shading import materials, node_editing, node_search, opacity, surface_shaders
-from gesso.scene.shading.node_search import SocketSource
 from gesso_backend.core.data import REGION, Floats, ImageData, SurfaceAttribute
 from gesso_backend.core.errors import Code, GessoError
 
@@ -66,7 +65,7 @@ def base_colour_source(material: Material | None, obj: Object, attribute: str = 
     """None for one that is computed, such as a noise. A flat colour gives way to the `attribute`, if one is named."""
     inputs, colours = surface_shaders.colours(material), obj.data.color_attributes
     if not inputs or not material or not surface_shaders.has_nodes(material):
-        source = SocketSource(scale=material.diffuse_color[:3] if material else _BARE)
+        source = node_search.SocketSource(scale=material.diffuse_color[:3] if material else _BARE)
     else:
         source = node_search.trace(inputs[0])
     if source.texture and source.image:

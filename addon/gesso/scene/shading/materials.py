@@ -7,7 +7,6 @@ from bpy.types import Image, Material, Node, NodeSocket, Object
 
 from gesso.scene import images
 from gesso.scene.shading import node_search, opacity, surface_shaders
-from gesso.scene.shading.node_search import SocketSource
 from gesso_backend.core.data import COLOUR
 
 GLTF_GROUP = "glTF Material Output"  # how such a group's name starts
@@ -49,10 +48,10 @@ def colour_inputs(material: Material | None) -> list[NodeSocket]:
     return [colour.socket for colour in surface_shaders.colours(material) if not colour.groups]
 
 
-def colour_picture(material: Material | None) -> SocketSource:
+def colour_picture(material: Material | None) -> node_search.SocketSource:
     """The image texture that gives the colour, and how. It has no `texture` if there is none."""
     sources = map(node_search.trace, surface_shaders.colours(material))
-    return next((source for source in sources if source.texture), SocketSource())
+    return next((source for source in sources if source.texture), node_search.SocketSource())
 
 
 def colour_node(material: Material | None) -> Node | None:

@@ -8,7 +8,6 @@ import numpy as np
 from bpy.types import Material
 
 from gesso.scene.shading import node_search, surface_shaders
-from gesso.scene.shading.node_search import SocketSource
 from gesso.scene.shading.sockets import Socket
 from gesso_backend.core.data import Floats
 
@@ -40,7 +39,7 @@ class Opacity:
 
     front: Floats
     back: Floats
-    mask: SocketSource | None = None  # the picture or the attribute that cuts the surface out
+    mask: node_search.SocketSource | None = None  # the picture or the attribute that cuts the surface out
     output: Socket | None = None  # of the mask's node
     is_glass: bool = False  # what lies behind shows through all of it, by refraction or a faint alpha
 
@@ -82,10 +81,10 @@ def _of_surface(surface: Socket, back_shown: float) -> Opacity:
 class _Evaluation:
     """For a camera ray on one side of the surface. Values are numbers, or arrays over the mask's `LEVELS`."""
 
-    def __init__(self, mask: SocketSource | None, backfacing: float, through_glass: bool = False) -> None:
+    def __init__(self, mask: node_search.SocketSource | None, backfacing: float, through_glass: bool = False) -> None:
         self._mask, self._backfacing, self._through_glass = mask, backfacing, through_glass
         self._known: dict[Socket, Any] = {}
-        self.masks: list[tuple[Socket, SocketSource]] = []  # all that it has met
+        self.masks: list[tuple[Socket, node_search.SocketSource]] = []  # all that it has met
 
     def opacity(self, surface: Socket) -> Floats:
         values = np.nan_to_num(self._shader(surface), nan=1).clip(0, 1)

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from gesso.scene.geometry import evaluation
 from gesso.scene.geometry.evaluation import Triangles
 from gesso.scene.shading import materials, node_search, opacity, surface_shaders
-from gesso.scene.shading.opacity import Opacity
 from gesso_backend.core.errors import Code, GessoError, listing
 
 _RAYS = 64
@@ -97,7 +96,7 @@ def _described(found: Mapping[Material, SeeThrough]) -> dict[SeeThrough, str]:
     }
 
 
-def _ink_side(material: Material, alpha: Opacity) -> int:
+def _ink_side(material: Material, alpha: opacity.Opacity) -> int:
     """The one side that is drawn: 1 for the front, -1 for the back, and 0 for both."""
     if not alpha.front.any():
         return -1

@@ -12,8 +12,7 @@ from gesso.scene import targets
 from gesso.scene.splats import data, sites
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats import cloud, files, origins
-from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.core.splats.origins import Centred, Doubles
+from gesso_backend.core.splats.origins import Doubles
 
 AUTO = "auto"
 _SUPERSEDED = "gesso_superseded"
@@ -36,12 +35,12 @@ def ignored_modifiers(placed: Placed) -> list[str]:
     return [f'The modifiers of "{name}" were left out.' for name in dict.fromkeys(names)]
 
 
-def gathered(placed: Placed, into: Doubles) -> Splats:
+def gathered(placed: Placed, into: origins.Doubles) -> cloud.Splats:
     """All as one. `into` is the (4, 4) matrix from the world to the space that is wanted."""
     return cloud.joined(_parts([(obj, into @ np.array(place, np.float64)) for obj, place in placed]))
 
 
-def georeferenced(placed: Placed, into: Doubles) -> tuple[Splats, Doubles | None]:
+def georeferenced(placed: Placed, into: origins.Doubles) -> tuple[cloud.Splats, origins.Doubles | None]:
     """As `gathered`, but back at their sites. If any lie far out, it also gives what to add to each mean, (splats, 3).
 
     An object that has no site of its own goes along with those that have.
@@ -58,7 +57,7 @@ def georeferenced(placed: Placed, into: Doubles) -> tuple[Splats, Doubles | None
     return cloud.joined(parts), np.repeat(offsets, [*map(len, parts)], 0) if np.any(offsets) else None
 
 
-def _parts(moves: Sequence[tuple[Object, Doubles]]) -> list[Splats]:
+def _parts(moves: Sequence[tuple[Object, origins.Doubles]]) -> list[cloud.Splats]:
     cloud.check_count(sum(data.count(obj) for obj, _ in moves), "The objects have")
     parts = []
     for obj, matrix in moves:
@@ -72,7 +71,7 @@ def _parts(moves: Sequence[tuple[Object, Doubles]]) -> list[Splats]:
     return parts
 
 
-def add_import(found: Centred, path: Path, up: str, notes: list[str]) -> Object:
+def add_import(found: origins.Centred, path: Path, up: str, notes: list[str]) -> Object:
     """The object is turned upright, and its data keeps the file's axes. It adds to the notes."""
     matrix = files.upright(up)
     turn: Doubles = matrix[:3, :3]
@@ -102,7 +101,7 @@ def up_for_export(placed: Placed, path: Path) -> str:
     return axes.pop() if len(axes) == 1 else usual
 
 
-def supersede(original: Object, splats: Splats) -> Object:
+def supersede(original: Object, splats: cloud.Splats) -> Object:
     """A new object takes its place and its selection. The original stays, hidden."""
     obj, layer = _new(original.name, splats), bpy.context.view_layer
     for name in ("parent", "parent_type", "parent_bone", "matrix_parent_inverse", "rotation_mode", "matrix_basis"):
@@ -130,7 +129,7 @@ def supersede(original: Object, splats: Splats) -> Object:
     return obj
 
 
-def _new(name: str, splats: Splats) -> Object:
+def _new(name: str, splats: cloud.Splats) -> Object:
     obj = bpy.data.objects.new(name, data.new(name, splats))
     data.show(obj)
     return obj

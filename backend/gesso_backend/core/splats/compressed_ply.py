@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from gesso_backend.core.splats import harmonics, origins, quaternions
 from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.core.splats.origins import Centred
 
 WORDS = ["packed_position", "packed_scale", "packed_rotation", "packed_color"]
 _CHUNK = 256  # splats
@@ -25,7 +24,7 @@ def range_names(has_colours: bool) -> list[str]:
     return [f"{end}_{name}" for group in groups[: 3 if has_colours else 2] for end in ("min", "max") for name in group]
 
 
-def unpacked(ranges: NDArray[np.float64], words: NDArray[np.uint32], further: NDArray[np.uint8]) -> Centred:
+def unpacked(ranges: NDArray[np.float64], words: NDArray[np.uint32], further: NDArray[np.uint8]) -> origins.Centred:
     """ranges: (chunks, `range_names`). words: (splats, `WORDS`). further: (splats, coefficients after the first, 3)."""
     if len(ranges) * _CHUNK < len(words) or len(further) != len(words):
         raise ValueError("is damaged: its chunks or its harmonics are not as many as its splats need")

@@ -14,7 +14,6 @@ from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats import gltf, origins, ply, quaternions, sog, splat, spz
 from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.core.splats.origins import Centred, Doubles
 
 # By the axis that is up in a file: the turn that stands it upright in Blender.
 _TURNS = {
@@ -75,7 +74,7 @@ def holds_splats(path: Path) -> bool:
             return suffix in READABLE
 
 
-def read_centred(path: Path, decode: sog.Decoder | None = None) -> tuple[Centred, list[str]]:
+def read_centred(path: Path, decode: sog.Decoder | None = None) -> tuple[origins.Centred, list[str]]:
     """With notes on what was left out. SOG needs `decode`, since numpy cannot read its pictures."""
     usual_up(path)  # which checks the suffix
     notes = list[str]()
@@ -87,10 +86,10 @@ def read_centred(path: Path, decode: sog.Decoder | None = None) -> tuple[Centred
             raise ValueError("holds only splats with NaN or infinite values" if len(splats) else "holds no splats")
     if damaged := len(splats) - int(usable.sum()):
         notes.append(f"{damaged:,} of the {len(splats):,} splats had NaN or infinite values, and were left out.")
-    return Centred(splats[usable] if damaged else splats, origin), notes
+    return origins.Centred(splats[usable] if damaged else splats, origin), notes
 
 
-def write(splats: Splats, path: Path, offsets: Doubles | None = None) -> list[str]:
+def write(splats: Splats, path: Path, offsets: origins.Doubles | None = None) -> list[str]:
     """Whole or not at all. Returns notes on what the format cannot hold.
 
     `offsets` (splats, 3) are added to the means in 64 bits. Only a PLY can hold the sums.
@@ -107,7 +106,7 @@ def write(splats: Splats, path: Path, offsets: Doubles | None = None) -> list[st
     return notes
 
 
-def _as_stored(path: Path, decode: sog.Decoder | None, notes: list[str]) -> Centred:
+def _as_stored(path: Path, decode: sog.Decoder | None, notes: list[str]) -> origins.Centred:
     with path.open("rb") as file:
         match path.suffix.lower():
             case ".ply":

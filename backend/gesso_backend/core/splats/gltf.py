@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 
 from gesso_backend.core.gltf import MALFORMED, Document, Json
 from gesso_backend.core.splats import cloud, harmonics, origins, quaternions
-from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.core.splats.origins import Centred, Doubles
 
 _EXTENSION = "KHR_gaussian_splatting"
 _COEFFICIENTS = [f"{_EXTENSION}:SH_DEGREE_{degree}_COEF_{n}" for degree in range(4) for n in range(2 * degree + 1)]
@@ -25,7 +23,7 @@ def holds_splats(path: Path) -> bool:
         return False
 
 
-def read(path: Path, notes: list[str]) -> Centred:
+def read(path: Path, notes: list[str]) -> origins.Centred:
     """All as one, where their nodes put them."""
     document = Document.read(path)
     try:
@@ -47,7 +45,7 @@ def _is_splats(primitive: Json) -> bool:
     return any("gaussian_splat" in name for name in primitive.get("extensions", {}))  # its drafts' names too
 
 
-def _primitives(tree: Json) -> Iterator[tuple[Json, Doubles]]:
+def _primitives(tree: Json) -> Iterator[tuple[Json, origins.Doubles]]:
     """Those of the file's own scene, each with the (4, 4) matrix to the world."""
     nodes, seen = tree.get("nodes", []), set[int]()
     if tree.get("scenes"):
@@ -68,7 +66,7 @@ def _primitives(tree: Json) -> Iterator[tuple[Json, Doubles]]:
                 yield from ((primitive, matrix) for primitive in tree["meshes"][node["mesh"]]["primitives"])
 
 
-def _matrix(node: Json) -> Doubles:
+def _matrix(node: Json) -> origins.Doubles:
     if "matrix" in node:
         matrix = np.array(node["matrix"], np.float64).reshape(4, 4).T
     else:
@@ -81,7 +79,7 @@ def _matrix(node: Json) -> Doubles:
     return matrix
 
 
-def _splats(document: Document, primitive: Json) -> Splats:
+def _splats(document: Document, primitive: Json) -> cloud.Splats:
     """In their node's own space."""
     extensions, attributes = primitive["extensions"], primitive["attributes"]
     settings = extensions.get(_EXTENSION, {})
@@ -100,7 +98,7 @@ def _splats(document: Document, primitive: Json) -> Splats:
         return array
 
     count = next(count for count in harmonics.COUNTS if attributes.keys().isdisjoint(_COEFFICIENTS[count:]))
-    splats = Splats(
+    splats = cloud.Splats(
         values("POSITION", 3),
         values(f"{_EXTENSION}:SCALE", 3),
         np.roll(values(f"{_EXTENSION}:ROTATION", 4), 1, 1),

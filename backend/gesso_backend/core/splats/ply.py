@@ -14,7 +14,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from gesso_backend.core.splats import compressed_ply, harmonics, origins
 from gesso_backend.core.splats.cloud import Splats, check_count
-from gesso_backend.core.splats.origins import Centred, Doubles
 
 _LONGEST_HEADER = 2**16
 _BATCH = 2**14  # rows, which then stay in the processor's cache while their columns are picked
@@ -68,7 +67,7 @@ def holds_splats(file: BinaryIO) -> bool:
     return not _header(file).has_faces()
 
 
-def read(file: BinaryIO) -> Centred:
+def read(file: BinaryIO) -> origins.Centred:
     body = _header(file)
     if not (vertices := body.element("vertex")):
         raise ValueError("has no vertices")
@@ -79,7 +78,7 @@ def read(file: BinaryIO) -> Centred:
     return _packed(body, vertices) if is_packed else _plain(body, vertices)
 
 
-def write(splats: Splats, file: BinaryIO, notes: list[str], offsets: Doubles | None = None) -> None:
+def write(splats: Splats, file: BinaryIO, notes: list[str], offsets: origins.Doubles | None = None) -> None:
     """In the original's layout, unused normals too, since some viewers know no other.
 
     `offsets` (splats, 3) are added to the means, which are then doubles if floats cannot hold them.
@@ -104,7 +103,7 @@ def write(splats: Splats, file: BinaryIO, notes: list[str], offsets: Doubles | N
         file.write(rows.data)
 
 
-def _plain(body: _Body, vertices: _PlyElement) -> Centred:
+def _plain(body: _Body, vertices: _PlyElement) -> origins.Centred:
     further = _further_names(vertices)
     flat = "scale_2" not in vertices.properties  # as 2D Gaussian Splatting writes them
     scales = "scale_0", "scale_1", "scale_1" if flat else "scale_2"
@@ -119,7 +118,7 @@ def _plain(body: _Body, vertices: _PlyElement) -> Centred:
     return origins.centred(Splats(means, np.exp(logarithms), rotations, opacities, coefficients), means)
 
 
-def _packed(body: _Body, vertices: _PlyElement) -> Centred:
+def _packed(body: _Body, vertices: _PlyElement) -> origins.Centred:
     if not (chunks := body.element("chunk")):
         raise ValueError("is a compressed PLY that lacks its chunks")
     ranges = body.table(chunks, compressed_ply.range_names("min_r" in chunks.properties), np.float64)

@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 
 from gesso_backend.core.splats import harmonics, origins, quaternions
 from gesso_backend.core.splats.cloud import MAX_SPLATS, Splats, check_count
-from gesso_backend.core.splats.origins import Centred
 
 # From a picture's file to its bytes as they are stored: (rows, columns, 4), with row 0 at the top.
 Decoder = Callable[[bytes], NDArray[np.uint8]]
@@ -51,7 +50,7 @@ def is_meta(path: Path) -> bool:
         return False
 
 
-def read(path: Path, decode: Decoder) -> Centred:
+def read(path: Path, decode: Decoder) -> origins.Centred:
     """A .sog file, or the meta.json of one that is not bundled."""
     try:
         if path.suffix.lower() == ".json":
@@ -87,7 +86,7 @@ def _meta(file: Path | zipfile.Path) -> dict[str, Any]:
     return meta
 
 
-def _splats(meta: dict[str, Any], pictures: _SogImages) -> Centred:
+def _splats(meta: dict[str, Any], pictures: _SogImages) -> origins.Centred:
     if (version := meta.get("version", 1)) not in (1, 2):
         raise ValueError(f"is of SOG version {version!r:.20}, and Gesso reads 1 and 2")
     count = max(meta["count"] if version == 2 else meta["means"]["shape"][0], 0)

@@ -37,11 +37,10 @@ class GenerationOptions(Options):
         "Pictures",
         tuple,
         (),
-        "A picture or a sketch, or several of one object",
+        "One or more pictures or sketches of one object",
         Names,
         most=MAX_PICTURES,
         refers=Refers.PICTURE,
-        repeated=("--image", "FILE"),
     )
     source: tuple[str, ...] = option(
         "Source", tuple, (), "Objects to convert instead", Names, most=MAX_SOURCES, refers=Refers.INPUT

@@ -15,7 +15,6 @@ from gesso_backend.core.registry.model import Model
 
 PBR_ESTIMATOR = "marigold"
 MAX_WEIGHT = 4  # of a LoRA, either way
-_WEIGHTS, _LORA, _PART = (-MAX_WEIGHT, MAX_WEIGHT), ("--lora", "NAME[:WEIGHT]"), ("--part", "NAME=PROMPT")
 
 METHODS = {
     "synced": "Denoise all views together, in agreement at every step",
@@ -63,10 +62,16 @@ class TextureOptions(Options):
     sync: str = option("Sync", str, "auto", "Where the synced method makes the views agree", menu=SYNC_MODES)
     refine: bool = option("Refine", bool, True, "Repaint poorly seen places with closer cameras")
     loras: tuple[tuple[str, float], ...] = option(
-        "LoRAs", tuple, (), "Your own LoRAs, with weights", WeightedNames, limits=_WEIGHTS, repeated=_LORA
+        "LoRAs",
+        tuple,
+        (),
+        "Your own LoRAs, with weights",
+        WeightedNames,
+        limits=(-MAX_WEIGHT, MAX_WEIGHT),
+        flag="--lora",
     )
     prompts: tuple[tuple[str, str], ...] = option(
-        "Prompts", tuple, (), "Materials' or objects' own prompts, instead of the main one", NamedTexts, repeated=_PART
+        "Prompts", tuple, (), "Materials' or objects' own prompts, instead of the main one", NamedTexts, flag="--part"
     )
     style: str = option("Style", str, "none", "Words that are added to every prompt", menu=style_menu)
     reference: str = option(

@@ -15,8 +15,7 @@ from gesso.scene.history import object_takes
 from gesso.ui import model_choice, status, takes_box
 from gesso.ui.generating import draw_buttons
 from gesso.ui.library_box import GESSO_OT_get_model
-from gesso.ui.model_choice import ModelMenu
-from gesso.ui.operators import GessoOperator, PolledOperator
+from gesso.ui.operators import PolledOperator, UndoOperator
 from gesso.ui.properties import settings_for
 from gesso.ui.sidebar import Section, draw_option, labelled_column, paragraph
 from gesso_backend.core.errors import GessoError
@@ -26,11 +25,11 @@ from gesso_backend.features.mesh.spec import MAX_PICTURES, MeshOptions
 from gesso_backend.features.picture.spec import PictureOptions
 
 
-class GESSO_MT_shape_generators(ModelMenu, Menu):
+class GESSO_MT_shape_generators(model_choice.ModelMenu, Menu):
     task, settings = ModelTask.SHAPE_GENERATOR, "gesso_mesh"
 
 
-class GESSO_MT_mesh_image_models(ModelMenu, Menu):
+class GESSO_MT_mesh_image_models(model_choice.ModelMenu, Menu):
     task, settings, option = ModelTask.VIEW_DENOISER, "gesso_mesh", "painter"
 
 
@@ -56,10 +55,9 @@ def _take_picture(result: api.Result) -> None:
     result.images[0].use_fake_user = False  # so that those which are passed over are not saved
 
 
-class GESSO_OT_add_picture(GessoOperator, Operator):
+class GESSO_OT_add_picture(UndoOperator, Operator):
     bl_label = "Add Another Side"
     bl_description = "Add a further picture of the same object"
-    bl_options = {"INTERNAL", "UNDO"}
 
     def act(self, context: Context) -> None:
         context.scene.gesso_mesh.more_images.add()

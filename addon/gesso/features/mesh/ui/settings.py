@@ -45,12 +45,12 @@ class GessoMeshSettings(OptionSettings, PropertyGroup):
 
     def keywords(self) -> dict[str, Any]:
         pictures = [self.image, *(row.image for row in self.more_images)] if self.image else []
-        own = {
+        return super().keywords() | {
             "image": [image.name for image in pictures if image],
             "blend": "" if self.blend_image else self.blend,
             "blend_image": self.blend_image.name if self.blend_image else "",
+            "takes": None,
         }
-        return self.with_plain_values(own | {"takes": None, "source": None})
 
     def refill(self, keywords: Mapping[str, Any]) -> None:
         options = MeshOptions.from_keywords(**keywords)

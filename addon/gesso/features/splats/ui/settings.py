@@ -31,7 +31,7 @@ class GessoSplatSettings(OptionSettings, PropertyGroup):
 
     def keywords(self) -> dict[str, Any]:
         inputs = self.id_data.gesso_mesh.keywords()
-        return self.with_plain_values({name: inputs.get(name) for name in self.not_plain})
+        return super().keywords() | {name: inputs.get(name) for name in self.not_plain}
 
     def refill(self, keywords: Mapping[str, Any]) -> None:
         options, inputs = SplatOptions.from_keywords(**keywords), self.id_data.gesso_mesh

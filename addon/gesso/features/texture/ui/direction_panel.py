@@ -5,7 +5,7 @@ from bpy.types import Context, Operator, Panel, UILayout
 
 from gesso.features.texture import part_prompts
 from gesso.scene import targets
-from gesso.ui.operators import GessoOperator
+from gesso.ui.operators import UndoOperator
 from gesso.ui.sidebar import Section, draw_option, labelled_column
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry.user_models import of_kind
@@ -44,10 +44,9 @@ def _drop_button(row: UILayout, rows: str, index: int) -> None:
     button.rows, button.index = rows, index
 
 
-class GESSO_OT_add_part(GessoOperator, Operator):
+class GESSO_OT_add_part(UndoOperator, Operator):
     bl_label = "Add Prompt for a Part"
     bl_description = "Give one material or object a prompt of its own"
-    bl_options = {"INTERNAL", "UNDO"}
 
     def act(self, context: Context) -> None:
         parts, meshes = context.scene.gesso.prompts, targets.meshes_among(context.selected_objects)
@@ -56,10 +55,9 @@ class GESSO_OT_add_part(GessoOperator, Operator):
         parts.add().part = next((name for name in names if name not in taken), "")
 
 
-class GESSO_OT_add_lora(GessoOperator, Operator):
+class GESSO_OT_add_lora(UndoOperator, Operator):
     bl_label = "Add LoRA"
     bl_description = "Steer the image model with a LoRA from the model library"
-    bl_options = {"INTERNAL", "UNDO"}
 
     def act(self, context: Context) -> None:
         if not of_kind("lora"):
@@ -67,10 +65,9 @@ class GESSO_OT_add_lora(GessoOperator, Operator):
         context.scene.gesso.loras.add()
 
 
-class GESSO_OT_drop_row(GessoOperator, Operator):
+class GESSO_OT_drop_row(UndoOperator, Operator):
     bl_label = "Remove"
     bl_description = "Paint without this"
-    bl_options = {"INTERNAL", "UNDO"}
     __annotations__ = {"rows": StringProperty(), "index": IntProperty()}
 
     def act(self, context: Context) -> None:

@@ -9,14 +9,13 @@ from gesso.features.texture.ui import words
 from gesso.jobs import scheduler
 from gesso.ui import backend_box, model_choice, status
 from gesso.ui.generating import GenerateOperator, draw_buttons
-from gesso.ui.model_choice import ModelMenu
 from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column, paragraph
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.features.texture.spec import TextureOptions
 
 
-class GESSO_MT_image_models(ModelMenu, Menu):
+class GESSO_MT_image_models(model_choice.ModelMenu, Menu):
     task, settings = ModelTask.VIEW_DENOISER, FEATURE.settings
 
 

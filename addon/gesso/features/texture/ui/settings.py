@@ -85,8 +85,7 @@ class GessoSettings(OptionSettings, PropertyGroup):
             "prompts": {part.part: part.prompt for part in self.prompts if part.part},
             "faces": "selected" if self.region == "faces" else "all",
         }
-        found |= {name: getattr(self, name) if self.region == name else "" for name in ("group", "mask")}
-        return self.with_plain_values(found)
+        return super().keywords() | found | {name: "" for name in ("group", "mask") if self.region != name}
 
     def refill(self, keywords: Mapping[str, Any]) -> None:
         """From a recipe's options. What was the model's own default is left to the model again."""

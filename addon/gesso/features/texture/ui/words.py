@@ -4,7 +4,7 @@ from bpy.props import StringProperty
 from bpy.types import Context, Menu, Operator, UILayout
 
 from gesso.ui.model_choice import GESSO_OT_show_library
-from gesso.ui.operators import GessoOperator
+from gesso.ui.operators import UndoOperator
 from gesso.ui.sidebar import paragraph
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry.model import Model
@@ -52,10 +52,9 @@ class GESSO_MT_words(Menu):
                 button.word = group.split()[0]
 
 
-class GESSO_OT_add_word(GessoOperator, Operator):
+class GESSO_OT_add_word(UndoOperator, Operator):
     bl_label = "Add Word"
     bl_description = "Add this word to the prompt"
-    bl_options = {"INTERNAL", "UNDO"}
     __annotations__ = {"word": StringProperty()}
 
     def act(self, context: Context) -> None:

@@ -4,7 +4,6 @@ import bpy
 from bpy.types import Material, Node, NodeSocket
 
 from gesso.scene.images import PLAIN, packing, pixels
-from gesso.scene.images.packing import Channel
 from gesso.scene.io.exporting import paint
 from gesso.scene.shading import materials, node_search, opacity, surface_shaders
 from gesso_backend.core.errors import listing
@@ -85,7 +84,7 @@ def _connect(material: Material, socket: NodeSocket, source: node_search.SocketS
         return
     components = range(3) if source.component is None else [source.component] * 3
     channels = tuple(
-        Channel(texture.image, each, scale, is_colour=is_colour)
+        packing.Channel(texture.image, each, scale, is_colour=is_colour)
         for each, scale in zip(components, source.scale, strict=True)
     )
     texels = packing.packed(channels, [pixels.read_tiles(texture.image)[PLAIN]] * 3)
