@@ -32,7 +32,7 @@ def main(prompt: str = "brick") -> None:
 
 def _save(name: str) -> None:
     with Outputs() as outputs:
-        files.add_to(outputs, OUT / name)
+        files.add_to(files.Output(outputs, OUT / name))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Opening a mesh file as the scene, and writing the scene as one."""
 
-from gesso.scene.io.files import add_to, open_input
+from gesso.scene.io.files import Output, add_to, open_input
 from gesso.scene.io.outputs import Outputs
 
 
@@ -12,4 +12,4 @@ def read(path):
 def write(path):
     """Write the scene, which any format but .blend alters. Returns notes."""
     with Outputs() as outputs:
-        return add_to(outputs, path)
+        return add_to(Output(outputs, path))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-import bpy
 from bpy.types import Object
 
 from gesso import feature_list
@@ -14,7 +13,6 @@ from gesso.api.recipes import Recipe, recipe_options
 from gesso.client.process import interpreter
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job, JobSteps, Result
-from gesso.jobs.terminal import wait_for
 from gesso.scene import modes
 from gesso.scene.io import files
 from gesso_backend.core.job_kinds import JobKind
@@ -62,7 +60,7 @@ class Feature:
 
     def write(self, result: Result, target: files.Output, up: str = "auto") -> list[str]:
         """The scene holds only the result, or the edited input. `up` is as for `open_input`. Returns notes."""
-        return files.add_to(*target)
+        return files.add_to(target)
 
     def options(self, objects: list[Object], recipe: dict[str, Any], given: Mapping[str, Any]) -> Any:
         return self.kind.options.from_keywords(**self.inherited(objects, recipe) | by_name(self.kind.options, given))
@@ -76,8 +74,7 @@ class Feature:
         """The body of a public function."""
         options = self.options(objects, recipe_options(recipe, self.kind.options), given)
         self.check(objects, options)
-        job = scheduler.start(self.steps(objects, options, previews=not (wait or bpy.app.background)))
-        return wait_for(job) if wait else job
+        return scheduler.run(self.steps(objects, options, previews=not wait), wait)
 
     def open_files(self, path: Path | None, given: dict[str, Any], up: str = "auto") -> Opened:
         """The scene becomes the input, or a mesh file that an option names. That option then names its object."""

@@ -63,7 +63,7 @@ def job_for(entry: spreadsheets.RowInput, defaults: spreadsheets.RowInput) -> Ro
 
 def _kind(name: object) -> job_kinds.JobKind:
     for kind in job_kinds.kinds().values():
-        if str(name).casefold() in (kind.name, *kind.aliases):
+        if str(name).casefold() in filter(None, (kind.name, kind.verb, *kind.aliases)):
             return kind
     raise GessoError(Code.OPTION, f"The kind must be one of {', '.join(job_kinds.kinds())}, not {name!r:.40}.")
 

@@ -8,7 +8,7 @@ import bpy
 
 from gesso.client.backend import Backend
 from gesso.client.task import POLL_SECONDS, Summary, Task
-from gesso.jobs.job import Job, JobSteps
+from gesso.jobs.job import Job, JobSteps, Result
 from gesso.jobs.terminal import wait_for
 from gesso_backend.core.errors import Code, GessoError
 
@@ -26,6 +26,10 @@ def start(steps: JobSteps) -> Job:
     jobs.append(job := Job(steps, tick))
     job.advance()
     return job
+
+
+def run(steps: JobSteps, wait: bool) -> Result | Job:
+    return wait_for(start(steps)) if wait else start(steps)
 
 
 def start_task(subject: str, task: Task[Any], wait: bool) -> Task[Summary]:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import bpy
 from bpy.props import BoolProperty
 from bpy.types import Context, Object, Operator, Panel, UILayout
 
@@ -46,7 +45,7 @@ class GenerateOperator(PolledOperator):
         options, settings = self.job_options(context), settings_for(context.scene, self.feature.kind.name)
         if hasattr(options, "takes"):
             options = replace(options, takes=settings.takes if self.several else None)
-        job = scheduler.start(self.feature.steps(self.objects(context), options, previews=not bpy.app.background))
+        job = scheduler.start(self.feature.steps(self.objects(context), options, previews=True))
         scheduler.tasks.pop(backend.SETUP, None)  # its "ready" has been seen
         if context.area:
             viewports.reveal_when_done(job, context.area)

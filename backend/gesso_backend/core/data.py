@@ -12,10 +12,7 @@ MAX_TRIANGLES = 5_000_000
 MAX_TEXELS = 8 * 8192**2  # over all the textures of one job
 MAX_PIXELS = 120_000_000  # of a picture that the user gives
 THUMBNAIL_SIZE = 128
-# fmt: off
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp", ".tga", ".gif", ".avif", ".exr", ".hdr",
-                    ".dpx", ".cin")
-# fmt: on
+PICTURE_SUFFIXES = ".png .jpg .jpeg .webp .tif .tiff .bmp .tga .gif .avif .exr .hdr .dpx .cin".split()  # noqa: SIM905
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]

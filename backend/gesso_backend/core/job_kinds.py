@@ -25,7 +25,7 @@ class JobKind:
     has_maps: bool = True  # that can be written as files too
     verb: str = ""  # what it does to its input, if it edits that. Otherwise it adds something new
     picture_input: str = ""  # the option that takes a batch row's input, if that is a picture
-    aliases: tuple[str, ...] = ()  # that a batch's kind column takes too
+    aliases: tuple[str, ...] = ()  # that a batch's kind column takes too, as it does the verb
 
     @property
     def edits_input(self) -> bool:

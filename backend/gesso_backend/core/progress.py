@@ -33,10 +33,10 @@ class Reporter:
         """Start the clock on this much work, in any unit that takes a steady time."""
         self._total, self._done, self._head_start, self._started = work, done, done, time.monotonic()
 
-    def advance(self, work: float) -> None:
+    def advance(self, work: float, unit: float = 1.0) -> None:
         if self.cancelled():
             raise GessoError(Code.CANCELLED, "The job was cancelled.")
-        self._done = min(self._done + work, self._total)
+        self._done = min(self._done + work * unit, self._total)
         self._reported, timed = time.monotonic(), self._done - self._head_start
         seconds_left = (self._reported - self._started) * (self._total - self._done) / timed if timed > 0 else None
         self._latest = Progress(self._stage, self._done / self._total if self._total else 0.0, seconds_left)

@@ -83,7 +83,7 @@ class ViewDenoiser(Protocol):
 
 
 class TextToImage(Protocol):
-    def draw(self, prompt: str, negative: str, generator: torch.Generator) -> Tensor:
+    def draw(self, prompt: str, negative_prompt: str, generator: torch.Generator) -> Tensor:
         """(3, size, size), sRGB, by the model's own settings. It reports its own progress."""
 
 

@@ -59,7 +59,7 @@ class SplatsFeature(GenerationFeature):
             sources.meshes_among(targets.by_name(options.source))
 
     def write(self, result: Result, target: files.Output, up: str = "auto") -> list[str]:
-        return write_splats(result, target, up) if target.path.suffix.lower() in FORMATS else files.add_to(*target)
+        return write_splats(result, target, up) if target.path.suffix.lower() in FORMATS else files.add_to(target)
 
 
 FEATURE = SplatsFeature()

@@ -3,15 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-import bpy
-
 from gesso.api.calls import UNSET, job_function
 from gesso.api.history import show_take
 from gesso.api.recipes import Recipe, recipe_options
-from gesso.features.texture.feature import FEATURE, TextureSteps
+from gesso.features.texture.feature import FEATURE
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job, Result
-from gesso.jobs.terminal import wait_for
 from gesso.scene import targets
 from gesso.scene.history import material_takes
 from gesso.scene.history.takes import Take
@@ -55,6 +52,4 @@ def finish(objects: targets.Objects, take: Take | None = None, *, wait: bool = T
     FEATURE.check(chosen, settings)
     if not draft.shown:
         show_take(chosen, draft)
-    previews = not (wait or bpy.app.background)
-    job = scheduler.start(TextureSteps(chosen, replace(settings, takes=None), previews, draft.key))
-    return wait_for(job) if wait else job
+    return scheduler.run(FEATURE.steps(chosen, replace(settings, takes=None), not wait, draft.key), wait)

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import bpy
 from bpy.types import Object
 
 from gesso.api.calls import UNSET
@@ -58,8 +59,8 @@ class TextureSteps(JobSteps):
 class TextureFeature(Feature):
     kind, label, icon, settings, past_tense = KIND, "Paint", "BRUSH_DATA", "gesso", "Painted"
 
-    def steps(self, objects: list[Object], options: TextureOptions, previews: bool) -> TextureSteps:
-        return TextureSteps(objects, options, previews)
+    def steps(self, objects: list[Object], options: TextureOptions, previews: bool, draft: str = "") -> TextureSteps:
+        return TextureSteps(objects, options, previews and not bpy.app.background, draft)
 
     def check_scene(self, objects: list[Object], options: TextureOptions) -> None:
         meshes = targets.mesh_objects(objects)

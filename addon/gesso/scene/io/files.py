@@ -62,13 +62,11 @@ class InputFile:
 
 
 class Output(NamedTuple):
-    """The arguments of `add_to`."""
-
     outputs: Outputs
     path: Path
-    painted: InputFile | None = None
-    name: str = ""
-    folder: Path | None = None
+    painted: InputFile | None = None  # the file that the scene is, but for its paint
+    name: str = ""  # for its objects, in a file that is patched
+    folder: Path | None = None  # where the file will lie in the end, if that is not where it is written
 
 
 def clear() -> None:
@@ -155,14 +153,9 @@ def asset_of(path: Path) -> Asset:
     return [os.path.realpath(path)]
 
 
-def add_to(
-    outputs: Outputs, path: Path, painted: InputFile | None = None, name: str = "", folder: Path | None = None
-) -> list[str]:
-    """Write the scene, which any format but .blend alters. Returns notes.
-
-    painted: the file that the scene is, but for its paint. name: for its objects, in a file that is patched.
-    folder: where the file will lie in the end, if that is not where it is written.
-    """
+def add_to(output: Output) -> list[str]:
+    """Write the scene, which any format but .blend alters. Returns notes."""
+    outputs, path, painted, name, folder = output
     require_support(path.suffix)
     suffix, scratch = path.suffix.lower(), outputs.scratch(path)
     file = scratch / (_sidecar_stem(path, outputs) + suffix)

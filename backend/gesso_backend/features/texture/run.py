@@ -70,7 +70,7 @@ def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> Text
     tiles, colours = [], []
     for texture, (tile, size) in enumerate(zip(request.tiles, resolved.sizes, strict=True)):
         init = {name: request.pictures[index] for name, index in tile.init.items()}
-        advance = partial(_advance, reporter, _bake_work(resolved, size, painted.views))
+        advance = partial(reporter.advance, unit=_bake_work(resolved, size, painted.views))
         maps = models.retry_on_oom(partial(bake_tile, painting, texture, size, init, extras, advance))
         tiles.append({name: as_file(picture) for name, picture in maps.items()})
         colours.append(reduced(maps[COLOUR]))
@@ -185,10 +185,6 @@ def _with_pbr(painting: Painting, resolved: ResolvedOptions, models: ModelCache,
 
 def _bake_work(resolved: ResolvedOptions, size: int, views: list[View]) -> float:
     return _BAKE_COST * (size / resolved.settings.view_size) ** 2 * len(views)
-
-
-def _advance(reporter: Reporter, work: float, share: float) -> None:
-    reporter.advance(share * work)
 
 
 def _not_black(projections: list[ProjectedView]) -> list[ProjectedView]:

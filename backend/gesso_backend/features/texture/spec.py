@@ -191,10 +191,5 @@ class TextureResult:
 
 
 KIND = JobKind(
-    TextureOptions,
-    "paint the visible meshes of a file",
-    {TextureRequest: "run"},
-    (TextureResult,),
-    verb="paint",
-    aliases=("paint",),
+    TextureOptions, "paint the visible meshes of a file", {TextureRequest: "run"}, (TextureResult,), verb="paint"
 )

@@ -6,20 +6,22 @@ from functools import cached_property
 from typing import Any
 
 import torch
+from diffusers import StableDiffusionPipeline, StableDiffusionXLPipeline
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from gesso_backend.core.registry.model import Model
 from gesso_backend.models.protocols import CacheMode, NoiseLevel
-from gesso_backend.models.stable_diffusion import deepcache, text_to_image
+from gesso_backend.models.stable_diffusion import deepcache
 from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
 from gesso_backend.models.stable_diffusion.reference_attention import ReferenceAttention
+from gesso_backend.models.stable_diffusion.schedules import Scheduler
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.devices import GB
 from gesso_backend.runtime.memory import MemoryPlan
-from gesso_backend.runtime.networks import set_vae_tiling
+from gesso_backend.runtime.networks import pipeline_on, set_vae_tiling
 from gesso_backend.runtime.offload import LoadedModel
 
 
@@ -74,10 +76,33 @@ class StableDiffusion(LoadedModel):
         assert self.adapter
         self.adapter.set_image(picture, weight, self.device)
 
-    def draw(self, prompt: str, negative: str, generator: torch.Generator) -> Tensor:
+    def draw(self, prompt: str, negative_prompt: str, generator: torch.Generator) -> Tensor:
+        """By diffusers' pipeline, at the size of its training: with no depth, a larger picture repeats itself."""
         self._make_way(1)
-        embeddings = self.text.encode([prompt, negative])
-        return self.decode(text_to_image.sample(self, embeddings[prompt], embeddings[negative], generator))[0]
+        embeddings = self.text.encode([prompt, negative_prompt])
+        positive, negative = embeddings[prompt], embeddings[negative_prompt]
+        settings, side = self.model.settings, self.unet.config.sample_size
+        scheduler = Scheduler.from_config(self.scheduler.config, clip_sample=False, set_alpha_to_one=True)
+        parts = {"unet": self.unet, "vae": self.vae, "scheduler": scheduler, "text_encoder": None, "tokenizer": None}
+        prompts = {"prompt_embeds": positive.tokens, "negative_prompt_embeds": negative.tokens}
+        if positive.pooled is None or negative.pooled is None:
+            kind = StableDiffusionPipeline
+            parts |= {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
+        else:
+            kind = StableDiffusionXLPipeline
+            parts |= {"text_encoder_2": None, "tokenizer_2": None, "add_watermarker": False}
+            prompts |= {"pooled_prompt_embeds": positive.pooled, "negative_pooled_prompt_embeds": negative.pooled}
+        noise = torch.randn(1, self.channels, side, side, generator=generator)  # in fp32, to suit any precision
+        self.reporter.expect(settings.steps)
+        output = pipeline_on(self.device, kind, **parts)(
+            **{name: embedding[None] for name, embedding in prompts.items()},
+            latents=noise.to(self.unet.dtype),
+            num_inference_steps=settings.steps,
+            guidance_scale=settings.guidance,
+            output_type="latent",
+            callback_on_step_end=lambda *_: self.reporter.advance(1) or {},  # type: ignore[func-returns-value]
+        )
+        return self.decode(output.images.float())[0]
 
     def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[ViewCondition]:
         embeddings = self.text.encode([*prompts, negative])
