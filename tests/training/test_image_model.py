@@ -58,7 +58,7 @@ def test_pictures_show_their_finish(materials: Materials) -> None:
         assert wall.diff(dim=1).abs().mean() > 0.01 > wall.diff(dim=2).abs().mean()
 
 
-def test_a_image_model_trains_from_nothing_and_runs_in_diffusers(materials: Materials, tmp_path: Path) -> None:
+def test_an_image_model_trains_from_nothing_and_runs_in_diffusers(materials: Materials, tmp_path: Path) -> None:
     first, resumed = tmp_path / "first", tmp_path / "resumed"
     settings = Settings(Budget(steps=2), size=16, solids=2, pictures=4, batch=4)
     train_vae(materials, settings, first)
@@ -68,7 +68,7 @@ def test_a_image_model_trains_from_nothing_and_runs_in_diffusers(materials: Mate
     losses = train_denoiser(materials, Settings(Budget(steps=10), size=16, solids=2, pictures=4, batch=4), resumed)
 
     assert mean(losses[-3:]) < mean(losses[:3])
-    vae_file = "painter/vae/diffusion_pytorch_model.safetensors"
+    vae_file = "image_model/vae/diffusion_pytorch_model.safetensors"
     assert (resumed / vae_file).read_bytes() == (first / vae_file).read_bytes()
     # A new ControlNet adds exactly nothing, so depth can matter only if trained weights reached the files.
     pipeline = load_pipeline(resumed)

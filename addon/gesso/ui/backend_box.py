@@ -1,12 +1,10 @@
 """The backend's buttons: Set Up, Repair, Remove, Free GPU and Doctor."""
 
-from contextlib import suppress
-
 from bpy.props import StringProperty
 from bpy.types import Context, Event, Operator, UILayout
 
 from gesso import backend
-from gesso.client.process import interpreter, outside_interpreter
+from gesso.client.process import outside_interpreter
 from gesso.client.setup import builds, installing
 from gesso.client.setup.environment import Environment
 from gesso.jobs import scheduler
@@ -15,12 +13,6 @@ from gesso.ui.operators import GessoOperator
 from gesso.ui.sidebar import DIALOG_WIDTH, paragraph
 from gesso_backend.core.device import last_device
 from gesso_backend.core.errors import GessoError
-
-
-def ready() -> bool:
-    with suppress(GessoError):
-        return bool(interpreter())
-    return False
 
 
 def draw_needs(layout: UILayout) -> bool:

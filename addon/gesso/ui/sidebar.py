@@ -1,12 +1,14 @@
 """What Gesso's panels share."""
 
 import textwrap
+from contextlib import suppress
 
 import bpy
 from bpy.types import Context, UILayout
 
-from gesso.ui import backend_box
+from gesso.client.process import interpreter
 from gesso.ui.properties import OptionSettings, switch_for
+from gesso_backend.core.errors import GessoError
 
 DIALOG_WIDTH = 440
 _CHARACTER_WIDTH = 5.9  # at an interface scale of 1, on the wide side of the mean
@@ -26,7 +28,7 @@ class Section(Sidebar):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        return backend_box.ready()
+        return backend_is_ready()
 
 
 def labelled_column(layout: UILayout, heading: str = "") -> UILayout:
@@ -58,3 +60,9 @@ def paragraph(layout: UILayout, text: str, icon: str = "BLANK1", width: float | 
     column.scale_y = 0.8
     for number, line in enumerate(textwrap.wrap(text, max(int(room / _CHARACTER_WIDTH), 12))):
         column.label(text=line, icon="BLANK1" if number else icon, translate=False)
+
+
+def backend_is_ready() -> bool:
+    with suppress(GessoError):
+        return bool(interpreter())
+    return False

@@ -217,7 +217,11 @@ def test_where_the_memory_is_shared_the_image_model_leaves_to_make_room(monkeypa
 @pytest.mark.parametrize("kind", ["cuda", "mps"])
 @pytest.mark.parametrize(
     ("job", "module", "stage"),
-    [("splats", splat, "fit"), ("splats to mesh", from_splats, "fuse"), ("bake, from splats", bake, "bake_values")],
+    [
+        ("splats", splat, "fit"),
+        ("splats to mesh", from_splats, "fuse_depths"),
+        ("bake, from splats", bake, "bake_values"),
+    ],
 )
 def test_a_job_that_runs_out_of_memory_beside_the_image_model_is_done_again_without(
     monkeypatch, kind, job, module, stage

@@ -144,7 +144,7 @@ def test_splats_of_an_inside_out_mesh_are_lit_from_above():
 
 
 @pytest.mark.parametrize(("repeats", "share"), [(1, 0.25), (40, 1)])
-def test_a_image_model_is_shown_a_cut_outs_wide_holes_and_not_its_fine_mesh(repeats, share):
+def test_an_image_model_is_shown_a_cut_outs_wide_holes_and_not_its_fine_mesh(repeats, share):
     surface = shapes.surface(mesh := shapes.wall())
     bar = ImageData(np.tile(np.where(np.arange(256) < 56, 255, 0).astype(np.uint8)[:, None], (256, 1, 1)), srgb=False)
     alpha = SurfaceAttribute(np.ones((2, 3, 1), np.float32), mesh.uvs * repeats, mesh.textures)

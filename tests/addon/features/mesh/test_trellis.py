@@ -51,7 +51,7 @@ def test_a_prompt_and_a_blockout_go_to_the_text_models_second_stage():
     assert np.abs(points[points[:, 2] > 3.2, :2]).max() < 0.6 < np.abs(points[points[:, 2] < 1, :2]).max()
 
 
-def test_a_image_model_draws_a_prompt_the_same_way_for_one_seed():
+def test_an_image_model_draws_a_prompt_the_same_way_for_one_seed():
     first, same, other = (gesso.picture("a chest", seed=seed).images[0] for seed in (1, 1, 2))
     assert np.array_equal(scenes.pixels(first), scenes.pixels(same))
     assert not np.array_equal(scenes.pixels(first), scenes.pixels(other))

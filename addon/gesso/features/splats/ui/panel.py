@@ -16,11 +16,11 @@ from gesso.jobs import scheduler
 from gesso.jobs.job import Result
 from gesso.scene import targets
 from gesso.scene.splats import data, objects
-from gesso.ui import backend_box, status
+from gesso.ui import status
 from gesso.ui.generating import GenerateOperator
 from gesso.ui.operators import PolledOperator
 from gesso.ui.properties import settings_for
-from gesso.ui.sidebar import Section, Sidebar, draw_option, labelled_column
+from gesso.ui.sidebar import Section, Sidebar, backend_is_ready, draw_option, labelled_column
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.features.mesh.spec import GenerationOptions
 
@@ -113,7 +113,7 @@ class GESSO_PT_splats(Sidebar, Panel):
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Context) -> None:
-        if backend_box.ready():
+        if backend_is_ready():
             draw_generator(self.layout, context, GESSO_OT_generate_splats, "count")
         row = self.layout.row(align=True)
         row.operator(file_menus.GESSO_OT_import_splats.bl_idname, text="Import", icon="IMPORT")
