@@ -15,7 +15,7 @@ from gesso_backend.rendering.view import View
 from gesso_backend.texturing.baking import bake, island_ranks
 from gesso_backend.texturing.blended_views import BlendedViews, match_tones
 from gesso_backend.texturing.blending import ProjectedView
-from gesso_backend.texturing.view_planning import Planner
+from gesso_backend.texturing.planning.outside import Planner
 
 
 def render(view: View, texture: Tensor) -> Tensor:

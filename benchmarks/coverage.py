@@ -8,7 +8,7 @@ from mathutils.bvhtree import BVHTree
 from benchmarks import assets
 from gesso_backend.core.registry import catalogue
 from gesso_backend.geometry.device_mesh import DeviceMesh
-from gesso_backend.texturing.view_planning import Planner
+from gesso_backend.texturing.planning.outside import Planner
 
 _POINTS, _RAYS = 4000, 256
 

@@ -14,9 +14,9 @@ from gesso_backend.geometry.indexing import sample_image
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.texturing.blending import ProjectedView
+from gesso_backend.texturing.planning.outside import Planner
 from gesso_backend.texturing.sampling.context import SamplingContext
 from gesso_backend.texturing.sampling.methods import METHODS
-from gesso_backend.texturing.view_planning import Planner
 
 CASES = {"spot": "red brick", "barrel": "mossy stone"}
 SEEDS = (1, 2, 3)

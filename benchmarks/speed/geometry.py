@@ -23,7 +23,7 @@ from gesso_backend.runtime.devices import best_device, release_memory
 from gesso_backend.texturing.baking import bake
 from gesso_backend.texturing.blended_views import BlendedViews
 from gesso_backend.texturing.blending import ProjectedView
-from gesso_backend.texturing.view_planning import Planner
+from gesso_backend.texturing.planning.outside import Planner
 
 _VIEW, _TEXTURE = 768, 2048  # pixels
 _JOB = TextureOptions("any", "sd15", _TEXTURE, seed=1, views=8, refine=False)

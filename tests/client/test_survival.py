@@ -17,7 +17,7 @@ from tests.support.jobs import events_of, request
 from tests.support.launcher import write_launcher
 from tests.support.waiting import gone, until
 
-QUICK_PLANS = "import gesso_backend.texturing.view_planning as planning; planning._CANDIDATES = 8"
+QUICK_PLANS = "import gesso_backend.texturing.planning.outside as planning; planning._CANDIDATES = 8"
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gesso_backend.core.registry.manifest import manifest
-from gesso_backend.texturing import view_planning
+from gesso_backend.texturing.planning import outside
 
 START_UP = f"import pytest, {__name__} as small; small.shrink(pytest.MonkeyPatch())"
 
@@ -13,4 +13,4 @@ def shrink(monkeypatch, view_size=64):
     spec = manifest().models["starter"]
     settings = replace(spec.settings, view_size=view_size)
     monkeypatch.setitem(manifest().models, "starter", replace(spec, settings=settings))
-    monkeypatch.setattr(view_planning, "_CANDIDATES", 12)
+    monkeypatch.setattr(outside, "_CANDIDATES", 12)

@@ -9,14 +9,14 @@ from PIL import Image
 from gesso_backend.core.progress import Reporter
 from gesso_backend.features.texture import run as texture
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
-from gesso_backend.texturing import view_planning
+from gesso_backend.texturing.planning import outside
 from tests.support import shapes
 
 
 def paint(models, prompt="red brick", reporter=None, candidates=8, given=None, **options):
     """`given` goes into the request. Surveying the usual number of candidate cameras would take most of the time."""
     options = TextureOptions(prompt, **{"size": 64, "views": 2, "steps": 3, "refine": False} | options)
-    with mock.patch.object(view_planning, "_CANDIDATES", candidates):
+    with mock.patch.object(outside, "_CANDIDATES", candidates):
         return texture.run(
             TextureRequest(shapes.ball(), options, previews=True, **given or {}), models, reporter or Reporter()
         )

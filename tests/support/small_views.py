@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.models.marigold import pipeline as marigold
-from gesso_backend.texturing import view_planning
+from gesso_backend.texturing.planning import outside
 
 
 def shrink_views(monkeypatch):
@@ -14,4 +14,4 @@ def shrink_views(monkeypatch):
             settings = replace(spec.settings, view_size=64, steps=4)
             monkeypatch.setitem(manifest().models, name, replace(spec, settings=settings))
     monkeypatch.setattr(marigold, "SIZE", 64)
-    monkeypatch.setattr(view_planning, "_CANDIDATES", 12)
+    monkeypatch.setattr(outside, "_CANDIDATES", 12)

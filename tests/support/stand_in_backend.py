@@ -9,11 +9,11 @@ import torch
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.features.texture.spec import TextureOptions
 from gesso_backend.runtime import model_cache
-from gesso_backend.texturing import view_planning
+from gesso_backend.texturing.planning import outside
 from tests.support.generated_shapes import StandInShapeGenerator
 from tests.support.oracle import Oracle, flat, position_colours
 
-CANDIDATES = view_planning._CANDIDATES
+CANDIDATES = outside._CANDIDATES
 PICTURES = {
     "position": position_colours,
     "grey": flat(128 / 255, 128 / 255, 128 / 255),
@@ -74,7 +74,7 @@ class StandInCache(model_cache.ModelCache):
 
 def few_cameras(options):
     """Choosing among the usual number of cameras would be most of a job."""
-    view_planning._CANDIDATES = CANDIDATES if options.prompt == "position" else 12
+    outside._CANDIDATES = CANDIDATES if options.prompt == "position" else 12
     return candidates(options)
 
 

@@ -7,9 +7,9 @@ from torch import Tensor
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture.spec import TextureRequest
 from gesso_backend.rendering.view import View
+from gesso_backend.texturing.planning.outside import Planner
 from gesso_backend.texturing.region import Region
 from gesso_backend.texturing.sampling.context import InitTexture
-from gesso_backend.texturing.view_planning import Planner
 
 _FEW_PIXELS = 16**2
 

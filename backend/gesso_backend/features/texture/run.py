@@ -28,12 +28,12 @@ from gesso_backend.texturing.blended_views import match_tones
 from gesso_backend.texturing.blending import ProjectedView
 from gesso_backend.texturing.maps import Extras, Painting, bake_tile
 from gesso_backend.texturing.pbr import estimate_pbr
+from gesso_backend.texturing.planning.outside import Planner
 from gesso_backend.texturing.region import Region
 from gesso_backend.texturing.sampling.context import InitTexture, Parts, SamplingContext
 from gesso_backend.texturing.sampling.methods import METHODS
 from gesso_backend.texturing.sampling.repainting import refinement_after, repaint
 from gesso_backend.texturing.thumbnails import reduced, thumbnail
-from gesso_backend.texturing.view_planning import Planner
 
 # For the time left only, against one step of one view.
 _BAKE_COST = 0.03  # for as many texels as a view has pixels, and for each view

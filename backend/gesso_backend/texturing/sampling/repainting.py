@@ -9,9 +9,9 @@ from gesso_backend.images.colour import to_srgb
 from gesso_backend.rendering.view import View
 from gesso_backend.texturing.blended_views import BlendedViews
 from gesso_backend.texturing.blending import ProjectedView, resolution
+from gesso_backend.texturing.planning.outside import WELL_SEEN
 from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, SamplingContext
 from gesso_backend.texturing.sampling.sampler import MultiViewSampler, add_noise
-from gesso_backend.texturing.view_planning import WELL_SEEN
 
 _WORTH_UPDATING = 0.1  # how much better than the paint a view must be
 _KEPT_CONFIDENCE = 0.2  # a kept pixel has only been through the VAE again, so its original should win

@@ -13,8 +13,8 @@ from gesso_backend.models.protocols import CacheMode
 from gesso_backend.models.stable_diffusion.loading import load_denoiser
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
-from gesso_backend.texturing import view_planning
 from gesso_backend.texturing.blending import ProjectedView, nearest, reproject
+from gesso_backend.texturing.planning import outside
 from gesso_backend.texturing.sampling.context import SamplingContext
 from gesso_backend.texturing.sampling.methods import METHODS
 from gesso_backend.texturing.sampling.sampler import MultiViewSampler
@@ -101,14 +101,12 @@ def test_the_table_of_a_sync_gives_what_reprojecting_does():
 
 
 def test_a_survey_serves_the_same_mesh_again_and_no_other(monkeypatch):
-    monkeypatch.setattr(view_planning, "_CANDIDATES", 8)
+    monkeypatch.setattr(outside, "_CANDIDATES", 8)
     visibility_cache, views = {}, []
     plans = []
     for surface in (SURFACE, shapes.surface(shapes.cup()), shapes.surface(shapes.ball())):
         views.append(0)
-        planner = view_planning.Planner(
-            surface, 64, lambda: views.append(views.pop() + 1), visibility_cache=visibility_cache
-        )
+        planner = outside.Planner(surface, 64, lambda: views.append(views.pop() + 1), visibility_cache=visibility_cache)
         plans.append((views[-1], [view.camera for view in planner.whole_views(7) + planner.close_ups()]))
     assert ([drawn for drawn, _ in plans], len(visibility_cache)) == ([8, 0, 8], 1)
     assert plans[0][1] == plans[1][1]

@@ -14,12 +14,12 @@ from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.texturing.blended_views import BlendedViews
 from gesso_backend.texturing.blending import ProjectedView
+from gesso_backend.texturing.planning.outside import Planner
 from gesso_backend.texturing.sampling.context import SamplingContext
 from gesso_backend.texturing.sampling.methods import METHODS, synced
 from gesso_backend.texturing.sampling.repainting import REFINEMENT, repaint
 from gesso_backend.texturing.sampling.sampler import MultiViewSampler
 from gesso_backend.texturing.sampling.sync import sync_colours, sync_steps
-from gesso_backend.texturing.view_planning import Planner
 from tests.support import shapes
 from tests.support.oracle import Forgetful, Oracle, colour_of, flat, position_colours
 

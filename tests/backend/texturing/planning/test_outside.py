@@ -1,8 +1,8 @@
 import pytest
 import torch
 
+from gesso_backend.texturing.planning.outside import Planner
 from gesso_backend.texturing.sampling.context import direction_words
-from gesso_backend.texturing.view_planning import Planner
 from tests.support import shapes
 
 

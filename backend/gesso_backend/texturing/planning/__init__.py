@@ -1,0 +1,1 @@
+"""Choosing the views of a job."""
