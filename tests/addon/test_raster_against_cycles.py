@@ -8,9 +8,10 @@ from mathutils import Matrix
 from scipy.ndimage import binary_dilation
 
 from benchmarks.assets import mesh_of
+from gesso.scene import cameras
 from gesso.scene.geometry import evaluation
 from gesso.scene.shading import materials
-from gesso_backend.geometry.device_mesh import DeviceMesh
+from gesso_backend.geometry.device_mesh import DeviceMesh, Frame
 from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
@@ -89,6 +90,44 @@ def test_a_view_matches_cycles(tmp_path, azimuth, elevation):
     assert errors["outline"] < 0.002
     assert max(errors["position"], errors["depth"]) < 0.05
     assert errors["normal"] < 0.005
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"lens": 16, "clip_start": 0.1},
+        {"lens": 24, "clip_start": 1.7, "clip_end": 5, "shift_x": 0.1, "shift_y": -0.2, "sensor_fit": "VERTICAL"},
+        {"type": "ORTHO", "ortho_scale": 5, "clip_start": 1.7, "shift_x": 0.1},
+    ],
+)
+def test_a_tilted_camera_in_a_room_matches_cycles(tmp_path, settings):
+    """The walls run past the eye, and the longer clipping distance cuts through Suzanne."""
+    subject = GlowingMonkey()
+    monkey, room = bpy.context.object, scenes.add(size=7, location=(1, 2, 4), material=bpy.data.materials["Data"])
+    room.data.flip_normals()
+    eye = bpy.context.scene.camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
+    bpy.context.scene.collection.objects.link(eye)
+    eye.location, eye.rotation_euler = (1.8, -0.2, 3.2), (1.4, 0.2, 0.3)
+    for name, value in settings.items():
+        setattr(eye.data, name, value)
+    subject.show("Position")
+    positions = render(tmp_path)
+
+    surface = DeviceMesh.from_mesh(mesh_of([monkey, room]), torch.device("cpu"))
+    world = evaluation.read_evaluated(room).positions
+    frame = Frame((world.min(0) + world.max(0)) / 2, 3.5)
+    view = View(surface, Camera.from_scene(cameras.read("Camera"), frame), SIZE)
+    mask, points = view.points()
+    expected = torch.tensor((positions[mask] - frame.centre) / frame.radius).float()
+    pixels = view.camera.widths(view.raster.depth[mask], SIZE) / SIZE
+    errors = {
+        "outline": (mask.numpy() != (positions[..., 0] > -9)).sum() / int(mask.sum()),
+        "position": ((points.positions - expected).norm(dim=1) / pixels).quantile(0.99),
+        "depth": (view.raster.depth[mask] - view.camera.project(expected, SIZE)[:, 2]).abs().quantile(0.99),
+    }
+    print(errors)
+    assert errors["outline"] < 0.002
+    assert max(errors["position"], errors["depth"]) < 0.05
 
 
 def test_an_atlas_matches_a_cycles_bake():

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol, TypeAlias, cast, overload
 
 import bpy
-from bpy.types import ID, Image
+from bpy.types import ID, Collection, Image, Object
 
 from gesso.jobs.job import Job, Result
 from gesso.scene import targets
@@ -46,9 +46,17 @@ def _plain(value: Any, option: Option) -> Any:
         return {named(key): each for key, each in value.items()}
     if option.refers == Refers.INPUT:
         return _object_names(value)
-    if option.refers and isinstance(value, list | tuple):
+    if option.refers == Refers.CAMERA and isinstance(value, Collection):
+        value = cameras_in(value)
+    if option.refers and isinstance(value, list | tuple | bpy.types.bpy_prop_collection):
         return [_name(each, option.refers) for each in value]
     return _name(value, option.refers) if option.refers else value
+
+
+def cameras_in(collection: Collection) -> list[Object]:
+    if not (found := [obj for obj in targets.listed(collection) if obj.type == "CAMERA"]):
+        raise GessoError(Code.INPUT, f'The collection "{collection.name}" has no cameras.')
+    return found
 
 
 def _name(value: Any, refers: Refers) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import bpy
 from bpy.types import ID, Collection, Image, Object
 
-from gesso.api.calls import File, local_path, named
+from gesso.api.calls import File, cameras_in, local_path, named
 from gesso.api.recipes import recipe_of
 from gesso.batching import cells, rows, spreadsheets
 from gesso.batching.batch import Batch, BatchContext, Report
@@ -21,7 +21,7 @@ from gesso.batching.spreadsheets import RowInput, Selection
 from gesso.client.backend import Backend
 from gesso.client.process import Launch
 from gesso.jobs import scheduler
-from gesso.scene import modes, targets
+from gesso.scene import cameras, modes, targets
 from gesso_backend.core import job_kinds
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import PICTURES, Refers, texts_of
@@ -100,7 +100,7 @@ class _SceneReferences:
             bpy.data.libraries.write(file, self._inputs | self._others, path_remap="ABSOLUTE", fake_user=True)
         objects, images = ([each.name for each in self._others if isinstance(each, kind)] for kind in (Object, Image))
         unsaved = [image.name for image in bpy.data.images if image.is_dirty]
-        return SceneSnapshot(file, bpy.context.scene.frame_current, objects, images, unsaved)
+        return SceneSnapshot(file, bpy.context.scene.frame_current, objects, images, unsaved, _described_cameras())
 
     def _entry(self, number: int, job: Mapping[str, Any]) -> RowInput:
         try:
@@ -118,6 +118,10 @@ class _SceneReferences:
         option, refers = job_kinds.all_options().get(name), _refers(name)
         if isinstance(value, Mapping):
             return {named(part): text for part, text in value.items()}
+        if refers == Refers.CAMERA and isinstance(value, Object):  # since a row's own file may have one of that name
+            return str(cameras.of_object(value))
+        if refers == Refers.CAMERA and isinstance(value, Collection):
+            value = cameras_in(value)
         if refers and isinstance(value, list | tuple):
             return [self._plain(name, each) for each in value]
         if isinstance(value, Image) and option and option.or_picture:
@@ -144,9 +148,19 @@ class _SceneReferences:
         images = bpy.data.images
         stores = {Refers.OBJECT: bpy.data.objects, Refers.PICTURE: images, Refers.PICTURE_OR_DATA: images}
         for name, given in values.items():
-            if (refers := _refers(name)) in stores:
+            if (refers := _refers(name)) == Refers.CAMERA:  # so that a worker can say what is wrong with one
+                named_objects = (bpy.data.objects.get(text) for text in texts_of(given))
+                self._others.update(obj for obj in named_objects if obj and obj.name not in _described_cameras())
+            if refers in stores:
                 self._others.update(stores[refers][text] for text in texts_of(given) if text in stores[refers])
         return replace(entry, values=values, problems=problems, in_scene={each.name for each in self._others})
+
+
+def _described_cameras() -> dict[str, str]:
+    """Those that a job can use. A worker's scene lacks this one's render settings, which give them their aspect."""
+    usable = [obj for obj in bpy.data.objects if obj.type == "CAMERA" and obj.data.type in ("PERSP", "ORTHO")]
+    found, active = {obj.name: str(cameras.of_object(obj)) for obj in usable}, bpy.context.scene.camera
+    return found | ({"": found[active.name]} if active in usable else {})
 
 
 def _refers(name: str) -> Refers | None:

@@ -13,6 +13,7 @@ class SceneSnapshot:
     objects: list[str]  # that options name
     images: list[str]
     unsaved: list[str]  # images whose strokes the file lacks
+    cameras: dict[str, str]  # the description of each by its name, and under "" that of the active one
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from gesso.scene.io.outputs import Asset, Outputs
 from gesso_backend.core import disk, paths, recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
-from gesso_backend.core.options import PICTURES, NamedTexts, Option, Refers, WeightedNames, texts_of
+from gesso_backend.core.options import PICTURES, Axes, NamedTexts, Option, Refers, WeightedNames, texts_of
 from gesso_backend.core.presets import presets
 from gesso_backend.core.splats import files as splat_files
 
@@ -169,14 +169,23 @@ def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> N
     """An option that is not given is left out, so that a recipe can supply it."""
     described = f"{option.help} (default: {option.default})" if option.default else option.help
     described += ". Here, a mesh file" if option.refers == Refers.OBJECT else ""
+    if option.refers == Refers.CAMERA:
+        described += '. A name, or such as "location=0,-5,1.6 rotation=90,0,0 lens=35"'
     flags = [option.flag or f"--{name.replace('_', '-')}"]
     common: dict[str, Any] = {"dest": name, "default": argparse.SUPPRESS, "help": described}
     if option.kind is tuple:
         metavar = {WeightedNames: "NAME[:WEIGHT]", NamedTexts: "NAME=PROMPT"}.get(type(option), "FILE")
+        metavar = "CAMERA" if option.refers == Refers.CAMERA else metavar
         parser.add_argument(*flags, action="append", metavar=metavar, **common)
     elif option.kind is bool:
         parser.add_argument(*flags, action=argparse.BooleanOptionalAction, **common)
     else:
         flags = ["-p", *flags] if name == "prompt" else flags
         number = "N" if option.limits else None
-        parser.add_argument(*flags, type=option.kind, choices=option.choices, metavar=number, **common)
+        parser.add_argument(
+            *flags,
+            type=option.kind,
+            choices=None if isinstance(option, Axes) else option.choices,
+            metavar=number,
+            **common,
+        )

@@ -12,10 +12,11 @@ _WIDTH = 24
 
 
 def time_left(progress: Progress) -> str:
-    if progress.seconds_left is None:
-        return ""
-    seconds = max(round(progress.seconds_left), 1)
-    return f"{seconds} s left" if seconds < 100 else f"{round(seconds / 60)} min left"
+    return "" if progress.seconds_left is None else f"{duration(progress.seconds_left)} left"
+
+
+def duration(seconds: float) -> str:
+    return f"{max(round(seconds), 1)} s" if seconds < 99.5 else f"{round(seconds / 60)} min"
 
 
 class ProgressBar:

@@ -94,7 +94,7 @@ def _property(name: str, option: Option, default: Any) -> Any:
         sizes = [(str(size), f"{size} px", "", size) for size in _SIZES]
         return EnumProperty(items=sizes, default=str(default), **common)
     if option.choices:
-        items = [(value, value.title(), meaning, menu_number(value)) for value, meaning in option.choices.items()]
+        items = [(value, option.label_of(value), text, menu_number(value)) for value, text in option.choices.items()]
         return EnumProperty(items=items, default=default, **common)
     if option.limits:
         number = IntProperty if option.kind is int else FloatProperty

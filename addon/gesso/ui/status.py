@@ -72,7 +72,8 @@ def _draw_ending(layout: UILayout, job: Job, index: int) -> None:
         # Folded after drafts, whose thumbnails the notes would push off the screen.
         drafts = any(take.draft for take in job.outcome.takes)
         header, body = layout.panel("gesso_draft_notes" if drafts else "gesso_notes", default_closed=drafts)
-        ending = f"{features()[job.kind].past_tense} with seed {job.outcome.seed}"
+        ending = features()[job.kind].past_tense if job.outcome.recipe else "Done"
+        ending += f" with seed {job.outcome.seed}" if job.outcome.recipe.get("models") else ""
         header.label(text="Choose a draft below" if drafts else ending, icon="CHECKMARK")
         for note in job.outcome.notes if body else ():
             paragraph(body, note, "DOT")

@@ -1,6 +1,6 @@
 """Jobs and their results as plain values: arrays and settings, with no reference to Blender's data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,36 @@ class Mesh:
     @property
     def texture_count(self) -> int:
         return int(self.textures.max()) + 1
+
+
+@dataclass(frozen=True)
+class SceneCamera:
+    """A camera in the space of a `Mesh`. As in Blender, it looks along its own -Z, and +Y is up."""
+
+    name: str  # for messages
+    matrix: Floats  # (4, 4), without scale
+    perspective: bool
+    span: float  # the sensor's size over the lens, or the orthographic scale
+    shift_x: float  # in spans
+    shift_y: float
+    aspect: float  # the frame's width over its height
+    sensor_fit: str  # which side the span measures: HORIZONTAL, VERTICAL, AUTO for the longer, or a viewport's INSIDE
+    clip_start: float
+    clip_end: float
+
+    @property
+    def sides(self) -> tuple[float, float]:
+        """The frame's width and height. In perspective, at a distance of 1."""
+        is_horizontal = self.sensor_fit == "HORIZONTAL" or (self.sensor_fit != "VERTICAL" and self.aspect >= 1)
+        return (self.span, self.span / self.aspect) if is_horizontal else (self.span * self.aspect, self.span)
+
+    def for_picture(self, aspect: float, scale: float) -> "SceneCamera":
+        """With the picture for its frame. That spans the sensor, or with INSIDE fits in the present frame."""
+        span = self.span
+        if self.sensor_fit == "INSIDE":
+            span = min(self.sides[0], self.sides[1] * aspect) / min(aspect, 1)
+        x, y = (shift * self.span / (span * scale) for shift in (self.shift_x, self.shift_y))
+        return replace(self, span=span * scale, aspect=aspect, shift_x=x, shift_y=y)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from functools import cache
 
 from gesso_backend.core.options import Option, Options
 
-_FEATURES = ("texture", "mesh", "splats", "picture")  # in `features`, each with a spec.py. The first is the default
+# In `features`, each with a spec.py. The first is the default.
+_FEATURES = ("texture", "mesh", "splats", "picture", "project")
 
 _MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")
 _SIDECAR_FORMATS = (".gltf", ".obj", ".usd", ".usda", ".usdc")

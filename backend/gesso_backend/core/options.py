@@ -24,6 +24,7 @@ class Refers(Enum):
     PICTURE = auto()  # a file, or one of Blender's images
     PICTURE_OR_DATA = auto()  # either of those, or other data, such as a colour attribute
     DATA = auto()  # such as a vertex group
+    CAMERA = auto()  # a camera object, or in place of a name its description
     OBJECT = auto()  # on the command line and in a batch, it may be a mesh file
     INPUT = auto()  # the objects that a job makes something new from
 
@@ -48,6 +49,9 @@ class Option:
     @property
     def choices(self) -> Mapping[str, str] | None:
         return self.menu() if callable(self.menu) else self.menu
+
+    def label_of(self, choice: str) -> str:
+        return choice.title()
 
     def checked(self, value: Any) -> Any:
         """The value as a plain `kind`, so that numpy's numbers serve too."""
@@ -126,6 +130,19 @@ class Names(Option):
         if len(names) > self.most:
             raise GessoError(Code.OPTION, f"{self.label}: there are {len(names)}, and the limit is {self.most}.")
         return tuple(filter(None, (Option(self.label, str, "", "").checked(name) for name in names)))
+
+
+@dataclass(frozen=True)
+class Axes(Option):
+    """Any of x, y and z, in any order and case. They are kept as one text, or as "none"."""
+
+    def label_of(self, choice: str) -> str:
+        return "None" if choice == "none" else choice.upper()
+
+    def checked(self, value: Any) -> str:
+        letters = set("".join(texts_of(value)).lower()) - set(", ")
+        is_axes = letters <= set("xyz") and (letters or not value)
+        return super().checked(("".join(sorted(letters)) or "none") if is_axes else value)
 
 
 def option(label: str, kind: type, default: Any, help: str, form: type[Option] = Option, **constraints: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -20,11 +20,17 @@ def _used(mesh: Mesh) -> NDArray[np.bool_]:
     return np.bincount(mesh.triangles.ravel(), minlength=len(mesh.positions)) > 0
 
 
-def frame_of(mesh: Mesh) -> tuple[NDArray[np.float64], float]:
-    """The centre of its box and half the longest side, which a `DeviceMesh` takes for its origin and its unit."""
+class Frame(NamedTuple):
+    """The centre of a mesh's box and half the longest side, which a `DeviceMesh` takes for its origin and its unit."""
+
+    centre: NDArray[np.float64]
+    radius: float
+
+
+def frame_of(mesh: Mesh) -> Frame:
     positions = mesh.positions[_used(mesh)]
     low, high = positions.min(0).astype(np.float64), positions.max(0).astype(np.float64)
-    return (low + high) / 2, float((high - low).max() or 1) / 2
+    return Frame((low + high) / 2, float((high - low).max() or 1) / 2)
 
 
 def planes_of(normals: Tensor, through: Tensor) -> Tensor:
@@ -64,6 +70,8 @@ class DeviceMesh:
     textures: Tensor
     areas: Tensor  # (triangles,)
     planes: Tensor  # (triangles, 4): a unit normal, and the offset that makes its dot product with a position 0
+    frame: Frame
+    parts: Tensor | None = None  # (triangles,), counted from 0: one for each material of each object
     solid: Callable[[Tensor, Tensor], Tensor] | None = None  # of triangles and weights: false where alpha cuts a hole
     holed: Tensor | None = None  # (triangles,), true for those that may have any
 
@@ -71,8 +79,8 @@ class DeviceMesh:
     def from_mesh(cls, mesh: Mesh, device: torch.device) -> Self:
         used = _used(mesh)
         triangles = (used.cumsum() - 1)[mesh.triangles]
-        centre, radius = frame_of(mesh)
-        positions = (mesh.positions[used] - centre) / radius
+        frame = frame_of(mesh)
+        positions = (mesh.positions[used] - frame.centre) / frame.radius
         arrays = positions.astype(np.float32), triangles, mesh.normals, mesh.uvs, mesh.textures
         tensors = [torch.tensor(array, device=device) for array in arrays]
         a, b, c = tensors[0][tensors[1]].unbind(1)
@@ -80,7 +88,7 @@ class DeviceMesh:
         areas = crossed.norm(dim=1) / 2
         if not areas.any():
             raise GessoError(Code.INPUT, "The meshes have no area to paint.", "Check their scale and their faces.")
-        return cls(*tensors, areas, planes_of(crossed, a))  # type: ignore[call-arg, arg-type]
+        return cls(*tensors, areas, planes_of(crossed, a), frame)  # type: ignore[call-arg, arg-type]
 
     @property
     def device(self) -> torch.device:
@@ -103,10 +111,21 @@ class DeviceMesh:
         """Those of `sample_by_area`."""
         return self.points(*self.sample_by_area(count, among))
 
+    def sample_every_part(self, count: int, among: Tensor | None = None) -> Points:
+        """Each part gets points by the root of its area, so that a small one has some too."""
+        if self.parts is None:
+            return self.sample_points(count, among)
+        factors = self.part_areas()[self.parts].clamp_min(1e-20).rsqrt()
+        return self.sample_points(count, factors if among is None else factors * among)
+
+    def part_areas(self) -> Tensor:
+        assert self.parts is not None
+        return self.areas.new_zeros(int(self.parts.max()) + 1).index_add_(0, self.parts, self.areas)
+
     def sample_by_area(self, count: int, among: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The triangles and barycentric weights of points spread evenly by area, the same on every call.
 
-        among: (triangles,), true for those that may get points.
+        among: (triangles,), true for those that may get points, or the factors of their areas.
         """
         totals = (self.areas if among is None else self.areas * among).cpu().double().cumsum(0)  # Metal has no float64
         order = torch.arange(count, dtype=torch.float64, device=totals.device)

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from gesso_backend.core.data import Floats, Ints, Mesh
 from gesso_backend.geometry.connectivity import Topology, label_pieces
-from gesso_backend.geometry.device_mesh import DeviceMesh
+from gesso_backend.geometry.device_mesh import DeviceMesh, Frame
 
 _FRAME = 2.2  # the usual width of a view of the whole, where the surface spans 2
 _THIN = 0.25  # of the least radius. Thicker things keep their true shape
@@ -59,7 +59,8 @@ def thickened(mesh: Mesh, surface: DeviceMesh, radius: float, close_ups: bool, p
         swollen = positions + ways * (radius * 0.7**attempt - own_radii).clip(0)[:, None]
         if np.linalg.norm(_area_vectors(swollen[triangles[chosen]]), axis=1).sum() <= room:
             mesh = replace(mesh, positions=swollen.astype(np.float32), triangles=triangles.astype(np.int32))
-            return DeviceMesh.from_mesh(mesh, surface.device)
+            thicker, (centre, unit) = DeviceMesh.from_mesh(mesh, surface.device), surface.frame
+            return replace(thicker, frame=Frame(centre + unit * thicker.frame.centre, unit * thicker.frame.radius))
     return surface
 
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from gesso_backend.core.data import TriMesh
-from gesso_backend.geometry.device_mesh import DeviceMesh, planes_of
+from gesso_backend.geometry.device_mesh import DeviceMesh, Frame, planes_of
 
 
 @dataclass(frozen=True)
@@ -64,4 +65,5 @@ class TorchTriMesh:
         planes = planes_of(vectors, self.positions[self.triangles[:, 0]])
         uvs, textures = vectors.new_zeros(1, 3, 2).expand(count, 3, 2), self.triangles.new_zeros(count)
         normals = self.normals()[self.triangles]
-        return DeviceMesh(self.positions, self.triangles, normals, uvs, textures, vectors.norm(dim=1), planes)
+        frame = Frame(np.zeros(3), 1.0)
+        return DeviceMesh(self.positions, self.triangles, normals, uvs, textures, vectors.norm(dim=1), planes, frame)

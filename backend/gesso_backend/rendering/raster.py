@@ -2,7 +2,7 @@
 
 Triangles expand into row spans, and spans into fragments, each in batches of a fixed size. Coordinates are in pixels,
 with pixel (row, column) centred on (x, y) = (column + 0.5, row + 0.5). A centre on a shared edge belongs to exactly
-one of the two triangles. Depth is interpolated linearly, which is exact for orthographic cameras and for UV space.
+one of the two triangles. Depth is interpolated linearly, so a perspective camera passes its reciprocal.
 
 Inside, the long axis comes last and rows are picked by `index_select`. On a processor, torch takes up to ten times as
 long to reduce over a short last axis, or to index with brackets.
@@ -46,6 +46,26 @@ def rasterise(
             # Losers go to a spare last pixel, which is quicker than leaving them out.
             nearest.scatter_reduce_(0, pixels.where(won, size**2), (owners + start).int(), "amin", include_self=False)
     return Raster(nearest[:-1].view(size, size), depth.view(size, size))
+
+
+def clip(positions: Tensor, triangles: Tensor, heights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """What lies above a plane, from the vertices' heights over it: positions, triangles, and each one's original."""
+    above = heights[triangles] >= 0
+    counts = above.sum(1)
+    whole, cut = (counts == 3).nonzero()[:, 0], (counts % 3 > 0).nonzero()[:, 0]
+    keeps_one = counts[cut] == 1
+    # First comes the corner that is alone on its side.
+    first = (above[cut] == keeps_one[:, None]).int().argmax(1, keepdim=True)
+    corners = triangles[cut].gather(1, (first + torch.arange(3, device=cut.device)) % 3)
+    alone, others = corners[:, :1], corners[:, 1:]
+    # Both triangles on an edge measure it from its upper end, so no crack opens.
+    upper, lower = alone.where(keeps_one[:, None], others), others.where(keeps_one[:, None], alone)
+    shares = heights[upper] / (heights[upper] - heights[lower])
+    crossings = positions[upper].lerp(positions[lower], shares[..., None]).flatten(0, 1)
+    new = len(positions) + torch.arange(len(crossings), device=cut.device).view(-1, 2)
+    pieces = torch.cat([upper[:, :1], new], 1), torch.cat([others, new[:, 1:]], 1)[~keeps_one]
+    origins = torch.cat([whole, cut, cut[~keeps_one]])
+    return torch.cat([positions, crossings]), torch.cat([triangles[whole], *pieces]), origins
 
 
 def barycentrics(corners: Tensor, points: Tensor) -> Tensor:

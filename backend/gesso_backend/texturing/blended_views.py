@@ -41,11 +41,11 @@ class BlendedViews:
 
     @cached_property
     def _painted(self) -> NearestFill:
-        samples = self.fill_from or self.surface.sample_points(_SAMPLES)
+        samples = self.fill_from or self.surface.sample_every_part(_SAMPLES)
         colours, view_weight = blend(self.projections, samples, SHARP)
         if not view_weight.any():  # the views so far are edge-on to a plane, or too wide to catch anything
             colours, view_weight = colours + 0.2, view_weight + 1
-        return NearestFill(samples[view_weight > 0], colours[view_weight > 0])
+        return NearestFill(samples[view_weight > 0], colours[view_weight > 0], self.surface.parts)
 
 
 def match_tones(projections: Sequence[ProjectedView]) -> list[ProjectedView]:
@@ -53,16 +53,18 @@ def match_tones(projections: Sequence[ProjectedView]) -> list[ProjectedView]:
 
     The bake then has its low frequencies from every view and its high frequencies from the best.
     """
-    matched = []
-    for projection in projections:
-        mask = projection.view.mask[None].float()
-        difference = (reproject(projections, projection, _SOFT) - projection.image) * mask
-        change = _blur(difference) / _blur(mask).clamp_min(1e-6)
-        matched.append(replace(projection, image=projection.image + change))
-    return matched
+    return [
+        replace(each, image=with_tones_of(reproject(projections, each, _SOFT), each.image, each.view.mask))
+        for each in projections
+    ]
 
 
-def _blur(image: Tensor) -> Tensor:
+def with_tones_of(other: Tensor, image: Tensor, mask: Tensor, cells: int = _TONE_CELLS) -> Tensor:
+    """The image's detail, with the other's broad tones. Both are (channels, size, size), and count only in the mask."""
+    return image + _blur((other - image) * mask, cells) / _blur(mask[None].float(), cells).clamp_min(1e-6)
+
+
+def _blur(image: Tensor, cells: int) -> Tensor:
     size = image.shape[-1]
-    cells = avg_pool2d(avg_pool2d(image[None], max(size // (2 * _TONE_CELLS), 1)), 3, 1, 1)
-    return interpolate(cells, size, mode="bilinear")[0]
+    coarse = avg_pool2d(avg_pool2d(image[None], max(size // (2 * cells), 1)), 3, 1, 1)
+    return interpolate(coarse, size, mode="bilinear")[0]

@@ -11,6 +11,8 @@ from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.geometry.indexing import sample_image
 from gesso_backend.rendering.view import View, Visibility
 
+WELL_SEEN = 0.5  # the view weight at which a point needs no further view
+
 _BACK_FACE = 0.8  # so that an open surface takes its front's paint, while flipped normals still get some
 _OUTLINE_CONFIDENCE = 0.5
 _LEAST_VIEW_WEIGHT = 0.05  # raised to the highest power in use, this still fits float32
@@ -23,13 +25,32 @@ def useful_width(surface: DeviceMesh) -> float:
     return 2 * float(surface.areas.sum()) ** 0.5
 
 
-def resolution(view: View) -> float:
-    return min(useful_width(view.surface) / view.camera.width, 1.0)
+def resolution(view: View) -> Tensor:
+    """Up to 1, by how fine its pixels are. It is (size, size) in perspective, and otherwise one number."""
+    widths = view.camera.widths(view.raster.depth, view.size)
+    return ((view.full_width or useful_width(view.surface)) / widths).clamp_max(1)
 
 
 def facing_weight(visibility: Visibility) -> Tensor:
     """(seen,), how squarely the view faces each point, up to 1."""
     return visibility.facing.maximum(-_BACK_FACE * visibility.facing)
+
+
+def best_facing(views: Sequence[View], points: Points) -> Tensor:
+    """(points,), the cosine to the view that faces each most squarely: negative from behind, and 0 if none sees it."""
+    best, weights = points.positions.new_zeros(2, len(points))
+    for view in views:
+        visibility = view.project_visible(points)
+        index, own = visibility.index, facing_weight(visibility)
+        best[index] = visibility.facing.where(own > weights[index], best[index])
+        weights[index] = weights[index].maximum(own)
+    return best
+
+
+def ramp(values: Tensor, start: float, end: float) -> Tensor:
+    """A smooth step, from 0 at the start to 1 at the end."""
+    share = ((values - start) / (end - start)).clamp(0, 1)
+    return share * share * (3 - 2 * share)
 
 
 @dataclass(frozen=True)
@@ -42,7 +63,7 @@ class ProjectedView:
 
     @classmethod
     def of(cls, view: View, image: Tensor) -> Self:
-        confidence = resolution(view) * (_OUTLINE_CONFIDENCE + (1 - _OUTLINE_CONFIDENCE) * view.interior[None])
+        confidence = resolution(view) * (_OUTLINE_CONFIDENCE + (1 - _OUTLINE_CONFIDENCE) * view.off_outlines[None])
         return cls(view, image, confidence)
 
     def view_weight(self, visibility: Visibility) -> Tensor:

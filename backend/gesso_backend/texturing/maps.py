@@ -9,11 +9,10 @@ from scipy.ndimage import gaussian_filter
 from torch import Tensor
 
 from gesso_backend.core.data import COLOUR, REGION, Bytes, ImageData
-from gesso_backend.geometry.device_mesh import Points, doubled_uv_areas
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points, doubled_uv_areas
 from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.texturing.baking import bake_values
-from gesso_backend.texturing.blended_views import BlendedViews
 from gesso_backend.texturing.sampling.context import InitTexture
 
 _RELIEF = 0.01  # from black to white, where the surface spans 2
@@ -22,27 +21,25 @@ _LARGEST_OCCLUSION = 1024  # pixels; it has no finer detail
 
 @dataclass(frozen=True)
 class Painting:
-    blended: BlendedViews  # with linear colour, then perhaps roughness and metallic
+    surface: DeviceMesh
     ranks: Tensor  # see `island_ranks`
+    paint: Callable[[Points], Tensor]  # (points, channels): sRGB, then perhaps roughness and metallic
+    channels: int = 3
     init: InitTexture | None = None
-
-    @property
-    def channels(self) -> int:
-        return len(self.blended.projections[0].image)
+    weights: Callable[[Points], Tensor] | None = None  # (points,), of this paint against the init texture
 
     def values(self, points: Points) -> Tensor:
-        """(points, channels + 1): the blend in sRGB, and last the weight of this paint against the old."""
-        region = self.init.region if self.init else None
-        weights = region.weights(points) if region else torch.ones_like(points.positions[:, 0])
+        """(points, channels + 1): the paint, and last its weight."""
+        weights = self.weights(points) if self.weights else torch.ones_like(points.positions[:, 0])
         values = weights.new_zeros(len(points), self.channels)
         if (new := weights > 0).any():
-            values[new] = self.blended.colours(points[new])[0]
-        return torch.cat([to_srgb(values[:, :3]), values[:, 3:], weights[:, None]], 1)
+            values[new] = self.paint(points[new])
+        return torch.cat([values, weights[:, None]], 1)
 
     def over_the_old(self, points: Points) -> Tensor:
         """`values`, with the colour as it will look."""
         values = self.values(points)
-        if self.init and self.init.region:
+        if self.init and self.weights:
             values[:, :3] = to_srgb(self.init.colours(points)).lerp(values[:, :3], values[:, -1:])
         return values
 
@@ -61,12 +58,15 @@ def bake_tile(
     init: Mapping[str, ImageData],
     extras: Extras,
     advance: Callable[[float], None],
-) -> dict[str, ImageData]:
-    """Given `init` maps, only their texels in the region and its padding change, and their size stays."""
-    surface, (height, width) = painting.blended.surface, init[COLOUR].pixels.shape[:2] if init else (size, size)
+) -> tuple[dict[str, ImageData], bool]:
+    """The maps, and whether any paint reached them. `advance` gets the number of texels done.
+
+    Given `init` maps, only their texels in the region and its padding change, and their size stays.
+    """
+    surface, (height, width) = painting.surface, init[COLOUR].pixels.shape[:2] if init else (size, size)
     atlas = Atlas(surface, texture, (height, width), painting.ranks)
     values, padding = (painting.values, max(height // 256, 4)) if init else (painting.over_the_old, None)
-    baked = bake_values(atlas, values, painting.channels + 1, advance, padding)
+    baked = bake_values(atlas, values, painting.channels + 1, lambda share: advance(share * size**2), padding)
     weights = baked[..., -1:]
 
     def over(name: str, new: Bytes) -> ImageData:
@@ -82,7 +82,7 @@ def bake_tile(
         maps["occlusion"] = ImageData(bake_values(small, lambda points: occlusion(points)[:, None], 1), srgb=False)
     if extras.region:
         maps[REGION] = ImageData(weights, srgb=False)
-    return maps
+    return maps, bool(weights.any())
 
 
 def _patched(old: ImageData, new: Bytes, weights: Bytes, is_colour: bool) -> ImageData:

@@ -12,6 +12,7 @@ from torch import Tensor
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.geometry.connectivity import label_pieces
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
+from gesso_backend.texturing.blending import ramp
 
 _FAINT = 0.01  # a value that counts as outside
 _FEATHER = 0.08  # of the root of the region's area
@@ -40,8 +41,8 @@ class Region:
         values = self._values(points).clamp_max(1)
         inside, (outside, width) = values > _FAINT, self._edge
         distances = outside.query(self._features(points[inside]), distance_upper_bound=width, eps=0.1, workers=-1)[0]
-        ramp = values.new_tensor((distances / width).clip(0, 1))
-        return torch.zeros_like(values).index_put_((inside,), values[inside] * ramp**2 * (3 - 2 * ramp))
+        feather = ramp(values.new_tensor(distances.clip(0, width)), 0, width)
+        return torch.zeros_like(values).index_put_((inside,), values[inside] * feather)
 
     @cached_property
     def _edge(self) -> tuple[KDTree, float]:

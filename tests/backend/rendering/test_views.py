@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gesso_backend.core.errors import GessoError
+from gesso_backend.geometry.device_mesh import Frame
 from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.rendering.atlas import Atlas, islands
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
-from tests.support import shapes
+from tests.support import rooms, shapes
 
 cameras = st.builds(Camera, st.floats(0, 360), st.floats(-90, 90))
 BALL = shapes.surface(shapes.ball())
@@ -59,6 +60,34 @@ def test_depth_maps_are_bright_near_grey_far_and_black_behind():
     assert depth[32, 32] > 0.99
     assert depth[0, 0] == 0
     assert depth[depth > 0].min().item() == pytest.approx(0.2)
+
+
+ROOM = shapes.surface(rooms.room()[0])
+eyes = st.tuples(st.floats(-0.95, 0.95), st.floats(-0.7, -0.1), st.floats(-0.35, 0.35))
+
+
+@given(cameras, eyes, st.floats(0.2, 4), st.floats(-180, 180))
+def test_a_camera_in_a_closed_room_sees_no_crack_and_each_pixel_projects_back_to_itself(camera, eye, width, roll):
+    view = View(ROOM, replace(camera, eye=eye, width=width, roll=roll), 32)
+    mask, points = view.points()
+    assert mask.all()
+    centres = torch.cartesian_prod(torch.arange(32), torch.arange(32)).flip(1) + 0.5
+    assert (view.camera.project(points.positions, 32)[:, :2].cpu() - centres).abs().max() < 0.05
+
+
+@given(cameras, st.none() | eyes)
+def test_a_planned_camera_is_the_same_after_a_trip_through_the_scene(camera, eye):
+    camera, frame = replace(camera, eye=eye, centre=(0, 0) if eye else (0.2, -0.3)), Frame(np.array([3, -2, 1]), 4.0)
+    positions, again = ROOM.sample_points(200).positions, Camera.from_scene(camera.to_scene("", frame), frame)
+    positions = positions[camera.distances(positions) > 0.2]
+    assert torch.allclose(again.project(positions, 64), camera.project(positions, 64), atol=0.02)
+
+
+def test_the_depth_of_a_room_is_the_reciprocal_of_the_distance_over_the_whole_range():
+    view = View(ROOM, Camera(20, 10, 1.5, eye=(0, -0.5, 0)), 64)
+    disparity = 1 / view.camera.distances(view.points()[1].positions)
+    expected = (disparity - disparity.min()) / (disparity.max() - disparity.min())
+    assert torch.allclose(view.depth_map().flatten(), expected, atol=1e-3)
 
 
 def test_scattered_points_follow_area():

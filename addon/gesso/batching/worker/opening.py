@@ -1,14 +1,17 @@
 """Replacing the worker's scene with a row's input."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.types import Object
+from mathutils import Vector
 
 from gesso.api.feature import Feature, Opened, features
 from gesso.batching.messages import SceneSnapshot, WorkerRequest
+from gesso.scene import cameras
 from gesso_backend.core.errors import Code, GessoError, listing
 from gesso_backend.core.options import Refers, texts_of
 
@@ -24,19 +27,30 @@ class OpenedRow:
 def open_row(request: WorkerRequest) -> OpenedRow:
     job, given, feature = request.job, dict(request.job.options), features()[request.job.kind]
     opened = feature.open_files(Path(job.file) if job.file else None, given)
-    named = feature.kind.options.referring(Refers.OBJECT, Refers.PICTURE, Refers.PICTURE_OR_DATA)
+    named = feature.kind.options.referring(Refers.OBJECT, Refers.CAMERA, Refers.PICTURE, Refers.PICTURE_OR_DATA)
     texts = {text for name in named for text in texts_of((job.inherited | given).get(name))}
-    appended = _append(request.snapshot, job.objects, texts) if request.snapshot else []
+    appended, shift = _append(request.snapshot, job.objects, texts) if request.snapshot else ([], Vector())
+    if request.snapshot and appended:
+        kind, described = feature.kind.options, partial(_described, request.snapshot, shift)
+        for name in kind.referring(Refers.CAMERA):
+            value = (job.inherited | given).get(name, kind.definitions()[name].default)
+            given[name] = described(value) if isinstance(value, str) else [*map(described, value)]
     objects, given = feature.with_input(opened.objects + appended, given)
     return OpenedRow(feature, opened, objects, feature.options(objects, job.inherited, given))
 
 
-def _append(snapshot: SceneSnapshot, names: list[str], texts: set[str]) -> list[Object]:
-    """The named objects, with the first on the origin, and whatever the texts of its options name."""
+def _described(snapshot: SceneSnapshot, shift: Vector, camera: str) -> str:
+    """A camera of the open file, moved along with the row's objects."""
+    camera = snapshot.cameras.get(camera, camera)
+    return str(cameras.describe(camera).moved(-shift)) if camera else ""
+
+
+def _append(snapshot: SceneSnapshot, names: list[str], texts: set[str]) -> tuple[list[Object], Vector]:
+    """The named objects, with the first on the origin, and where that was. What the texts name comes along."""
     others = sorted(texts.intersection(snapshot.objects).difference(names))
     images, before = sorted(texts.intersection(snapshot.images)), set(bpy.data.images)
     if not (names or others or images):
-        return []
+        return [], Vector()
     with bpy.data.libraries.load(snapshot.file) as (_, wanted):
         wanted.objects, wanted.images = names + others, images
     if unsaved := [image.name for image in set(bpy.data.images) - before if image.name in snapshot.unsaved]:
@@ -48,8 +62,8 @@ def _append(snapshot: SceneSnapshot, names: list[str], texts: set[str]) -> list[
         obj.hide_viewport = obj.hide_render = obj.use_fake_user = False
     if arrived:
         scene.frame_set(snapshot.frame)
+    shift = objects[0].matrix_world.translation.copy() if objects else Vector()
     if objects:
-        shift = objects[0].matrix_world.translation.copy()
         rigs = {obj.find_armature() for obj in objects}
         for obj in arrived:
             if obj.parent and obj in {*objects, *rigs} and obj.parent not in {*objects, *rigs}:
@@ -59,4 +73,4 @@ def _append(snapshot: SceneSnapshot, names: list[str], texts: set[str]) -> list[
         for obj in set(arrived) - rigs - set(wanted.objects):  # such as a modifier's cutter, which still works
             scene.collection.objects.unlink(obj)
     bpy.context.view_layer.update()
-    return objects
+    return objects, shift

@@ -6,9 +6,9 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from gesso.scene.geometry import evaluation, meshes
-from gesso.scene.images import PLAIN, picture_files, pixels
+from gesso.scene.images import picture_files
 from gesso.scene.splats import objects as splat_objects
-from gesso_backend.core.data import InputImage, TriMesh
+from gesso_backend.core.data import TriMesh
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions, ShapeRequest
@@ -16,10 +16,7 @@ from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions, Sha
 
 def require_pictures(options: GenerationOptions) -> None:
     for name in filter(None, (*options.image, options.blend_image)):
-        if picture_files.picture_file(name):
-            picture_files.require_picture(name, "picture")
-        elif bpy.data.images[name].source in ("TILED", "VIEWER"):
-            raise GessoError(Code.INPUT, f'"{name}" is a render or a set of tiles.', "Save it as one picture first.")
+        picture_files.require_input_image(name)
 
 
 def request(options: MeshOptions) -> tuple[ShapeRequest, Matrix]:
@@ -27,21 +24,8 @@ def request(options: MeshOptions) -> tuple[ShapeRequest, Matrix]:
     blockout, place = None, Matrix.Translation(bpy.context.scene.cursor.location)
     if options.like:
         blockout, place = _read_blockout(find_blockout(options.like))
-    blend = _input_image(options.blend_image) if options.blend_image else None
-    return ShapeRequest(options, [*map(_input_image, options.image)], blend, blockout), place
-
-
-def _input_image(name: str) -> InputImage:
-    if file := picture_files.picture_file(name):
-        return InputImage(file.name, picture_files.read_picture(name))
-    image = bpy.data.images[name]
-    if picture_files.is_layered(image):
-        return InputImage(name, picture_files.first_layer(image))
-    # Blender ignores a photograph's rotation and colour profile, so an unedited one goes as its file.
-    as_stored = image.source == "FILE" and not (image.is_dirty or image.is_float)
-    if as_stored and image.file_format in ("JPEG", "PNG", "WEBP") and (stored := pixels.tile_file(image, PLAIN)):
-        return InputImage(name, stored)
-    return InputImage(name, pixels.read_tiles(image)[PLAIN])
+    blend = picture_files.input_image(options.blend_image) if options.blend_image else None
+    return ShapeRequest(options, [*map(picture_files.input_image, options.image)], blend, blockout), place
 
 
 def find_blockout(name: str) -> Object:

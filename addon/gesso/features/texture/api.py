@@ -7,6 +7,7 @@ from gesso.api.calls import UNSET, job_function
 from gesso.api.history import show_take
 from gesso.api.recipes import Recipe, recipe_options
 from gesso.features.texture.feature import FEATURE
+from gesso.features.texture.planned_cameras import PlanSteps
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job, Result
 from gesso.scene import targets
@@ -15,7 +16,7 @@ from gesso.scene.history.takes import Take
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.features.texture.spec import TextureOptions
 
-__all__ = ["finish", "texture"]
+__all__ = ["finish", "plan_cameras", "texture"]
 
 
 @job_function
@@ -37,6 +38,20 @@ def texture(
     """
     given = {"prompt": UNSET if prompt == "" else prompt, "model": model, "seed": UNSET if seed is None else seed}
     return FEATURE.call(targets.listed(objects), recipe, given | {"size": size} | options, wait)
+
+
+@job_function
+def plan_cameras(
+    objects: targets.Objects, *, wait: bool = True, recipe: Recipe | None = None, **options: Any
+) -> Result | Job:
+    """Add the cameras from which `texture` would paint with these options, to move and to give back as `cameras`.
+
+    They are the result's `objects`. Its first note has the number of views and the time that the job expects.
+    """
+    listed, given = targets.listed(objects), options | {"prompt": options.get("prompt") or "-", "cameras": ()}
+    settings = FEATURE.options(listed, recipe_options(recipe, TextureOptions), given)
+    FEATURE.check(listed, settings)
+    return scheduler.run(PlanSteps(listed, settings, previews=False), wait)
 
 
 @job_function

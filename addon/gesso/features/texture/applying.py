@@ -45,8 +45,10 @@ def apply(snapshot: TextureSnapshot, results: Sequence[TextureResult]) -> Applie
     objects = {uid: obj for uid, obj in targets.by_uid().items() if uid in snapshot.names and obj.type == "MESH"}
     if not objects:
         raise GessoError(Code.CHANGED, "The objects that were painted no longer exist.", "Undo their deletion first.")
+    untouched = set.intersection(*(set(result.untouched) for result in results))
+    touched = [index for index, tiles in enumerate(snapshot.tile_indices) if set(tiles.values()) - untouched]
     new_uvs = {}
-    for uid in objects.keys() & snapshot.new_uvs.keys():
+    for uid in objects.keys() & snapshot.new_uvs.keys() if len(snapshot.sets) - 1 in touched else ():
         require_room_for_map(obj := objects[uid])
         if len(obj.data.loops) != len(snapshot.new_uvs[uid]):
             cause = f'"{obj.name}" has other faces now, so the UV map made for it no longer fits.'
@@ -62,7 +64,7 @@ def apply(snapshot: TextureSnapshot, results: Sequence[TextureResult]) -> Applie
     shown: list[Image] = []
     remarks: dict[str, list[str]] = defaultdict(list)
     for index, texture_set in enumerate(snapshot.sets):
-        if not (owners := _own_materials(texture_set, objects, users)):
+        if index not in touched or not (owners := _own_materials(texture_set, objects, users)):
             continue
         uv_map = new_map if texture_set.needs_new_map else texture_set.uv_map or ""
         paints = [TextureMaps(_maps(snapshot, index, each), uv_map, index in snapshot.repeating) for each in results]
@@ -84,7 +86,7 @@ def apply(snapshot: TextureSnapshot, results: Sequence[TextureResult]) -> Applie
 
 def _is_repaint(take: Take) -> bool:
     options = take.recipe["options"]
-    return bool(options.get("faces") == "selected" or options.get("group") or options.get("mask"))
+    return options.get("faces") == "selected" or any(map(options.get, ("group", "mask", "cameras", "camera")))
 
 
 def _maps(snapshot: TextureSnapshot, index: int, result: TextureResult) -> dict[str, Image]:

@@ -13,20 +13,23 @@ from gesso.features.texture import applying, part_prompts, regions, requesting
 from gesso.features.texture.snapshot import TextureSnapshot
 from gesso.jobs import scheduler
 from gesso.jobs.job import JobSteps, Result, Update, scale_progress
-from gesso.scene import modes, targets
+from gesso.scene import cameras, modes, targets
 from gesso.scene.images import picture_files
 from gesso_backend.core.messages import Progress
 from gesso_backend.core.options import MAX_SEED
-from gesso_backend.features.texture.spec import KIND, TextureOptions, TextureResult
+from gesso_backend.features.texture.spec import KIND, TextureOptions, TextureRequest, TextureResult
 
 
 class TextureSteps(JobSteps):
     kind = "texture"
 
-    def __init__(self, objects: targets.Objects, options: TextureOptions, previews: bool, draft: str = "") -> None:
+    def __init__(
+        self, objects: targets.Objects, options: TextureOptions, previews: bool, draft: str = "", is_aimed: bool = False
+    ) -> None:
         with modes.object_mode():
+            bpy.context.view_layer.update()  # a script may have just moved a camera
             places, notes = targets.placed(objects)
-            self.snapshot = TextureSnapshot(places, options, draft)
+            self.snapshot = TextureSnapshot(places, options, draft, is_aimed)
         self.snapshot.notes += notes
         self._previews = previews
         self._results: list[TextureResult] = []
@@ -35,7 +38,9 @@ class TextureSteps(JobSteps):
         if self.snapshot.needs_new_map:
             yield Progress("Unwrapping")
             yield from self.snapshot.unwrap()
-        request = requesting.request(self.snapshot, self._previews)
+        yield from self._paint(requesting.request(self.snapshot, self._previews))
+
+    def _paint(self, request: TextureRequest) -> Generator[Update, None, None]:
         if not (count := request.options.takes):
             self._results.append((yield from scheduler.backend.run(request)))
             return
@@ -66,6 +71,8 @@ class TextureFeature(Feature):
         meshes = targets.mesh_objects(objects)
         modes.require_mode()
         part_prompts.require_parts(meshes, options)
+        for camera in options.cameras:
+            cameras.describe(camera)  # which checks it
         if options.reference:
             picture_files.require_picture(options.reference, "reference picture")
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import bpy
 import numpy as np
@@ -11,7 +12,7 @@ from gesso.features.texture.snapshot import TextureSnapshot, discards_uvs
 from gesso.scene.geometry import evaluation
 from gesso.scene.geometry.uv_check import uv_areas_of
 from gesso.scene.shading import attributes
-from gesso_backend.core.data import COLOUR, Floats, Ints, Mesh
+from gesso_backend.core.data import COLOUR, Floats, Ints, Mesh, SceneCamera
 from gesso_backend.core.errors import listing
 from gesso_backend.core.options import MAX_SIZE
 from gesso_backend.features.texture.spec import Pose, TextureRequest, TextureTile
@@ -32,24 +33,31 @@ def request(snapshot: TextureSnapshot, previews: bool) -> TextureRequest:
         triangles=evaluation.joined_vertices(surfaces),
         uvs=np.concatenate(layouts),
         textures=np.concatenate(numbers),
-        **vars(_pose(surfaces, surfaces)),
+        **vars(_pose(surfaces, surfaces, snapshot.origin)),
     )
     return TextureRequest(
         mesh,
         snapshot.options,
         previews,
         _tiles(snapshot, mesh, np.concatenate([surface.areas for surface in surfaces])),
-        rest=_pose(snapshot.rest, surfaces) if snapshot.rest else None,
+        rest=_pose(snapshot.rest, surfaces, snapshot.origin) if snapshot.rest else None,
         prompts=snapshot.prompts,
         prompt_of=snapshot.prompt_of,
         reference=snapshot.reference,
         pictures=snapshot.pictures.listed,
         present=snapshot.present,
-        region=attributes.joined(snapshot.region.values()) if snapshot.region else None,
+        region=attributes.joined(snapshot.region.values()) if snapshot.options.regional else None,
         finishing=bool(snapshot.draft),
         alpha=snapshot.alpha,
         labels=_labels(snapshot),
+        cameras=[moved(camera, -snapshot.origin, np.float32) for camera in snapshot.cameras],
+        unit=bpy.context.scene.unit_settings.scale_length,
     )
+
+
+def moved(camera: SceneCamera, offset: NDArray[np.float64], precision: type = np.float64) -> SceneCamera:
+    (matrix := camera.matrix.astype(float))[:3, 3] += offset
+    return replace(camera, matrix=matrix.astype(precision))
 
 
 def on_unseen(snapshot: TextureSnapshot, labels: list[int]) -> list[str]:
@@ -68,9 +76,8 @@ def _labels(snapshot: TextureSnapshot) -> Ints:
     return np.concatenate([each.slots + start for each, start in zip(snapshot.surfaces.values(), starts, strict=False)])
 
 
-def _pose(shapes: list[evaluation.Triangles], layouts: list[evaluation.Triangles]) -> Pose:
-    """Near the origin, and on the triangles of `layouts`, since another pose may split its quads otherwise."""
-    origin = shapes[0].positions[shapes[0].vertices[0, 0]]
+def _pose(shapes: list[evaluation.Triangles], layouts: list[evaluation.Triangles], origin: NDArray[np.float64]) -> Pose:
+    """On the triangles of `layouts`, since another pose may split its quads otherwise."""
     positions = np.concatenate([(shape.positions - origin).astype(np.float32) for shape in shapes])
     return Pose(positions, np.concatenate([a.normals.take(b.corners, 0) for a, b in zip(shapes, layouts, strict=True)]))
 
@@ -85,7 +92,9 @@ def _tiles(snapshot: TextureSnapshot, mesh: Mesh, areas: NDArray[np.float64]) ->
                 size = max(snapshot.pictures.listed[init[COLOUR]].pixels.shape[:2])
             elif density:
                 own = mesh.textures == number
-                size, reached = _size_for_density(density, mesh.uvs[own], areas[own])
+                size, reached = size_for_density(
+                    density, float(uv_areas_of(mesh.uvs[own]).sum()), float(areas[own].sum())
+                )
                 if reached < _LEEWAY * density:
                     capped.append(texture_set.name)
             made.append(TextureTile(size, init))
@@ -94,12 +103,11 @@ def _tiles(snapshot: TextureSnapshot, mesh: Mesh, areas: NDArray[np.float64]) ->
     return made
 
 
-def _size_for_density(density: float, uvs: Floats, areas: NDArray[np.float64]) -> tuple[int, float]:
-    """The least power of two that gives these triangles so many pixels per metre, and the density that it gives."""
-    uv_area, area = float(uv_areas_of(uvs).sum()), float(areas.sum()) * bpy.context.scene.unit_settings.scale_length**2
+def size_for_density(density: float, uv_area: float, area: float) -> tuple[int, float]:
+    """The least power of two that gives a surface so many pixels per metre, and the density that it gives."""
     if not uv_area or not area:
         return _SMALLEST, density
-    side = math.sqrt(area / uv_area)  # of the UV square, in metres
+    side = math.sqrt(area / uv_area) * bpy.context.scene.unit_settings.scale_length  # of the UV square, in metres
     size = min(max(2 ** math.ceil(math.log2(_LEEWAY * density * side)), _SMALLEST), MAX_SIZE)
     return size, size / side
 

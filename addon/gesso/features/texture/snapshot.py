@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gesso.features.texture import part_prompts, regions, repaints
 from gesso.features.texture.texture_sets import plan_sets, repetition_notes
 from gesso.features.texture.unwrapping import Faces, unwrap
-from gesso.scene import modes, poses, targets
+from gesso.scene import cameras, modes, poses, targets
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.geometry.uv_check import UvProblem, find_problem, tile_numbers
 from gesso.scene.history import material_takes
@@ -23,10 +23,16 @@ from gesso_backend.features.texture.spec import TextureOptions
 
 
 class TextureSnapshot:
-    """Every dictionary is by the objects' session_uid. `draft` is the key of the take that the job is to finish."""
+    """Every dictionary is by the objects' session_uid. `draft` is the key of the take that the job is to finish.
 
-    def __init__(self, places: Mapping[Object, Matrix | None], options: TextureOptions, draft: str = "") -> None:
-        self.options, self.draft = options, draft
+    `is_aimed` says that its paint must land where a camera sees, even if the options have none.
+    """
+
+    def __init__(
+        self, places: Mapping[Object, Matrix | None], options: TextureOptions, draft: str = "", is_aimed: bool = False
+    ) -> None:
+        self.options, self.draft, self._is_aimed = options, draft, is_aimed or bool(options.cameras)
+        self.cameras = [*map(cameras.read, options.cameras)]
         self.notes: list[str] = []
         self._places = {obj.session_uid: place for obj, place in places.items()}
         self.surfaces: dict[int, evaluation.Triangles] = {}
@@ -48,7 +54,7 @@ class TextureSnapshot:
         self.shown = {uid: list(map(material_takes.shown_key, materials.in_slots(obj))) for uid, obj in painted.items()}
         self.rest = self._read_rest_pose(painted)
 
-        self.sets, notes = plan_sets(painted, self.surfaces, wanted or None, options.uv == "new")
+        self.sets, notes = plan_sets(painted, self.surfaces, wanted or None, options.uv == "new", self._is_aimed)
         self.notes += notes
         self.sets_of: dict[int, list[int]] = {uid: [] for uid in painted}  # the indices of those that it is in
         for index, texture_set in enumerate(self.sets):
@@ -76,6 +82,12 @@ class TextureSnapshot:
     @property
     def needs_new_map(self) -> bool:
         return self.sets[-1].needs_new_map
+
+    @property
+    def origin(self) -> NDArray[np.float64]:
+        """Of its request, in the world: near the meshes, where float32 is precise."""
+        first = next(iter(self.surfaces.values()))
+        return first.positions[first.vertices[0, 0]]
 
     def unwrap(self) -> Generator[None, None, None]:
         """Yields until the new map is made. The scene does not get it yet."""
@@ -152,7 +164,7 @@ class TextureSnapshot:
 
     def _read_rest_pose(self, painted: dict[int, Object]) -> list[evaluation.Triangles] | None:
         """None unless it is another shape of the very same faces."""
-        with poses.at_rest(painted.values() if self.options.pose != "current" else ()) as posed:
+        with poses.at_rest(() if self.options.pose == "current" or self._is_aimed else painted.values()) as posed:
             rest = evaluation.read_all([(obj, self._places[uid]) for uid, obj in painted.items() if posed])
         pairs = list(zip(rest, self.surfaces.values(), strict=False))
         if not all((a.positions.shape, a.normals.shape) == (b.positions.shape, b.normals.shape) for a, b in pairs):
@@ -160,9 +172,9 @@ class TextureSnapshot:
         return None if all(np.allclose(a.positions, b.positions, atol=1e-5) for a, b in pairs) else rest
 
     def _read_region(self, painted: dict[int, Object]) -> dict[int, SurfaceAttribute]:
-        if not self.options.regional:
+        if not self.options.keeps_the_rest:
             return {}
-        if self.draft:
+        if self.draft and self.options.regional:
             return {
                 uid: attributes.drafted_region(obj, self.surfaces[uid], self.pictures, self.draft)
                 for uid, obj in painted.items()
@@ -176,7 +188,7 @@ class TextureSnapshot:
                 slot for each in self.sets_of[uid] if not self.in_place[each] for slot in self.sets[each].slots[uid]
             }
             attribute, names = attributes.present_colours(
-                obj, self.surfaces[uid], self.pictures, baked, self.options.mask, self.options.regional
+                obj, self.surfaces[uid], self.pictures, baked, self.options.mask, self.options.keeps_the_rest
             )
             found.append(attribute)
             simplified += names

@@ -48,15 +48,18 @@ def plan_sets(
     surfaces: Mapping[int, Triangles],
     wanted: Mapping[int, NDArray[np.bool_]] | None,
     unique: bool,
+    unshared: bool,
 ) -> tuple[list[TextureSet], list[str]]:
     """The sets for objects and their evaluated surfaces, all by uid, and notes for the user.
 
     wanted: the triangles that a repaint may touch. unique: on a map of Gesso's own.
+    unshared: stacked islands will not do, since paint that is meant for one would show on the others.
     """
     atlases: dict[object, list[TextureSet]] = defaultdict(list)  # by the image and the UV map that they share
     unusable: list[TextureSet] = []
     problems: dict[UvProblem, list[str]] = defaultdict(list)
     repeated: list[str] = []
+    usable = (None,) if unshared else (None, UvProblem.STACKED)
 
     for candidate, image in _by_material(objects, surfaces, wanted):
         names = [objects[uid].name for uid in candidate.slots]
@@ -69,17 +72,17 @@ def plan_sets(
             repeated += names
         elif problem:
             problems[problem] += names
-            if problem != UvProblem.STACKED:
+            if problem not in usable:
                 unusable.append(candidate)
                 continue
         atlases[(image, candidate.uv_map) if image else len(atlases)].append(candidate)
 
-    sets = [each for sharers in atlases.values() for each in _still_sharing(sharers, objects, surfaces)]
+    sets = [each for sharers in atlases.values() for each in _still_sharing(sharers, objects, surfaces, usable)]
     if unusable:
         sets.append(_on_own_map(unusable, objects))
     notes = [
         f"The UVs of {listing(names)} {problem}, so "
-        + ("the copies share their paint." if problem == UvProblem.STACKED else "Gesso added a map of its own.")
+        + ("the copies share their paint." if problem in usable else "Gesso added a map of its own.")
         for problem, names in problems.items()
     ]
     return sets, notes + repetition_notes(repeated)
@@ -90,7 +93,10 @@ def repetition_notes(names: list[str]) -> list[str]:
 
 
 def _still_sharing(
-    sharers: list[TextureSet], objects: Mapping[int, Object], surfaces: Mapping[int, Triangles]
+    sharers: list[TextureSet],
+    objects: Mapping[int, Object],
+    surfaces: Mapping[int, Triangles],
+    usable: tuple[UvProblem | None, ...],
 ) -> list[TextureSet]:
     """The first joined with all those that fit beside it, and then the others.
 
@@ -98,7 +104,7 @@ def _still_sharing(
     """
     first, apart, waiting = sharers[0], [], [sharers[1:]]
     while waiting and (some := waiting.pop()):
-        if _problem(joined := first.joined(*some), objects, surfaces) in (None, UvProblem.STACKED):
+        if _problem(joined := first.joined(*some), objects, surfaces) in usable:
             first = joined
         elif len(some) == 1:
             apart += some

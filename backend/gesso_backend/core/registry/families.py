@@ -41,12 +41,16 @@ class DenoiserSettings:
     steps: int
     guidance: float
     controlnet_conditioning_scale: float  # the depth ControlNet's strength
+    tflop: float  # for each step of one view, with guidance if it uses that. Only for the time that a job expects
     sync_power: float  # views are weighted by cos to this power; the higher, the more the best one leads
     latent_sync_until: float  # a share of the steps
     colour_syncs: int  # how many syncs in colour follow those
     grey_background_until: float  # a share of the steps; it costs contrast, so 0 suits a model that paints no scenery
     prompt_suffix: str = ""
+    background_prompt: str = ""  # follows that, in a view of an object
     negative_prompt: str = ""
+    darkest_depth: float = 0  # above 0 for a model that takes all that is darker for the background
+    detail_strength: float = 0.4  # of close views. Tiled upscalers advise about 0.35 for Stable Diffusion
     negative_front_view: bool = False  # side and back views are steered away from "front view", against second faces
     trailing: bool = False  # the timesteps start at the very last, as a few-step model was trained
 

@@ -23,7 +23,7 @@ from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.texturing.baking import bake_values
-from gesso_backend.texturing.thumbnails import reduced, thumbnail
+from gesso_backend.texturing.thumbnails import reduced, thumbnail, turned
 
 _PLAIN = "pale plaster"  # for a mesh about whose surface nothing is known
 _UNSEEN_STRENGTH = 0.6  # redraws the smears behind a picture, and keeps their colours
@@ -51,7 +51,9 @@ def run(request: BakeRequest, models: ModelCache, reporter: Reporter) -> Texture
                 "options": recipe["options"] | painter,
                 "models": recipe["models"] + painted.recipe["models"],
             }
-    icon = thumbnail(request.mesh, [reduced(ImageData(colours, srgb=True))], View(surface, Camera(0, 0), 8), None, 0.6)
+    icon = thumbnail(
+        request.mesh, [reduced(ImageData(colours, srgb=True))], turned(View(surface, Camera(0, 0), 8)), None, 0.6
+    )
     return TextureResult([{COLOUR: as_png(colours), "normal": as_png(normals)}], recipe, notes, icon)
 
 

@@ -5,25 +5,24 @@ import torch
 from torch import Tensor
 
 from gesso_backend.core.registry.model import Model
+from gesso_backend.features.texture.planning import Plan
 from gesso_backend.features.texture.spec import TextureRequest
+from gesso_backend.features.texture.subject import Subject
 from gesso_backend.rendering.view import View
-from gesso_backend.texturing.planning.outside import Planner
 from gesso_backend.texturing.region import Region
-from gesso_backend.texturing.sampling.context import InitTexture
 
 _FEW_PIXELS = 16**2
 
 
-def on_coverage(planner: Planner, views: list[View], init: InitTexture | None) -> list[str]:
-    seen, enclosed = round(100 * planner.seen_share), round(100 * planner.enclosed_share)
-    regional, restyled = bool(init and init.region), bool(init and init.strength < 1)
-    in_views = f"in {len(views)} views" if len(views) > 1 else "in 1 view"
+def on_coverage(request: TextureRequest, plan: Plan, subject: Subject) -> list[str]:
+    seen, regional = round(100 * plan.seen_share), bool(subject.region)
+    is_kept = request.cameras or (subject.init and subject.init.strength < 1)
+    in_views = f"in {plan.count} views" if plan.count > 1 else "in 1 view"
     coverage = f"{seen}% of the {'region' if regional else 'surface'} was seen, {in_views}."
     if seen < 100:
-        coverage += f" The other {100 - seen}% {'kept its colour' if restyled else 'was filled from its neighbours'}"
-        coverage += f"; {enclosed}% cannot be seen from outside." if enclosed else "."
-    pixels = _most_pixels(views)
-    if regional or not (coarse := int((pixels < _FEW_PIXELS)[pixels > 0].sum())):
+        coverage += f" The other {100 - seen}% {'kept its colour' if is_kept else 'was filled from its neighbours'}."
+    pixels = _most_pixels(plan.views)
+    if regional or plan.close_passes or not (coarse := int((pixels < _FEW_PIXELS)[pixels > 0].sum())):
         return [coverage]
     return [
         coverage,

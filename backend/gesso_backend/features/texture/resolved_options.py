@@ -49,7 +49,9 @@ class ResolvedOptions:
             settings = replace(settings, colour_syncs=min(settings.colour_syncs, 1))
             if settings.steps >= FEWEST_STEPS_TO_SHORTEN:
                 settings = replace(settings, steps=math.ceil(_DRAFT_STEPS * settings.steps))
-            if not request.region:  # whose finish is made in place, and which few views cover anyway
+            if not (
+                request.region or request.cameras
+            ):  # whose finish is made in place, and which few views cover anyway
                 sizes, views = [min(size, _DRAFT_SIZE) for size in sizes], min(views or _DRAFT_VIEWS, _DRAFT_VIEWS)
         strength = _FINISHING_STRENGTH if request.finishing else options.strength or 1.0
         return cls(model, options, settings, seed, sizes, views, strength, draft, request.finishing)

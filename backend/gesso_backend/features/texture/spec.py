@@ -4,16 +4,36 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gesso_backend.core.data import Floats, ImageData, Ints, Mesh, SurfaceAttribute, Texture, check_job_size
+from gesso_backend.core.data import (
+    Floats,
+    ImageData,
+    Ints,
+    Mesh,
+    SceneCamera,
+    SurfaceAttribute,
+    Texture,
+    check_job_size,
+)
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
-from gesso_backend.core.options import MAX_SEED, MAX_SIZE, NamedTexts, Options, Refers, WeightedNames, option
+from gesso_backend.core.options import (
+    MAX_SEED,
+    MAX_SIZE,
+    Axes,
+    NamedTexts,
+    Names,
+    Options,
+    Refers,
+    WeightedNames,
+    option,
+)
 from gesso_backend.core.presets import style_menu
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
 
 PBR_ESTIMATOR = "marigold"
+MAX_CAMERAS = 160  # more than Gesso ever plans
 MAX_WEIGHT = 4  # of a LoRA, either way
 
 METHODS = {
@@ -41,6 +61,10 @@ POSES = {
     "rest": "With rigs at rest and shape keys off",
 }
 FACES = {"all": "Every face", "selected": "Only the faces that are selected in Edit Mode"}
+SEAMLESS = {"none": "The meshes stand alone"} | {
+    axes: f"Copies can stand end to end along {' and '.join(axes.upper())}"
+    for axes in ("x", "y", "z", "xy", "xz", "yz", "xyz")
+}
 
 
 @dataclass(frozen=True)
@@ -60,7 +84,7 @@ class TextureOptions(Options):
     quality: str = option("Quality", str, "full", "Whether to trade some detail for speed", menu=QUALITIES)
     method: str = option("Method", str, "synced", "How the views come to agree", menu=METHODS)
     sync: str = option("Sync", str, "auto", "Where the synced method makes the views agree", menu=SYNC_MODES)
-    refine: bool = option("Refine", bool, True, "Repaint poorly seen places with closer cameras")
+    refine: bool = option("Refine", bool, True, "Add views of places that are poorly seen, or covered by other parts")
     loras: tuple[tuple[str, float], ...] = option(
         "LoRAs",
         tuple,
@@ -95,6 +119,22 @@ class TextureOptions(Options):
     pbr: bool = option("PBR", bool, False, "Take the light out of the colour, and add roughness and metallic")
     normal_map: bool = option("Normal map", bool, False, "Add fine relief, derived from the colour's brightness")
     occlusion: bool = option("Occlusion", bool, False, "Add an ambient occlusion map, derived from the geometry")
+    cameras: tuple[str, ...] = option(
+        "Cameras",
+        tuple,
+        (),
+        "Paint from these cameras, and keep what they do not see",
+        Names,
+        most=MAX_CAMERAS,
+        refers=Refers.CAMERA,
+        flag="--camera",
+    )
+    detail: float | None = option(
+        "Detail", float, None, "Redraw from close up, until a texel has this share of a pixel", limits=(0, 1)
+    )
+    seamless: str = option(
+        "Seamless", str, "none", "Make opposite ends match, for a modular piece", Axes, menu=SEAMLESS
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,6 +144,10 @@ class TextureOptions(Options):
     @property
     def regional(self) -> bool:
         return bool(self.faces != "all" or self.group or self.mask)
+
+    @property
+    def keeps_the_rest(self) -> bool:
+        return self.regional or bool(self.cameras)
 
     @classmethod
     def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -172,7 +216,9 @@ class TextureRequest:
     region: SurfaceAttribute | None = None  # one channel, from 0 (keep) to 1 (repaint)
     finishing: bool = False  # `present` is a draft, whose look must stay
     alpha: SurfaceAttribute | None = None  # one channel, of 8-bit pictures. Views pass through the holes that it cuts
-    labels: Ints | None = None  # (triangles,), counted from 0, by which the result says what no view reached
+    labels: Ints | None = None  # (triangles,), counted from 0: the parts, one for each material of each object
+    cameras: list[SceneCamera] = field(default_factory=list)
+    unit: float = 1.0  # of the mesh, in metres
 
     def __post_init__(self) -> None:
         if not self.tiles:
@@ -188,8 +234,27 @@ class TextureResult:
     notes: list[str]
     thumbnail: bytes = b""  # RGBA, sRGB, THUMBNAIL_SIZE squared, the bottom row first
     unseen: list[int] = field(default_factory=list)  # the request's labels that were to be painted, and are in no view
+    untouched: list[int] = field(default_factory=list)  # the tiles that no paint reached
+
+
+@dataclass(frozen=True)
+class PlanRequest:
+    """For the cameras that a job would take. It loads no model."""
+
+    job: TextureRequest
+
+
+@dataclass(frozen=True)
+class PlanResult:
+    cameras: list[SceneCamera]  # without those that look through something, as no camera of Blender's can
+    views: int  # all of them
+    work: float  # in steps of one view
 
 
 KIND = JobKind(
-    TextureOptions, "paint the visible meshes of a file", {TextureRequest: "run"}, (TextureResult,), verb="paint"
+    TextureOptions,
+    "paint the visible meshes of a file",
+    {TextureRequest: "run", PlanRequest: "planning"},
+    (TextureResult, PlanResult),
+    verb="paint",
 )

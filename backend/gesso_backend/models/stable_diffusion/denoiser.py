@@ -105,9 +105,9 @@ class StableDiffusion(LoadedModel):
         return self.decode(output.images.float())[0]
 
     def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[ViewCondition]:
-        embeddings = self.text.encode([*prompts, negative])
+        embeddings, darkest = self.text.encode([*prompts, negative]), self.model.settings.darkest_depth
         return [
-            ViewCondition(view.depth_map().to(self.unet.dtype), embeddings[negative], embeddings[prompt])
+            ViewCondition(view.depth_map(darkest).to(self.unet.dtype), embeddings[negative], embeddings[prompt])
             for view, prompt in zip(views, prompts, strict=True)
         ]
 

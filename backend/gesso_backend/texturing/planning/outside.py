@@ -1,4 +1,4 @@
-"""Choosing cameras: six around the surface, then whichever adds most to what is covered, as Text2Tex does."""
+"""Cameras outside: six around the surface, then whichever adds most to what is covered, as Text2Tex does."""
 
 import hashlib
 from collections.abc import Callable
@@ -11,9 +11,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.rendering.camera import Camera, directions
 from gesso_backend.rendering.view import View
-from gesso_backend.texturing.blending import facing_weight, resolution, useful_width
-
-WELL_SEEN = 0.5  # the view weight at which a point needs no further view
+from gesso_backend.texturing.blending import WELL_SEEN, facing_weight, resolution, useful_width
 
 # The front leads, since the others attend to it. Image models know things best from slightly above.
 _FIRST_CAMERAS = [Camera(0, 10), Camera(180, 10), Camera(90, 10), Camera(270, 10), Camera(0, 90), Camera(0, -90)]
@@ -23,6 +21,14 @@ _MOST_MISSED, _LAST_RESORT_GAIN = 0.03, 0.0005  # while more than this is unseen
 _CLOSE_UP_ZOOM = 1.3
 _SURROUNDINGS, _MOST_ZOOM = 1.5, 8  # for a focus
 _COVERAGE_SAMPLES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 128, 384
+
+
+def coverage_samples(surface: DeviceMesh, focus: Points | None = None) -> Points:
+    """Points spread evenly by area, or those of the focus, but none in a hole."""
+    points = focus or surface.sample_points(_COVERAGE_SAMPLES)
+    if not (solid := points[surface.is_solid(points)]):
+        raise GessoError(Code.INPUT, "The alpha of the materials cuts away all that was to be painted.")
+    return solid
 
 
 class Planner:
@@ -35,38 +41,34 @@ class Planner:
         check_cancelled: Callable[[], None] = lambda: None,
         focus: Points | None = None,
         visibility_cache: dict[bytes, Tensor] | None = None,
+        targets: Tensor | None = None,
     ) -> None:
         """With a `focus`, only those points count, and the cameras frame them with some of their surroundings.
 
         `visibility_cache` keeps the slow part of the last plan, for the next take of the same mesh.
+        targets: (triangles,), false for those that other views paint.
         """
         self._surface, self._size, self._check_cancelled = surface, view_size, check_cancelled
         self._focused = bool(focus)
-        sample_points = focus or surface.sample_points(_COVERAGE_SAMPLES)
-        self._samples = sample_points[surface.is_solid(sample_points)]
-        if not self._samples:
-            raise GessoError(Code.INPUT, "The alpha of the materials cuts away all that was to be painted.")
+        self._samples, self._targets = coverage_samples(surface, focus), targets
         self._subject = focus.positions if focus else surface.positions
         whole, own = (
             max(each.framing(at).width for each in _FIRST_CAMERAS) for at in (surface.positions, self._subject)
         )
-        self._width = min(max(_SURROUNDINGS * own, whole / _MOST_ZOOM), whole)
+        self.width = min(max(_SURROUNDINGS * own, whole / _MOST_ZOOM), whole)
         self._candidates = [self._framed(camera) for camera in directions(_CANDIDATES)]
         # (candidates, sample points). An orthographic camera sees the same points however it pans or zooms.
         cache = {} if visibility_cache is None else visibility_cache
         self._candidate_visibility = self._visibility_from_candidates(cache).to(surface.device, copy=True)
+        if targets is not None:
+            self._candidate_visibility *= targets[self._samples.triangles]
         self._visible = self._candidate_visibility.any(0)
         self._best = torch.zeros_like(self._candidate_visibility[0])
 
     @property
-    def seen_share(self) -> float:
-        """Of the whole area, by the views planned so far."""
-        return float((self._best > 0).float().mean())
-
-    @property
-    def enclosed_share(self) -> float:
-        """The area that cannot be seen from outside at all."""
-        return float((~self._visible & (self._best == 0)).float().mean())
+    def visible_share(self) -> float:
+        """Of the whole area, the targets that can be seen from outside at all."""
+        return float(self._visible.float().mean())
 
     def whole_views(self, count: int | None) -> list[View]:
         """Views of the whole surface: `count` of them, or as many as it needs."""
@@ -82,7 +84,7 @@ class Planner:
 
     def close_ups(self) -> list[View]:
         """Nearer views of whatever the earlier ones saw badly or missed."""
-        width = min(self._width / _CLOSE_UP_ZOOM, useful_width(self._surface))
+        width = min(self.width / _CLOSE_UP_ZOOM, useful_width(self._surface))
         views: list[View] = []
         while len(views) < _MOST_CLOSE_UPS:
             gains = self._gains()
@@ -134,7 +136,7 @@ class Planner:
     def _framed(self, camera: Camera) -> Camera:
         """One width for all, where it suffices, keeps a pattern's scale from changing between views."""
         camera = camera.framing(self._subject)
-        return replace(camera, width=max(camera.width, self._width))
+        return replace(camera, width=max(camera.width, self.width))
 
     def _view(self, camera: Camera, size: int) -> View:
         self._check_cancelled()
@@ -146,6 +148,6 @@ class Planner:
         return weights.index_put_((visibility.index,), facing_weight(visibility))
 
     def _add(self, camera: Camera) -> View:
-        view = self._view(camera, self._size)
+        view = replace(self._view(camera, self._size), targets=self._targets)
         self._best = self._best.maximum(self._facing_weights(view) * resolution(view))
         return view

@@ -14,7 +14,7 @@ from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.models.protocols import CLEAN, FEWEST_STEPS_TO_SHORTEN, CacheMode, NoiseLevel, ViewDenoiser
 from gesso_backend.rendering.camera import Camera
-from gesso_backend.rendering.view import View
+from gesso_backend.rendering.view import Shot, View
 from gesso_backend.texturing.blended_views import BlendedViews
 from gesso_backend.texturing.blending import ProjectedView
 from gesso_backend.texturing.region import Region
@@ -112,18 +112,23 @@ class SamplingContext:
         fill_from = self.init.region.sample_points if self.init.region else None
         return BlendedViews(surface, projections, fill_from, self.init.colours if self.init.strength < 1 else None)
 
-    def prompt_for(self, camera: Camera, part: int = 0) -> str:
+    def prompt_for(self, view: View, part: int = 0) -> str:
         subject = self.parts.prompts[part] if self.parts else self.prompt
-        return joined(subject.strip(), direction_words(camera), self.settings.prompt_suffix)
+        background = self.settings.background_prompt if view.shot == Shot.OBJECT else ""
+        return joined(subject.strip(), shot_words(view), self.settings.prompt_suffix, background)
 
-    def negative_prompt_for(self, camera: Camera) -> str:
-        if self.settings.negative_front_view and direction_words(camera) in ("side view", "back view"):
+    def negative_prompt_for(self, view: View) -> str:
+        if self.settings.negative_front_view and shot_words(view) in ("side view", "back view"):
             return joined(self.settings.negative_prompt, "front view")
         return self.settings.negative_prompt
 
 
 def joined(*phrases: str) -> str:
     return ", ".join(filter(None, phrases))
+
+
+def shot_words(view: View) -> str:
+    return {Shot.INTERIOR: "interior", Shot.CLOSE: "close-up"}.get(view.shot) or direction_words(view.camera)
 
 
 def direction_words(camera: Camera) -> str:

@@ -1,15 +1,16 @@
 """Painting one view over what is already there: the sequential method's step, and the refinement pass."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
+from torch import Tensor
 from torch.nn.functional import avg_pool2d, max_pool2d
 
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.rendering.view import View
 from gesso_backend.texturing.blended_views import BlendedViews
-from gesso_backend.texturing.blending import ProjectedView, resolution
-from gesso_backend.texturing.planning.outside import WELL_SEEN
+from gesso_backend.texturing.blending import WELL_SEEN, ProjectedView, resolution
 from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, SamplingContext
 from gesso_backend.texturing.sampling.sampler import MultiViewSampler, add_noise
 
@@ -30,6 +31,7 @@ class TrimapStrengths:
 
 
 REFINEMENT = TrimapStrengths(generate=0.5, update=0.4, update_below=WELL_SEEN)
+INPAINTING = TrimapStrengths(generate=1.0, update=0.4, update_below=WELL_SEEN)
 
 
 def refinement_after(whole_view: View) -> TrimapStrengths:
@@ -40,20 +42,30 @@ def refinement_after(whole_view: View) -> TrimapStrengths:
 def repaint(context: SamplingContext, blended: BlendedViews, view: View, trimap: TrimapStrengths) -> None:
     """Paint the view, and add it to `blended`."""
     init_images = _init_images(context, blended, view, trimap)
+    # A preview would only blur paint that is merely being refined.
+    projection = inpaint(context, view, init_images, blended.projections if trimap.generate == 1 else None)
+    repainted = feathered(init_images.strengths[0].sign(), context.denoiser.vae_scale_factor)
+    confidence = projection.confidence * (_KEPT_CONFIDENCE + (1 - _KEPT_CONFIDENCE) * repainted)
+    blended.add(replace(projection, confidence=confidence))
+    context.show(lambda: blended.projections)
+
+
+def inpaint(
+    context: SamplingContext, view: View, init_images: InitImages, preview_over: Sequence[ProjectedView] | None = None
+) -> ProjectedView:
     sampler = MultiViewSampler(context, [view], init_images)
     latents = sampler.start
     for step in sampler.steps():
         clean, noise = sampler.predict(sampler.constrained(latents, step), step)
         latents = add_noise(clean, noise, context.noise_schedule[step + 1])
-        if trimap.generate == 1:  # a preview would only blur paint that is merely being refined
-            sampler.show(clean, beneath=blended.projections)
+        if preview_over is not None:
+            sampler.show(clean, beneath=preview_over)
+    return sampler.projections(sampler.kept(latents))[0]
 
-    (projection,) = sampler.projections(sampler.kept(latents))
-    freed, reach = init_images.strengths[0].sign(), context.denoiser.vae_scale_factor
-    repainted = avg_pool2d(max_pool2d(freed, 3, 1, 1), 2 * reach + 1, 1, reach).maximum(freed)
-    confidence = projection.confidence * (_KEPT_CONFIDENCE + (1 - _KEPT_CONFIDENCE) * repainted)
-    blended.add(replace(projection, confidence=confidence))
-    context.show(lambda: blended.projections)
+
+def feathered(mask: Tensor, reach: int) -> Tensor:
+    """(1, size, size), fading outwards over so many pixels."""
+    return avg_pool2d(max_pool2d(mask, 3, 1, 1), 2 * reach + 1, 1, reach).maximum(mask)
 
 
 def _init_images(context: SamplingContext, blended: BlendedViews, view: View, trimap: TrimapStrengths) -> InitImages:

@@ -28,7 +28,7 @@ def share_noise(noise: Tensor, views: Sequence[View], stride: int) -> Tensor:
     So views of one place begin alike. Values are only copied, and at most once into any view, so each view keeps
     white noise of variance 1.
     """
-    voxel = min(view.camera.width for view in views) * stride / views[0].size
+    voxel = min(view.typical_width for view in views) * stride / views[0].size
     cells, keys = [], []
     for number, view in enumerate(views):
         mask, points = view.points(stride)
@@ -59,7 +59,7 @@ class MultiViewSampler:
         self._shares = torch.stack([context.parts.shares(view, stride) for view in views]) if context.parts else whole
         self._groups = [group for part in range(self._shares.shape[1]) for group in self._groups_of(part)]
         noise = draw_noise((len(views), self._denoiser.channels, side, side), context.generator, device)
-        self.noise = noise if context.sync == "off" else share_noise(noise, views, stride)
+        self.noise = noise if context.sync == "off" or len(views) == 1 else share_noise(noise, views, stride)
 
         self.first_step, self.known, self._free_steps = 0, torch.zeros_like(noise), None
         if context.init and not init_images:
@@ -145,10 +145,10 @@ class MultiViewSampler:
         """
         by_negative: dict[str, list[int]] = {}
         for index in self._shares[:, part].flatten(1).any(1).nonzero()[:, 0].tolist():
-            by_negative.setdefault(self.context.negative_prompt_for(self.views[index].camera), []).append(index)
+            by_negative.setdefault(self.context.negative_prompt_for(self.views[index]), []).append(index)
         for negative, indices in by_negative.items():
             views = [self.views[index] for index in indices]
-            prompts = [self.context.prompt_for(view.camera, part) for view in views]
+            prompts = [self.context.prompt_for(view, part) for view in views]
             yield part, dict(zip(indices, self._denoiser.conditions(views, prompts, negative), strict=True))
 
     @cached_property

@@ -74,7 +74,7 @@ class Pair:
         depth = self.view.depth_map().expand(1, 3, -1, -1)
         given = {"control_image": depth} if self.init else {"image": depth}
         return pipeline.to(depth.device)(
-            prompt=self.context().prompt_for(self.view.camera),
+            prompt=self.context().prompt_for(self.view),
             negative_prompt=self.settings.negative_prompt or None,
             generator=torch.Generator().manual_seed(1),
             num_inference_steps=20,

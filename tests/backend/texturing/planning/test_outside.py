@@ -44,7 +44,7 @@ def test_an_enclosed_part_is_reported_and_not_chased():
     planner = Planner(shapes.surface(shapes.join(shapes.ball(), shapes.ball(0.5))), 128)
     planner.whole_views(None)
     assert planner.close_ups() == []
-    assert (planner.seen_share, planner.enclosed_share) == pytest.approx((0.8, 0.2), abs=0.01)
+    assert planner.visible_share == pytest.approx(0.8, abs=0.01)
 
 
 def test_things_far_apart_each_get_close_ups():

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from bpy.types import Context, Menu, Operator, Panel
+from bpy.types import Context, Menu, Operator, Panel, UILayout
 
+from gesso.features.texture import expectation
 from gesso.features.texture.feature import FEATURE
 from gesso.features.texture.ui import words
 from gesso.jobs import scheduler
@@ -50,22 +51,33 @@ class GESSO_PT_texture(Sidebar, Panel):
         words.draw(layout, context)
         if reason := draw_buttons(layout, context, GESSO_OT_generate, f"{settings.takes} Drafts"):
             paragraph(layout, reason, "INFO")
+        elif not scheduler.any_job_active():
+            _draw_expectation(layout, context)
         status.draw_jobs(layout, "texture")
         if scheduler.backend.running and not scheduler.backend.busy:
             layout.operator(backend_box.GESSO_OT_free_gpu.bl_idname, icon="MEMORY")
 
 
+def _draw_expectation(layout: UILayout, context: Context) -> None:
+    try:
+        paragraph(
+            layout, expectation.expected(context.selected_objects, GESSO_OT_generate.job_options(context)), "TIME"
+        )
+    except GessoError as error:
+        paragraph(layout, str(error), "ERROR")
+
+
 class GESSO_PT_maps(Section, Panel):
-    bl_label, bl_parent_id, bl_order = "Maps", "GESSO_PT_texture", 2
+    bl_label, bl_parent_id, bl_order = "Maps", "GESSO_PT_texture", 3
 
     def draw(self, context: Context) -> None:
         settings, column = context.scene.gesso, labelled_column(self.layout, heading="Add")
-        for name in ("pbr", "normal_map", "occlusion", "uv", "density"):
+        for name in ("pbr", "normal_map", "occlusion", "uv", "density", "detail", "seamless"):
             draw_option(column, settings, name)
 
 
 class GESSO_PT_texture_advanced(Section, Panel):
-    bl_label, bl_parent_id, bl_order = "Advanced", "GESSO_PT_texture", 3
+    bl_label, bl_parent_id, bl_order = "Advanced", "GESSO_PT_texture", 4
 
     def draw(self, context: Context) -> None:
         settings, column = context.scene.gesso, labelled_column(self.layout)

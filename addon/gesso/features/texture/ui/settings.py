@@ -1,10 +1,10 @@
 """The Paint panel's settings, which are saved with the scene."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import bpy
-from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringProperty
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 from bpy.types import Context, PropertyGroup
 
 from gesso.features.texture import part_prompts
@@ -41,6 +41,14 @@ def _mask_names(_settings: object, context: Context, _typed: str) -> set[str]:
     return pictures | {attribute.name for obj in meshes for attribute in obj.data.color_attributes}
 
 
+def camera_names(_settings: object, context: Context, _typed: str) -> list[str]:
+    return [obj.name for obj in context.scene.objects if obj.type == "CAMERA"]
+
+
+class GessoCamera(PropertyGroup):
+    __annotations__ = {"camera": StringProperty(name="Camera", search=camera_names, options=set())}
+
+
 class GessoLora(PropertyGroup):
     __annotations__ = {
         "file": StringProperty(
@@ -64,8 +72,16 @@ class GessoPart(PropertyGroup):
 class GessoSettings(OptionSettings, PropertyGroup):
     options = TextureOptions
     not_plain = ["faces"]
-    first_values = {"views": 8, "steps": 30, "guidance": 6.0, "strength": 0.5, "takes": 4, "density": 512.0}
-    switch_labels = {"strength": "From its colours", "density": "Per metre"}
+    first_values = {
+        "views": 8,
+        "steps": 30,
+        "guidance": 6.0,
+        "strength": 0.5,
+        "takes": 4,
+        "density": 512.0,
+        "detail": 1.0,
+    }
+    switch_labels = {"strength": "From its colours", "density": "Per metre", "detail": "Custom"}
 
     @classmethod
     def properties(cls) -> dict[str, Any]:
@@ -74,6 +90,9 @@ class GessoSettings(OptionSettings, PropertyGroup):
             "region": EnumProperty(name="Paint", items=_REGIONS, options=set()),  # which stands for "faces"
             "loras": CollectionProperty(type=GessoLora, **about(known["loras"])),
             "prompts": CollectionProperty(type=GessoPart, **about(known["prompts"])),
+            "cameras": CollectionProperty(type=GessoCamera, **about(known["cameras"])),
+            "use_cameras": BoolProperty(**about(known["cameras"]) | {"name": "Paint from These Cameras"}),
+            "active_camera": IntProperty(name="Camera", options=set()),
             "reference": StringProperty(subtype="FILE_PATH", **about(known["reference"]) | {"options": PATH_OPTIONS}),
             "group": StringProperty(search=_group_names, **about(known["group"])),
             "mask": StringProperty(search=_mask_names, **about(known["mask"])),
@@ -83,9 +102,15 @@ class GessoSettings(OptionSettings, PropertyGroup):
         found: dict[str, Any] = {
             "loras": {lora.file: round(lora.weight, 4) for lora in self.loras if lora.file},
             "prompts": {part.part: part.prompt for part in self.prompts if part.part},
+            "cameras": [each.camera for each in self.cameras if self.use_cameras],
             "faces": "selected" if self.region == "faces" else "all",
         }
         return super().keywords() | found | {name: "" for name in ("group", "mask") if self.region != name}
+
+    def set_cameras(self, names: Iterable[str]) -> None:
+        self.cameras.clear()
+        for name in names:
+            self.cameras.add().camera = name
 
     def refill(self, keywords: Mapping[str, Any]) -> None:
         """From a recipe's options. What was the model's own default is left to the model again."""
@@ -93,6 +118,8 @@ class GessoSettings(OptionSettings, PropertyGroup):
         model = catalogue.able_to(ModelTask.VIEW_DENOISER).get(options.model)
         self.set_plain_values(options, vars(model.settings) if model else {})
         self.region = "mask" if options.mask else "group" if options.group else "faces" if options.regional else "all"
+        self.use_cameras = bool(options.cameras)
+        self.set_cameras(options.cameras)
         self.loras.clear()
         for file, weight in options.loras:
             lora = self.loras.add()

@@ -37,7 +37,7 @@ class GESSO_OT_finish(GessoOperator, Operator):
 
     def act(self, context: Context) -> None:
         chosen = context.scene.gesso.keywords()
-        output = {name: chosen.get(name) for name in ("size", "density", "pbr", "normal_map", "occlusion")}
+        output = {name: chosen.get(name) for name in ("size", "density", "detail", "pbr", "normal_map", "occlusion")}
         job = texture_api.finish(*take_of_button(context, self), wait=False, **output)
         if context.area and isinstance(job, api.Job):
             viewports.reveal_when_done(job, context.area)

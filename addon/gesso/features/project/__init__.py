@@ -1,0 +1,1 @@
+"""Laying a picture on meshes from a camera."""

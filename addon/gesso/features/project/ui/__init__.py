@@ -1,0 +1,1 @@
+"""The Project panel, and its picture over the viewport."""

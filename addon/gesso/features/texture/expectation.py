@@ -1,0 +1,108 @@
+"""What a job will take, guessed from the meshes' areas alone, since a panel cannot wait for the backend."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import bpy
+import numpy as np
+from bpy.types import Object
+
+from gesso.features.texture.requesting import size_for_density
+from gesso.jobs.terminal import duration
+from gesso.scene import targets
+from gesso.scene.geometry import evaluation
+from gesso.scene.geometry.uv_check import uv_areas_of
+from gesso_backend.core.device import Device, last_device
+from gesso_backend.core.registry.model import Fit, Model
+from gesso_backend.features.texture import detail_levels, speeds
+from gesso_backend.features.texture.spec import TextureOptions
+
+_MOST_FACES, _MOST_OBJECTS = 200_000, 200  # that are read while a panel draws
+_USUAL_FILL = 0.5  # of the UV square, on a map that is still to be made
+# Fitted to the plans for the benchmark's meshes and rooms.
+_FEWEST_VIEWS, _VIEWS_FOR_CROWDING, _VIEWS_FOR_A_ROOM = 8, 14, 0.12
+_CURVED = 2.5  # a curved surface takes so many more close views than a plane
+
+
+@dataclass(frozen=True)
+class _Measures:
+    area: float
+    uv_area: float
+    width: float  # of a view of the whole
+    crowding: float  # the share of the area that faces the middle of the box
+    flatness: float  # the share that faces along an axis
+    room_area: float  # in square metres, facing inwards
+
+
+def expected(objects: list[Object], options: TextureOptions) -> str:
+    """A sentence. Raises the job's error if it would take too many views."""
+    meshes = targets.meshes_among(objects)
+    if len(meshes) > _MOST_OBJECTS or sum(len(obj.data.polygons) for obj in meshes) > _MOST_FACES:
+        return "Show Cameras counts the views of so large a selection."
+    keys = tuple((obj.session_uid, len(obj.data.polygons), obj.dimensions[:]) for obj in meshes)
+    if not (measures := _measure(keys, bpy.context.scene.unit_settings.scale_length)):
+        return ""
+    views, work = guess(measures, options)
+    return sentence(options, views, work)
+
+
+def guess(measures: _Measures, options: TextureOptions) -> tuple[int, float]:
+    """The views, and the work in steps of one view."""
+    settings = _model(options).settings
+    steps, inside = options.steps or settings.steps, round(_VIEWS_FOR_A_ROOM * measures.room_area)
+    outside = 0 if measures.crowding > 0.8 and inside else options.views or _FEWEST_VIEWS
+    whole = len(options.cameras) or outside + inside
+    further = (
+        0 if options.cameras or inside or not options.refine else round(_VIEWS_FOR_CROWDING * measures.crowding / 0.4)
+    )
+    areas, size = np.array([measures.area]), options.size
+    if options.density:
+        size = size_for_density(options.density, measures.uv_area, measures.area)[0]
+    textures = detail_levels.TextureAreas([size], areas, np.array([measures.uv_area]))
+    spread, most = _CURVED + (1.1 - _CURVED) * measures.flatness, detail_levels.most_views(options, [size])
+    choices = detail_levels.choices(options, textures, settings.view_size, measures.width)
+    counts = (round(spread * sum(level.fewest_views for level in levels)) for levels in choices)
+    close = next((count for count in counts if count <= most or options.detail), 0)
+    close += 0 if options.seamless == "none" else 4 * len(options.seamless)
+    work = steps * (options.strength or 1) * (whole + further / 2) + steps * settings.detail_strength * close
+    return whole + further + close, work
+
+
+def sentence(options: TextureOptions, views: int, work: float, exact: bool = False) -> str:
+    count = f"{views} view{'' if views == 1 else 's'}"
+    time = duration(work * speeds.seconds_a_step(_model(options), options, _device()))
+    return f"It would take {count}, and about {time}." if exact else f"About {count}, {time}"
+
+
+def _device() -> Device:
+    return last_device() or Device("cpu", "", 16, 4)
+
+
+def _model(options: TextureOptions) -> Model:
+    allowed = options.candidates()
+    return next((model for model in allowed if model.fit(_device()) != Fit.NO), allowed[-1])
+
+
+@lru_cache(maxsize=4)
+def _measure(keys: tuple[tuple[int, int, tuple[float, ...]], ...], unit: float) -> _Measures | None:
+    objects = targets.by_uid()
+    surfaces = [evaluation.read_base(objects[uid]) for uid, faces, _ in keys if faces]
+    if not surfaces or not (areas := np.concatenate([each.areas for each in surfaces])).sum():
+        return None
+    centres = np.concatenate([each.positions[each.vertices].mean(1) for each in surfaces])
+    normals = np.concatenate([each.normals[each.corners[:, 0]] for each in surfaces])
+    positions = np.concatenate([each.positions for each in surfaces])
+    low, high = positions.min(0), positions.max(0)
+    faces_in = np.einsum("ij,ij->i", normals, (low + high) / 2 - centres) > 0.02 * (high - low).max()
+    has_ceiling = areas[faces_in & (normals[:, 2] < -0.9)].sum() > 0.4 * (high - low)[:2].prod()
+    is_room = has_ceiling and (high - low)[2] * unit > 2.1
+    maps = [each.uvs(None, np.ones(len(each.slots), bool)) for each in surfaces]
+    uv_area = sum(_USUAL_FILL if uvs is None else min(float(uv_areas_of(uvs).sum()), 1) for uvs in maps)
+    return _Measures(
+        float(areas.sum()),
+        uv_area or _USUAL_FILL,
+        min(1.1 * float((high - low).max()), 5 / unit if is_room else np.inf),
+        float(np.average(faces_in, weights=areas)),
+        float(np.average(np.abs(normals).max(1) > 0.99, weights=areas)),
+        float(areas[faces_in].sum()) * unit**2 if is_room else 0,
+    )

@@ -1,0 +1,58 @@
+"""The project job: a picture laid on meshes from a camera, as a decal or as concept art."""
+
+from dataclasses import dataclass
+
+from gesso_backend.core.data import InputImage, SceneCamera
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.job_kinds import JobKind
+from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Options, Refers, option
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest, TextureResult
+
+
+@dataclass(frozen=True)
+class ProjectOptions(Options):
+    kind = "project"
+
+    image: str = option("Picture", str, "", "The picture to lay on the meshes, with its alpha", refers=Refers.PICTURE)
+    camera: str = option(
+        "Camera", str, "", "Where it comes from; by default the viewport, or the scene's camera", refers=Refers.CAMERA
+    )
+    scale: float = option("Scale", float, 1.0, "The picture's size, against the camera's frame", limits=(0.001, 100))
+    fill: str = option("Fill", str, "", "A prompt for all that the picture does not cover, which otherwise stays")
+    model: str = option("Model", str, "auto", "The image model for the fill")
+    size: int = option("Size", int, 2048, "Width and height of each new texture, in pixels", limits=(64, MAX_SIZE))
+    seed: int | None = option("Seed", int, None, "The same seed paints the same fill", limits=(0, MAX_SEED))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.image.strip():
+            raise GessoError(
+                Code.OPTION, "There is no picture to project.", "Choose a file, or one of Blender's images."
+            )
+
+    def as_texture(self) -> TextureOptions:
+        """By which the meshes are read, and the fill is painted."""
+        if self.fill.strip():
+            return TextureOptions(self.fill, self.model, self.size, self.seed)
+        return TextureOptions("-", size=self.size, cameras=(self.camera,))
+
+    def models(self, installed: bool) -> list[str]:
+        return self.as_texture().models(installed) if self.fill.strip() else []
+
+
+@dataclass(frozen=True)
+class ProjectRequest:
+    options: ProjectOptions
+    texture: TextureRequest
+    picture: InputImage
+    camera: SceneCamera
+
+
+KIND = JobKind(
+    ProjectOptions,
+    "lay a picture on the visible meshes of a file",
+    {ProjectRequest: "run"},
+    (TextureResult,),
+    verb="project onto",
+    aliases=("decal",),
+)

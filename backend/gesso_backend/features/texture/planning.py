@@ -1,0 +1,193 @@
+"""All the views of a texture job, which are chosen before any model is loaded."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gesso_backend.core.data import MAX_TRIANGLES
+from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.progress import Reporter
+from gesso_backend.features.texture import detail_levels
+from gesso_backend.features.texture.resolved_options import ResolvedOptions
+from gesso_backend.features.texture.spec import PlanRequest, PlanResult, TextureRequest
+from gesso_backend.features.texture.subject import Subject
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points, doubled_uv_areas
+from gesso_backend.geometry.tiling import Tiling
+from gesso_backend.rendering.view import Shot, View
+from gesso_backend.runtime.model_cache import ModelCache
+from gesso_backend.texturing.blending import best_facing
+from gesso_backend.texturing.planning import given, rooms
+from gesso_backend.texturing.planning.close_views import ClosePass, ClosePlanner
+from gesso_backend.texturing.planning.covers import uncovering_views
+from gesso_backend.texturing.planning.outside import Planner, coverage_samples
+from gesso_backend.texturing.sampling.repainting import INPAINTING, TrimapStrengths, refinement_after
+
+_MOST_TOGETHER = 24  # views. What it takes to sync them grows with the square of their number
+_LEAKED = 0.02  # the share of a closed room's inside that can seem to show through its edges
+
+
+@dataclass
+class Plan:
+    tiling: Tiling
+    groups: list[list[View]] = field(default_factory=list)  # the views of each are painted together
+    further: list[tuple[View, TrimapStrengths]] = field(default_factory=list)  # then these, one by one
+    close_passes: list[ClosePass] = field(default_factory=list)
+    seen_share: float = 0.0  # of what is to be painted
+
+    @property
+    def views(self) -> list[View]:
+        """Without the close ones."""
+        return [*(view for group in self.groups for view in group), *(view for view, _ in self.further)]
+
+    @property
+    def count(self) -> int:
+        return len(self.views) + sum(len(each.cameras) for each in self.close_passes)
+
+    def add_group(self, views: list[View], most: int = _MOST_TOGETHER) -> None:
+        """Those past the first so many go on from their paint."""
+        if together := views[:most]:
+            self.groups.append(together)
+        self.further += [(view, INPAINTING) for view in views[most:]]
+
+    def work(self, resolved: ResolvedOptions, subject: Subject) -> int:
+        """In steps of one view."""
+        steps = resolved.settings.steps
+        most = subject.init.work(steps) if subject.init else steps
+        work = most * sum(map(len, self.groups)) + sum(min(trimap.work(steps), most) for _, trimap in self.further)
+        return work + sum(len(each.cameras) * each.work(steps) for each in self.close_passes)
+
+
+@torch.inference_mode()
+def run(request: PlanRequest, models: ModelCache, reporter: Reporter) -> PlanResult:
+    resolved = ResolvedOptions.of(request.job, models.best(request.job.options.candidates()))
+    reporter.stage("Planning views")
+    subject = Subject.of(request.job, resolved, models.device, reporter)
+    plan = plan_views(request.job, resolved, subject, models.memo, reporter.check_cancelled)
+    views, frame = [view for view in plan.views if view.shown is None], subject.surface.frame
+    cameras = [view.camera.to_scene("Inside" if view.shot == Shot.INTERIOR else "Outside", frame) for view in views]
+    return PlanResult(cameras, plan.count, plan.work(resolved, subject))
+
+
+def plan_views(
+    request: TextureRequest,
+    resolved: ResolvedOptions,
+    subject: Subject,
+    memo: dict[Any, Any],
+    check_cancelled: Callable[[], None],
+) -> Plan:
+    surface, region, size = subject.surface, subject.region, resolved.settings.view_size
+    areas = texture_areas(surface, resolved.sizes)
+    if not (region or request.cameras):  # where all of the surface counts, too much detail can be refused at once
+        next(detail_levels.choices(resolved.options, areas, size, overall_width=2), None)
+    plan, samples = Plan(_tiling(resolved, subject)), coverage_samples(surface, subject.focus)
+    if request.cameras:
+        plan.add_group(given.views_of(request.cameras, surface, size))
+    else:
+        _add_own_views(plan, request, resolved, subject, samples, memo.setdefault(Planner, {}), check_cancelled)
+    plan.seen_share = float((best_facing(plan.views, samples) != 0).float().mean())
+    _require_seen(plan, subject, bool(request.cameras))
+    if resolved.draft:
+        return plan
+
+    close = ClosePlanner(plan.tiling, plan.views, subject.is_wanted, check_cancelled)
+    width = statistics.median(view.typical_width for group in plan.groups for view in group)
+    plan.close_passes += [close.join(axis, width) for axis in plan.tiling.extents]
+    wanted_share = float(subject.is_wanted(surface.sample_points(20_000)).float().mean()) if region else 1.0
+    share = max(wanted_share * plan.seen_share, 1e-6)
+    areas = replace(areas, areas=areas.areas * share, uv_areas=areas.uv_areas * share)
+    plan.close_passes += _detail_passes(close, resolved, areas, width)
+    return plan
+
+
+def _add_own_views(
+    plan: Plan,
+    request: TextureRequest,
+    resolved: ResolvedOptions,
+    subject: Subject,
+    samples: Points,
+    visibility_cache: dict[bytes, Tensor],
+    check_cancelled: Callable[[], None],
+) -> None:
+    surface, region, size = subject.surface, subject.region, resolved.settings.view_size
+    refines, count = resolved.wants("refine"), resolved.options.views
+    inside = rooms.interior_views(surface, samples, size, request.unit, check_cancelled)
+    outer = ~rooms.inner_triangles(surface, samples, inside) if inside else None
+    planner = Planner(surface, size, check_cancelled, subject.focus, visibility_cache, outer)
+    is_hidden = planner.visible_share < _LEAKED
+    if not (is_hidden and (inside or region)):
+        plan.add_group(views := planner.whole_views(resolved.views), len(views))
+        plan.further += [(view, refinement_after(views[0])) for view in (planner.close_ups() if refines else ())]
+    plan.add_group(inside if refines else inside[:count], count or _MOST_TOGETHER)
+    if refines or not plan.groups:
+        named = None
+        if request.prompt_of is not None:
+            prompts = torch.tensor(request.prompt_of, device=surface.device).long()
+            named = (
+                prompts != surface.areas.new_zeros(len(request.prompts)).index_add_(0, prompts, surface.areas).argmax()
+            )
+        points = surface.sample_every_part(30_000, region.triangles if region else None)
+        points = points[surface.is_solid(points) & subject.is_wanted(points)]
+        uncovering = uncovering_views(surface, points, plan.views, size, planner.width, named, check_cancelled)
+        plan.add_group(uncovering, 0 if plan.groups else _MOST_TOGETHER)
+
+
+def _require_seen(plan: Plan, subject: Subject, has_cameras: bool) -> None:
+    """A layer just beneath a wall counts as seen, but has no pixel to be painted in."""
+    if (region := subject.region) and (
+        (plan.seen_share < _LEAKED and not has_cameras)
+        or not any(region.triangles[view.raster.triangles[view.mask]].any() for view in plan.views)
+    ):
+        hidden = "It is buried in its own part, or lies flat against another. Paint it apart from the rest."
+        raise GessoError(
+            Code.INPUT, "No view reaches the region to repaint.", "Aim a camera at it." if has_cameras else hidden
+        )
+    if not (plan.seen_share or has_cameras):
+        cause = "No view shows the surface: it is too thin, too scattered, or edge-on to them all."
+        raise GessoError(Code.INPUT, cause, "Allow more views and refinement, or paint fewer things at once.")
+
+
+def _tiling(resolved: ResolvedOptions, subject: Subject) -> Tiling:
+    """By the true surface's box, which thickening would widen."""
+    axes = [number for number, name in enumerate("xyz") if name in resolved.options.seamless]
+    surface, true = subject.surface, subject.true_surface
+    if (triangles := len(surface.areas)) > (most := MAX_TRIANGLES // 3 ** len(axes)):
+        cause = f"The meshes have {triangles:,} triangles, and with these axes the limit is {most:,}."
+        raise GessoError(Code.INPUT, cause, "Make them seamless along fewer axes, or lower their subdivision.")
+    box = torch.stack([true.positions.amin(0), true.positions.amax(0)]).cpu().numpy()
+    box = (true.frame.centre + true.frame.radius * box - surface.frame.centre) / surface.frame.radius
+    for axis in axes:
+        runs_along = (true.textures >= 0) & (true.planes[:, axis].abs() < 0.99) & (true.areas > 0)
+        if not runs_along.any():
+            cause = f"The meshes have no faces that run along {'XYZ'[axis]}, so nothing can match there."
+            raise GessoError(Code.INPUT, cause, "Seamless takes the world's axes. Choose another, or turn the meshes.")
+    return Tiling(surface, {axis: (float(box[0, axis]), float(box[1, axis])) for axis in axes})
+
+
+def texture_areas(surface: DeviceMesh, sizes: list[int]) -> detail_levels.TextureAreas:
+    textures = surface.textures.cpu().numpy() + 1  # so that the surroundings are 0
+    areas = surface.areas, doubled_uv_areas(surface.uvs).abs() / 2
+    space, uv = (np.bincount(textures, each.cpu().numpy(), len(sizes) + 1)[1:].astype(float) for each in areas)
+    return detail_levels.TextureAreas(sizes, space, uv)
+
+
+def _detail_passes(
+    planner: ClosePlanner, resolved: ResolvedOptions, areas: detail_levels.TextureAreas, width: float
+) -> list[ClosePass]:
+    """The finest choice whose views are few enough."""
+    settings, textures = resolved.settings, planner.tiling.piece.textures
+    strength = min(settings.detail_strength, 1.0 if resolved.finishing else resolved.strength)
+    for levels in detail_levels.choices(resolved.options, areas, settings.view_size, width):
+        passes, left = list[ClosePass](), detail_levels.most_views(resolved.options, resolved.sizes)
+        for level in reversed(levels):  # the finest is the likeliest to need too many
+            among = torch.isin(textures, textures.new_tensor(level.textures))
+            if not (found := planner.detail(among, level.width, strength, left)):
+                break
+            passes, left = [found, *passes], left - len(found.cameras)
+        else:
+            return passes
+    return []

@@ -1,0 +1,164 @@
+"""Cameras inside rooms, after SceneTex: upright, at eye height, and with the lens of an interior photograph."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from gesso_backend.geometry.connectivity import label_pieces
+from gesso_backend.geometry.device_mesh import DeviceMesh, Points
+from gesso_backend.rendering.camera import Camera, cameras_around
+from gesso_backend.rendering.view import Shot, View
+from gesso_backend.texturing.blending import best_facing
+
+_LENS = 36 / 24  # the frame's width at a distance of 1: 24 mm on a full-frame sensor
+_EYE_HEIGHT, _LOWEST_CEILING = 1.6, 2.1  # metres
+_SHARP_WITHIN = 2.5  # eye heights. What lies further off counts as less well seen
+_DIRECTIONS = [Camera(azimuth, elevation, _LENS) for elevation in (0, 30, -25) for azimuth in range(0, 360, 45)]
+_WELL_FACED = 0.4  # a cosine, of 66 degrees
+_LEAST_ROOM, _LEAST_GAIN = 0.02, 0.003  # shares of what is to be painted, and of what the rooms hold of that
+_MOST_VIEWS = 96
+_FEWEST_PLACES, _MOST_PLACES = 12, 80
+_FLOOR_SAMPLES, _SURVEY_SIZE = 4000, 128
+_HORIZON = slice(_SURVEY_SIZE * 7 // 16, _SURVEY_SIZE * 9 // 16)  # rows
+_LEAST_WALLED, _LEAST_WALLED_IF_LOW = 0.7, 0.9  # shares of the horizon
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where someone could stand in a room."""
+
+    cube: list[View]  # all that is seen from there
+    eye: tuple[float, ...]
+    height: float  # of the eye over the floor
+
+
+def interior_views(
+    surface: DeviceMesh, samples: Points, size: int, unit: float, check_cancelled: Callable[[], None]
+) -> list[View]:
+    """For the samples that face a room, the most useful first. `unit` is that of the mesh, in metres."""
+    if not (places := list(_places(surface, 1 / (unit * surface.frame.radius), check_cancelled))):
+        return []
+    weights = torch.stack([_weights(place.cube, place, samples) for place in places])  # (places, samples)
+    if (inner := (weights > 0).any(0)).float().mean() < _LEAST_ROOM:
+        return []
+    index = inner.nonzero()[:: -(-int(inner.sum()) // 8000), 0]
+    samples, weights = samples[index], weights[:, index]
+    framed = torch.stack([_framed(place, samples) for place in places]).float()  # (places, directions, samples)
+    best, views = torch.zeros_like(weights[0]), list[View]()
+    while len(views) < _MOST_VIEWS:
+        check_cancelled()
+        gains = framed.bmm((_worth(weights) - _worth(best)).clamp_min(0)[..., None])[..., 0]
+        number, direction = divmod(int(gains.argmax()), len(_DIRECTIONS))
+        if gains[number, direction] <= _LEAST_GAIN * len(samples):
+            break
+        place = places[number]
+        camera, width = replace(_DIRECTIONS[direction], eye=place.eye), _LENS * _SHARP_WITHIN * place.height
+        views.append(View(surface, camera, size, shot=Shot.INTERIOR, full_width=width))
+        best = best.maximum(_weights(views[-1:], place, samples))
+        framed[number, direction] = 0  # or a gain that the finer view did not bear out would be chosen again
+    return views
+
+
+def inner_triangles(surface: DeviceMesh, samples: Points, views: Sequence[View]) -> Tensor:
+    """(triangles,), true for those that are left to the interior views, although a door or their back shows them."""
+    inside = best_facing(views, samples) > 0
+    around = [View(surface, camera, 2 * _SURVEY_SIZE) for camera in cameras_around(surface.positions, 14)]
+    outside = ~inside & (best_facing(around, samples) > 0)
+    pieces = label_pieces(surface)
+    votes = surface.areas.new_zeros(len(pieces)).index_add_(0, pieces[samples.triangles], inside.float() - 5 * outside)
+    every = torch.arange(len(pieces), device=surface.device)
+    centres = surface.points(every, surface.areas.new_full((len(every), 3), 1 / 3))
+    return (votes[pieces] > 0) | (best_facing(views, centres) > 0).index_fill_(0, samples.triangles[outside], False)
+
+
+def is_inside(surface: DeviceMesh, eye: tuple[float, ...]) -> bool:
+    """Whether walls stand on most sides of it."""
+    return sum(float(view.mask[_HORIZON].float().mean()) for view in _cube(surface, eye)[:4]) / 4 >= _LEAST_WALLED
+
+
+def _cube(surface: DeviceMesh, eye: tuple[float, ...]) -> list[View]:
+    """Each of the first four shows a quarter of the horizon."""
+    directions = [(0, 0), (90, 0), (180, 0), (270, 0), (0, 90), (0, -90)]
+    return [View(surface, Camera(*direction, 2.05, eye=eye), _SURVEY_SIZE) for direction in directions]
+
+
+def _worth(weights: Tensor) -> Tensor:
+    return 0.3 * (weights > 0) + 0.5 * (weights > _WELL_FACED) + 0.2 * (weights / 0.7).clamp_max(1)
+
+
+def _weights(views: Sequence[View], place: _Place, samples: Points) -> Tensor:
+    distances = (samples.positions - samples.positions.new_tensor(place.eye)).norm(dim=1)
+    return best_facing(views, samples).clamp_min(0) * (_SHARP_WITHIN * place.height / distances).clamp_max(1)
+
+
+def _framed(place: _Place, samples: Points) -> Tensor:
+    """(directions, samples), leaving out the frame's rim."""
+    axes = torch.stack([camera.axes(samples.positions.device) for camera in _DIRECTIONS])
+    x, y, z = (axes @ (samples.positions - samples.positions.new_tensor(place.eye)).T).unbind(1)
+    return x.abs().maximum(y.abs()) < 0.48 * _LENS * z
+
+
+def _places(surface: DeviceMesh, metre: float, check_cancelled: Callable[[], None]) -> Iterator[_Place]:
+    """A space that is too low for a person counts only if it is shaped like a room, and shut in by solid walls.
+
+    So a model of a room does, and a mug or a box whose normals are inside out does not.
+    """
+    is_floor = surface.normals[..., 2].mean(1) > 0.9
+    if not (area := float((surface.areas * is_floor).sum())):
+        return
+    floor, top = surface.sample_points(_FLOOR_SAMPLES, is_floor), float(surface.positions[:, 2].max())
+    from_above_and_below = [View(surface, Camera(0, elevation, 2.1), 2 * _SURVEY_SIZE) for elevation in (90, -90)]
+    is_shut_in = best_facing(from_above_and_below, floor) == 0
+    is_high = top - floor.positions[:, 2] >= _LOWEST_CEILING * metre
+    may_be_low = area * is_shut_in.float().mean() > 0.05 * surface.areas.sum()
+    if not (usable := is_high | (is_shut_in & may_be_low)).any():
+        return
+    count = min(max(int(area * is_high.float().mean() / (1.4 * metre) ** 2), _FEWEST_PLACES), _MOST_PLACES)
+    positions, is_shut_in = floor.positions[usable].cpu(), is_shut_in[usable].cpu()
+    for index in itertools.islice(_spread(positions), count):
+        check_cancelled()
+        if place := _place_over(surface, positions[index].tolist(), top, metre, bool(is_shut_in[index] and may_be_low)):
+            yield place
+
+
+def _spread(positions: Tensor) -> Iterator[int]:
+    """Indices, each near the middle of the largest gap that the earlier ones leave."""
+    index, gaps = int((positions - positions.mean(0)).norm(dim=1).argmin()), torch.full((len(positions),), torch.inf)
+    while gaps[index] > 0:
+        yield index
+        gaps = gaps.minimum((positions - positions[index]).norm(dim=1))
+        # The very furthest would be in a corner, where no camera fits.
+        index = int(gaps.argsort(stable=True)[int(0.85 * len(gaps))])
+
+
+def _place_over(surface: DeviceMesh, floor: list[float], top: float, metre: float, may_be_low: bool) -> _Place | None:
+    x, y, z = floor
+    upwards = View(surface, Camera(0, -90, 0.05, eye=(x, y, z + 1e-3)), 2)
+    ceiling = float(_distances(upwards).min())
+    headroom = min(ceiling, top - z)
+    is_low = headroom < _LOWEST_CEILING * metre
+    if is_low and not (may_be_low and ceiling < torch.inf):
+        return None
+    height = min(max(_EYE_HEIGHT * metre, headroom / 4), 0.6 * headroom)
+    eye = (x, y, z + height)
+    cube, walled, fronts = _cube(surface, eye), 1.0, 1.0
+    for view in cube[:4]:
+        mask, points = view.points()
+        facing = (view.camera.towards(points.positions) * points.normals.T).sum(0)
+        facing, upwardness = view.image(torch.stack([facing, points.normals[:, 2].abs()], 1))[:, _HORIZON]
+        # Under the open sky, the sides of a valley are no walls.
+        is_wall = mask[_HORIZON] & ((upwardness < 0.5) | (ceiling < torch.inf))
+        walled, fronts = walled - float((~is_wall).float().mean()) / 4, fronts - float((facing < 0).float().mean()) / 4
+        if walled < (_LEAST_WALLED_IF_LOW if is_low else _LEAST_WALLED) or fronts < 0.5:
+            return None
+    distances = torch.cat([_distances(view)[_HORIZON] for view in cube[:4]])
+    is_roomy = distances.min() > 0.25 * height and distances.median() > (headroom / 2 if is_low else 0.4 * height)
+    return _Place(cube, eye, height) if is_roomy else None
+
+
+def _distances(view: View) -> Tensor:
+    """(size, size), along the camera's axis."""
+    return view.camera.widths(view.raster.depth, view.size) / view.camera.width
