@@ -6,7 +6,7 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from gesso.scene.geometry import evaluation, meshes
-from gesso.scene.images import picture_files
+from gesso.scene.images import input_images
 from gesso.scene.splats import objects as splat_objects
 from gesso_backend.core.data import TriMesh
 from gesso_backend.core.errors import Code, GessoError
@@ -16,7 +16,7 @@ from gesso_backend.features.mesh.spec import GenerationOptions, MeshOptions, Sha
 
 def require_pictures(options: GenerationOptions) -> None:
     for name in filter(None, (*options.image, options.blend_image)):
-        picture_files.require_input_image(name)
+        input_images.require(name)
 
 
 def request(options: MeshOptions) -> tuple[ShapeRequest, Matrix]:
@@ -24,8 +24,8 @@ def request(options: MeshOptions) -> tuple[ShapeRequest, Matrix]:
     blockout, place = None, Matrix.Translation(bpy.context.scene.cursor.location)
     if options.like:
         blockout, place = _read_blockout(find_blockout(options.like))
-    blend = picture_files.input_image(options.blend_image) if options.blend_image else None
-    return ShapeRequest(options, [*map(picture_files.input_image, options.image)], blend, blockout), place
+    blend = input_images.read(options.blend_image) if options.blend_image else None
+    return ShapeRequest(options, [*map(input_images.read, options.image)], blend, blockout), place
 
 
 def find_blockout(name: str) -> Object:

@@ -13,7 +13,7 @@ from gesso.features.texture.feature import TextureSteps
 from gesso.jobs import scheduler
 from gesso.jobs.job import Update
 from gesso.scene import cameras, modes, targets
-from gesso.scene.images import picture_files
+from gesso.scene.images import input_images
 from gesso_backend.features.project.spec import KIND, ProjectOptions, ProjectRequest
 from gesso_backend.features.texture.spec import TextureRequest
 
@@ -24,7 +24,7 @@ class ProjectSteps(TextureSteps):
     def __init__(self, objects: list[Object], options: ProjectOptions, previews: bool) -> None:
         self._options = options = replace(options, camera=options.camera or cameras.current())
         super().__init__(objects, options.as_texture(), previews, is_aimed=True)
-        self._camera, self._picture = cameras.read(options.camera), picture_files.input_image(options.image)
+        self._camera, self._picture = cameras.read(options.camera), input_images.read(options.image)
 
     def _paint(self, request: TextureRequest) -> Generator[Update, None, None]:
         camera = requesting.moved(self._camera, -self.snapshot.origin, np.float32)
@@ -41,7 +41,7 @@ class ProjectFeature(Feature):
     def check_scene(self, objects: list[Object], options: ProjectOptions) -> None:
         targets.mesh_objects(objects)
         modes.require_mode()
-        picture_files.require_input_image(options.image)
+        input_images.require(options.image)
         cameras.describe(options.camera or cameras.current())  # which checks it
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gesso.scene import images
 from gesso.scene.images import pixels, tiff
-from gesso_backend.core.data import MAX_PIXELS, ImageData, InputImage
+from gesso_backend.core.data import MAX_PIXELS, ImageData
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Refers
 
@@ -55,27 +55,6 @@ def read_picture(name: str) -> bytes | ImageData:
     if layout and layout.is_float and not layout.is_premultiplied:
         picture.pixels[..., :3] *= picture.pixels[..., 3:]
     return picture
-
-
-def require_input_image(name: str) -> None:
-    """A file, or one of Blender's images."""
-    if picture_file(name):
-        require_picture(name, "picture")
-    elif bpy.data.images[name].source in ("TILED", "VIEWER"):
-        raise GessoError(Code.INPUT, f'"{name}" is a render or a set of tiles.', "Save it as one picture first.")
-
-
-def input_image(name: str) -> InputImage:
-    if file := picture_file(name):
-        return InputImage(file.name, read_picture(name))
-    image = bpy.data.images[name]
-    if is_layered(image):
-        return InputImage(name, first_layer(image))
-    # Blender ignores a photograph's rotation and colour profile, so an unedited one goes as its file.
-    as_stored = image.source == "FILE" and not (image.is_dirty or image.is_float)
-    if as_stored and image.file_format in ("JPEG", "PNG", "WEBP") and (stored := pixels.tile_file(image, images.PLAIN)):
-        return InputImage(name, stored)
-    return InputImage(name, pixels.read_tiles(image)[images.PLAIN])
 
 
 def is_layered(image: Image) -> bool:

@@ -3,24 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-import bpy
 from bpy.props import CollectionProperty, PointerProperty, StringProperty
 from bpy.types import Context, Image, PropertyGroup
 
 from gesso.features.mesh import inputs as mesh_inputs
-from gesso.scene.images import picture_files
+from gesso.scene.images import input_images
 from gesso.ui.properties import OptionSettings, about
 from gesso_backend.features.mesh.spec import MeshOptions
 
 
 def _mesh_names(_settings: object, context: Context, _typed: str) -> list[str]:
     return [obj.name for obj in context.scene.objects if obj.type == "MESH"]
-
-
-def _loaded(name: str) -> Image:
-    if not (file := picture_files.picture_file(name)):
-        return bpy.data.images[name]
-    return bpy.data.images.load(str(file), check_existing=True)
 
 
 class GessoPicture(PropertyGroup):
@@ -56,8 +49,8 @@ class GessoMeshSettings(OptionSettings, PropertyGroup):
         options = MeshOptions.from_keywords(**keywords)
         mesh_inputs.require_pictures(options)
         self.set_plain_values(options)
-        self.image, *others = [*map(_loaded, options.image)] or [None]
-        self.blend_image = _loaded(options.blend_image) if options.blend_image else None
+        self.image, *others = [*map(input_images.loaded, options.image)] or [None]
+        self.blend_image = input_images.loaded(options.blend_image) if options.blend_image else None
         self.more_images.clear()
         for image in others:
             self.more_images.add().image = image
