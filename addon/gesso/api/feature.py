@@ -58,6 +58,10 @@ class Feature:
         """What the job reads of a mesh besides its shape and materials. A batch makes a row again when that changes."""
         return iter(())
 
+    def for_file(self, result: Result) -> Result:
+        """The result that the command or a batch writes, with any object that it needs in order to show in a file."""
+        return result
+
     def write(self, result: Result, target: files.Output, up: str = "auto") -> list[str]:
         """The scene holds only the result, or the edited input. `up` is as for `open_input`. Returns notes."""
         return files.add_to(target)

@@ -39,8 +39,8 @@ def job_for(entry: spreadsheets.RowInput, defaults: spreadsheets.RowInput) -> Ro
             problems.append(str(error))
     if file and is_picture and kind.picture_input:
         options[kind.picture_input], file = [str(file), *options.get(kind.picture_input, ())], None
-    elif kind.edits_input and not given and not entry.problems:
-        others = ", ".join(each.name for each in kinds.values() if not each.edits_input)
+    elif kind.needs_input and not given and not entry.problems:
+        others = ", ".join(each.name for each in kinds.values() if not each.needs_input)
         remedy = f"To make something new, give the row one of the kinds {others}."
         problems.append(f"There is no input to {kind.verb}. {remedy}")
     elif given and not (kind.edits_input or kind.options.referring(Refers.INPUT)):

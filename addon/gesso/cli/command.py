@@ -114,7 +114,7 @@ class Command:
                 outputs.require_free(self._asset(), path)
         objects, given = self.feature.with_input(opened.objects, given)
         result = cast("Result", self.feature.call(objects, self.recipe, given, wait=True))
-        self.finish(replace(result, notes=result.notes + opened.notes), opened)
+        self.finish(replace(self.feature.for_file(result), notes=result.notes + opened.notes), opened)
 
     def finish(self, result: "Result", opened: "Opened") -> None:
         from gesso.api.recipes import recipe_text
@@ -147,7 +147,7 @@ def _add_arguments(parser: argparse.ArgumentParser, kind: JobKind, but: Collecti
     formats = ", ".join(kind.command_formats)
     if kind.edits_input:
         readable = ".blend, .glb, .gltf, .obj, .fbx, .usd*, .stl or .ply"
-        parser.add_argument("source", metavar="IN", type=Path, help=readable)
+        parser.add_argument("source", metavar="IN", type=Path, nargs=None if kind.needs_input else "?", help=readable)
     elif kind.options.referring(Refers.INPUT):
         parser.add_argument("--from", dest="source", metavar="FILE", type=Path, help="a file to convert")
         parser.add_argument("--up", default="auto", help="the up axis of a file of splats; write --up=-Z for those")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import bpy
-from bpy.types import Image, Object
+from bpy.types import Image, Material, Object
 
 from gesso.client.task import Task
 from gesso.scene.history.takes import Take
@@ -26,6 +26,7 @@ class Result:
     notes: list[str]
     recipe: dict[str, Any]
     takes: list[Take]  # one, or the drafts. The other fields describe the first, which is shown
+    material: Material | None = None  # of a job that makes one as an asset
 
 
 class JobSteps:

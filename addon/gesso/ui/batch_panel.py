@@ -29,7 +29,7 @@ class GessoQueuedJob(PropertyGroup):
 
     def job(self) -> dict[str, Any]:
         """For `gesso.batch`."""
-        given = {"input": [self.object]} if features()[self.kind].kind.edits_input else {}
+        given = {"input": [self.object]} if self.object or features()[self.kind].kind.needs_input else {}
         return json.loads(self.settings) | {"kind": self.kind} | given
 
 
@@ -68,7 +68,10 @@ class GESSO_OT_enqueue(UndoOperator, Operator):
         unused = ("takes", *settings.options.referring(Refers.INPUT))
         keywords = {name: value for name, value in settings.keywords().items() if name not in unused}
         settings.options(**keywords)  # which checks them
-        for obj in targets.mesh_objects(context.selected_objects) if feature.kind.edits_input else [None]:
+        selected = context.selected_objects if feature.kind.edits_input else []
+        for obj in (
+            targets.mesh_objects(selected) if feature.kind.needs_input or targets.meshes_among(selected) else [None]
+        ):
             queued = context.scene.gesso_batch.queue.add()
             queued.kind, queued.object = self.kind, obj
             queued.settings = json.dumps(feature.inherited([obj], keywords))

@@ -78,7 +78,7 @@ class OptionSettings:
             if option.default is None:
                 setattr(self, switch_for(name), value not in (None, automatic.get(name) if automatic else None))
             if name == "size":
-                value = str(min((abs(size - value), size) for size in _SIZES)[1])
+                value = str(min((abs(size - value), size) for size in _sizes(option))[1])
             if value is not None:
                 setattr(self, name, value)
 
@@ -88,10 +88,14 @@ class OptionSettings:
         return {name: option for name, option in known if name not in cls.not_plain and option.kind is not tuple}
 
 
+def _sizes(option: Option) -> list[int]:
+    return [size for size in _SIZES if not option.limits or size <= option.limits[1]]
+
+
 def _property(name: str, option: Option, default: Any) -> Any:
     common = about(option)
     if name == "size":
-        sizes = [(str(size), f"{size} px", "", size) for size in _SIZES]
+        sizes = [(str(size), f"{size} px", "", size) for size in _sizes(option)]
         return EnumProperty(items=sizes, default=str(default), **common)
     if option.choices:
         items = [(value, option.label_of(value), text, menu_number(value)) for value, text in option.choices.items()]

@@ -106,6 +106,7 @@ class SurfaceAttribute:
 
 COLOUR = "colour"  # the other maps are "roughness", "metallic", "normal" and "occlusion"
 REGION = "region"  # of a draft that repaints: where it does, so that finishing it needs no selection
+HEIGHT = "height"  # of a tileable material. No shader takes it, since the normal map already shows it
 
 Texture = bytes | Floats  # an 8-bit PNG file; or after a repaint of a float picture, pixels like that one's
 

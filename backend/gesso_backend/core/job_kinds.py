@@ -9,7 +9,7 @@ from functools import cache
 from gesso_backend.core.options import Option, Options
 
 # In `features`, each with a spec.py. The first is the default.
-_FEATURES = ("texture", "mesh", "splats", "picture", "project")
+_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material")
 
 _MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")
 _SIDECAR_FORMATS = (".gltf", ".obj", ".usd", ".usda", ".usdc")
@@ -25,12 +25,17 @@ class JobKind:
     formats: tuple[str, ...] = _MESH_FORMATS  # the first is a batch's default
     has_maps: bool = True  # that can be written as files too
     verb: str = ""  # what it does to its input, if it edits that. Otherwise it adds something new
+    input_is_optional: bool = False  # though it has a verb: without an input, it adds something new
     picture_input: str = ""  # the option that takes a batch row's input, if that is a picture
     aliases: tuple[str, ...] = ()  # that a batch's kind column takes too, as it does the verb
 
     @property
     def edits_input(self) -> bool:
         return bool(self.verb)
+
+    @property
+    def needs_input(self) -> bool:
+        return self.edits_input and not self.input_is_optional
 
     @property
     def command_formats(self) -> tuple[str, ...]:

@@ -30,7 +30,8 @@ def make(request: WorkerRequest) -> Made:
     scheduler.backend = _Relay()
     job, output, row = request.job, Path(request.output), opening.open_row(request)
     steps = row.feature.steps(row.objects, replace(row.options, seed=request.seed), previews=False)
-    result, edited = wait_for(scheduler.start(steps)), row.opened.file if row.feature.kind.edits_input else None
+    result = row.feature.for_file(wait_for(scheduler.start(steps)))
+    edited = row.opened.file if row.feature.kind.edits_input else None
     if not row.feature.kind.edits_input:
         files.keep_only(result.objects)
     notes, written = row.opened.notes + result.notes, [output]

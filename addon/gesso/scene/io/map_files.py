@@ -14,11 +14,12 @@ from mathutils import Matrix
 
 from gesso.scene import images
 from gesso.scene.geometry import meshes
+from gesso.scene.history import material_takes
 from gesso.scene.images import PLAIN, packing, pixels
 from gesso.scene.io.outputs import Asset, Outputs
 from gesso.scene.shading import materials, node_search, opacity, surface_shaders
 from gesso.scene.shading.sockets import Socket
-from gesso_backend.core.data import COLOUR
+from gesso_backend.core.data import COLOUR, HEIGHT
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.presets import presets
 
@@ -122,6 +123,8 @@ def _channel(material: Material, obj: Object, name: str, notes: list[str]) -> pa
     index = "rgb".index(letter or "r")
     neutral = {"normal": (0.5, 0.5, 1.0)[index], "roughness": 0.5, "metallic": 0.0}.get(kind, 1.0)
     plain = packing.Channel(None, index, neutral, name.startswith("1-"), kind == COLOUR)
+    if kind == HEIGHT:  # which is connected to nothing
+        return replace(plain, image=material_takes.maps_of(material, material_takes.shown_key(material)).maps.get(kind))
     if kind == "alpha":
         alpha = opacity.of(material)
         if not alpha.mask:

@@ -1,0 +1,1 @@
+"""Making tileable materials, and putting them on meshes."""
