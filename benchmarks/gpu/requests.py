@@ -12,6 +12,7 @@ from gesso_backend.core import recipes
 from gesso_backend.core.data import ImageData, InputImage, Mesh, SurfaceAttribute, TriMesh
 from gesso_backend.core.splats import harmonics
 from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.features.material.spec import MaterialOptions, MaterialRequest
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions, ShapeRequest, SplatsToMeshRequest
 from gesso_backend.features.picture.spec import PictureOptions, PictureRequest
 from gesso_backend.features.splats.spec import SplatOptions, SplatRequest, TexturedMesh
@@ -31,6 +32,9 @@ def every_kind(small: bool) -> dict[str, object]:
         "texture, interlaced and fast": _texture(small, "sdxl", method="interlaced", quality="fast", steps=4),
         "texture, repaint": _repaint(_texture(small, "sdxl", steps=4)),
         "texture, PBR and occlusion": _texture(small, "sdxl", steps=2, pbr=True, normal_map=True, occlusion=True),
+        "material": MaterialRequest(
+            MaterialOptions("cobblestone", model="sdxl", size=96 if small else 2048, seed=1, steps=3)
+        ),
         "picture": PictureRequest(PictureOptions("a chest", "sdxl", seed=1)),
         "texture, reference and LoRA": replace(
             _texture(small, "sdxl", steps=2, reference="picture.png", loras=((LORA, 0.8),)), reference=picture
