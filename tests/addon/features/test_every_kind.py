@@ -105,6 +105,13 @@ def test_its_options_survive_the_command_line(kind, tmp_path, monkeypatch):
             assert kind.options(**parsed.pop()) == options
 
 
+@every_kind
+def test_its_command_has_help(kind, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli.main([kind.name, "--help"])
+    assert "--seed" in capsys.readouterr().out
+
+
 @pytest.fixture
 def text_to_image_model():
     random_shape_generators.pretend_installed("sd15")

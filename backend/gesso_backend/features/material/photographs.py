@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from scipy.ndimage import uniform_filter
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import interpolate
 
 from gesso_backend.core.data import InputImage
 from gesso_backend.core.errors import Code, GessoError
@@ -83,8 +84,8 @@ def _ends_joined(picture: Tensor, side: int) -> Tensor:
     )
     head, tail = picture[..., :overlap], picture[..., period : period + overlap]
     feather = max(round(_FEATHER * side), 1)
-    errors = avg_pool2d((head - tail)[:3].square().sum(0, keepdim=True), 2 * feather + 1, 1, feather)[0]
-    cut = torch.from_numpy(_cheapest_loop(errors[:, feather:-feather].numpy())) + feather
+    errors = uniform_filter((head - tail)[:3].square().sum(0).numpy(), 2 * feather + 1)
+    cut = torch.from_numpy(_cheapest_loop(errors[:, feather:-feather])) + feather
     share = ((torch.arange(overlap, device="cpu") - cut[:, None]) / (2 * feather) + 0.5).clamp(0, 1)
     joined = tail.lerp(head, share)
     joined[3] = joined[3].maximum(4 * share * (1 - share))

@@ -33,7 +33,11 @@ class MaterialOptions(Options):
     seed: int | None = option("Seed", int, None, "The same seed makes the same material", limits=(0, MAX_SEED))
     mapping: str = option("Mapping", str, "auto", "How it lies on meshes", menu=MAPPINGS)
     relief: float | None = option(
-        "Relief", float, None, "Metres from black to white in the height map; else 1% of the scale", limits=(0, 100)
+        "Relief",
+        float,
+        None,
+        "The height map's range, in metres. Without it, a hundredth of the scale",
+        limits=(0, 100),
     )
     invert_height: bool = option("Invert height", bool, False, "Take bright for low, as with pale mortar")
     roughness: float = option("Roughness", float, 0.7, "The mean of the roughness map", limits=(0, 1))

@@ -192,9 +192,28 @@ def test_the_command_writes_a_sample_plane_and_every_map(tmp_path, monkeypatch):
     assert (written["height"][0, 0, 0], *written["occlusionRoughnessMetallic"][0, 0]) == near((128, 255, 178, 0))
     (plane,) = files.read(tmp_path / "a.glb")
     assert (colour(plane), repeat_lengths(plane)) == (near(RED), pytest.approx(3))
-    assert cli.main(["material", "-p", "red", "-o", "a.blend", *SMALL]) == 0
+
+
+def test_the_command_takes_a_photograph_as_its_input(tmp_path):
+    Image.new("RGB", (90, 90), BLUE).save(photograph := tmp_path / "slate.png")
+    assert cli.main(["material", str(photograph), "-p", "blue", "-o", str(tmp_path / "a.blend"), *SMALL]) == 0
     (plane,) = files.read(tmp_path / "a.blend")
-    assert plane.active_material.asset_data
+    assert (bool(plane.active_material.asset_data), colour(plane)) == (True, near(BLUE))
+    assert gesso.takes(plane)[0].recipe["options"]["image"] == ["//slate.png"]
+
+
+def test_it_works_in_edit_mode_and_takes_turns_with_paint():
+    cube = add()
+    scenes.paint(cube, "blue")
+    bpy.ops.object.mode_set(mode="EDIT")
+    covered = make(objects=cube, scale=0.5)
+    assert bpy.context.mode == "EDIT_MESH"
+    bpy.ops.object.mode_set(mode="OBJECT")
+    assert (colour(cube), repeat_lengths(cube)) == (near(RED), pytest.approx(0.5))
+    scenes.paint(cube, "grey")
+    assert (colour(cube), list(shader(cube.active_material).inputs["Normal"].links)) == (near((128, 128, 128)), [])
+    gesso.delete_take(cube, covered.takes[0])
+    assert tuple(pixels(materials.colour_source(covered.material)[0])[0, 0]) == near(RED)
 
 
 @pytest.mark.parametrize(
@@ -204,7 +223,7 @@ def test_the_command_covers_the_meshes_of_a_file_and_the_mapping_survives(tmp_pa
     add().scale = 3, 1, 0.5
     source, output = tmp_path / f"in{source}", tmp_path / f"out{output}"
     files.write(source)
-    assert cli.main(["material", str(source), "-p", "red", "--scale", "0.5", "-o", str(output), *SMALL]) == 0
+    assert cli.main(["material", "-p", "red", str(source), "--scale", "0.5", "-o", str(output), *SMALL]) == 0
     (cube,) = files.read(output)
     assert (colour(cube), repeat_lengths(cube)) == (near(RED), pytest.approx(0.5, rel=1e-3))
     assert materials.colour_node(cube.active_material).extension == "REPEAT"

@@ -30,8 +30,8 @@ class GESSO_PT_material(Section, Panel):
     def draw(self, context: Context) -> None:
         layout, settings = self.layout, context.scene.gesso_material
         layout.prop(settings, "prompt", text="", placeholder="Prompt, such as cobblestone")
-        layout.template_ID(settings, "image", open="image.open")
         column = labelled_column(layout)
+        column.template_ID(settings, "image", open="image.open", text="" if settings.image else "Photograph")
         model_choice.draw_model(column, context, GESSO_MT_material_models)
         for name in ("size", "scale", "mapping", "seed"):
             draw_option(column, settings, name)
