@@ -39,7 +39,8 @@ def install_small(name: str) -> None:
 
 def make(models: ModelCache, prompt: str, photograph: bytes = b"", **options: Any) -> MaterialResult:
     given = InputImage("photo.png", photograph) if photograph else None
-    chosen = MaterialOptions(prompt, (given.name,) if given else (), **{"model": "starter", "seed": 1} | options)
+    options = {"model": "starter", "seed": 1, **options}
+    chosen = MaterialOptions(prompt, (given.name,) if given else (), **options)
     return run.run(MaterialRequest(chosen, given), models, Reporter())
 
 

@@ -15,6 +15,7 @@ from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.shading import materials
 from gesso_backend.core.gltf import Document
 from gesso_backend.features.material.spec import MaterialOptions
+from tests.addon.test_docs import examples
 from tests.support import files, scenes
 from tests.support.scenes import BLUE, RED, add, artists_data, colour, near, pixels, shader, state
 
@@ -242,6 +243,19 @@ def test_a_batch_takes_a_prompt_a_photograph_and_an_object(tmp_path):
     assert (report.errors, [row.file.name for row in report.rows]) == ({}, ["Clay.blend", "sand.glb", "Wall.glb"])
     assert (tmp_path / "out/Clay_textures/T_Clay_H.png").is_file()
     assert [len(meshes.face_sizes(files.read(row.file)[0].data)) for row in report.rows] == [1, 2, 12]
+
+
+def test_the_manuals_example_runs(tmp_path):
+    floor = add("plane", "Floor")
+    scenes.noise_image(tmp_path / "gravel.jpg")
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "a.blend"))
+    (example,) = examples("docs/materials.md")
+    exec(
+        example.replace('"cobblestone"', '"red"')
+        .replace("scale=", "size=64, scale=")
+        .replace("(image", '("red", image')
+    )
+    assert (colour(floor), sum(bool(each.asset_data) for each in bpy.data.materials)) == (near(RED), 2)
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from tests.support.accelerator import simulated
 from tests.support.small_views import shrink_views
 
 MOST = 1.3
+LINE = 3  # the marble's own veins reach about 2, and the edges of windows that never overlap about 5
 
 
 @pytest.fixture(scope="module")
@@ -65,12 +66,16 @@ def test_the_large_families_wrap(name, models, home, monkeypatch):
     assert (ratios[:, 0] <= MOST * ratios[:, 8::8].mean(1)).all()
 
 
-def test_the_starter_leaves_no_line_anywhere_in_a_smooth_material(models, unrolled, monkeypatch):
-    """The marble's own veins reach about 2, and the edges of windows that never overlap about 5."""
+def test_the_starter_leaves_no_line_anywhere_in_a_smooth_material(models, unrolled):
     result = make(models, "marble", size=256)
     assert seam(result) <= MOST
+    assert line_ratios(texels(result)).max() < LINE
+
+
+@pytest.mark.slow
+def test_windows_that_never_overlap_would_leave_a_line(models, monkeypatch):
     monkeypatch.setattr(sampling, "_each_steps_windows", lambda windows, steps: [windows] * steps)
-    assert line_ratios(texels(result)).max() < 3 < line_ratios(texels(make(models, "marble", size=256))).max()
+    assert line_ratios(texels(make(models, "marble", size=256))).max() > LINE
 
 
 @pytest.mark.slow
