@@ -9,15 +9,16 @@ from PIL import Image, ImageDraw
 
 from benchmarks.gpu.weights import LORA
 from gesso_backend.core import recipes
-from gesso_backend.core.data import ImageData, InputImage, Mesh, SurfaceAttribute, TriMesh
+from gesso_backend.core.data import ImageData, InputImage, Mesh, SceneCamera, SurfaceAttribute, TriMesh
 from gesso_backend.core.splats import harmonics
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.material.spec import MaterialOptions, MaterialRequest
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions, ShapeRequest, SplatsToMeshRequest
 from gesso_backend.features.picture.spec import PictureOptions, PictureRequest
+from gesso_backend.features.project.spec import ProjectOptions, ProjectRequest
 from gesso_backend.features.splats.spec import SplatOptions, SplatRequest, TexturedMesh
-from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
-from tests.support import shapes
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest, TextureTile
+from tests.support import rooms, shapes
 
 _PROMPT = "red brick"
 
@@ -32,6 +33,13 @@ def every_kind(small: bool) -> dict[str, object]:
         "texture, interlaced and fast": _texture(small, "sdxl", method="interlaced", quality="fast", steps=4),
         "texture, repaint": _repaint(_texture(small, "sdxl", steps=4)),
         "texture, PBR and occlusion": _texture(small, "sdxl", steps=2, pbr=True, normal_map=True, occlusion=True),
+        "texture, a room": _room(small),
+        "texture, detail and a seamless axis": replace(
+            _texture(small, "sdxl", steps=3, detail=1, seamless="x"),
+            mesh=shapes.wall(),
+            tiles=[TextureTile(100 if small else 2048)],
+        ),
+        "project, with a fill": _projection(small, picture),
         "material": MaterialRequest(
             MaterialOptions("cobblestone", model="sdxl", size=96 if small else 2048, seed=1, steps=3)
         ),
@@ -69,6 +77,23 @@ def _texture(small: bool, model: str, **options: Any) -> TextureRequest:
     if small:
         options |= {"size": 64, "views": 2, "steps": 3}
     return TextureRequest(shapes.cup(), TextureOptions(_PROMPT, model, seed=1, **options), previews=True)
+
+
+def _room(small: bool) -> TextureRequest:
+    mesh, parts = rooms.room(doorway=True)
+    return replace(_texture(small, "sdxl", steps=2), mesh=mesh, labels=parts)
+
+
+def _projection(small: bool, picture: bytes) -> ProjectRequest:
+    matrix = np.eye(4, dtype=np.float32)
+    matrix[2, 3] = 3
+    camera, texture = (
+        SceneCamera("Above", matrix, True, 0.7, 0, 0, 1, "AUTO", 0.1, 10),
+        _texture(small, "sdxl", steps=2),
+    )
+    return ProjectRequest(
+        ProjectOptions("picture.png", fill=_PROMPT), texture, InputImage("picture.png", picture), camera
+    )
 
 
 def _repaint(request: TextureRequest) -> TextureRequest:

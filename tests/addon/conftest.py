@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from gesso import ui
 from gesso.jobs import scheduler
 from gesso_backend.core.registry import catalogue
 from tests.support import random_models, random_shape_generators, scenes
@@ -19,6 +20,13 @@ def stand_in_backend(stand_in_python):
 @pytest.fixture(autouse=True)
 def empty_scene():
     scenes.reset()
+
+
+@pytest.fixture
+def registered():
+    ui.register()
+    yield
+    ui.unregister()
 
 
 @pytest.fixture

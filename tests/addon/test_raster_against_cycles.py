@@ -105,11 +105,7 @@ def test_a_tilted_camera_in_a_room_matches_cycles(tmp_path, settings):
     subject = GlowingMonkey()
     monkey, room = bpy.context.object, scenes.add(size=7, location=(1, 2, 4), material=bpy.data.materials["Data"])
     room.data.flip_normals()
-    eye = bpy.context.scene.camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
-    bpy.context.scene.collection.objects.link(eye)
-    eye.location, eye.rotation_euler = (1.8, -0.2, 3.2), (1.4, 0.2, 0.3)
-    for name, value in settings.items():
-        setattr(eye.data, name, value)
+    bpy.context.scene.camera = scenes.add_camera((1.8, -0.2, 3.2), (80, 11, 17), **settings)
     subject.show("Position")
     positions = render(tmp_path)
 

@@ -28,6 +28,15 @@ def add(kind="cube", name=None, material=None, **options):
     return obj
 
 
+def add_camera(location, degrees, **settings):
+    camera = bpy.data.objects.new("Camera", bpy.data.cameras.new("Camera"))
+    bpy.context.scene.collection.objects.link(camera)
+    camera.location, camera.rotation_euler = location, np.radians(degrees)
+    for name, value in settings.items():
+        setattr(camera.data, name, value)
+    return camera
+
+
 def from_arrays(mesh, name="Shape"):
     data = bpy.data.meshes.new(name)
     data.from_pydata(mesh.positions.tolist(), [], mesh.triangles.tolist())

@@ -100,7 +100,10 @@ class _SceneReferences:
             bpy.data.libraries.write(file, self._inputs | self._others, path_remap="ABSOLUTE", fake_user=True)
         objects, images = ([each.name for each in self._others if isinstance(each, kind)] for kind in (Object, Image))
         unsaved = [image.name for image in bpy.data.images if image.is_dirty]
-        return SceneSnapshot(file, bpy.context.scene.frame_current, objects, images, unsaved, _described_cameras())
+        scene = bpy.context.scene
+        return SceneSnapshot(
+            file, scene.frame_current, scene.unit_settings.scale_length, objects, images, unsaved, _described_cameras()
+        )
 
     def _entry(self, number: int, job: Mapping[str, Any]) -> RowInput:
         try:

@@ -10,6 +10,7 @@ class SceneSnapshot:
 
     file: str
     frame: int
+    scale_length: float  # the scene's unit, in metres
     objects: list[str]  # that options name
     images: list[str]
     unsaved: list[str]  # images whose strokes the file lacks

@@ -51,7 +51,7 @@ class Description:
             for name, value in zip(pairs[::2], pairs[1::2], strict=True):
                 if before.strip() or name in values or name not in defaults:
                     raise ValueError(f"it may have one each of {', '.join(defaults)}")
-                values[name] = _value(name, value.strip(" \t,;()"), defaults[name])
+                values[name] = _value(name, value.strip().strip(" ,;()"), defaults[name])
             found = cls(**values)  # type: ignore[arg-type]
             if min(found.lens, found.aspect, found.clip[1] - found.clip[0]) <= 0 or found.ortho_scale < 0:
                 raise ValueError("its lens, scale, aspect and range of clipping must be above 0")

@@ -59,6 +59,13 @@ def finite(values: Tensor) -> Tensor:
     return values
 
 
+def not_black(pictures: Tensor) -> Tensor:
+    """Overflow in half precision can leave pictures of pure black, which no prompt yields."""
+    if pictures.numel() and pictures.max() < 1e-4:
+        raise GessoError(Code.MODEL, "The model returned only black.", "Check its files, or try another model.")
+    return pictures
+
+
 def require_match(path: Path, missing: Iterable[str], unknown: Iterable[str]) -> None:
     """The libraries would only warn of a missing tensor and leave it random, which paints noise."""
     for problem, found in (("lack", missing), ("have the unknown tensor", unknown)):

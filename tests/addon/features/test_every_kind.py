@@ -16,7 +16,7 @@ from gesso.cli.command import Command
 from gesso_backend.core import framing, job_kinds, recipes
 from gesso_backend.core.options import PICTURES, NamedTexts, Refers, WeightedNames
 from gesso_backend.core.registry import catalogue
-from tests.support import files, random_shape_generators, scenes
+from tests.support import ROOT, files, random_shape_generators, scenes
 
 every_kind = pytest.mark.parametrize("kind", job_kinds.kinds().values(), ids=job_kinds.kinds())
 # For the kinds that have these options. The stand-in models know the prompt.
@@ -24,14 +24,20 @@ SMALL = {"prompt": "red cup", "size": 64, "views": 1, "refine": False, "triangle
 SMALL |= {"count": 200, "iterations": 0, "seed": 3}
 
 
+REQUIRED = {"project": {"image": str(ROOT / "docs/images/panel.jpg"), "camera": "location=0,0,3"}}
+
+
 def small(kind):
-    return {name: value for name, value in SMALL.items() if name in kind.options.definitions()}
+    own = {name: value for name, value in SMALL.items() if name in kind.options.definitions()}
+    return own | REQUIRED.get(kind.name, {})
 
 
 def other_value(option, folder):
     """As a person would type it."""
     if isinstance(option, WeightedNames | NamedTexts):
         return "ink:0.5" if isinstance(option, WeightedNames) else "Lid=gold"
+    if option.refers == Refers.CAMERA:
+        return "location=0,-5,1.6 rotation=90,0,0"
     if option.refers and option.refers != Refers.DATA:
         (file := folder / "Zoé's picture.png").touch()
         return str(file)

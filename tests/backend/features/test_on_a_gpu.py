@@ -16,7 +16,7 @@ from gesso_backend.core.registry import catalogue
 from gesso_backend.features.mesh import bake, from_splats
 from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest
 from gesso_backend.features.splats import run as splat
-from gesso_backend.features.texture.spec import Pose, TextureRequest
+from gesso_backend.features.texture.spec import PlanRequest, Pose, TextureRequest
 from gesso_backend.geometry import voxel_index
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.runtime import devices, memory
@@ -51,6 +51,15 @@ def a_leaf_and_a_wire():
 JOBS = requests.every_kind(small=True) | {"probe": ProbeRequest()}
 JOBS["texture, starter"] = PAINT = requests.compared_with_the_processor(small=True)["precision, starter"]
 JOBS["texture, a leaf and a wire"] = a_leaf_and_a_wire()
+JOBS["texture, a ball in a ball"] = TextureRequest(
+    shapes.join(shapes.ball(), shapes.ball(0.8)),
+    replace(PAINT.options, refine=True, steps=1),
+    labels=np.arange(2, dtype=np.int32).repeat(len(shapes.ball().triangles)),
+)
+JOBS["texture, from a camera"] = replace(
+    requests.every_kind(small=True)["texture, repaint"], region=None, cameras=[JOBS["project, with a fill"].camera]
+)
+JOBS["plan"] = PlanRequest(PAINT)
 JOBS["mesh, trellis from a prompt and a blockout"] = ShapeRequest(
     MeshOptions("a chair", model="trellis-text"),
     blockout=TriMesh(shapes.ball().positions, shapes.ball().triangles),

@@ -64,6 +64,7 @@ def _append(snapshot: SceneSnapshot, names: list[str], texts: set[str]) -> tuple
         scene.frame_set(snapshot.frame)
     shift = objects[0].matrix_world.translation.copy() if objects else Vector()
     if objects:
+        scene.unit_settings.scale_length = snapshot.scale_length
         rigs = {obj.find_armature() for obj in objects}
         for obj in arrived:
             if obj.parent and obj in {*objects, *rigs} and obj.parent not in {*objects, *rigs}:

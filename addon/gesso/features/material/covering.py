@@ -77,7 +77,7 @@ class Covering:
             self._uv_map = meshes.unused_map_name(self._new_uvs)
         for obj in self.objects:
             if obj.data in self._new_uvs:
-                _require_room_for_map(obj)
+                meshes.require_room_for_map(obj)
 
     def _own_materials(self) -> dict[Material, str]:
         """Made or copied so that changing them changes no other object and no asset. Each has its name before that."""
@@ -98,12 +98,3 @@ class Covering:
                 users.assign(material, set(own))
             owned[material] = name
         return owned
-
-
-def _require_room_for_map(obj: Object) -> None:
-    if obj.data.library or obj.data.override_library:
-        cause = f'The mesh of "{obj.name}" is linked from a library, so it cannot take a new UV map.'
-        raise GessoError(Code.INPUT, cause, "Make it local, or set the mapping to its own UVs.")
-    if len(obj.data.uv_layers) >= meshes.MAX_UV_MAPS:
-        cause = f'"{obj.name}" needs a new UV map, and has the {meshes.MAX_UV_MAPS} that Blender allows.'
-        raise GessoError(Code.INPUT, cause, "Remove one that it does not use.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bpy.types import Image, Material, Object
 
-from gesso.features.texture.snapshot import TextureSnapshot, require_room_for_map
+from gesso.features.texture.snapshot import TextureSnapshot
 from gesso.features.texture.texture_sets import TextureSet
 from gesso.scene import images, modes, targets
 from gesso.scene.geometry import meshes
@@ -49,7 +49,7 @@ def apply(snapshot: TextureSnapshot, results: Sequence[TextureResult]) -> Applie
     touched = [index for index, tiles in enumerate(snapshot.tile_indices) if set(tiles.values()) - untouched]
     new_uvs = {}
     for uid in objects.keys() & snapshot.new_uvs.keys() if len(snapshot.sets) - 1 in touched else ():
-        require_room_for_map(obj := objects[uid])
+        meshes.require_room_for_map(obj := objects[uid])
         if len(obj.data.loops) != len(snapshot.new_uvs[uid]):
             cause = f'"{obj.name}" has other faces now, so the UV map made for it no longer fits.'
             raise GessoError(Code.CHANGED, cause, "Undo that edit, or generate again.")

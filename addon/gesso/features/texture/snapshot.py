@@ -141,7 +141,7 @@ class TextureSnapshot:
             self.notes.append(f"There are no faces in {listing(empty)}, so nothing was painted there.")
         for obj in objects:
             if obj.data.library and not obj.material_slots:
-                raise _linked(obj, "a material slot")
+                raise meshes.linked_error(obj, "a material slot")
         return {obj.session_uid: obj for obj in objects if obj.session_uid in self.surfaces}
 
     def _leave_out_see_through(
@@ -244,26 +244,13 @@ class TextureSnapshot:
         pieces = []
         for uids in users.values():
             obj = objects[uids[0]]
-            require_room_for_map(obj)
+            meshes.require_room_for_map(obj)
             slots = meshes.face_slots(obj.data, len(obj.material_slots))
             faces = np.any([texture_set.chosen(uid, slots) for uid in uids], axis=0)
             if not faces.any():
                 raise discards_uvs(obj.name)
             pieces.append(Faces.of(obj, faces))
         return pieces, {uid: index for index, uids in enumerate(users.values()) for uid in uids}
-
-
-def require_room_for_map(obj: Object) -> None:
-    if obj.data.library or obj.data.override_library:
-        raise _linked(obj, "a new UV map")
-    if len(obj.data.uv_layers) >= meshes.MAX_UV_MAPS:
-        cause = f'"{obj.name}" needs a new UV map, and has the {meshes.MAX_UV_MAPS} that Blender allows.'
-        raise GessoError(Code.INPUT, cause, "Remove one that it does not use.")
-
-
-def _linked(obj: Object, lack: str) -> GessoError:
-    cause = f'The mesh of "{obj.name}" is linked from a library, and needs {lack}.'
-    return GessoError(Code.INPUT, cause, "Make it local, or paint it in its own file.")
 
 
 def discards_uvs(name: str) -> GessoError:

@@ -10,6 +10,7 @@ from bpy.types import Mesh, Object
 from numpy.typing import NDArray
 
 from gesso_backend.core.data import Floats, Ints
+from gesso_backend.core.errors import Code, GessoError
 
 NEW_MAP = "Gesso"
 MAX_UV_MAPS = 8  # Blender's limit
@@ -109,3 +110,16 @@ def corner_rgba(mesh: Mesh, name: str) -> Floats:
     attribute = mesh.color_attributes[name]
     colours = values(attribute.data, "color", np.float32, 4)
     return colours[corner_vertices(mesh)] if attribute.domain == "POINT" else colours
+
+
+def require_room_for_map(obj: Object) -> None:
+    if obj.data.library or obj.data.override_library:
+        raise linked_error(obj, "a new UV map")
+    if len(obj.data.uv_layers) >= MAX_UV_MAPS:
+        cause = f'"{obj.name}" needs a new UV map, and has the {MAX_UV_MAPS} that Blender allows.'
+        raise GessoError(Code.INPUT, cause, "Remove one that it does not use.")
+
+
+def linked_error(obj: Object, lack: str) -> GessoError:
+    cause = f'The mesh of "{obj.name}" is linked from a library, and needs {lack}.'
+    return GessoError(Code.INPUT, cause, "Make it local, or paint it in its own file.")

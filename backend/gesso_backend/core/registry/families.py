@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cache
 from types import ModuleType
+from typing import Any
 
 _PACKAGES = ("stable_diffusion", "trellis", "marigold", "birefnet")  # in `models`, each with a family.py
 
@@ -53,6 +54,11 @@ class DenoiserSettings:
     detail_strength: float = 0.4  # of close views. Tiled upscalers advise about 0.35 for Stable Diffusion
     negative_front_view: bool = False  # side and back views are steered away from "front view", against second faces
     trailing: bool = False  # the timesteps start at the very last, as a few-step model was trained
+
+    def unless_given(self, options: object) -> dict[str, Any]:
+        """The settings that a job's options can replace, each as the job will use it."""
+        given = {name: getattr(options, name) for name in ("steps", "guidance", "negative_prompt")}
+        return {name: getattr(self, name) if value is None else value for name, value in given.items()}
 
 
 @cache

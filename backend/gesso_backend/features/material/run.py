@@ -3,10 +3,8 @@
 from dataclasses import replace
 
 import torch
-from torch import Tensor
 
 from gesso_backend.core import recipes
-from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import seed_or_random
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
@@ -16,18 +14,15 @@ from gesso_backend.features.material.spec import MaterialRequest, MaterialResult
 from gesso_backend.features.texture.spec import PBR_ESTIMATOR
 from gesso_backend.images.colour import to_bytes
 from gesso_backend.images.image_files import as_png
+from gesso_backend.runtime.failures import not_black
 from gesso_backend.runtime.model_cache import ModelCache
-
-_MODELS_OWN = ("steps", "guidance", "negative_prompt")  # unless the options say otherwise
 
 
 @torch.inference_mode()
 def run(request: MaterialRequest, models: ModelCache, reporter: Reporter) -> MaterialResult:
     options, seed = request.options, seed_or_random(request.options.seed)
     model = models.best(candidates := options.candidates())
-    chosen = {
-        name: getattr(model.settings if getattr(options, name) is None else options, name) for name in _MODELS_OWN
-    }
+    chosen = model.settings.unless_given(options)
     understood, credits, notes = model.understands(options.prompt), [], list[str]()
 
     def sampler() -> PeriodicSampler:
@@ -47,7 +42,7 @@ def run(request: MaterialRequest, models: ModelCache, reporter: Reporter) -> Mat
                 f"The edges were joined without the {model.label} model, which knows no word for this material."
             )
     else:
-        picture = _not_black(sampler().generate(options.size))
+        picture = not_black(sampler().generate(options.size))
         if not understood:
             notes.append(f"The {model.label} model knows no word of this prompt, so it made an arbitrary material.")
     if candidates[0].name != model.name:
@@ -65,10 +60,3 @@ def run(request: MaterialRequest, models: ModelCache, reporter: Reporter) -> Mat
     files = {name: as_png(to_bytes(each.permute(1, 2, 0).flip(0))) for name, each in made.items()}
     recipe = recipes.new(replace(options, model=model.name, seed=seed, **chosen), credits)
     return MaterialResult(files, recipe, notes, preview.ball(made))
-
-
-def _not_black(picture: Tensor) -> Tensor:
-    """Overflow in half precision can leave a picture of pure black, which no prompt yields."""
-    if picture.max() < 1e-4:
-        raise GessoError(Code.MODEL, "The model returned only black.", "Check its files, or try another model.")
-    return picture

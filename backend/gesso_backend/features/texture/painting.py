@@ -6,7 +6,6 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.features.texture.planning import Plan
 from gesso_backend.features.texture.resolved_options import ResolvedOptions
@@ -14,6 +13,7 @@ from gesso_backend.features.texture.spec import TextureRequest
 from gesso_backend.features.texture.subject import Subject
 from gesso_backend.geometry.device_mesh import Points
 from gesso_backend.models.protocols import ViewDenoiser
+from gesso_backend.runtime.failures import not_black
 from gesso_backend.texturing.baking import PreviewBaker, island_ranks
 from gesso_backend.texturing.blended_views import match_tones
 from gesso_backend.texturing.blending import ProjectedView
@@ -53,7 +53,9 @@ def paint_views(
     reporter.stage("Painting")
     projections: list[ProjectedView] = []
     for group in plan.groups:
-        projections += match_tones(_not_black(METHODS[options.method](showing(projections), group)))
+        painted = METHODS[options.method](showing(projections), group)
+        not_black(torch.cat([each.image[:, each.view.mask] for each in painted], 1))
+        projections += match_tones(painted)
     blended = context.blended(surface, projections)
     for view, trimap in plan.further:
         reporter.stage("Refining")
@@ -71,11 +73,3 @@ def paint_views(
 def _weights(subject: Subject, plan: Plan, has_cameras: bool, points: Points) -> Tensor:
     weights = subject.region.weights(points) if subject.region else subject.is_wanted(points).float()
     return weights * coverage(plan.views, points) if has_cameras else weights
-
-
-def _not_black(projections: list[ProjectedView]) -> list[ProjectedView]:
-    """Overflow in half precision can leave pictures of pure black, which no prompt yields."""
-    painted = torch.cat([projection.image[:, projection.view.mask] for projection in projections], 1)
-    if painted.numel() and painted.max() < 1e-4:
-        raise GessoError(Code.MODEL, "The model returned only black.", "Check its files, or try another model.")
-    return projections

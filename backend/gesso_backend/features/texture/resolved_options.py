@@ -33,8 +33,7 @@ class ResolvedOptions:
 
     @classmethod
     def of(cls, request: TextureRequest, model: Model) -> Self:
-        asked, shared = request.options, ("steps", "guidance", "negative_prompt")
-        chosen = {name: getattr(model.settings if getattr(asked, name) is None else asked, name) for name in shared}
+        asked, chosen = request.options, model.settings.unless_given(request.options)
         seed = seed_or_random(asked.seed)
         options = replace(asked, model=model.name, seed=seed, **chosen)
 

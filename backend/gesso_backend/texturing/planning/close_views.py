@@ -35,6 +35,7 @@ class ClosePass:
     strength: float
     reach: Callable[[Tensor], Tensor]  # of positions among the copies: from 0 (keep) to 1 (the whole strength)
     is_wanted: Callable[[Points], Tensor]  # of points on the piece
+    adds_detail: bool = True  # else its paint gets no more contrast than what lies beneath, or it would show as a band
 
     def work(self, steps: int) -> int:
         """For each view."""
@@ -72,7 +73,9 @@ class ClosePlanner:
         positions[:, axis] += (end - start) * (positions[:, axis] < (start + end) / 2)
         wanted = replace(points, positions=positions)[(positions[:, axis] - end).abs() < half / 4]
         cameras = list(self._grids(wanted, area, width, _LEAST_GAIN / 10))
-        return ClosePass("Matching the ends", cameras, _JOIN_STRENGTH, partial(self._near, axis, half), self.is_wanted)
+        return ClosePass(
+            "Matching the ends", cameras, _JOIN_STRENGTH, partial(self._near, axis, half), self.is_wanted, False
+        )
 
     def _is_coarser(self, width: float, points: Points) -> Tensor:
         """Wanted, and not painted as finely already, as what is near a perspective camera may be."""

@@ -47,8 +47,20 @@ def redraw(context: SamplingContext, paint: SurfacePaint, painting: Painting, cl
         before = view.image(present[:, :3], BACKGROUND)
         init_images = InitImages(before[None], (freed * reach)[None] * steps / context.settings.steps, steps)
         image = with_tones_of(before, to_srgb(inpaint(context, view, init_images).image), mask, _TONE_CELLS)
+        if not close_pass.adds_detail:
+            image = _with_contrast_of(before, image, freed * (reach > 0.5))
         alpha = feathered(freed, 2 * context.denoiser.vae_scale_factor) * inside * ramp(reach, 0, 0.5)
         paint.close_views.append(CloseView.of(view, points.positions, image, alpha))
+
+
+def _with_contrast_of(other: Tensor, image: Tensor, mask: Tensor) -> Tensor:
+    """Only ever less than it has, by how much neighbouring pixels in the mask differ."""
+    inside = mask[:, 1:, 1:] * mask[:, :-1, 1:] * mask[:, 1:, :-1]
+    theirs, own = (
+        ((each.diff(dim=1)[..., 1:].abs() + each.diff(dim=2)[:, 1:].abs()) * inside).sum() for each in (other, image)
+    )
+    tones = with_tones_of(image, torch.zeros_like(image), torch.ones_like(mask[0]))
+    return tones.lerp(image, ((theirs + 1e-6) / (own + 1e-6)).clamp_max(1))
 
 
 def _inside_border(size: int) -> Tensor:

@@ -149,7 +149,7 @@ def test_a_collection_is_painted_as_one_thing_whose_parts_hide_each_other():
     result = paint(bpy.context.scene.collection)
     assert [obj.name for obj in result.objects] == ["Inner", "Outer"]
     assert result.notes[0].startswith("80% of the surface was seen")
-    assert "20% cannot be seen from outside" in result.notes[0]
+    assert result.notes[1].startswith('No view reached "Inner"')
 
 
 def test_a_material_with_no_colour_gets_a_principled_shader():

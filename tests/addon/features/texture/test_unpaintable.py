@@ -11,12 +11,20 @@ from tests.support.scenes import RED, add, colour, near, paint, select_faces
 
 
 @pytest.mark.parametrize("wall", [0.2, 0.002])
-def test_the_inside_of_a_closed_room_is_refused_before_any_painting(wall):
+def test_the_inside_of_a_closed_room_is_repainted_from_within(wall):
     room, inside = add(size=4), add(size=4 - 2 * wall)
     inside.data.flip_normals()
     select_faces(room, lambda _: False)
-    with pytest.raises(gesso.GessoError, match="cannot be seen from outside"):
-        paint([room, inside], "bug", faces="selected", refine=True)  # which prompt would break the image model
+    paint([room, inside], faces="selected", refine=True, views=None)
+    assert (colour(inside), room.active_material) == (near(RED), None)
+
+
+def test_a_region_that_is_buried_in_its_own_part_is_refused_before_any_painting():
+    add(size=1)
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.mesh.primitive_cube_add(size=0.5)
+    with pytest.raises(gesso.GessoError, match="No view reaches the region"):
+        paint(bpy.context.object, "bug", faces="selected", refine=True)  # which prompt would break the image model
 
 
 def test_a_part_that_no_view_reaches_is_named():

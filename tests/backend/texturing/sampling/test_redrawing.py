@@ -46,7 +46,7 @@ def test_the_default_goes_only_as_far_as_it_was_asked_to():
 
 
 def test_close_views_reach_all_of_a_curved_surface_and_of_a_room():
-    for mesh, size in ((shapes.ball(), 1024), (rooms.room()[0], 2048)):
+    for mesh, size in ((shapes.ball(), 1024), (rooms.room()[0], 4096)):
         subject, plan = planned(request_for(mesh, size=size, detail=0.6))
         points, seen = subject.surface.sample_points(5000), set()
         for camera in plan.close_passes[-1].cameras:
@@ -64,7 +64,8 @@ def test_an_absurd_number_of_views_is_refused_with_a_detail_that_is_not():
 def blotches(view, _):
     """Other ones in every view."""
     noise = torch.rand(1, 3, 24, 24, generator=torch.Generator().manual_seed(hash(view.camera.centre) % 2**31))
-    return torch.nn.functional.interpolate(noise, view.size, mode="bicubic")[0].clamp(0, 1).to(view.mask.device)
+    picture = torch.nn.functional.interpolate(noise, view.size + 7, mode="bicubic")[0, :, 7:, 7:]
+    return picture.clamp(0, 1).to(view.mask.device)
 
 
 @pytest.mark.parametrize(("axes", "detail"), [("x", 0), ("xz", 0), ("xz", 1)])

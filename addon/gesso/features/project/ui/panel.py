@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-import bpy
 from bpy.props import BoolProperty, PointerProperty, StringProperty
 from bpy.types import Context, Image, Menu, Operator, Panel, PropertyGroup
 
 from gesso.features.project.feature import FEATURE
 from gesso.features.texture.ui.settings import camera_names
 from gesso.scene import cameras
-from gesso.scene.images import picture_files
+from gesso.scene.images import input_images
 from gesso.ui import model_choice, status
 from gesso.ui.generating import GenerateOperator, draw_buttons
 from gesso.ui.properties import OptionSettings, about
@@ -37,11 +36,9 @@ class GessoProjectSettings(OptionSettings, PropertyGroup):
 
     def refill(self, keywords: Mapping[str, Any]) -> None:
         """A viewport that has moved on is left to be aimed again."""
+        input_images.require(keywords["image"])
         super().refill({**keywords, "camera": ""} if cameras.is_description(keywords.get("camera", "")) else keywords)
-        if not (file := picture_files.picture_file(keywords["image"])):
-            self.image = bpy.data.images[keywords["image"]]
-        elif file.is_file():
-            self.image = bpy.data.images.load(str(file), check_existing=True)
+        self.image = input_images.loaded(keywords["image"])
 
 
 class GESSO_MT_fill_models(model_choice.ModelMenu, Menu):
