@@ -5,7 +5,19 @@ from pathlib import Path
 
 from benchmarks.assets import SHARED
 
-OTHERS = ("trellis", "batches", "splats", "baking", "coverage", "methods", "memory", "gallery", "shapes", "materials")
+OTHERS = (
+    "trellis",
+    "batches",
+    "splats",
+    "baking",
+    "coverage",
+    "surfaces",
+    "methods",
+    "memory",
+    "gallery",
+    "shapes",
+    "materials",
+)
 
 parser = argparse.ArgumentParser(prog="python build.py bench")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"speed, which is the default, or {', '.join(OTHERS)}")

@@ -10,7 +10,7 @@ import pytest
 
 import gesso
 from gesso_backend.core import job_kinds
-from tests.support import ROOT, scenes
+from tests.support import ROOT, room_tutorial, scenes
 from tests.support.batches import stamps
 
 
@@ -44,6 +44,18 @@ def test_the_guide_runs(tmp_path, capsys):
     assert "2 to make." in capsys.readouterr().out
 
 
+def test_the_room_tutorial_runs_and_renders(tmp_path):
+    """The stand-in's brick is red, and the label is the only thing that is nearly black."""
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "room.blend"))
+    names = room_tutorial.run(tmp_path)
+    kinds = [[take.kind for take in gesso.takes(names[name])] for name in ("room", "floor", "crate")]
+    assert kinds == [["texture"], ["texture", "material"], ["texture", "project"]]
+    assert scenes.surface_colours(names["crate"])[1].max(1).min() < 30
+    for picture in room_tutorial.renders(tmp_path, 60, 4):
+        red, green, _ = picture[18:20].mean((0, 1))
+        assert red > 1.5 * green
+
+
 def test_the_readmes_script_paints_four_of_five_props_and_resumes(tmp_path):
     """The bpy module stands in for `blender -b`."""
     save_props(tmp_path / "props.blend", ["A", "B", "Empty", "C", "D"])
@@ -66,6 +78,6 @@ def test_the_reference_has_every_public_name_and_option():
     for module in (gesso, gesso.backend, gesso.models):
         for name in module.__all__:
             assert inspect.ismodule(getattr(module, name)) or f"{module.__name__}.{name}" in reference
-    names = ("painting", "directing", "maps", "materials", "meshes", "splats")
+    names = ("painting", "directing", "maps", "materials", "projection", "meshes", "splats")
     pages = "".join(text_of(f"docs/{name}.md") for name in names)
     assert [name for name in job_kinds.all_options() if f"`{name}" not in pages] == []

@@ -90,3 +90,9 @@ def by_first_word(view, prompt):
 
 def psnr(a, b):
     return float(-10 * np.log10(float(((a - b) ** 2).mean())))
+
+
+def join_ratio(texture):
+    """How much the last column differs from the first, against neighbouring columns elsewhere."""
+    texture = texture.astype(float)
+    return float(np.abs(texture[:, 0] - texture[:, -1]).mean() / np.abs(np.diff(texture, axis=1)).mean())

@@ -21,6 +21,7 @@ PICTURES = {
     "blue": flat(0.1, 0.1, 0.8),
     "stripes": lambda view: (position_colours(view)[:1] * 25 % 2).floor().expand(3, -1, -1) * 0.6 + 0.2,
     "pale plaster": flat(0.9, 0.9, 0.9),
+    "planks": flat(0.6, 0.4, 0.2),
     "an object": flat(0.1, 0.8, 0.1),
     "black": flat(0, 0, 0),
     "nan": flat(torch.nan, 0, 0),

@@ -3,7 +3,7 @@
     python build.py zip && .venv/bin/python -m tests.window BLENDER [SCRIPT] [LANGUAGE]
 
 Needs Linux with Xvfb, xdotool and ImageMagick. It installs the zip in a clean profile, then runs first_run,
-hero_prop, new_mesh, splats or batch. The first sets up the backend from the default index, which takes gigabytes,
+hero_prop, room, new_mesh, splats or batch. The first sets up the backend from the default index, which takes gigabytes,
 unless GESSO_PYTHON is set.
 """
 

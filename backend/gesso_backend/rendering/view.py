@@ -102,6 +102,13 @@ class View:
         triangles = self.raster.triangles.view(-1)[pixels]
         return mask, self.surface.points(triangles, self._weights_at(triangles, pixels))
 
+    def some_points(self) -> Points:
+        """Of its `points`, tens of thousands at the most, spread evenly."""
+        pixels = self.mask.flatten().nonzero()[:, 0]
+        pixels = pixels[:: len(pixels) // 30_000 + 1]
+        triangles = self.raster.triangles.flatten()[pixels]
+        return self.surface.points(triangles, self._weights_at(triangles, pixels))
+
     def image(self, values: Tensor, background: float = 0.0) -> Tensor:
         """(channels, size, size), from values (points, channels) at its `points`."""
         image = values.new_full((values.shape[1], self.size, self.size), background)

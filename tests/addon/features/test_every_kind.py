@@ -1,9 +1,11 @@
 """What every kind of job must do. A new entry in the lists is tested at once."""
 
 import importlib
-import json
+import os
 import shutil
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -118,6 +120,10 @@ def test_its_command_has_help(kind, capsys):
     assert "--seed" in capsys.readouterr().out
 
 
+def beside(file, path):
+    return os.path.normpath(file.parent / path)
+
+
 @pytest.fixture
 def text_to_image_model():
     random_shape_generators.pretend_installed("sd15")
@@ -140,8 +146,7 @@ def test_each_command_makes_a_file_and_a_recipe_that_a_batch_makes_the_same_from
     report = gesso.batch(rows, "batch")
     assert report.errors == {}
     for row in report.rows:
-        saved = json.loads((tmp_path / f"{row.name}.json").read_text())
-        kind = job_kinds.kinds()[saved["kind"]]
-        assert (kind.name, kind.options(**row.record.recipe["options"])) == (row.name, kind.options(**saved["options"]))
+        kind, made = job_kinds.kinds()[row.name], recipes.with_paths(row.record.recipe, partial(beside, row.file))
+        assert kind.options(**made["options"]) == kind.options(**recipes.read(Path(f"{row.name}.json"), kind.options))
         assert row.file.stat().st_size == pytest.approx((tmp_path / row.file.name).stat().st_size, rel=0.1)
         assert row.record.pictures

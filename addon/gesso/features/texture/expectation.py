@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+import bmesh
 import bpy
 import numpy as np
 from bpy.types import Object
+from numpy.typing import NDArray
 
 from gesso.features.texture.requesting import size_for_density
 from gesso.jobs.terminal import duration
@@ -20,7 +22,7 @@ from gesso_backend.features.texture.spec import TextureOptions
 _MOST_FACES, _MOST_OBJECTS = 200_000, 200  # that are read while a panel draws
 _USUAL_FILL = 0.5  # of the UV square, on a map that is still to be made
 # Fitted to the plans for the benchmark's meshes and rooms.
-_FEWEST_VIEWS, _VIEWS_FOR_CROWDING, _VIEWS_FOR_A_ROOM = 8, 14, 0.12
+_FEWEST_VIEWS, _VIEWS_FOR_FOLDS, _UNFOLDED, _VIEWS_A_SQUARE_METRE = 8, 50, 1.1, 0.13
 _CURVED = 2.5  # a curved surface takes so many more close views than a plane
 
 
@@ -29,7 +31,8 @@ class _Measures:
     area: float
     uv_area: float
     width: float  # of a view of the whole
-    crowding: float  # the share of the area that faces the middle of the box
+    folds: float  # its area over that of its convex hull
+    inwardness: float  # the share of the area that faces the middle of its box
     flatness: float  # the share that faces along an axis
     room_area: float  # in square metres, facing inwards
 
@@ -49,12 +52,11 @@ def expected(objects: list[Object], options: TextureOptions) -> str:
 def guess(measures: _Measures, options: TextureOptions) -> tuple[int, float]:
     """The views, and the work in steps of one view."""
     settings = _model(options).settings
-    steps, inside = options.steps or settings.steps, round(_VIEWS_FOR_A_ROOM * measures.room_area)
-    outside = 0 if measures.crowding > 0.8 and inside else options.views or _FEWEST_VIEWS
+    steps, inside = options.steps or settings.steps, round(_VIEWS_A_SQUARE_METRE * measures.room_area)
+    outside = 0 if measures.inwardness > 0.8 and inside else options.views or _FEWEST_VIEWS
     whole = len(options.cameras) or outside + inside
-    further = (
-        0 if options.cameras or inside or not options.refine else round(_VIEWS_FOR_CROWDING * measures.crowding / 0.4)
-    )
+    is_refined = options.refine and not (options.cameras or inside)
+    further = round(_VIEWS_FOR_FOLDS * max(measures.folds - _UNFOLDED, 0) ** 2) if is_refined else 0
     areas, size = np.array([measures.area]), options.size
     if options.density:
         size = size_for_density(options.density, measures.uv_area, measures.area)[0]
@@ -102,7 +104,18 @@ def _measure(keys: tuple[tuple[int, int, tuple[float, ...]], ...], unit: float) 
         float(areas.sum()),
         uv_area or _USUAL_FILL,
         min(1.1 * float((high - low).max()), 5 / unit if is_room else np.inf),
+        float(areas.sum()) / max(_hull_area(positions), float(areas.sum()) / 2),
         float(np.average(faces_in, weights=areas)),
         float(np.average(np.abs(normals).max(1) > 0.99, weights=areas)),
         float(areas[faces_in].sum()) * unit**2 if is_room else 0,
     )
+
+
+def _hull_area(positions: NDArray[np.float64]) -> float:
+    """Of the points that lie furthest out in some direction, which is near enough and far quicker."""
+    directions, positions = np.random.default_rng(0).normal(size=(3, 200)), positions[:: len(positions) // 20_000 + 1]
+    hull = bmesh.new()
+    for position in positions[np.unique((positions @ directions).argmax(0))] - positions[0]:
+        hull.verts.new(position)
+    bmesh.ops.convex_hull(hull, input=hull.verts)
+    return sum(face.calc_area() for face in hull.faces) or np.inf

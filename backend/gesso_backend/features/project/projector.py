@@ -25,7 +25,7 @@ class Projector:
     ) -> None:
         """texels: (triangles,), the size of each one's. The picture is whole from twice the `least_facing` on."""
         self.view, self._texels, self._least_facing = view_of(camera, surface, _VIEW_SIZE), texels, least_facing
-        points = self.view.points(stride=4)[1] or self.view.points()[1]
+        points = self.view.some_points()
         visibility = self.view.project_visible(points)
         if not (fronts := visibility.facing > least_facing).any():
             cause = f"{camera.name} sees only the backs of faces, or sees them edge-on."

@@ -28,6 +28,7 @@ from gesso_backend.texturing.planning.outside import Planner, coverage_samples
 from gesso_backend.texturing.sampling.repainting import INPAINTING, TrimapStrengths, refinement_after
 
 _MOST_TOGETHER = 24  # views. What it takes to sync them grows with the square of their number
+_PART_SAMPLES = 30_000
 _LEAKED = 0.02  # the share of a closed room's inside that can seem to show through its edges
 
 
@@ -118,22 +119,29 @@ def _add_own_views(
     inside = rooms.interior_views(surface, samples, size, request.unit, check_cancelled)
     outer = ~rooms.inner_triangles(surface, samples, inside) if inside else None
     planner = Planner(surface, size, check_cancelled, subject.focus, visibility_cache, outer)
-    is_hidden = planner.visible_share < _LEAKED
-    if not (is_hidden and (inside or region)):
-        plan.add_group(views := planner.whole_views(resolved.views), len(views))
-        plan.further += [(view, refinement_after(views[0])) for view in (planner.close_ups() if refines else ())]
+    outside = [] if planner.visible_share < _LEAKED and (inside or region) else planner.whole_views(resolved.views)
+    plan.add_group(outside, len(outside))
     plan.add_group(inside if refines else inside[:count], count or _MOST_TOGETHER)
+
+    def add_close_ups(last_resort: bool) -> None:
+        if outside and refines:
+            plan.further += [(view, refinement_after(outside[0])) for view in planner.close_ups(last_resort)]
+
+    add_close_ups(last_resort=False)
     if refines or not plan.groups:
-        named = None
-        if request.prompt_of is not None:
-            prompts = torch.tensor(request.prompt_of, device=surface.device).long()
-            named = (
-                prompts != surface.areas.new_zeros(len(request.prompts)).index_add_(0, prompts, surface.areas).argmax()
-            )
-        points = surface.sample_every_part(30_000, region.triangles if region else None)
-        points = points[surface.is_solid(points) & subject.is_wanted(points)]
+        points = surface.sample_every_part(_PART_SAMPLES, region.triangles if region else None)
+        points, named = points[surface.is_solid(points) & subject.is_wanted(points)], _named(request, surface)
         uncovering = uncovering_views(surface, points, plan.views, size, planner.width, named, check_cancelled)
-        plan.add_group(uncovering, 0 if plan.groups else _MOST_TOGETHER)
+        plan.add_group([*map(planner.count, uncovering)], 0 if plan.groups else _MOST_TOGETHER)
+    add_close_ups(last_resort=True)  # few are left, since what shows only through a gap has mostly been uncovered
+
+
+def _named(request: TextureRequest, surface: DeviceMesh) -> Tensor | None:
+    """(triangles,), true for those with another prompt than most of the surface has."""
+    if request.prompt_of is None:
+        return None
+    usual = np.bincount(request.prompt_of, surface.areas.cpu().numpy()).argmax()
+    return torch.tensor(request.prompt_of != usual, device=surface.device)
 
 
 def _require_seen(plan: Plan, subject: Subject, has_cameras: bool) -> None:

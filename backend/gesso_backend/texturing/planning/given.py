@@ -31,7 +31,7 @@ def views_of(cameras: Sequence[SceneCamera], surface: DeviceMesh, size: int) -> 
 
 def view_of(camera: SceneCamera, surface: DeviceMesh, size: int) -> View:
     view = View(surface, Camera.from_scene(camera, surface.frame), size)
-    points = view.points()[1]
+    points = view.some_points()
     if not len(view.project_visible(points[surface.textures[points.triangles] >= 0]).index):
         remedy = "Aim it at them, and check its clipping distances."
         raise GessoError(Code.INPUT, f"{camera.name} sees nothing of the meshes.", remedy)

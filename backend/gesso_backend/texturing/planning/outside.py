@@ -63,7 +63,7 @@ class Planner:
         if targets is not None:
             self._candidate_visibility *= targets[self._samples.triangles]
         self._visible = self._candidate_visibility.any(0)
-        self._best = torch.zeros_like(self._candidate_visibility[0])
+        self._best, self._close_ups = torch.zeros_like(self._candidate_visibility[0]), 0
 
     @property
     def visible_share(self) -> float:
@@ -82,23 +82,29 @@ class Planner:
             views.append(self._add(self._candidates[int(gains.argmax())]))
         return views
 
-    def close_ups(self) -> list[View]:
-        """Nearer views of whatever the earlier ones saw badly or missed."""
+    def close_ups(self, last_resort: bool = True) -> list[View]:
+        """Nearer views of whatever the earlier ones saw badly or missed. In the last resort, of slivers too."""
         width = min(self.width / _CLOSE_UP_ZOOM, useful_width(self._surface))
         views: list[View] = []
-        while len(views) < _MOST_CLOSE_UPS:
+        while self._close_ups < _MOST_CLOSE_UPS:
             gains = self._gains()
             frames = {index: self._best_frame(index, gains[index], width) for index in gains.sum(1).topk(6)[1].tolist()}
             index = max(frames, key=lambda index: float(gains[index, frames[index][1]].sum()))
             camera, framed = frames[index]
             missed = (self._best[self._visible] == 0).float().mean()
-            least = _LAST_RESORT_GAIN if missed > _MOST_MISSED else _CLOSE_UP_GAIN
+            least = _LAST_RESORT_GAIN if last_resort and missed > _MOST_MISSED else _CLOSE_UP_GAIN
             if gains[index, framed].sum() <= least * self._visible.sum():
                 break
             views.append(self._add(camera))
+            self._close_ups += 1
             # Or a gain that the finer view did not bear out would be chosen again.
             self._candidate_visibility[index, framed] = 0
         return views
+
+    def count(self, view: View) -> View:
+        """Takes what it sees as covered."""
+        self._best = self._best.maximum(self._facing_weights(view) * resolution(view))
+        return view
 
     def _visibility_from_candidates(self, visibility_cache: dict[bytes, Tensor]) -> Tensor:
         digest = hashlib.sha256(repr(self._candidates).encode())
@@ -148,6 +154,4 @@ class Planner:
         return weights.index_put_((visibility.index,), facing_weight(visibility))
 
     def _add(self, camera: Camera) -> View:
-        view = replace(self._view(camera, self._size), targets=self._targets)
-        self._best = self._best.maximum(self._facing_weights(view) * resolution(view))
-        return view
+        return self.count(replace(self._view(camera, self._size), targets=self._targets))

@@ -9,7 +9,19 @@ from gesso.scene.geometry import meshes
 from gesso.scene.images import pixels
 from gesso.scene.shading import materials
 from tests.support import hero, scenes
-from tests.support.scenes import BLUE, RED, add, near, noise_image, paint, select_faces, shader, textured, transform_uvs
+from tests.support.scenes import (
+    BLUE,
+    RED,
+    add,
+    colour,
+    near,
+    noise_image,
+    paint,
+    select_faces,
+    shader,
+    textured,
+    transform_uvs,
+)
 
 
 def wall(material=None):
@@ -148,8 +160,8 @@ def test_pbr_maps_are_repainted_in_place_or_kept(marigold):
     assert scenes.pixels(patched)[64, 110, 0] == near(26)
 
 
-def test_a_region_that_is_enclosed_is_refused():
-    inner, outer = add(size=1), add(name="Outer")
+def test_a_region_inside_another_object_is_painted_with_that_left_out():
+    outer, inner = add(), add(size=1)
     select_faces(outer, lambda _: False)
-    with pytest.raises(gesso.GessoError, match="cannot be seen from outside"):
-        paint([inner, outer], faces="selected")
+    paint([outer, inner], faces="selected")
+    assert (colour(inner), outer.active_material) == (near(RED), None)

@@ -5,12 +5,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from benchmarks.surfaces import join_ratio
 from gesso_backend.core.errors import GessoError
 from gesso_backend.rendering.view import Shot, View
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_models, rooms, shapes
-from tests.support.painting import OracleCache, painted, planned, psnr, request_for, texels
+from tests.support.painting import OracleCache, join_ratio, painted, planned, psnr, request_for, texels
 
 
 def fine_pattern(positions):

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import bpy
 import gpu
+import numpy as np
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix
 
@@ -43,5 +44,6 @@ def _draw() -> None:
             shader.uniform_sampler("image", gpu.texture.from_image(image))
             shader.uniform_float("color", (1, 1, 1, _OPACITY))
             triangles = [(0, 1, 2), (0, 2, 3)]
-            batch_for_shader(shader, "TRIS", {"pos": corners, "texCoord": _CORNERS}, indices=triangles).draw(shader)
+            uvs = ((np.array(_CORNERS) * (np.array(image.size) - 1) + 0.5) / image.size).tolist()  # or its edges wrap
+            batch_for_shader(shader, "TRIS", {"pos": corners, "texCoord": uvs}, indices=triangles).draw(shader)
             gpu.state.blend_set("NONE")

@@ -1,5 +1,7 @@
 """The Cameras panel: the artist's own cameras, and those that Gesso plans."""
 
+from typing import Any
+
 import bpy
 from bpy.types import Context, Operator, Panel, UILayout, UIList
 
@@ -15,7 +17,7 @@ from gesso_backend.core.errors import Code, GessoError
 
 class GESSO_UL_cameras(UIList):
     def draw_item(
-        self, context: Context, layout: UILayout, settings: object, item: bpy.types.PropertyGroup, *_: object
+        self, context: Context, layout: UILayout, data: Any, item: Any, icon: int, active_data: Any, active_name: str
     ) -> None:
         is_there = item.camera in bpy.data.objects or cameras.is_description(item.camera)
         layout.label(text=item.camera, icon="CAMERA_DATA" if is_there else "ERROR", translate=False)
