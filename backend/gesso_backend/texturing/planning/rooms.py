@@ -19,6 +19,7 @@ _SHARP_WITHIN = 2.5  # eye heights. What lies further off counts as less well se
 _DIRECTIONS = [Camera(azimuth, elevation, _LENS) for elevation in (0, 30, -25) for azimuth in range(0, 360, 45)]
 _WELL_FACED = 0.4  # a cosine, of 66 degrees
 _LEAST_ROOM, _LEAST_GAIN = 0.02, 0.003  # shares of what is to be painted, and of what the rooms hold of that
+_LEAST_LOW_FLOOR, _LEAST_LOW_HEADROOM = 0.05, 0.25  # shares of all the area, and of the height above that floor
 _MOST_VIEWS = 96
 _FEWEST_PLACES, _MOST_PLACES = 12, 80
 _FLOOR_SAMPLES, _SURVEY_SIZE = 4000, 128
@@ -102,7 +103,7 @@ def _framed(place: _Place, samples: Points) -> Tensor:
 
 
 def _places(surface: DeviceMesh, metre: float, check_cancelled: Callable[[], None]) -> Iterator[_Place]:
-    """A space that is too low for a person counts only if it is shaped like a room, and shut in by solid walls.
+    """A space that is too low for a person counts only if it is wide, level and upright, and shut in by solid walls.
 
     So a model of a room does, and a mug or a box whose normals are inside out does not.
     """
@@ -113,14 +114,15 @@ def _places(surface: DeviceMesh, metre: float, check_cancelled: Callable[[], Non
     from_above_and_below = [View(surface, Camera(0, elevation, 2.1), 2 * _SURVEY_SIZE) for elevation in (90, -90)]
     is_shut_in = best_facing(from_above_and_below, floor) == 0
     is_high = top - floor.positions[:, 2] >= _LOWEST_CEILING * metre
-    may_be_low = area * is_shut_in.float().mean() > 0.05 * surface.areas.sum()
-    if not (usable := is_high | (is_shut_in & may_be_low)).any():
+    is_shut_in &= surface.planes[floor.triangles, 2].abs() > 0.999
+    is_shut_in &= area * is_shut_in.float().mean() > _LEAST_LOW_FLOOR * surface.areas.sum()
+    if not (usable := is_high | is_shut_in).any():
         return
     count = min(max(int(area * is_high.float().mean() / (1.4 * metre) ** 2), _FEWEST_PLACES), _MOST_PLACES)
     positions, is_shut_in = floor.positions[usable].cpu(), is_shut_in[usable].cpu()
     for index in itertools.islice(_spread(positions), count):
         check_cancelled()
-        if place := _place_over(surface, positions[index].tolist(), top, metre, bool(is_shut_in[index] and may_be_low)):
+        if place := _place_over(surface, positions[index].tolist(), top, metre, bool(is_shut_in[index])):
             yield place
 
 
@@ -140,7 +142,7 @@ def _place_over(surface: DeviceMesh, floor: list[float], top: float, metre: floa
     ceiling = float(_distances(upwards).min())
     headroom = min(ceiling, top - z)
     is_low = headroom < _LOWEST_CEILING * metre
-    if is_low and not (may_be_low and ceiling < torch.inf):
+    if is_low and not (may_be_low and _LEAST_LOW_HEADROOM * (top - z) < ceiling < torch.inf):
         return None
     height = min(max(_EYE_HEIGHT * metre, headroom / 4), 0.6 * headroom)
     eye = (x, y, z + height)
@@ -150,7 +152,7 @@ def _place_over(surface: DeviceMesh, floor: list[float], top: float, metre: floa
         facing = (view.camera.towards(points.positions) * points.normals.T).sum(0)
         facing, upwardness = view.image(torch.stack([facing, points.normals[:, 2].abs()], 1))[:, _HORIZON]
         # Under the open sky, the sides of a valley are no walls.
-        is_wall = mask[_HORIZON] & ((upwardness < 0.5) | (ceiling < torch.inf))
+        is_wall = mask[_HORIZON] & ((upwardness < (0.1 if is_low else 0.5)) | (ceiling < torch.inf and not is_low))
         walled, fronts = walled - float((~is_wall).float().mean()) / 4, fronts - float((facing < 0).float().mean()) / 4
         if walled < (_LEAST_WALLED_IF_LOW if is_low else _LEAST_WALLED) or fronts < 0.5:
             return None

@@ -65,12 +65,16 @@ class Parts:
     prompts: Sequence[str]
     of_triangles: Tensor  # (triangles,), into those
 
-    def shares(self, view: View, stride: int) -> Tensor:
-        """(prompts, size / stride, size / stride), adding up to 1. The background goes with what is nearest."""
+    def shares(self, view: View, free: Tensor, stride: int) -> Tensor:
+        """(prompts, size / stride, size / stride), adding up to 1. The background goes with what is nearest.
+
+        A prompt costs a whole pass, so one that has none of the `free` cells, (1, the same), gets no share.
+        """
         shown = self.of_triangles[view.raster.triangles].where(view.mask, -1)
         numbers = torch.arange(len(self.prompts), device=shown.device)[:, None, None]
         cells = avg_pool2d((shown == numbers).float(), stride)
-        cells[int(cells.sum((1, 2)).argmax())] += 1e-9
+        cells *= (areas := (cells * free).sum((1, 2), keepdim=True)) > 0
+        cells[int(areas.argmax())] += 1e-9
         cells += 1e-3 * avg_pool2d(cells, 9, 1, 4)
         return cells / cells.sum(0)
 

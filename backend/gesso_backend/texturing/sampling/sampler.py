@@ -55,9 +55,6 @@ class MultiViewSampler:
         self.context, self.views, self._denoiser = context, views, context.denoiser
         steps, stride, device = context.settings.steps, self._denoiser.vae_scale_factor, views[0].surface.device
         side = views[0].size // stride
-        whole = torch.ones(len(views), 1, 1, 1, device=device)
-        self._shares = torch.stack([context.parts.shares(view, stride) for view in views]) if context.parts else whole
-        self._groups = [group for part in range(self._shares.shape[1]) for group in self._groups_of(part)]
         noise = draw_noise((len(views), self._denoiser.channels, side, side), context.generator, device)
         self.noise = noise if context.sync == "off" or len(views) == 1 else share_noise(noise, views, stride)
 
@@ -70,6 +67,14 @@ class MultiViewSampler:
             self._free_steps = max_pool2d(free_steps, stride)
             # The first level of most schedules still has some signal, enough to tint what should start afresh.
             self.known = self._denoiser.encode(init_images.images) * (self._free_steps < steps)
+
+        self._shares = torch.ones(len(views), 1, 1, 1, device=device)
+        if context.parts:
+            free = torch.ones_like(noise[:, :1]) if self._free_steps is None else self._free_steps
+            self._shares = torch.stack(
+                [context.parts.shares(*each, stride) for each in zip(views, free > 0, strict=True)]
+            )
+        self._groups = [group for part in range(self._shares.shape[1]) for group in self._groups_of(part)]
 
     @property
     def start(self) -> Tensor:

@@ -80,6 +80,11 @@ def test_a_room_in_centimetres_and_a_model_of_one_are_rooms(scale, unit, thick):
     assert 15 < sum(view.shot == Shot.INTERIOR for view in plan.views) < 30
 
 
+def test_the_gap_under_a_second_floor_is_no_room():
+    mesh = shapes.join(rooms.room(thick=True)[0], shapes.moved(rooms.floor(5.9), 0, 0, 0.02))
+    assert sum(view.shot == Shot.INTERIOR for view in plan_of(mesh).views) < 30
+
+
 def test_a_mug_and_a_box_that_is_inside_out_are_no_rooms():
     cup = shapes.cup()
     for mesh in (replace(cup, normals=-cup.normals), cup, rooms.room(scale=0.1)[0]):
