@@ -33,6 +33,7 @@ def test_red_brick_is_red(painted):
     assert ((red > green + 30) & (red > blue + 30)).mean() > 0.7
 
 
+@pytest.mark.slow
 def test_blue_marble_is_blue(painted):
     red, green, blue = painted("blue marble")
     assert ((blue > red + 30) & (blue > green + 20)).mean() > 0.9

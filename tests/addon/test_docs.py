@@ -44,10 +44,11 @@ def test_the_guide_runs(tmp_path, capsys):
     assert "2 to make." in capsys.readouterr().out
 
 
-def test_the_room_tutorial_runs_and_renders(tmp_path):
+@pytest.mark.parametrize("density", [24, pytest.param(128, marks=pytest.mark.slow)])
+def test_the_room_tutorial_runs_and_renders(tmp_path, density):
     """The stand-in's brick is red, and the label is the only thing that is nearly black."""
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "room.blend"))
-    names = room_tutorial.run(tmp_path)
+    names = room_tutorial.run(tmp_path, density)
     kinds = [[take.kind for take in gesso.takes(names[name])] for name in ("room", "floor", "crate")]
     assert kinds == [["texture"], ["texture", "material"], ["texture", "project"]]
     assert scenes.surface_colours(names["crate"])[1].max(1).min() < 30

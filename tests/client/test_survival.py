@@ -94,6 +94,7 @@ for news in backend.run(request("hang")):
     assert until(lambda: gone(pid))
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_over_twenty_mixed_jobs(home, tmp_path):
     """With the real loaders and networks, and changes of model and cancellations among the jobs."""
     random_models.install_small("sd15")

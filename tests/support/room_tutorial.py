@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from tests.support import ROOT
 
 
-def run(folder):
+def run(folder, density=128):
     """The open .blend is in that folder. Returns the tutorial's variables."""
     label, names = Image.new("RGBA", (512, 256)), {}
     pen = ImageDraw.Draw(label)
@@ -17,7 +17,7 @@ def run(folder):
     pen.text((256, 128), "FRAGILE", "black", ImageFont.load_default(100), anchor="mm", stroke_width=2)
     label.save(folder / "label.png")
     for example in re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/room.md").read_text(encoding="utf-8")):
-        exec(example, names)
+        exec(example.replace("density=128", f"density={density}"), names)
     return names
 
 

@@ -11,7 +11,7 @@ from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.models.protocols import ImageEstimator
 from gesso_backend.texturing.blended_views import SHARP, BlendedViews, match_tones, with_tones_of
 from gesso_backend.texturing.blending import reproject
-from gesso_backend.texturing.surface_paint import CloseView, SurfacePaint
+from gesso_backend.texturing.surface_paint import TONE_CELLS, CloseView, SurfacePaint
 
 
 def estimate_pbr(
@@ -36,6 +36,6 @@ def estimate_pbr(
         (mask, points), estimate = view.points(), estimated(pixels[:3])
         beneath = view.image(unlit.values(paint.tiling.on_piece(points)))
         unlit.close_views.append(
-            CloseView.of(view, points.positions, with_tones_of(beneath, estimate, mask), pixels[3:])
+            CloseView.of(view, points.positions, with_tones_of(beneath, estimate, mask, TONE_CELLS), pixels[3:])
         )
     return unlit

@@ -14,6 +14,8 @@ from gesso_backend.rendering.view import View, Visibility
 from gesso_backend.texturing.blended_views import BlendedViews
 from gesso_backend.texturing.blending import facing_weight
 
+TONE_CELLS = 4  # across a close view, of the tones that it keeps. With more, the earlier pattern would show through
+
 
 @dataclass(frozen=True)
 class CloseView:

@@ -1,12 +1,14 @@
 import re
 
 import psutil
+import pytest
 
 from tests.support.batches import await_results, colour_of, command, stamps, write_prop, write_sheet
 from tests.support.scenes import BLUE, RED, near
 from tests.support.waiting import gone, until
 
 
+@pytest.mark.slow
 def test_forty_jobs_survive_being_killed_half_way(tmp_path):
     out = tmp_path / "out"
     write_prop(tmp_path / "prop.glb")

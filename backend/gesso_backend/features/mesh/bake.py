@@ -80,7 +80,7 @@ def _painting(
     request: BakeRequest, options: MeshOptions, shown: Bytes | None, models: ModelCache, notes: list[str]
 ) -> TextureRequest | None:
     """What is left for the image model, given the picture's colours with their shares. It adds to the notes."""
-    asked = TextureOptions(options.prompt.strip() or "an object", options.painter, options.size, options.seed)
+    asked = TextureOptions(options.prompt.strip() or "an object", options.painter, options.size, options.seed, detail=0)
     model = models.best(asked.candidates())
     if shown is None:
         if not (options.prompt.strip() and model.understands(options.prompt)):

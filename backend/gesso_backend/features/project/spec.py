@@ -21,6 +21,7 @@ class ProjectOptions(Options):
     fill: str = option("Fill", str, "", "A prompt for all that the picture does not cover, which otherwise stays")
     model: str = option("Model", str, "auto", "The image model for the fill")
     size: int = option("Size", int, 2048, "Width and height of each new texture, in pixels", limits=(64, MAX_SIZE))
+    detail: float | None = option("Detail", float, None, "How far close views sharpen the fill", limits=(0, 1))
     seed: int | None = option("Seed", int, None, "The same seed paints the same fill", limits=(0, MAX_SEED))
 
     def __post_init__(self) -> None:
@@ -33,7 +34,7 @@ class ProjectOptions(Options):
     def as_texture(self) -> TextureOptions:
         """By which the meshes are read, and the fill is painted."""
         if self.fill.strip():
-            return TextureOptions(self.fill, self.model, self.size, self.seed)
+            return TextureOptions(self.fill, self.model, self.size, self.seed, detail=self.detail)
         return TextureOptions("-", size=self.size, cameras=(self.camera,))
 
     def models(self, installed: bool) -> list[str]:

@@ -13,10 +13,9 @@ from gesso_backend.texturing.maps import Painting
 from gesso_backend.texturing.planning.close_views import BORDER, ClosePass
 from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, Parts, SamplingContext
 from gesso_backend.texturing.sampling.repainting import feathered, inpaint
-from gesso_backend.texturing.surface_paint import CloseView, SurfacePaint
+from gesso_backend.texturing.surface_paint import TONE_CELLS, CloseView, SurfacePaint
 
 _LEAST_FACING = 0.35
-_TONE_CELLS = 4  # across a view. With more, the blur of the earlier pattern would show through the new one
 _WORTH_REDRAWING = 0.2  # how much better than the pass's earlier views one must be
 
 
@@ -37,19 +36,20 @@ def redraw(context: SamplingContext, paint: SurfacePaint, painting: Painting, cl
         own, visibility = tiling.on_piece(points), view.project_visible(points)
         present, reach = painting.over_the_old(own), close_pass.reach(points.positions)
         facing = torch.zeros_like(reach).index_put_((visibility.index,), facing_weight(visibility))
-        is_better = (facing > _LEAST_FACING) & (facing * inside[mask] > paint.quality(own, first) + _WORTH_REDRAWING)
-        freed, reach = view.image(
-            torch.stack([is_better * close_pass.is_wanted(own) * present[:, -1].sign(), reach], 1)
-        ).split(1)
+        may_change = (facing > _LEAST_FACING) & close_pass.is_wanted(own) & (present[:, -1] > 0)
+        is_better = facing * inside[mask] > paint.quality(own, first) + _WORTH_REDRAWING
+        freed, allowed, reach = view.image(torch.stack([may_change & is_better, may_change, reach], 1)).split(1)
         if not (freed * reach).any():
             context.reporter.advance(steps)
             continue
         before = view.image(present[:, :3], BACKGROUND)
-        init_images = InitImages(before[None], (freed * reach)[None] * steps / context.settings.steps, steps)
-        image = with_tones_of(before, to_srgb(inpaint(context, view, init_images).image), mask, _TONE_CELLS)
+        # The strength falls off into what is kept, so that lines which do not meet can bend towards each other.
+        eased = ramp(feathered(freed, size // 12), 0, 0.5) * allowed
+        init_images = InitImages(before[None], (eased * reach)[None] * steps / context.settings.steps, steps)
+        image = with_tones_of(before, to_srgb(inpaint(context, view, init_images).image), mask, TONE_CELLS)
         if not close_pass.adds_detail:
             image = _with_contrast_of(before, image, freed * (reach > 0.5))
-        alpha = feathered(freed, 2 * context.denoiser.vae_scale_factor) * inside * ramp(reach, 0, 0.5)
+        alpha = feathered(ramp(eased, 0, 0.3), 2) * inside * ramp(reach, 0, 0.5)
         paint.close_views.append(CloseView.of(view, points.positions, image, alpha))
 
 

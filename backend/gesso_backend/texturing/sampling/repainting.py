@@ -65,7 +65,8 @@ def inpaint(
 
 def feathered(mask: Tensor, reach: int) -> Tensor:
     """(1, size, size), fading outwards over so many pixels."""
-    return avg_pool2d(max_pool2d(mask, 3, 1, 1), 2 * reach + 1, 1, reach).maximum(mask)
+    across = avg_pool2d(max_pool2d(mask, 3, 1, 1), (1, 2 * reach + 1), 1, (0, reach))
+    return avg_pool2d(across, (2 * reach + 1, 1), 1, (reach, 0)).maximum(mask)
 
 
 def _init_images(context: SamplingContext, blended: BlendedViews, view: View, trimap: TrimapStrengths) -> InitImages:

@@ -1,11 +1,15 @@
 """Close views, for detail and for seamless ends."""
 
+import io
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from gesso_backend.core.errors import GessoError
+from gesso_backend.core.registry.model import Model
 from gesso_backend.rendering.view import Shot, View
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_models, rooms, shapes
@@ -83,6 +87,23 @@ def test_opposite_ends_match_with_the_large_families(model):
     ratio = join_ratio(texels(painted(request, ModelCache())))
     print(f"{ratio:.2f}")
     assert ratio < 1.3
+
+
+def test_pbr_maps_have_the_detail_and_match_at_the_ends(monkeypatch):
+    class Estimator:
+        def estimate(self, image, _):
+            return torch.cat([image / 2, image[:1], image[2:]])
+
+    models = OracleCache(blotches)
+    monkeypatch.setattr(models, "get", lambda model, _: models.oracle if model.settings else Estimator())
+    monkeypatch.setattr(Model, "paths", lambda _: {})
+    request = request_for(shapes.wall(), size=400, seamless="x", detail=1, views=1)
+    plain, unlit = (
+        painted(replace(request, options=replace(request.options, pbr=pbr)), models) for pbr in (False, True)
+    )
+    roughness = np.array(Image.open(io.BytesIO(unlit.tiles[0]["roughness"])))
+    assert np.corrcoef(roughness.ravel(), texels(plain)[..., 0].ravel())[0, 1] > 0.98
+    assert max(join_ratio(roughness), join_ratio(texels(unlit))) < 1.3
 
 
 def test_every_side_of_a_thick_wall_matches():

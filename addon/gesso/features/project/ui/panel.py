@@ -21,6 +21,7 @@ from gesso_backend.features.project.spec import ProjectOptions
 class GessoProjectSettings(OptionSettings, PropertyGroup):
     options = ProjectOptions
     not_plain = ["image"]
+    first_values = {"detail": 1.0}
 
     @classmethod
     def properties(cls) -> dict[str, Any]:
@@ -70,6 +71,7 @@ class GESSO_PT_project(Section, Panel):
         if settings.fill.strip():
             model_choice.draw_model(column, context, GESSO_MT_fill_models)
             draw_option(column, settings, "seed")
+            draw_option(column, settings, "detail")
         if reason := draw_buttons(layout, context, GESSO_OT_project):
             paragraph(layout, reason, "INFO")
         status.draw_jobs(layout, "project")
