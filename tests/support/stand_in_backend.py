@@ -76,7 +76,7 @@ class StandInCache(model_cache.ModelCache):
 def few_cameras(options):
     """Choosing among the usual number of cameras would be most of a job."""
     outside._CANDIDATES = CANDIDATES if options.prompt == "position" else 12
-    return candidates(options)
+    return denoisers(options)
 
 
 STAND_INS = {
@@ -84,7 +84,7 @@ STAND_INS = {
     ModelTask.IMAGE_ESTIMATOR: StandInEstimator,
     ModelTask.SHAPE_GENERATOR: StandInShapeGenerator,
 }
-candidates, TextureOptions.candidates = TextureOptions.candidates, few_cameras
+denoisers, TextureOptions.denoisers = TextureOptions.denoisers, few_cameras
 
 
 model_cache.ModelCache = StandInCache

@@ -18,6 +18,7 @@ class ModelMenu:
     """Of the models for a task. It sets an option in one of the scene's settings."""
 
     task: ModelTask
+    other_tasks: tuple[ModelTask, ...] = ()  # whose models serve too
     settings: str
     option = "model"
     bl_label = "Model"
@@ -30,8 +31,12 @@ class ModelMenu:
     def draw(self: Menu, context: Context) -> None:
         labels = {catalogue.AUTO: "Auto"}
         with suppress(GessoError):  # which the Generate button explains
-            for name, model in catalogue.able_to(self.task).items():
-                labels[name] = model.label if model.installed else f"{model.label} (not installed)"
+            in_library = catalogue.models()
+            for name, model in catalogue.able_to(self.task, *self.other_tasks).items():
+                if model.installed:
+                    labels[name] = model.label
+                elif name in in_library:
+                    labels[name] = f"{model.label} (not installed)"
         for name, label in labels.items():
             icon = "CHECKMARK" if name == self.chosen(context) else "BLANK1"
             button = self.layout.operator(GESSO_OT_choose_model.bl_idname, text=label, icon=icon, translate=False)

@@ -1,6 +1,6 @@
 """What features ask of a model, for each `ModelTask`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Protocol
@@ -80,6 +80,41 @@ class ViewDenoiser(Protocol):
 
     def decode_preview(self, latents: Tensor) -> Tensor:
         """A rough `decode` that costs next to nothing."""
+
+
+class AdaptableDenoiser(ViewDenoiser, Protocol):
+    """The base of a model that runs on another, and borrows its UNet."""
+
+    unet: Any  # diffusers'
+
+    def encode(self, images: Tensor, noise: Tensor | None = None) -> Tensor:
+        """With noise, a sample of the VAE's distribution instead of its mean."""
+
+    def encode_prompts(self, prompts: Sequence[str]) -> Sequence[Any]: ...
+
+    def text_inputs(self, texts: Sequence[Any], size: int) -> dict[str, Any]:
+        """The UNet's keywords for a batch of pictures of that size, each with its encoded prompt."""
+
+    def clean_and_noise(self, latents: Tensor, output: Tensor, level: NoiseLevel) -> tuple[Tensor, Tensor]:
+        """x0 and epsilon, from the UNet's output."""
+
+
+@dataclass(frozen=True)
+class MultiViewInputs:
+    views: Sequence[View]  # from the cameras of the model's settings, in their order
+    prompt: str
+    negative_prompt: str
+    steps: int
+    guidance: float
+    picture: Image.Image | None = None  # the object, cut out as RGBA, for a model that reads one
+    picture_weight: float = 1.0
+
+
+class MultiViewGenerator(Protocol):
+    def generate(
+        self, inputs: MultiViewInputs, generator: torch.Generator, on_step: Callable[[Callable[[], Tensor]], None]
+    ) -> Tensor:
+        """(views, 3, size, size), sRGB. After each step, `on_step` gets a function that gives them roughly."""
 
 
 class TextToImage(Protocol):

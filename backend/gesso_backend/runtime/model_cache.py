@@ -54,13 +54,25 @@ class ModelCache:
     @torch.inference_mode()
     def get(self, model: Model, reporter: Reporter | None = None) -> Any:
         """Loaded if need be, and placed for the memory that is free now. It has the protocol of each of its tasks."""
-        key, reporter = _STAYING if model.family.stays_loaded else model.name, reporter or Reporter()
+        reporter = reporter or Reporter()
+        if not model.base:
+            return self._get(model, reporter)
+        # Two entries, so that jobs with and without it share one copy of the base. The base is placed last, in what
+        # is left, since it has weights that are idle meanwhile.
+        own = replace(model, memory=replace(model.memory, weights=model.memory.weights - model.base.memory.weights))
+        loaded = self._get(own, reporter, spared=None if self.description.offloads else _key(model.base))
+        loaded.base = self._get(model.base, reporter, spared=_key(model))
+        return loaded
+
+    def _get(self, model: Model, reporter: Reporter, spared: object = None) -> LoadedModel:
+        """`spared` is the key of a model that need not make room."""
+        key = _key(model)
         files = [*model.paths().values(), *(lora.require() for lora, _ in model.loras)]
         # With the times, since someone who trains a LoRA saves it under one name again and again.
         origin = model, {file: file.is_file() and file.stat().st_mtime_ns for file in files}
         if key in self._loaded and self._origins[key] != origin:
             self._evict([key])
-        self._make_room(model, key)
+        self._make_room(model, key, spared)
         if key not in self._loaded:
             self._loaded[key] = pkgutil.resolve_name(model.family.loader)(model, self, reporter)
             self._origins[key] = origin
@@ -132,9 +144,9 @@ class ModelCache:
             self._loaded.pop(key).offloader.free()
         devices.release_memory(self.device)
 
-    def _make_room(self, model: Model, key: object) -> None:
+    def _make_room(self, model: Model, key: object, spared: object) -> None:
         """By offloading the others as far as need be. Where the memory is the system's, they are evicted."""
-        for other in [each for each in (*self._others, _STAYING) if each != key and each in self._loaded]:
+        for other in [each for each in (*self._others, _STAYING) if each not in (key, spared) and each in self._loaded]:
             held = {each: loaded.offloader.resident_gb for each, loaded in self._loaded.items()}
             own, (free, total) = held.pop(key, 0), devices.memory_gb(self.device)
             # Weights that are mapped from their file count as free, but must be read again if they are pushed out.
@@ -152,6 +164,10 @@ class ModelCache:
         plan = memory.plan(model, self.description, free, self.oom_retries, loaded.idle_gb)
         log.info("%s in %.1f GB: %s", model.name, free, plan)
         loaded.apply_memory_plan(plan if grow else replace(plan, weights_gb=min(plan.weights_gb, resident)))
+
+
+def _key(model: Model) -> object:
+    return _STAYING if model.family.stays_loaded else model.name
 
 
 def _gigabytes(weights: Path) -> float:

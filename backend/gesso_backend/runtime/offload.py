@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -85,6 +86,7 @@ class LoadedModel:
     """What a family's loader makes. The cache sets its `reporter` for each job."""
 
     idle_gb = 0.0  # of the weights, which take no part in a step
+    base: Any = None  # for a model that runs on another: that one, which the cache sets for each job too
 
     def __init__(self, networks: Iterable[nn.Module], device: torch.device) -> None:
         self.networks, self.device = list(networks), device

@@ -51,9 +51,15 @@ def expected(objects: list[Object], options: TextureOptions) -> str:
 
 def guess(measures: _Measures, options: TextureOptions) -> tuple[int, float]:
     """The views, and the work in steps of one view."""
-    settings = _model(options).settings
+    model = _model(options)
+    settings = model.denoiser.settings
     steps, inside = options.steps or settings.steps, round(_VIEWS_A_SQUARE_METRE * measures.room_area)
     outside = 0 if measures.inwardness > 0.8 and inside else options.views or _FEWEST_VIEWS
+    fixed, fixed_work = 0, 0.0
+    if model.base and not inside:
+        own, outside, steps = model.settings, 0, min(steps, settings.steps)
+        fixed = len(own.directions)
+        fixed_work = fixed * (options.steps or own.steps) * own.tflop / settings.tflop
     whole = len(options.cameras) or outside + inside
     is_refined = options.refine and not (options.cameras or inside)
     further = round(_VIEWS_FOR_FOLDS * max(measures.folds - _UNFOLDED, 0) ** 2) if is_refined else 0
@@ -67,7 +73,7 @@ def guess(measures: _Measures, options: TextureOptions) -> tuple[int, float]:
     close = next((count for count in counts if count <= most or options.detail), 0)
     close += 0 if options.seamless == "none" else 4 * len(options.seamless)
     work = steps * (options.strength or 1) * (whole + further / 2) + steps * settings.detail_strength * close
-    return whole + further + close, work
+    return fixed + whole + further + close, fixed_work + work
 
 
 def sentence(options: TextureOptions, views: int, work: float, exact: bool = False) -> str:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection
+from dataclasses import replace
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry.families import ModelTask, families, user_file_readers
@@ -14,6 +15,30 @@ AUTO = "auto"
 
 def models() -> dict[str, Model]:
     """By name, the best first. The user's checkpoints follow the published models that they were made from."""
+    return _with_bases(_listed())
+
+
+def _choices() -> dict[str, Model]:
+    """The `models`, and "model+checkpoint" for each of the user's checkpoints that can be a model's base."""
+    listed, own = _listed(), of_kind("checkpoint")
+    found = _with_bases(listed)
+    for model in [each for each in found.values() if each.base]:
+        for base in [found[name] for name in own if name in found and found[name].family == model.denoiser.family]:
+            name, label = f"{model.name}+{base.name}", f"{model.label} on {base.label}"
+            found.setdefault(name, replace(_on(listed[model.name], base), name=name, label=label))
+    return found
+
+
+def _with_bases(listed: dict[str, Model]) -> dict[str, Model]:
+    return {name: _on(each, listed[base]) if (base := each.family.runs_on) else each for name, each in listed.items()}
+
+
+def _on(model: Model, base: Model) -> Model:
+    return replace(model.with_parts_of(base), base=base)
+
+
+def _listed() -> dict[str, Model]:
+    """Each without its base."""
     offered = {}
     for name, spec in manifest().models.items():
         parts = {role: manifest().sources[key] for role, key in spec.sources.items()}
@@ -24,12 +49,13 @@ def models() -> dict[str, Model]:
     return published | users | offered
 
 
-def able_to(task: ModelTask) -> dict[str, Model]:
-    return {name: model for name, model in models().items() if task in model.family.tasks}
+def able_to(*tasks: ModelTask) -> dict[str, Model]:
+    """Those that have any of the tasks."""
+    return {name: model for name, model in _choices().items() if set(tasks) & set(model.family.tasks)}
 
 
 def model(name: str) -> Model:
-    if name not in (known := models()):
+    if name not in (known := _choices()):
         raise unknown("model", name, known)
     return known[name]
 
@@ -46,6 +72,8 @@ def candidates(task: ModelTask, name: str) -> list[Model]:
     if name == AUTO:
         return [model for model in known.values() if model.installed]
     if name not in known:
+        if (other := _choices().get(name)) and other.base and other.base.name in known:
+            raise GessoError(Code.MODEL, f"{other.label} cannot do this kind of job.", f"Choose {other.base.name}.")
         raise unknown(task.value, name, [AUTO, *known])
     known[name].paths()
     return [known[name]]

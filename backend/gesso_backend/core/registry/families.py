@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
-_PACKAGES = ("stable_diffusion", "trellis", "marigold", "birefnet")  # in `models`, each with a family.py
+_PACKAGES = ("stable_diffusion", "mv_adapter", "trellis", "marigold", "birefnet")  # in `models`, each with a family.py
 
 
 class ModelTask(Enum):
     """Each has a protocol in `models.protocols`. The value is what a message calls such a model."""
 
     VIEW_DENOISER = "image model"
+    MULTI_VIEW_GENERATOR = "multi-view model"
     TEXT_TO_IMAGE = "text-to-image model"
     SHAPE_GENERATOR = "shape generator"
     IMAGE_ESTIMATOR = "estimator"
@@ -32,10 +33,18 @@ class Family:
     settings: type | None = None  # of its manifest entries
     adapter: str = ""  # the model that lets it follow a reference picture
     user_files: str = ""  # the module that finds the user's own files of it. See `stable_diffusion.user_files`
+    runs_on: str = ""  # the model whose networks it borrows. The user's checkpoints of that family serve too
+
+
+class SamplingDefaults:
+    def unless_given(self, options: object) -> dict[str, Any]:
+        """The settings that a job's options can replace, each as the job will use it."""
+        given = {name: getattr(options, name) for name in ("steps", "guidance", "negative_prompt")}
+        return {name: getattr(self, name) if value is None else value for name, value in given.items()}
 
 
 @dataclass(frozen=True)
-class DenoiserSettings:
+class DenoiserSettings(SamplingDefaults):
     """Of any family of view denoisers."""
 
     view_size: int  # pixels
@@ -55,10 +64,22 @@ class DenoiserSettings:
     negative_front_view: bool = False  # side and back views are steered away from "front view", against second faces
     trailing: bool = False  # the timesteps start at the very last, as a few-step model was trained
 
-    def unless_given(self, options: object) -> dict[str, Any]:
-        """The settings that a job's options can replace, each as the job will use it."""
-        given = {name: getattr(options, name) for name in ("steps", "guidance", "negative_prompt")}
-        return {name: getattr(self, name) if value is None else value for name, value in given.items()}
+
+@dataclass(frozen=True)
+class MultiViewSettings(SamplingDefaults):
+    """Of any family of multi-view generators, which states its orthographic cameras in a subclass."""
+
+    directions: ClassVar[tuple[tuple[float, float], ...]]  # each view's azimuth and elevation, as a `Camera` has them
+    frame_width: ClassVar[float]  # where the longest side of the surface's box is 2
+
+    view_size: int  # pixels
+    steps: int
+    guidance: float
+    tflop: float  # as for a view denoiser
+    reads_picture: bool = False  # it then needs one
+    empty_prompt: str = ""  # stands in for one
+    prompt_suffix: str = ""
+    negative_prompt: str = ""
 
 
 @cache

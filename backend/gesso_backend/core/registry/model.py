@@ -26,6 +26,12 @@ class Model(ModelInfo):
     family: Family
     parts: dict[str, HubRepo | UserModel]  # by role. Its family says which it needs
     loras: tuple[tuple[UserModel, float], ...] = ()  # that a job adds, with their weights
+    base: "Model | None" = None  # that it runs on. Its own parts and memory then include those of the base
+
+    @property
+    def denoiser(self) -> "Model":
+        """What paints single views in a job with this model."""
+        return self.base or self
 
     @property
     def sources(self) -> list[HubRepo]:

@@ -65,7 +65,7 @@ class MaterialOptions(Options):
         return [self.candidates()[0].name if installed else self.model]
 
     def candidates(self) -> list[Model]:
-        return TextureOptions("any", self.model, pbr=self.pbr).candidates()
+        return TextureOptions("any", self.model, pbr=self.pbr).denoisers()
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def _painting(
     ones = np.broadcast_to(np.float32(1), mesh.normals.shape)
     return TextureRequest(
         mesh,
-        replace(asked, strength=_UNSEEN_STRENGTH),
+        replace(asked, model=model.denoiser.name, strength=_UNSEEN_STRENGTH),
         pictures=[ImageData(shown[..., :3], srgb=True), ImageData(255 - shown[..., 3:], srgb=False)],
         present=SurfaceAttribute(ones, mesh.uvs, np.zeros_like(mesh.textures)),
         region=SurfaceAttribute(ones[..., :1], mesh.uvs, np.ones_like(mesh.textures)),

@@ -76,7 +76,7 @@ def _filled(
 ) -> TextureResult:
     """Every view keeps the picture, and inpaints around it."""
     job = request.texture
-    resolved = ResolvedOptions.of(job, models.best(job.options.candidates()))
+    resolved = ResolvedOptions.of(job, models.best(job.options.denoisers()))
 
     def around_the_picture(subject: Subject) -> tuple[Subject, list[View]]:
         """The projector's own view paints nothing. It leads, so that views of the far side attend to the picture."""

@@ -38,7 +38,9 @@ class ProjectOptions(Options):
         return TextureOptions("-", size=self.size, cameras=(self.camera,))
 
     def models(self, installed: bool) -> list[str]:
-        return self.as_texture().models(installed) if self.fill.strip() else []
+        if not self.fill.strip():
+            return []
+        return [self.as_texture().denoisers()[0].name if installed else self.model]
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def unseen_labels(request: TextureRequest, views: list[View], region: Region | N
 
 def on_model(request: TextureRequest, model: Model, oom_retries: int) -> list[str]:
     notes = []
-    if (best := request.options.candidates()[0]).name != model.name:
+    if not model.base and (best := request.options.denoisers()[0]).name != model.name:
         notes.append(f"{best.label} does not fit this device, so {model.label} painted.")
     if oom_retries:
         notes.append("The device ran short of memory, so the job went on with less at a time.")

@@ -1,5 +1,6 @@
 """Painting the views of a plan."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -33,10 +34,11 @@ def paint_views(
     plan: Plan,
     denoiser: ViewDenoiser,
     reporter: Reporter,
+    fixed: Sequence[ProjectedView] = (),
 ) -> tuple[SurfacePaint, Painting]:
-    """The new paint, and that over the old colours."""
+    """The new paint, and that over the old colours. `fixed` are the plan's fixed views, which are painted already."""
     options, surface, init = resolved.options, subject.surface, subject.init
-    ranks = island_ranks(surface, [view for group in plan.groups for view in group], subject.region)
+    ranks = island_ranks(surface, plan.together, subject.region)
     generator, is_fast = torch.Generator().manual_seed(resolved.noise_seed), options.quality == "fast"
     context = SamplingContext(
         denoiser, resolved.settings, options.prompt, options.sync, generator, reporter, init=init, fast=is_fast
@@ -51,7 +53,7 @@ def paint_views(
         return replace(context, show=lambda views: reporter.preview(lambda: baker.bake([*beneath, *views()])))
 
     reporter.stage("Painting")
-    projections: list[ProjectedView] = []
+    projections = list(fixed)
     for group in plan.groups:
         painted = METHODS[options.method](showing(projections), group)
         not_black(torch.cat([each.image[:, each.view.mask] for each in painted], 1))

@@ -12,12 +12,13 @@ from torch import Tensor
 from gesso_backend.core.data import MAX_TRIANGLES
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
-from gesso_backend.features.texture import detail_levels
+from gesso_backend.features.texture import detail_levels, model_choice
 from gesso_backend.features.texture.resolved_options import ResolvedOptions
 from gesso_backend.features.texture.spec import PlanRequest, PlanResult, TextureRequest
 from gesso_backend.features.texture.subject import Subject
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points, doubled_uv_areas
 from gesso_backend.geometry.tiling import Tiling
+from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import Shot, View
 from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.texturing.blending import best_facing
@@ -39,11 +40,17 @@ class Plan:
     further: list[tuple[View, TrimapStrengths]] = field(default_factory=list)  # then these, one by one
     close_passes: list[ClosePass] = field(default_factory=list)
     seen_share: float = 0.0  # of what is to be painted
+    fixed: list[View] = field(default_factory=list)  # those of a multi-view model, which come before all others
+
+    @property
+    def together(self) -> list[View]:
+        """Those that are not painted one by one."""
+        return [*self.fixed, *(view for group in self.groups for view in group)]
 
     @property
     def views(self) -> list[View]:
         """Without the close ones."""
-        return [*(view for group in self.groups for view in group), *(view for view, _ in self.further)]
+        return [*self.together, *(view for view, _ in self.further)]
 
     @property
     def count(self) -> int:
@@ -60,12 +67,18 @@ class Plan:
         steps = resolved.settings.steps
         most = subject.init.work(steps) if subject.init else steps
         work = most * sum(map(len, self.groups)) + sum(min(trimap.work(steps), most) for _, trimap in self.further)
+        work += self.fixed_work(resolved)
         return work + sum(len(each.cameras) * each.work(steps) for each in self.close_passes)
+
+    def fixed_work(self, resolved: ResolvedOptions) -> int:
+        """In as many steps of one of the other views as would take as long."""
+        own = resolved.multi_view
+        return round(len(self.fixed) * own.steps * own.tflop / resolved.settings.tflop) if own else 0
 
 
 @torch.inference_mode()
 def run(request: PlanRequest, models: ModelCache, reporter: Reporter) -> PlanResult:
-    resolved = ResolvedOptions.of(request.job, models.best(request.job.options.candidates()))
+    resolved = ResolvedOptions.of(request.job, model_choice.choose(request.job, models, reporter)[0])
     reporter.stage("Planning views")
     subject = Subject.of(request.job, resolved, models.device, reporter)
     plan = plan_views(request.job, resolved, subject, models.memo, reporter.check_cancelled)
@@ -96,7 +109,7 @@ def plan_views(
         return plan
 
     close = ClosePlanner(plan.tiling, plan.views, subject.is_wanted, check_cancelled)
-    width = statistics.median(view.typical_width for group in plan.groups for view in group)
+    width = statistics.median(view.typical_width * (size / view.size) for view in plan.together)
     plan.close_passes += [close.join(axis, width) for axis in plan.tiling.extents]
     wanted_share = float(subject.is_wanted(surface.sample_points(20_000)).float().mean()) if region else 1.0
     share = max(wanted_share * plan.seen_share, 1e-6)
@@ -119,8 +132,12 @@ def _add_own_views(
     inside = rooms.interior_views(surface, samples, size, request.unit, check_cancelled)
     outer = ~rooms.inner_triangles(surface, samples, inside) if inside else None
     planner = Planner(surface, size, check_cancelled, subject.focus, visibility_cache, outer)
-    outside = [] if planner.visible_share < _LEAKED and (inside or region) else planner.whole_views(resolved.views)
-    plan.add_group(outside, len(outside))
+    if own := resolved.multi_view:
+        cameras = [Camera(*direction, own.frame_width) for direction in own.directions]
+        outside = plan.fixed = [planner.count(View(surface, camera, own.view_size)) for camera in cameras]
+    else:
+        outside = [] if planner.visible_share < _LEAKED and (inside or region) else planner.whole_views(resolved.views)
+        plan.add_group(outside, len(outside))
     plan.add_group(inside if refines else inside[:count], count or _MOST_TOGETHER)
 
     def add_close_ups(last_resort: bool) -> None:
@@ -128,11 +145,11 @@ def _add_own_views(
             plan.further += [(view, refinement_after(outside[0])) for view in planner.close_ups(last_resort)]
 
     add_close_ups(last_resort=False)
-    if refines or not plan.groups:
+    if refines or not plan.together:
         points = surface.sample_every_part(_PART_SAMPLES, region.triangles if region else None)
         points, named = points[surface.is_solid(points) & subject.is_wanted(points)], _named(request, surface)
         uncovering = uncovering_views(surface, points, plan.views, size, planner.width, named, check_cancelled)
-        plan.add_group([*map(planner.count, uncovering)], 0 if plan.groups else _MOST_TOGETHER)
+        plan.add_group([*map(planner.count, uncovering)], 0 if plan.together else _MOST_TOGETHER)
     add_close_ups(last_resort=True)  # few are left, since what shows only through a gap has mostly been uncovered
 
 

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from gesso_backend.core import recipes
 from gesso_backend.core.options import seed_or_random
 from gesso_backend.core.presets import presets
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.registry.families import DenoiserSettings
+from gesso_backend.core.registry.families import DenoiserSettings, MultiViewSettings
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture.spec import PBR_ESTIMATOR, TextureOptions, TextureRequest
 from gesso_backend.models.protocols import FEWEST_STEPS_TO_SHORTEN
@@ -17,6 +17,8 @@ from gesso_backend.texturing.sampling.context import joined
 _DRAFT_STEPS = 0.4  # a share of the full number
 _DRAFT_VIEWS, _DRAFT_SIZE = 6, 1024
 _FINISHING_STRENGTH = 0.3  # as SDXL's refiner has it: redraws the detail, and leaves the layout and the colours
+
+Settings = TypeVar("Settings", DenoiserSettings, MultiViewSettings)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class ResolvedOptions:
     strength: float
     draft: bool
     finishing: bool
+    multi_view: MultiViewSettings | None = None  # of the model's fixed views. `settings` are then those of its base
 
     @classmethod
     def of(cls, request: TextureRequest, model: Model) -> Self:
@@ -37,23 +40,21 @@ class ResolvedOptions:
         seed = seed_or_random(asked.seed)
         options = replace(asked, model=model.name, seed=seed, **chosen)
 
-        settings, style = replace(model.settings, **chosen), presets().styles[options.style]
-        settings = replace(
-            settings,
-            prompt_suffix=joined(style.prompt, settings.prompt_suffix),
-            negative_prompt=joined(settings.negative_prompt, style.negative_prompt),
-        )
+        settings, multi_view = replace(model.denoiser.settings, **chosen), None
+        if model.base:
+            settings = replace(settings, steps=min(settings.steps, model.base.settings.steps))
+            if not request.finishing:  # which starts from the draft's colours, as only the base can
+                multi_view = _for_job(replace(model.settings, **chosen), options)
+        settings = _for_job(settings, options)
         sizes, views = [tile.size for tile in request.tiles], options.views
         if draft := options.takes is not None:
             settings = replace(settings, colour_syncs=min(settings.colour_syncs, 1))
-            if settings.steps >= FEWEST_STEPS_TO_SHORTEN:
-                settings = replace(settings, steps=math.ceil(_DRAFT_STEPS * settings.steps))
             if not (
                 request.region or request.cameras
             ):  # whose finish is made in place, and which few views cover anyway
                 sizes, views = [min(size, _DRAFT_SIZE) for size in sizes], min(views or _DRAFT_VIEWS, _DRAFT_VIEWS)
         strength = _FINISHING_STRENGTH if request.finishing else options.strength or 1.0
-        return cls(model, options, settings, seed, sizes, views, strength, draft, request.finishing)
+        return cls(model, options, settings, seed, sizes, views, strength, draft, request.finishing, multi_view)
 
     @property
     def noise_seed(self) -> int:
@@ -67,3 +68,14 @@ class ResolvedOptions:
     def recipe(self) -> dict[str, Any]:
         models = self.model.credits() + (catalogue.model(PBR_ESTIMATOR).credits() if self.wants("pbr") else [])
         return recipes.new(self.options, models) | {"from_draft": self.finishing}
+
+
+def _for_job(settings: Settings, options: TextureOptions) -> Settings:
+    """With the style's words, and fewer steps for a draft."""
+    style, is_short = presets().styles[options.style], options.takes and settings.steps >= FEWEST_STEPS_TO_SHORTEN
+    return replace(
+        settings,
+        steps=math.ceil(_DRAFT_STEPS * settings.steps) if is_short else settings.steps,
+        prompt_suffix=joined(style.prompt, settings.prompt_suffix),
+        negative_prompt=joined(settings.negative_prompt, style.negative_prompt),
+    )

@@ -11,7 +11,8 @@ import torch
 from gesso_backend.core.data import COLOUR, Texture
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
-from gesso_backend.features.texture import job_notes, speeds
+from gesso_backend.features.texture import job_notes, model_choice, speeds
+from gesso_backend.features.texture.fixed_views import paint_fixed_views, read_cutout
 from gesso_backend.features.texture.painting import paint_views
 from gesso_backend.features.texture.planning import Plan, plan_views
 from gesso_backend.features.texture.resolved_options import ResolvedOptions
@@ -43,7 +44,8 @@ class Painted:
 @torch.inference_mode()
 def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> TextureResult:
     """Each stage is retried on its own, so that a large texture that does not fit never costs the painting."""
-    resolved = ResolvedOptions.of(request, models.best(request.options.candidates()))
+    model, on_choice = model_choice.choose(request, models, reporter)
+    resolved = ResolvedOptions.of(request, model)
     painted = models.retry_on_oom(lambda: paint(request, resolved, models, reporter))
     subject, plan, painting = painted.subject, painted.plan, painted.painting
     if resolved.wants("pbr"):
@@ -59,7 +61,7 @@ def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> Text
     view = turned(plan.views[0]) if shows_a_whole else plan.views[0]
     result = bake(request, resolved.sizes, painting, extras, view, models, bake_advance(resolved, plan, reporter))
     notes = job_notes.on_coverage(request, plan, subject) + subject.notes
-    notes += job_notes.on_model(request, resolved.model, models.oom_retries)
+    notes += on_choice + job_notes.on_model(request, resolved.model, models.oom_retries)
     unseen = [] if request.cameras else job_notes.unseen_labels(request, plan.views, subject.region)
     return replace(result, recipe=resolved.recipe(), notes=notes, unseen=unseen)
 
@@ -72,21 +74,29 @@ def paint(
     start_from: Callable[[Subject], tuple[Subject, list[View]]] = lambda subject: (subject, []),
 ) -> Painted:
     """`start_from` may change the subject, and give views that lead the others."""
-    options = resolved.options
-    reference = read_picture(request.reference, PureWindowsPath(options.reference).name) if options.reference else None
+    options, model, notes = resolved.options, resolved.model, list[str]()
+    reference = cutout = None
+    if options.reference and not model.base:
+        reference = read_picture(request.reference, PureWindowsPath(options.reference).name)
+    elif options.reference and resolved.multi_view:
+        cutout = read_cutout(request, models, reporter, notes)
     reporter.stage("Planning views")
     subject, leading = start_from(Subject.of(request, resolved, models.device, reporter))
     plan = plan_views(request, resolved, subject, models.memo, reporter.check_cancelled)
-    plan.groups[-1][:0] = leading
+    subject.notes.extend(notes)
+    if leading:
+        plan.groups[-1][:0] = leading
 
     reporter.stage(f"Loading {resolved.model.label}")
-    denoiser: ViewDenoiser = models.get(resolved.model, reporter)
-    if reference:
-        denoiser.set_reference_image(reference, options.reference_weight)
+    loaded = models.get(model if plan.fixed else model.denoiser, reporter)
     work, started = plan.work(resolved, subject), time.monotonic()
     estimates = _ESTIMATE_COST * plan.count if resolved.wants("pbr") else 0
     reporter.expect(work + estimates + sum(_bake_work(resolved, plan) * size**2 for size in resolved.sizes))
-    painted = Painted(subject, plan, *paint_views(request, resolved, subject, plan, denoiser, reporter))
+    fixed = paint_fixed_views(request, resolved, plan, loaded, cutout, reporter) if plan.fixed else []
+    denoiser: ViewDenoiser = models.get(model.denoiser, reporter) if fixed else loaded  # placed anew, with all the room
+    if reference:
+        denoiser.set_reference_image(reference, options.reference_weight)
+    painted = Painted(subject, plan, *paint_views(request, resolved, subject, plan, denoiser, reporter, fixed))
     speeds.remember(resolved.model, options, models.description, work, time.monotonic() - started)
     return painted
 

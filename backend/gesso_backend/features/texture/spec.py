@@ -1,6 +1,7 @@
 """The texture job: its options, its request and its result."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -31,6 +32,7 @@ from gesso_backend.core.presets import style_menu
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
+from gesso_backend.features.texture import multi_view_models
 
 PBR_ESTIMATOR = "marigold"
 MAX_CAMERAS = 160  # more than Gesso ever plans
@@ -161,6 +163,17 @@ class TextureOptions(Options):
 
     def candidates(self) -> list[Model]:
         """The installed image models that can do all of this, the best first, each with the parts that it takes."""
+        if not (multi_view := multi_view_models.able(self)):
+            return self.denoisers()
+        if self.pbr:
+            catalogue.model(PBR_ESTIMATOR).paths()
+        if self.model == catalogue.AUTO:
+            with suppress(GessoError):  # what the others lack, such as a way to read the reference, is no obstacle
+                return multi_view + self.denoisers()
+        return multi_view
+
+    def denoisers(self) -> list[Model]:
+        """Those of the `candidates` that paint any one view."""
         allowed = catalogue.candidates(ModelTask.VIEW_DENOISER, self.model)
         loras = tuple((catalogue.lora(name), weight) for name, weight in self.loras)
         for file, _ in loras:

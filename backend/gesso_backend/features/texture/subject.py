@@ -68,7 +68,7 @@ def _posed(request: TextureRequest, device: torch.device, reporter: Reporter) ->
 
 def _as_shown(request: TextureRequest, resolved: ResolvedOptions, surface: DeviceMesh, notes: list[str]) -> DeviceMesh:
     """To the model, which can paint nothing that is only a pixel or two wide."""
-    radius, parts = least_radius(resolved.settings.view_size), request.prompt_of
+    radius, parts = least_radius((resolved.multi_view or resolved.settings).view_size), request.prompt_of
     if request.region:
         parts = np.where(request.region.corners.any(axis=(1, 2)), 0 if parts is None else parts, -1)
     # The artist's cameras must see what they see in Blender.

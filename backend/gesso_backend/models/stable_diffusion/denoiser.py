@@ -1,4 +1,4 @@
-"""Stable Diffusion with a depth ControlNet, as a `ViewDenoiser` and a `TextToImage`."""
+"""Stable Diffusion with a depth ControlNet, as an `AdaptableDenoiser` and a `TextToImage`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -126,14 +126,24 @@ class StableDiffusion(LoadedModel):
             output = self._guided(latents, level.timestep, conditions, guidance, cache_mode)
         finally:
             self._attention.reference, self._deepcache.recording = None, False
+        return self.clean_and_noise(latents, output, level)
+
+    def clean_and_noise(self, latents: Tensor, output: Tensor, level: NoiseLevel) -> tuple[Tensor, Tensor]:
         if self.scheduler.config.prediction_type == "v_prediction":
             return level.alpha * latents - level.sigma * output, level.sigma * latents + level.alpha * output
         return (latents - level.sigma * output) / level.alpha, output
 
-    def encode(self, images: Tensor) -> Tensor:
+    def encode(self, images: Tensor, noise: Tensor | None = None) -> Tensor:
         self._make_way(1)
-        means = [self.vae.encode(image.to(self.vae.dtype) * 2 - 1).latent_dist.mean for image in images.split(1)]
-        return torch.cat(means).float() * self.vae.config.scaling_factor
+        encoded = [self.vae.encode(image.to(self.vae.dtype) * 2 - 1).latent_dist for image in images.split(1)]
+        latents = torch.cat([each.mean for each in encoded]).float()
+        if noise is not None:
+            latents += torch.cat([each.std for each in encoded]) * noise
+        return latents * self.vae.config.scaling_factor
+
+    def encode_prompts(self, prompts: Sequence[str]) -> list[Embedding]:
+        embeddings = self.text.encode(prompts)
+        return [embeddings[prompt] for prompt in prompts]
 
     def encode_solid_colour(self, size: int, grey: float) -> Tensor:
         if (key := (size, grey, self.vae.use_tiling)) not in self._solid_colours:
@@ -170,7 +180,8 @@ class StableDiffusion(LoadedModel):
         branches = 2 if guidance > 1 else 1
         latents = latents.to(self.unet.dtype).repeat(branches, 1, 1, 1)
         time = torch.full((), timestep, device=self.device)
-        inputs = self._text_inputs(conditions, branches, latents.shape[-1] * self.vae_scale_factor)
+        texts = [each.negative for each in conditions] * (branches - 1) + [each.positive for each in conditions]
+        inputs = self.text_inputs(texts, latents.shape[-1] * self.vae_scale_factor)
         own = inputs
         if self.adapter:
             embeds = self.adapter.embeds(branches, len(conditions))
@@ -192,8 +203,7 @@ class StableDiffusion(LoadedModel):
         negative, positive = output.float().chunk(2)
         return negative + guidance * (positive - negative)
 
-    def _text_inputs(self, conditions: Sequence[ViewCondition], branches: int, size: int) -> dict[str, Any]:
-        texts = [each.negative for each in conditions] * (branches - 1) + [each.positive for each in conditions]
+    def text_inputs(self, texts: Sequence[Embedding], size: int) -> dict[str, Any]:
         inputs: dict[str, Any] = {"encoder_hidden_states": torch.stack([text.tokens for text in texts])}
         if pooled := [text.pooled for text in texts if text.pooled is not None]:
             frame = pooled[0].new_full((len(texts), 6), size)  # SDXL's original size, crop corner and target size

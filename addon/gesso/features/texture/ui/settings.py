@@ -115,7 +115,7 @@ class GessoSettings(OptionSettings, PropertyGroup):
     def refill(self, keywords: Mapping[str, Any]) -> None:
         """From a recipe's options. What was the model's own default is left to the model again."""
         options = TextureOptions.from_keywords(**{"prompt": "-", **keywords})
-        model = catalogue.able_to(ModelTask.VIEW_DENOISER).get(options.model)
+        model = catalogue.able_to(ModelTask.VIEW_DENOISER, ModelTask.MULTI_VIEW_GENERATOR).get(options.model)
         self.set_plain_values(options, vars(model.settings) if model else {})
         self.region = "mask" if options.mask else "group" if options.group else "faces" if options.regional else "all"
         self.use_cameras = bool(options.cameras)
