@@ -2,11 +2,9 @@
 
 import json
 import os
-import zlib
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -18,6 +16,7 @@ from gesso_backend.models.trellis import checkpoints
 from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
 from gesso_backend.models.trellis.slat_decoders import shape_from_cubes
 from gesso_backend.models.trellis.sparse import Voxels
+from tests.support.named_weights import fill
 
 FOLDER = Path(os.environ.get("TRELLIS_VECTORS") or Path(__file__).with_name("trellis_vectors"))
 CASES = [
@@ -29,15 +28,7 @@ NETWORK, EXACT = 2e-4, 1e-5
 
 def filled(description):
     network = checkpoints.build(description).eval()
-    for name, tensor in network.named_parameters():
-        drawn = np.random.RandomState(zlib.crc32(name.encode())).uniform(-1, 1, tensor.shape)
-        if name.endswith("bias"):
-            values = 0.1 * drawn
-        elif name.endswith("gamma") or tensor.ndim == 1:
-            values = 1 + 0.2 * drawn
-        else:
-            values = drawn * np.sqrt(3 / np.prod(tensor.shape[1:]))
-        tensor.copy_(torch.from_numpy(values))
+    fill(network.named_parameters())
     return network
 
 
