@@ -16,6 +16,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from gesso_backend.core.device import Device
 from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
+from gesso_backend.models.mv_adapter import sampling
+from gesso_backend.models.mv_adapter.network import MultiViewNetwork, self_attention_widths
 from gesso_backend.models.protocols import NoiseLevel
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion, ViewCondition
@@ -98,6 +101,36 @@ def network_peaks(name: str) -> dict[str, float]:
 
 
 @torch.no_grad()
+@_AS_IF_FUSED
+def multi_view_peaks(name: str) -> dict[str, float]:
+    """In gigabytes. The six views' figure includes the control encoder, the reference's pass and a guided step."""
+    settings, base = catalogue.model(name).settings, MemoryCounter("sdxl").denoiser
+    with torch.device("meta"):
+        widths, channels = self_attention_widths(base.unet), base.unet.config.block_out_channels
+        network = MultiViewNetwork(widths, [*channels, channels[-1]], settings.reads_picture).half()
+    size, prompt = settings.view_size, Embedding(_empty(77, 2048), _empty(1280))
+
+    def paint() -> None:
+        latents, control = _empty(6, 4, size // 8, size // 8).float(), _empty(6, 6, size, size).float()
+        reference = base.encode(control[:1, :3]) if settings.reads_picture else None
+        branches = sampling.guidance_branches(base, network, control, [prompt, prompt], reference)
+        ((clean, _),) = sampling.denoising_steps(base, network, latents, branches, 1, settings.guidance)
+        base.decode(clean)
+
+    def weights(*networks: torch.nn.Module) -> float:
+        return sum(weight.nbytes for each in networks for weight in each.parameters()) / GB
+
+    peaks = {
+        "all weights": weights(network, *base.networks),
+        "weights in a step": weights(network, base.unet, base.vae),
+    }
+    for label, tiled in (("six views", True), ("six views with a whole VAE", False)):
+        base.apply_memory_plan(MemoryPlan(torch.inf, 1, tiled))
+        peaks[label] = peak_gb(paint)
+    return peaks
+
+
+@torch.no_grad()
 def traffic(name: str, free_gb: float) -> dict[str, float]:
     """The gigabytes of weights that are copied to a card with this much free memory, for each piece of work."""
     copied: list[int] = []
@@ -127,6 +160,9 @@ def traffic(name: str, free_gb: float) -> dict[str, float]:
 def main() -> None:
     for name in ARCHITECTURES:
         print(name, _listed(network_peaks(name)))
+    for name, model in catalogue.models().items():
+        if ModelTask.MULTI_VIEW_GENERATOR in model.family.tasks:
+            print(name, _listed(multi_view_peaks(name)))
     for free_gb in (12, 8, 6, 4):
         print(f"sdxl copies, in {free_gb} GB:", _listed(traffic("sdxl", free_gb)))
 

@@ -14,12 +14,12 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask, families
 from gesso_backend.geometry.device_mesh import DeviceMesh
-from gesso_backend.models.protocols import CacheMode, ShapeInputs
+from gesso_backend.models.protocols import CacheMode, MultiViewInputs, ShapeInputs
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime import heartbeat, memory
 from gesso_backend.runtime.model_cache import ModelCache
-from tests.support import random_models, random_shape_generators, shapes
+from tests.support import random_models, random_mv_adapter, random_shape_generators, shapes
 from tests.support.accelerator import simulated
 from tests.support.accelerator.mode import Card
 from tests.support.generated_shapes import two_tone_disc
@@ -33,6 +33,7 @@ SMALL = {
     "sd15": ("sd15", random_models.install_small),
     "sdxl": ("sdxl", random_models.install_small),
     "starter": ("starter", lambda _: None),
+    "mv-adapter": ("mv-adapter-picture", random_mv_adapter.install_small),
     "trellis": ("trellis-text", random_shape_generators.install_small_trellis),
     "marigold": ("marigold", lambda _: random_models.install_small_marigold()),
     "birefnet": ("birefnet", lambda _: random_shape_generators.install_red_remover()),
@@ -44,6 +45,13 @@ def denoise(loaded):
     latents = loaded.encode(torch.stack([view.depth_map().expand(3, -1, -1) for view in views]))
     conditions = loaded.conditions(views, ["red brick"] * 2, "")
     return loaded.decode(loaded.predict(latents, loaded.noise_schedule(4)[-1], conditions, 2, {}, CacheMode.WRITE)[0])
+
+
+def paint_together(loaded):
+    surface = DeviceMesh.from_mesh(shapes.wall(), loaded.device)
+    views = [View(surface, Camera(turn, 0), 32) for turn in range(0, 360, 60)]
+    inputs = MultiViewInputs(views, "red brick", "", 1, 1, two_tone_disc())
+    return loaded.generate(inputs, torch.Generator().manual_seed(0), lambda _: None)
 
 
 def estimate(loaded):
@@ -58,6 +66,7 @@ def generate(loaded):
 
 TASKS = {
     ModelTask.VIEW_DENOISER: denoise,
+    ModelTask.MULTI_VIEW_GENERATOR: paint_together,
     ModelTask.TEXT_TO_IMAGE: lambda loaded: loaded.draw("a chair", "", torch.Generator().manual_seed(0)),
     ModelTask.IMAGE_ESTIMATOR: estimate,
     ModelTask.SHAPE_GENERATOR: generate,
