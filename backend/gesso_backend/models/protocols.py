@@ -151,6 +151,21 @@ class ShapeGenerator(Protocol):
         """One for each seed. It reports its own progress."""
 
 
+@dataclass(frozen=True)
+class DepthEstimate:
+    """On the CPU, at the picture's size, with row 0 at the top. As in Blender, the camera looks along -Z with Y up."""
+
+    depth: Tensor  # (height, width), in metres along the camera's axis; infinite in the sky
+    normals: Tensor  # (height, width, 3), in the camera's space
+    fov: float  # horizontal, in degrees
+    fov_is_assumed: bool = False  # since the picture does not show it
+
+
+class DepthEstimator(Protocol):
+    def estimate_depth(self, image: Tensor, fov: float | None, detail: float) -> DepthEstimate:
+        """image: (3, height, width), sRGB. `detail` runs from 0 to 1, over the resolutions that the model knows."""
+
+
 class BackgroundRemover(Protocol):
     def remove_background(self, picture: Image.Image) -> Image.Image:
         """The object's alpha, at the picture's size."""

@@ -19,7 +19,7 @@ from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime import heartbeat, memory
 from gesso_backend.runtime.model_cache import ModelCache
-from tests.support import random_models, random_mv_adapter, random_shape_generators, shapes
+from tests.support import random_models, random_moge, random_mv_adapter, random_shape_generators, shapes
 from tests.support.accelerator import simulated
 from tests.support.accelerator.mode import Card
 from tests.support.generated_shapes import two_tone_disc
@@ -36,6 +36,7 @@ SMALL = {
     "mv-adapter": ("mv-adapter-picture", random_mv_adapter.install_small),
     "trellis": ("trellis-text", random_shape_generators.install_small_trellis),
     "marigold": ("marigold", lambda _: random_models.install_small_marigold()),
+    "moge2": ("moge2", lambda _: random_moge.install_small()),
     "birefnet": ("birefnet", lambda _: random_shape_generators.install_red_remover()),
 }
 
@@ -59,6 +60,11 @@ def estimate(loaded):
     return loaded.estimate(picture.to(loaded.device), torch.Generator().manual_seed(0))
 
 
+def estimate_depth(loaded):
+    picture = torch.rand(3, 48, 64, generator=torch.Generator().manual_seed(0))
+    return 1 / loaded.estimate_depth(picture, None, 0).depth
+
+
 def generate(loaded):
     (made,) = loaded.generate(ShapeInputs("a chair", steps=1, splats_suffice=True), [1])
     return made.shape.positions if made.shape else torch.from_numpy(made.splats.means)
@@ -69,6 +75,7 @@ TASKS = {
     ModelTask.MULTI_VIEW_GENERATOR: paint_together,
     ModelTask.TEXT_TO_IMAGE: lambda loaded: loaded.draw("a chair", "", torch.Generator().manual_seed(0)),
     ModelTask.IMAGE_ESTIMATOR: estimate,
+    ModelTask.DEPTH_ESTIMATOR: estimate_depth,
     ModelTask.SHAPE_GENERATOR: generate,
     ModelTask.BACKGROUND_REMOVER: lambda loaded: torch.tensor(
         np.array(loaded.remove_background(two_tone_disc())) / 255

@@ -7,7 +7,8 @@ from functools import cache
 from types import ModuleType
 from typing import Any, ClassVar
 
-_PACKAGES = ("stable_diffusion", "mv_adapter", "trellis", "marigold", "birefnet")  # in `models`, each with a family.py
+# In `models`, each with a family.py.
+_PACKAGES = ("stable_diffusion", "mv_adapter", "trellis", "marigold", "birefnet", "moge")
 
 
 class ModelTask(Enum):
@@ -18,6 +19,7 @@ class ModelTask(Enum):
     TEXT_TO_IMAGE = "text-to-image model"
     SHAPE_GENERATOR = "shape generator"
     IMAGE_ESTIMATOR = "estimator"
+    DEPTH_ESTIMATOR = "depth estimator"
     BACKGROUND_REMOVER = "background remover"
 
 
