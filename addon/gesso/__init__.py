@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # for editors and type checkers alone
     from gesso.features.mesh.api import *
     from gesso.features.picture.api import *
     from gesso.features.project.api import *
+    from gesso.features.relief.api import *
     from gesso.features.splats.api import *
     from gesso.features.texture.api import *
 

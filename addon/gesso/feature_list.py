@@ -6,7 +6,7 @@ from types import ModuleType
 
 from gesso_backend.core import job_kinds
 
-_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material")  # in `features`, as their kinds
+_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material", "relief")  # in `features`, as their kinds
 
 
 @cache

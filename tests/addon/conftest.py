@@ -45,3 +45,11 @@ def encoders():
     yield
     for name in ("minilm", "dinov2-small"):
         shutil.rmtree(catalogue.model(name).parts["base"].own_folder, ignore_errors=True)
+
+
+@pytest.fixture
+def depth_estimator():
+    """Likewise."""
+    random_shape_generators.pretend_installed("moge2")
+    yield
+    shutil.rmtree(catalogue.model("moge2").parts["base"].own_folder)

@@ -67,24 +67,34 @@ def tensors(backbone, args):
     return {name: filled(name, shape) for name, shape in shapes(backbone, args).items()}
 
 
-def install_small(mask_bias=20.0):
+def configs(width, depth, layers, widths, neck_blocks, head_blocks):
+    """The two arguments of `shapes`."""
+    args = {"encoder": {"intermediate_layers": layers, "dim_out": widths[0]}, "scale_head": {"dims": [width] * 3 + [1]}}
+    for name, outputs in zip(STACKS, (None, [3], [3], [1]), strict=True):
+        inputs, blocks = (widths, head_blocks) if outputs else ([widths[0] + 2, 2, 2, 2, 2], neck_blocks)
+        args[name] = {"dim_in": inputs, "dim_out": outputs, "dim_res_blocks": widths, "num_res_blocks": blocks}
+    return {"width": width, "depth": depth}, args
+
+
+SMALL = configs(16, 2, [0, 1], [8, 4, 4, 4, 4], [0, 1, 0, 0, 0], [0, 1, 0, 0, 0])
+FULL = configs(1024, 24, [5, 11, 17, 23], [1024, 256, 128, 64, 32], [0, 2, 2, 2, 0], [0, 1, 1, 1, 0])
+
+
+def install(sizes=SMALL, mask_bias=20.0):
     """Returns its file. With a `mask_bias` far below 0, all is sky.
 
-    Random points fit no camera. So two channels carry u and v from the neck's last level to the points, whose depth
-    stays random, and the lens is that of a focal length of 1.
+    Random points fit no camera. So two channels carry u and v from the neck's last level to the points, which gives
+    a focal length of 1. Their depth stays random.
     """
-    widths = [8, 4, 4, 4, 4]
-    args = {"encoder": {"intermediate_layers": [0, 1], "dim_out": 8}, "scale_head": {"dims": [16, 8, 1]}}
-    for name, outputs in zip(STACKS, (None, [3], [3], [1]), strict=True):
-        inputs = widths if outputs else [10, 2, 2, 2, 2]
-        args[name] = {"dim_in": inputs, "dim_out": outputs, "dim_res_blocks": widths, "num_res_blocks": [0, 1, 0, 0, 0]}
-    weights = tensors({"width": 16, "depth": 2}, args)
+    weights = tensors(*sizes)
     for name in ("neck.input_blocks.4", "points_head.input_blocks.4", "points_head.output_blocks.4"):
         weights[f"{name}.weight"][:2, :, 0, 0] = torch.eye(2, weights[f"{name}.weight"].shape[1])
         weights[f"{name}.bias"][:2] = 0
     for name in (f"{stack}.resamplers.3.1.{part}" for stack in STACKS[:2] for part in ("weight", "bias")):
         weights[name][:2] = 0
-    weights["points_head.output_blocks.4.weight"][2] *= 0.3
+    weights["points_head.output_blocks.4.weight"][2] *= (
+        0.3 if sizes is SMALL else 0.002
+    )  # deeper layers give larger values
     weights["mask_head.output_blocks.4.bias"][:] = mask_bias
     source = catalogue.model("moge2").parts["base"]
     (file := source.own_folder / source.files[0]).parent.mkdir(parents=True, exist_ok=True)

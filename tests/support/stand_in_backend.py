@@ -11,6 +11,7 @@ from gesso_backend.features.texture.spec import TextureOptions
 from gesso_backend.runtime import model_cache
 from gesso_backend.texturing.planning import outside
 from tests.support.generated_shapes import StandInShapeGenerator
+from tests.support.known_depth import KnownDepth
 from tests.support.oracle import Oracle, flat, position_colours
 
 CANDIDATES = outside._CANDIDATES
@@ -82,6 +83,7 @@ def few_cameras(options):
 STAND_INS = {
     ModelTask.VIEW_DENOISER: lambda: StandIn(None, spread=0),
     ModelTask.IMAGE_ESTIMATOR: StandInEstimator,
+    ModelTask.DEPTH_ESTIMATOR: KnownDepth,
     ModelTask.SHAPE_GENERATOR: StandInShapeGenerator,
 }
 denoisers, TextureOptions.denoisers = TextureOptions.denoisers, few_cameras

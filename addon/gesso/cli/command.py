@@ -94,6 +94,12 @@ class Command:
         files.require_support(self.output.suffix)
         map_files.check(self.preset, self.template)
 
+    def take_source_as_picture(self) -> None:
+        """As a batch takes a row's input that is a picture."""
+        if self.source:
+            name = self.kind.picture_input
+            self.options[name], self.source = [str(self.source), *self.options.get(name, ())], None
+
     def protect(self, inputs: Iterable[Path]) -> None:
         self.inputs += inputs
         outputs = Outputs(self.inputs)

@@ -62,7 +62,11 @@ def _of_pixels(picture: ImageData) -> Image.Image:
 
 def read_picture(file: bytes | ImageData, name: str) -> Image.Image:
     """On grey where it is transparent."""
-    picture = read_rgba(file, f"reference picture {name}")
+    return on_grey(read_rgba(file, f"reference picture {name}"))
+
+
+def on_grey(picture: Image.Image) -> Image.Image:
+    """From RGBA to RGB."""
     return Image.composite(picture.convert("RGB"), Image.new("RGB", picture.size, GREY), picture)
 
 

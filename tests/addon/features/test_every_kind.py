@@ -27,6 +27,7 @@ SMALL |= {"count": 200, "iterations": 0, "seed": 3}
 
 
 REQUIRED = {"project": {"image": str(ROOT / "docs/images/panel.jpg"), "camera": "location=0,0,3"}}
+REQUIRED["relief"] = {"image": REQUIRED["project"]["image"]}
 
 
 def small(kind):
@@ -132,7 +133,7 @@ def text_to_image_model():
         shutil.rmtree(source.own_folder)
 
 
-@pytest.mark.usefixtures("encoders", "text_to_image_model")
+@pytest.mark.usefixtures("encoders", "depth_estimator", "text_to_image_model")
 def test_each_command_makes_a_file_and_a_recipe_that_a_batch_makes_the_same_from(tmp_path, monkeypatch):
     """One batch for all, since each starts Blenders."""
     monkeypatch.chdir(tmp_path)

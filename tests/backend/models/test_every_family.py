@@ -36,7 +36,7 @@ SMALL = {
     "mv-adapter": ("mv-adapter-picture", random_mv_adapter.install_small),
     "trellis": ("trellis-text", random_shape_generators.install_small_trellis),
     "marigold": ("marigold", lambda _: random_models.install_small_marigold()),
-    "moge2": ("moge2", lambda _: random_moge.install_small()),
+    "moge2": ("moge2", lambda _: random_moge.install()),
     "birefnet": ("birefnet", lambda _: random_shape_generators.install_red_remover()),
 }
 

@@ -7,7 +7,7 @@ from gesso_backend.core.data import PICTURE_SUFFIXES
 class MaterialCommand(Command):
     def check(self) -> None:
         if self.source and self.source.suffix.lower() in PICTURE_SUFFIXES:
-            self.options["image"], self.source = [str(self.source), *self.options.get("image", ())], None
+            self.take_source_as_picture()
         super().check()
 
 

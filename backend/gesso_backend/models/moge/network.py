@@ -34,7 +34,7 @@ class PointMap:
     points: Tensor  # (height, width, 3)
     normals: Tensor  # (height, width, 3)
     mask: Tensor  # (height, width), the probability that the pixel shows a surface
-    scale: float
+    scale: Tensor  # one number
 
 
 def view_coordinates(rows: int, columns: int, aspect: float, device: torch.device) -> Tensor:
@@ -163,5 +163,5 @@ class MogeNetwork(nn.Module):
             torch.cat([slopes * log_z.exp(), log_z.exp()], 2),
             F.normalize(self.normal_head(levels, size), dim=2),
             self.mask_head(levels, size)[..., 0].sigmoid(),
-            float(self.scale_head(class_token.float()).exp()),
+            self.scale_head(class_token.float()).exp().squeeze(),
         )

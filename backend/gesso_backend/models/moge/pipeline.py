@@ -1,6 +1,5 @@
 """MoGe-2 as a `DepthEstimator`."""
 
-import torch
 from torch import Tensor
 
 from gesso_backend.core.progress import Reporter
@@ -25,8 +24,7 @@ class Moge(LoadedModel):
     def estimate_depth(self, image: Tensor, fov: float | None, detail: float) -> DepthEstimate:
         tokens = int(_FEWEST_TOKENS + detail * (_MOST_TOKENS - _FEWEST_TOKENS))
         output = self.networks[0](image.to(self.device), tokens)
-        points, normals, mask = (finite(each.cpu()) for each in (output.points, output.normals, output.mask))
-        raw = PointMap(points, normals, mask, float(finite(torch.tensor(output.scale))))
+        raw = PointMap(**{name: finite(each.cpu()) for name, each in vars(output).items()})
         fit = fit_camera(raw, fov)
         if is_assumed := fov is None and not _NARROWEST <= fit.fov <= _WIDEST:  # as for a flat wall
             fit = fit_camera(raw, _USUAL)

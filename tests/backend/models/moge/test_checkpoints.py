@@ -9,6 +9,7 @@ import torch
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.models.moge import checkpoints, pipeline
+from tests.support import random_moge
 from tests.support.random_models import CONFIGS
 
 MOGE = CONFIGS.parents[1] / "moge"
@@ -37,6 +38,7 @@ def test_it_loads_strictly_with_the_sizes_of_upstreams_configs(tensors):
     }
     assert network.encoder.layers == args["encoder"]["intermediate_layers"]
     assert sum(each.numel() for each in loaded) == sum(each.numel() for each in tensors.values()) == 330_901_550
+    assert random_moge.shapes(*random_moge.FULL) == {name: each.shape for name, each in tensors.items()}
     assert not any(each.is_meta for each in loaded)
     assert sum(each.nbytes for each in loaded) <= manifest().models["moge2"].memory.weights * 1e9
     assert manifest().sources["moge2"].files == [pipeline.FILE]

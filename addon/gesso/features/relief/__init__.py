@@ -1,0 +1,1 @@
+"""Turning a picture into a scene in metres, or into a bas-relief."""
