@@ -17,6 +17,7 @@ OTHERS = (
     "gallery",
     "shapes",
     "materials",
+    "relief",
 )
 
 parser = argparse.ArgumentParser(prog="python build.py bench")

@@ -29,7 +29,7 @@ from gesso_backend.runtime.memory import MemoryPlan, plan
 from gesso_backend.runtime.offload import LayerOffloader
 
 # As a GPU's fused attention does, this keeps no table of scores.
-_AS_IF_FUSED = mock.patch("torch.nn.functional.scaled_dot_product_attention", lambda query, *_, **__: query.clone())
+AS_IF_FUSED = mock.patch("torch.nn.functional.scaled_dot_product_attention", lambda query, *_, **__: query.clone())
 
 
 class Tally(TorchDispatchMode):
@@ -70,7 +70,7 @@ class MemoryCounter:
         )
         self._size = self.model.settings.view_size
 
-    @_AS_IF_FUSED
+    @AS_IF_FUSED
     def step(self, views: int) -> None:
         """With guidance and shared attention."""
         pooled = _empty(1280) if self.model.family.name == "sdxl" else None
@@ -79,7 +79,7 @@ class MemoryCounter:
         latents = _empty(views, 4, self._size // 8, self._size // 8)
         self.denoiser.predict(latents, NoiseLevel(500, 0.5, 0.5), conditions, 6, {})
 
-    @_AS_IF_FUSED
+    @AS_IF_FUSED
     def round_trip(self) -> None:
         """Of one view, through the VAE."""
         self.denoiser.decode(self.denoiser.encode(_empty(1, 3, self._size, self._size)))

@@ -16,6 +16,7 @@ from gesso_backend.features.material.spec import MaterialOptions, MaterialReques
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions, ShapeRequest, SplatsToMeshRequest
 from gesso_backend.features.picture.spec import PictureOptions, PictureRequest
 from gesso_backend.features.project.spec import ProjectOptions, ProjectRequest
+from gesso_backend.features.relief.spec import ReliefOptions, ReliefRequest
 from gesso_backend.features.splats.spec import SplatOptions, SplatRequest, TexturedMesh
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest, TextureTile
 from tests.support import rooms, shapes
@@ -53,6 +54,9 @@ def every_kind(small: bool) -> dict[str, object]:
         "mesh, starter": ShapeRequest(MeshOptions("a chair", model="starter", seed=1, steps=2 if small else None)),
         "bake, from splats": _bake(small, splats=_splats(small)),
         "bake, from a picture": _bake(small, cutout=ImageData(np.array(Image.open(io.BytesIO(picture))), srgb=True)),
+        "relief": ReliefRequest(
+            ReliefOptions(("picture.png",), resolution_level=0 if small else 9), InputImage("picture.png", picture)
+        ),
         "splats": _fit(small),
         "splats to mesh": SplatsToMeshRequest(MeshOptions(source=("splats",), seed=1), _splats(small)),
     }

@@ -9,7 +9,7 @@ from gesso_backend.core.registry import user_models
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES, Config
 from gesso_backend.models.stable_diffusion.single_file import empty_network
 from gesso_backend.runtime.devices import best_device, release_memory
-from tests.support import random_models, random_shape_generators
+from tests.support import random_models, random_moge, random_shape_generators
 
 LORA = "random-lora"
 
@@ -41,8 +41,9 @@ _LOUD = 100.0  # against random features of about 1
 
 
 def install(small: bool) -> None:
-    """Into GESSO_HOME. At full size that takes 21 GB."""
+    """Into GESSO_HOME. At full size that takes 22 GB."""
     random_shape_generators.install_starter_encoders(full_depth=not small)
+    random_moge.install(random_moge.SMALL if small else random_moge.FULL)
     if small:
         for name in ARCHITECTURES:
             random_models.install_small(name)
