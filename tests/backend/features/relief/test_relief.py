@@ -94,7 +94,6 @@ def test_compression_gives_detail_more_of_a_plaques_depth():
 
 @pytest.mark.usefixtures("home")
 class TestWithMoge:
-    @pytest.mark.slow
     @pytest.mark.parametrize("kind", ["cuda", "mps"])
     def test_a_gpu_gives_the_processors_scene(self, kind):
         random_moge.install()
