@@ -101,7 +101,7 @@ def network_peaks(name: str) -> dict[str, float]:
 
 
 @torch.no_grad()
-@_AS_IF_FUSED
+@AS_IF_FUSED
 def multi_view_peaks(name: str) -> dict[str, float]:
     """In gigabytes. The six views' figure includes the control encoder, the reference's pass and a guided step."""
     settings, base = catalogue.model(name).settings, MemoryCounter("sdxl").denoiser

@@ -147,7 +147,7 @@ class GESSO_PT_batch(Section, Panel):
 def _draw_queue(layout: UILayout, context: Context) -> None:
     settings, queue = context.scene.gesso_batch, layout.column()
     queue.active = not settings.sheet
-    buttons = queue.row(align=True)
+    buttons = queue.grid_flow(row_major=True, columns=3, even_columns=True, align=True)
     for kind, feature in features().items():
         if feature.settings:
             buttons.operator(GESSO_OT_enqueue.bl_idname, text=f"+ {feature.label}").kind = kind

@@ -103,6 +103,15 @@ def test_its_options_survive_a_batch_row(kind, tmp_path):
 
 
 @every_kind
+@pytest.mark.parametrize("model", ["sdxl", "mv-adapter", "trellis", "moge2"])
+def test_a_batchs_model_reaches_only_the_rows_that_can_use_it(kind, model):
+    painters = {"sdxl": "sdxl", "mv-adapter": "mv-adapter" if kind.name == "texture" else "sdxl"}
+    generators = {"sdxl": "sdxl", "mv-adapter": "mv-adapter", "trellis": "trellis"}
+    expected = {"mesh": generators, "splats": generators, "relief": {"moge2": "moge2"}}.get(kind.name, painters)
+    assert next(iter(kind.options.inheritable({"model": model}, {}).values()), None) == expected.get(model)
+
+
+@every_kind
 def test_its_options_survive_the_command_line(kind, tmp_path, monkeypatch):
     parsed = []
     command = getattr(feature_list.modules("cli").get(kind.name), "COMMAND", Command)

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry.families import ModelTask, families, user_file_readers
@@ -52,6 +53,14 @@ def _listed() -> dict[str, Model]:
 def able_to(*tasks: ModelTask) -> dict[str, Model]:
     """Those that have any of the tasks."""
     return {name: model for name, model in _choices().items() if set(tasks) & set(model.family.tasks)}
+
+
+def with_model_for(defaults: dict[str, Any], *tasks: ModelTask) -> dict[str, Any]:
+    """A batch's defaults for a job that needs one of the tasks. Their model may be meant for its other kinds of job."""
+    if not (given := _choices().get(str(defaults.get("model")))):
+        return defaults
+    able = next((each for each in (given, given.denoiser) if set(tasks) & set(each.family.tasks)), None)
+    return {name: value for name, value in defaults.items() if name != "model"} | ({"model": able.name} if able else {})
 
 
 def model(name: str) -> Model:

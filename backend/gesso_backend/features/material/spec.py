@@ -8,6 +8,8 @@ from gesso_backend.core.data import InputImage
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
 from gesso_backend.core.options import MAX_SEED, Names, Options, Refers, option
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture.spec import TextureOptions
 
@@ -59,7 +61,7 @@ class MaterialOptions(Options):
 
     @classmethod
     def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        return TextureOptions.inheritable(defaults, given)
+        return catalogue.with_model_for(defaults, ModelTask.VIEW_DENOISER)
 
     def models(self, installed: bool) -> list[str]:
         return [self.candidates()[0].name if installed else self.model]

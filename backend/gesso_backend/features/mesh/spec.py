@@ -76,6 +76,8 @@ class GenerationOptions(Options):
     @classmethod
     def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
         """An image model that is the whole batch's `model` is the `painter` here."""
+        tasks = ModelTask.SHAPE_GENERATOR, ModelTask.VIEW_DENOISER, ModelTask.MULTI_VIEW_GENERATOR
+        defaults = catalogue.with_model_for(defaults, *tasks)
         if str(defaults.get("model", "auto")) in (*catalogue.able_to(ModelTask.SHAPE_GENERATOR), "auto", "starter"):
             return defaults
         return {"painter": defaults["model"]} | {name: value for name, value in defaults.items() if name != "model"}

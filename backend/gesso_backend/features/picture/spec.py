@@ -1,5 +1,6 @@
 """The picture job: an object on a plain background, to generate a mesh from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,10 @@ class PictureOptions(Options):
         super().__post_init__()
         if not self.prompt.strip():
             raise GessoError(Code.OPTION, "The prompt is empty.", 'Describe the object, such as "a wooden chair".')
+
+    @classmethod
+    def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        return catalogue.with_model_for(defaults, ModelTask.VIEW_DENOISER)
 
     def models(self, installed: bool) -> list[str]:
         return [self.candidates()[0].name if installed else self.model]

@@ -1,11 +1,15 @@
 """The project job: a picture laid on meshes from a camera, as a decal or as concept art."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from gesso_backend.core.data import InputImage, SceneCamera
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
 from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Options, Refers, option
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest, TextureResult
 
 
@@ -36,6 +40,10 @@ class ProjectOptions(Options):
         if self.fill.strip():
             return TextureOptions(self.fill, self.model, self.size, self.seed, detail=self.detail)
         return TextureOptions("-", size=self.size, cameras=(self.camera,))
+
+    @classmethod
+    def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        return catalogue.with_model_for(defaults, ModelTask.VIEW_DENOISER)
 
     def models(self, installed: bool) -> list[str]:
         if not self.fill.strip():

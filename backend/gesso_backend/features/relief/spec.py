@@ -64,9 +64,8 @@ class ReliefOptions(Options):
 
     @classmethod
     def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        """The kind column may name the form. The whole batch's `model` may be for its other kinds of job."""
-        if str(defaults.get("model")) not in catalogue.able_to(ModelTask.DEPTH_ESTIMATOR):
-            defaults = {name: value for name, value in defaults.items() if name != "model"}
+        """The kind column may name the form."""
+        defaults = catalogue.with_model_for(defaults, ModelTask.DEPTH_ESTIMATOR)
         named = str({**defaults, **given}.get("kind")).casefold()
         return defaults | ({"form": named} if named in FORMS else {})
 

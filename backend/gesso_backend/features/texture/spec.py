@@ -153,10 +153,8 @@ class TextureOptions(Options):
 
     @classmethod
     def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        unused = {"density"} if "size" in given else set()
-        if str(defaults.get("model")) in catalogue.able_to(ModelTask.SHAPE_GENERATOR):
-            unused.add("model")
-        return {name: value for name, value in defaults.items() if name not in unused}
+        defaults = catalogue.with_model_for(defaults, ModelTask.VIEW_DENOISER, ModelTask.MULTI_VIEW_GENERATOR)
+        return {name: value for name, value in defaults.items() if name != "density" or "size" not in given}
 
     def models(self, installed: bool) -> list[str]:
         return [self.candidates()[0].name if installed else self.model, *map(str, sorted(self.loras))]
