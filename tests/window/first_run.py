@@ -15,7 +15,7 @@ from tests.window.acting import WINDOW, click, open_sidebar, play, press, say, s
 
 # Down from the top of the sidebar, in pixels.
 ONLINE, SET_UP = 100, 70
-PROMPT, WORDS, GENERATE, CANCEL, ADVANCED = 42, 249, 312, 372, 477
+PROMPT, WORDS, GENERATE, CANCEL, ADVANCED = 42, 249, 312, 372, 523
 
 
 def results():

@@ -7,7 +7,7 @@ import gesso
 from gesso.jobs import scheduler
 from tests.window.acting import WINDOW, click, finished, open_sidebar, operate, play, press, shot, until, view
 
-DRAFTS, DIRECTION = 312, 360
+DRAFTS, DIRECTION = 312, 380
 
 
 def chest():

@@ -10,7 +10,7 @@ import gesso
 from gesso.jobs import scheduler
 from tests.window.acting import click, finished, open_sidebar, operate, play, shot, view
 
-PAINT, CAMERAS, PROJECT, MATERIAL = 12, 412, 40, 66
+PAINT, CAMERAS, TAKES, PROJECT, MATERIAL = 12, 412, 40, 118, 144
 
 
 def room():
@@ -57,20 +57,20 @@ def project():
     settings.image = bpy.data.images.new("Arrow", 128, 64, alpha=True)
     settings.image.pixels.foreach_set(arrow.astype(np.float32).ravel())
     settings.scale, settings.show_picture = 0.3, True
-    yield from click(PROJECT)  # the Takes panel
-    yield from click(MATERIAL)
+    yield from click(TAKES)
+    yield from click(PROJECT)
     yield from shot("3-aiming")
     yield from operate("project")
     yield from finished()
     assert [take.kind for take in gesso.takes(room())] == ["texture", "project"]
     yield from shot("4-projected")
-    yield from click(MATERIAL)
+    yield from click(PROJECT)
 
 
 def material():
     settings = bpy.context.scene.gesso_material
     settings.prompt, settings.size = "cobblestone", "512"
-    yield from click(MATERIAL + 3 * (MATERIAL - PROJECT))
+    yield from click(MATERIAL)
     yield from operate("generate_material")
     yield from finished()
     assert scheduler.jobs[-1].result().material.asset_data

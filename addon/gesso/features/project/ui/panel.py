@@ -57,7 +57,7 @@ class GESSO_OT_project(GenerateOperator, Operator):
 
 
 class GESSO_PT_project(Section, Panel):
-    bl_label, bl_order = "Project", 1
+    bl_label, bl_order = "Project", 4
 
     def draw(self, context: Context) -> None:
         layout, settings = self.layout, context.scene.gesso_project
