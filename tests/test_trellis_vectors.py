@@ -12,28 +12,16 @@ from safetensors.torch import load_file
 from scipy.spatial import KDTree
 
 from gesso_backend.images.foreground import crop_to_foreground
-from gesso_backend.models.trellis import checkpoints
 from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
 from gesso_backend.models.trellis.slat_decoders import shape_from_cubes
 from gesso_backend.models.trellis.sparse import Voxels
-from tests.support.named_weights import fill
+from tests.support.trellis_cases import EXACT, assert_near, canonical, filled
 
 FOLDER = Path(os.environ.get("TRELLIS_VECTORS") or Path(__file__).with_name("trellis_vectors"))
 CASES = [
     pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * path.stem.startswith("full_"))
     for path in sorted(FOLDER.glob("*.json"))
 ]
-NETWORK, EXACT = 2e-4, 1e-5
-
-
-def filled(description):
-    network = checkpoints.build(description).eval()
-    fill(network.named_parameters())
-    return network
-
-
-def assert_near(ours, theirs, tolerance=NETWORK):
-    torch.testing.assert_close(ours.float().squeeze(), theirs.float().squeeze(), atol=tolerance, rtol=0)
 
 
 def check_flow(case, data):
@@ -90,9 +78,6 @@ def check_mesh_decoder(case, data):
 
 
 def check_mesher(case, data):
-    def canonical(triangles):
-        return sorted(min(each[turn:] + each[:turn] for turn in range(3)) for each in triangles.tolist())
-
     shape = shape_from_cubes(data["x"].float(), data["coords"].long(), case["args"]["resolution"])
     nearest, errors = matched(shape, data)
     assert len(shape.positions) == len(data["vertices"])

@@ -126,11 +126,16 @@ def _sketch(lines: Mask) -> Foreground:
     return Foreground(drawn, sketch=True)
 
 
-def crop_to_foreground(cutout: Image.Image, size: int) -> Tensor:
-    """(4, size, size) in 0..1: sRGB on black, then alpha. The object spans 1/1.2 of it, by TRELLIS's own rounding."""
+def square_around(cutout: Image.Image, margin: float) -> tuple[float, float, float, float]:
+    """A box to crop, whose side is `margin` times the object's longer one. It may lie on half pixels."""
     rows, columns = np.nonzero(np.asarray(cutout.getchannel("A")) > SOLID)
     x, y = (columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2
-    reach = int(1.2 * max(np.ptp(columns), np.ptp(rows))) // 2
-    square = cutout.crop((x - reach, y - reach, x + reach, y + reach)).resize((size, size), Image.Resampling.LANCZOS)
+    reach = int(margin * max(np.ptp(columns), np.ptp(rows))) // 2
+    return x - reach, y - reach, x + reach, y + reach
+
+
+def crop_to_foreground(cutout: Image.Image, size: int) -> Tensor:
+    """(4, size, size) in 0..1: sRGB on black, then alpha. The object spans 1/1.2 of it, by TRELLIS's own rounding."""
+    square = cutout.crop(square_around(cutout, 1.2)).resize((size, size), Image.Resampling.LANCZOS)
     pixels = torch.from_numpy(np.array(square)).permute(2, 0, 1) / 255
     return torch.cat([(pixels[:3] * pixels[3:] * 255).floor() / 255, pixels[3:]])

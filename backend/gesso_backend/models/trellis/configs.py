@@ -13,13 +13,14 @@ class FlowConfig:
     cond_channels: int
     num_blocks: int
     num_heads: int
-    patch_size: int
+    patch_size: int = 1
     mlp_ratio: float = 4
     qk_rms_norm: bool = False
     qk_rms_norm_cross: bool = False
     io_block_channels: list[int] = field(default_factory=list)  # the second stage's alone
     num_io_res_blocks: int = 0
     predicts_sample: bool = False  # the starter's alone, which is too narrow to carry the noise through its layers
+    share_mod: bool = False  # TRELLIS.2's alone: the time is projected once, for all the blocks
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,14 @@ class DecoderConfig:
     window_size: int
     representation_config: dict[str, Any]
     mlp_ratio: float = 4
+
+
+@dataclass(frozen=True)
+class SparseVaeConfig:
+    """Of TRELLIS.2's encoder and decoders. Each list has an entry for each level, in the order in which they run."""
+
+    model_channels: list[int]
+    num_blocks: list[int]
+    latent_channels: int
+    out_channels: int = 7  # the shape decoder's file names neither of these
+    pred_subdiv: bool = True

@@ -28,6 +28,18 @@ def position_embedding(coordinates: Tensor, width: int) -> Tensor:
     return F.pad(torch.cat([angles.sin(), angles.cos()], 2).flatten(1), (0, width % 6))
 
 
+def rotary_embedding(coordinates: Tensor, depth: int) -> Tensor:
+    """(n, 3) integers as (n, 1, depth / 2, 2): the cosine and sine by which each pair of a head's channels turns."""
+    angles = (coordinates[..., None] * _frequencies(depth // 6, coordinates.device)).flatten(1)
+    angles = F.pad(angles, (0, depth // 2 - angles.shape[1]))
+    return torch.stack([angles.cos(), angles.sin()], 2)[:, None]
+
+
+def _rotated(heads: Tensor, rotary: Tensor) -> Tensor:
+    (first, second), (cos, sin) = heads.float().unflatten(-1, (-1, 2)).unbind(-1), rotary.unbind(-1)
+    return torch.stack([first * cos - second * sin, first * sin + second * cos], -1).flatten(-2).to(heads.dtype)
+
+
 def _frequencies(count: int, device: torch.device) -> Tensor:
     return 10_000 ** (-torch.arange(count, device=device) / count)
 
@@ -82,10 +94,13 @@ class SelfAttention(_Attention):
         super().__init__(width, heads, normed)
         self.to_qkv = Linear(width, 3 * width)
 
-    def forward(self, tokens: Tensor, windows: list[int] | None = None) -> Tensor:
+    def forward(self, tokens: Tensor, windows: list[int] | None = None, rotary: Tensor | None = None) -> Tensor:
         """tokens: (batch, tokens, width). windows: the lengths of the runs of tokens that see only each other."""
         queries, keys, values = self.to_qkv(tokens).unflatten(2, (3, self.heads, -1)).unbind(2)
-        parts = self.q_rms_norm(queries), self.k_rms_norm(keys), values
+        queries, keys = self.q_rms_norm(queries), self.k_rms_norm(keys)
+        if rotary is not None:
+            queries, keys = _rotated(queries, rotary), _rotated(keys, rotary)
+        parts = queries, keys, values
         if windows is None:
             return self.to_out(attend(*parts))
         runs = zip(*(part.split(windows, 1) for part in parts), strict=True)
@@ -103,19 +118,29 @@ class CrossAttention(_Attention):
         return self.to_out(attend(self.q_rms_norm(queries), self.k_rms_norm(keys), values))
 
 
+def time_projection(width: int) -> nn.Module:
+    """From the time's embedding to a shift, a scale and a gate for attention, and the same for the MLP."""
+    return nn.Sequential(nn.SiLU(), Linear(width, 6 * width))
+
+
 class FlowBlock(nn.Module):
     def __init__(self, config: FlowConfig) -> None:
         super().__init__()
         width, heads = config.model_channels, config.num_heads
-        self.adaLN_modulation = nn.Sequential(nn.SiLU(), Linear(width, 6 * width))
+        self.modulation = nn.Parameter(torch.zeros(6 * width)) if config.share_mod else None
+        self.adaLN_modulation = nn.Identity() if config.share_mod else time_projection(width)
         self.self_attn = SelfAttention(width, heads, config.qk_rms_norm)
         self.norm2 = nn.LayerNorm(width, BLOCK_EPS)
         self.cross_attn = CrossAttention(width, heads, config.cond_channels, config.qk_rms_norm_cross)
         self.mlp = FeedForward(width, config.mlp_ratio)
 
-    def forward(self, tokens: Tensor, time: Tensor, condition: Tensor) -> Tensor:
-        """tokens: (batch, tokens, width). time: (batch, width). condition: (batch, any, condition_width)."""
-        shift, scale, gate, mlp_shift, mlp_scale, mlp_gate = self.adaLN_modulation(time).float()[:, None].chunk(6, 2)
-        tokens = tokens + gate * self.self_attn(layer_norm(tokens, BLOCK_EPS) * (1 + scale) + shift)
+    def forward(self, tokens: Tensor, time: Tensor, condition: Tensor, rotary: Tensor | None = None) -> Tensor:
+        """tokens: (batch, tokens, width). condition: (batch, any, condition_width).
+
+        time: (batch, width), or already projected if the blocks share that.
+        """
+        time = self.adaLN_modulation(time).float() if self.modulation is None else time + self.modulation
+        shift, scale, gate, mlp_shift, mlp_scale, mlp_gate = time[:, None].chunk(6, 2)
+        tokens = tokens + gate * self.self_attn(layer_norm(tokens, BLOCK_EPS) * (1 + scale) + shift, rotary=rotary)
         tokens = tokens + self.cross_attn(self.norm2(tokens), condition)
         return tokens + mlp_gate * self.mlp(layer_norm(tokens, BLOCK_EPS) * (1 + mlp_scale) + mlp_shift)

@@ -17,6 +17,8 @@ class FlowSampling:
     cfg_strength: float  # one less than the usual guidance scale
     cfg_interval: Sequence[float]  # the times that are guided, both ends included
     rescale_t: float  # above 1, more of the steps are taken near noise
+    guidance_rescale: float = 0  # how far a guided sample's spread is brought back to the unguided one's
+    sigma_min: float = 0  # the noise that is left at time 0
 
     def times(self, start: float = 1.0) -> list[float]:
         even = np.linspace(start / (self.rescale_t - (self.rescale_t - 1) * start), 0, self.steps + 1)
@@ -48,10 +50,19 @@ def sample(
         time = torch.full((len(condition.negative),), 1000 * now, device=latents.device)
         velocity = torch.stack([flow(latents, time, view) for view in condition.views]).mean(0)
         if sampling.cfg_strength and low <= now <= high:
-            velocity = velocity + sampling.cfg_strength * (velocity - flow(latents, time, condition.negative))
+            guided = velocity + sampling.cfg_strength * (velocity - flow(latents, time, condition.negative))
+            velocity = _rescaled(guided, velocity, latents, now, sampling) if sampling.guidance_rescale else guided
         latents = latents - (now - following) * velocity
         on_step(latents)
     return latents
+
+
+def _rescaled(guided: Tensor, unguided: Tensor, latents: Tensor, now: float, sampling: FlowSampling) -> Tensor:
+    """Guidance rescale (Lin et al., 2024), which acts on the clean samples that the velocities point to."""
+    scaled, noise = (1 - sampling.sigma_min) * latents, sampling.sigma_min + (1 - sampling.sigma_min) * now
+    clean = scaled - noise * guided
+    ratio = (scaled - noise * unguided).std() / clean.std()
+    return (scaled - (1 + sampling.guidance_rescale * (ratio - 1)) * clean) / noise
 
 
 def slerp(first: Tensor, second: Tensor, share: float) -> Tensor:

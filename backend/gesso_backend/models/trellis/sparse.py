@@ -1,5 +1,6 @@
 """Convolution on the occupied voxels of a grid, as a gather and a matrix product. Features are (voxels, channels)."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import torch
@@ -24,8 +25,10 @@ class Voxels:
     def neighbours(self) -> Tensor:
         """(voxels, 27) rows, z fastest. An absent neighbour has the row after the last."""
         index = VoxelIndex(self.coordinates)
-        steps = offsets(3, self.coordinates.device) - 1
-        return torch.stack([index.rows(self.coordinates + step).int() for step in steps], 1)
+        table = self.coordinates.new_empty(len(self), 27, dtype=torch.int32)  # filled in place: it can take gigabytes
+        for column, step in enumerate(offsets(3, self.coordinates.device) - 1):
+            table[:, column] = index.rows(self.coordinates + step)
+        return table
 
     @cached_property
     def parents(self) -> tuple["Voxels", Tensor]:
@@ -43,6 +46,12 @@ class Voxels:
         return windows.argsort(stable=True), windows.bincount().tolist()
 
 
+def convolved(padded: Tensor, neighbours: Tensor, weight: Tensor, bias: Tensor) -> Iterator[Tensor]:
+    """Some rows at a time. `padded` ends in a row of zeros, for absent voxels. weight: (outputs, x, y, z, inputs)."""
+    for rows in neighbours.split(max(_GATHERED_AT_ONCE // weight.shape[1:].numel(), 1)):
+        yield F.linear(F.embedding(rows, padded).flatten(1), weight.flatten(1), bias)
+
+
 class SparseConv(nn.Module):
     def __init__(self, inputs: int, outputs: int, size: int = 3) -> None:
         super().__init__()
@@ -51,10 +60,9 @@ class SparseConv(nn.Module):
         )
 
     def forward(self, features: Tensor, neighbours: Tensor) -> Tensor:
-        weight, bias = self.conv["weight"].flatten(1), self.conv["bias"]
+        weight, bias = self.conv["weight"], self.conv["bias"]
         padded = F.pad(features.to(weight.dtype), (0, 0, 0, 1))
-        chunks = neighbours.split(max(_GATHERED_AT_ONCE // weight.shape[1], 1))
-        return torch.cat([F.linear(F.embedding(rows, padded).flatten(1), weight, bias) for rows in chunks]).float()
+        return torch.cat([*convolved(padded, neighbours, weight, bias)]).float()
 
 
 class PointwiseConv(SparseConv):
