@@ -3,7 +3,7 @@
 Grids here are (x, y, z), and positions are in their cells.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -18,10 +18,12 @@ from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 
 _WALL = 0.6  # its half thickness, in cells. Above a half, no edge of the grid can pass through it unnoticed
+SHEET_THICKNESS = 0.36  # cells that are left of the wall afterwards, which keep the two sides of an open surface apart
 _DEEP = -1.0  # the distance of all that it encloses
 _DISC = 0.45  # the radius of the patch that a sample stands for
 _SAMPLES_PER_CELL, _MOST_SAMPLES = 5, 12_000_000
-_CELLS = 96, 288  # along the longest side, at the least and at the most
+_TRIANGLES_AT_ONCE = 2**22
+_FEWEST_CELLS, _MOST_CELLS = 96, 288  # along the longest side
 _MARGIN = 6  # cells around the shape
 _FLOATER = 0.02  # of the largest piece's area
 
@@ -33,23 +35,26 @@ class _Samples:
     colours: Tensor | None
 
 
-def cells_for(shape: TorchTriMesh) -> int:
+def cells_for(shape: TorchTriMesh, most: int = _MOST_CELLS) -> int:
     """A resolution that is a little finer than the shape's own."""
     cell = (3 * shape.centred().area_vectors().norm(dim=1).mean()).sqrt()  # a contour has 3 triangles to its square
-    return int((2.3 / cell).clamp(*_CELLS))
+    return int((2.3 / cell).clamp(_FEWEST_CELLS, most))
 
 
 def remesh_watertight(shape: TorchTriMesh, cells: int) -> TorchTriMesh:
-    """The outer skin, on the CPU, resolved to `cells` along the longest side. A cavity with an opening stays."""
-    shape = shape.to("cpu")
+    """The outer skin once its holes are capped, on the CPU."""
+    return outer_skin(capped(shape.to("cpu")), cells)
+
+
+def outer_skin(shape: TorchTriMesh, cells: int, floater: float = _FLOATER, wall: float = _WALL) -> TorchTriMesh:
+    """Closed, and resolved to `cells` along the longest side. A cavity with an opening stays. Winding plays no part."""
     low, high = shape.bounds()
     scale = cells / float((high - low).max())
-    shape = capped(shape).scale_translate(scale, _MARGIN - low * scale)
+    shape = shape.scale_translate(scale, _MARGIN - low * scale)
     samples = _sampled(shape)
-    distances = _distances(samples, (shape.bounds()[1] + _MARGIN).ceil().long().tolist())
-    skin = without_floaters(contour_grid(distances))
-    # Most of the wall's thickness is taken back. The rest keeps the two sides of an open surface apart.
-    positions = skin.positions - 0.7 * _WALL * skin.normals()
+    distances = _distances(samples, (shape.bounds()[1] + _MARGIN).ceil().long().tolist(), wall)
+    skin = without_floaters(contour_grid(distances), floater)
+    positions = skin.positions - (wall - SHEET_THICKNESS / 2) * skin.normals()
     colours = None
     if samples.colours is not None:
         colours = samples.colours[samples.tree.query(positions.numpy(), workers=-1)[1]]
@@ -91,28 +96,37 @@ def capped(shape: TorchTriMesh) -> TorchTriMesh:
     return TorchTriMesh(with_centres(shape.positions), torch.cat([shape.triangles, fans]), colours)
 
 
-def without_floaters(shape: TorchTriMesh) -> TorchTriMesh:
+def without_floaters(shape: TorchTriMesh, floater: float = _FLOATER) -> TorchTriMesh:
+    """`floater`: the share of the largest piece's area below which a piece is one."""
     pieces = components(shape.triangles.numpy(), shape.triangles.device)
     areas = pieces.bincount(shape.area_vectors().norm(dim=1))
-    used, triangles = shape.triangles[(areas >= _FLOATER * areas.max())[pieces]].unique(return_inverse=True)
+    used, triangles = shape.triangles[(areas >= floater * areas.max())[pieces]].unique(return_inverse=True)
     return TorchTriMesh(shape.positions[used], triangles)
 
 
 def _sampled(shape: TorchTriMesh) -> _Samples:
+    batches = shape.triangles.split(_TRIANGLES_AT_ONCE)
+    parts = [_sampled_batch(replace(shape, triangles=each.long()), _MOST_SAMPLES // len(batches)) for each in batches]
+    places, normals, *colours = map(torch.cat, zip(*parts, strict=True))
+    tree = KDTree(places.numpy(), balanced_tree=False, compact_nodes=False)
+    return _Samples(tree, normals, colours[0] if colours else None)
+
+
+def _sampled_batch(shape: TorchTriMesh, most: int) -> list[Tensor]:
+    """Places, normals, and colours if it has any."""
     surface = shape.surface()
-    count = min(int(surface.areas.sum()) * _SAMPLES_PER_CELL + 1000, _MOST_SAMPLES)
+    count = min(int(surface.areas.sum()) * _SAMPLES_PER_CELL + 1000, most)
     triangles, weights = surface.sample_by_area(count)
     corners = shape.triangles[triangles]
 
     def at_samples(values: Tensor) -> Tensor:
         return (weights[:, None] @ values[corners])[:, 0]
 
-    tree = KDTree(at_samples(shape.positions).numpy(), balanced_tree=False, compact_nodes=False)
-    colours = None if shape.colours is None else at_samples(shape.colours)
-    return _Samples(tree, surface.planes[triangles, :3], colours)
+    colours = [] if shape.colours is None else [at_samples(shape.colours)]
+    return [at_samples(shape.positions), surface.planes[triangles, :3], *colours]
 
 
-def _distances(samples: _Samples, sizes: list[int]) -> Tensor:
+def _distances(samples: _Samples, sizes: list[int], wall: float = _WALL) -> Tensor:
     """From the wall around the samples, negative in it and in all that it encloses. True only near it."""
     places = torch.tensor(samples.tree.data, dtype=torch.float32)
     touched = np.zeros(sizes, bool)
@@ -123,7 +137,7 @@ def _distances(samples: _Samples, sizes: list[int]) -> Tensor:
     above = (offsets * samples.normals[nearest]).sum(1)
     aside = (offsets.square().sum(1) - above**2).clamp_min(0).sqrt()
     distances = torch.ones(sizes)
-    distances[near.unbind(1)] = above.hypot((aside - _DISC).clamp_min(0)) - _WALL
+    distances[near.unbind(1)] = above.hypot((aside - _DISC).clamp_min(0)) - wall
     outside = torch.from_numpy(_outside(distances.numpy() < 0, reach=max(max(sizes) // 128, 1)))
     return distances.where(outside | (distances < 0), _DEEP)
 

@@ -28,7 +28,7 @@ def decimated(dense: TriMesh, options: MeshOptions) -> tuple[dict[str, Polygons]
     scale = _WORKING_SIZE / (high - low).max()
     bpy.data.batch_remove(bpy.data.objects)
     obj = new_active_object(meshes.new_triangle_mesh(MAIN, positions * scale, triangles))
-    if not (quads and _remeshed(obj, budget)):
+    if not (quads and _is_closed(obj.data) and _remeshed(obj, budget)):
         _decimate(obj, budget)
         if quads:
             _edit(obj.data, _pair_triangles)
@@ -94,8 +94,14 @@ def _edit(mesh: Mesh, change: Callable[[bmesh.types.BMesh], object]) -> None:
 
 
 def _drop_slivers(editable: bmesh.types.BMesh) -> None:
-    """A small piece can collapse into one triangle, or into two back to back."""
-    bmesh.ops.delete(editable, geom=[vertex for vertex in editable.verts if len(vertex.link_edges) < 3])
+    """A small piece can collapse into one triangle, or into two back to back. The corner of a sheet stays."""
+    few = [vertex for vertex in editable.verts if len(vertex.link_edges) < 3]
+    bmesh.ops.delete(editable, geom=[vertex for vertex in few if not _is_corner(vertex)])
+
+
+def _is_corner(vertex: bmesh.types.BMVert) -> bool:
+    """Of one with two edges: whether its triangle is on the border of more."""
+    return vertex.is_boundary and not all(edge.is_boundary for edge in vertex.link_faces[0].edges)
 
 
 def _pair_triangles(editable: bmesh.types.BMesh) -> None:
@@ -105,7 +111,7 @@ def _pair_triangles(editable: bmesh.types.BMesh) -> None:
 def _fit(mesh: Mesh, low: Floats, high: Floats) -> None:
     """Reducing wears the tips down a little, and the size that was asked for must hold."""
     points = meshes.positions(mesh)
-    fitted = low + (points - points.min(0)) * (high - low) / np.ptp(points, axis=0)
+    fitted = low + (points - points.min(0)) * (high - low) / np.ptp(points, axis=0).clip(1e-9)  # a sheet may be flat
     mesh.attributes["position"].data.foreach_set("vector", fitted.astype(np.float32).ravel())
     mesh.update()
 
