@@ -27,15 +27,15 @@ def require_downloads() -> None:
     interpreter()  # the backend does the downloading
 
 
-def get(name: str, *, wait: bool = True) -> Task[Summary]:
-    """Download what a model lacks, or resume that."""
+def get(name: str, *, accept_licence: bool = False, wait: bool = True) -> Task[Summary]:
+    """Download what a model lacks, or resume that. A licence that must be accepted is shown in an error until it is."""
     if not catalogue.model(name).installed:
         require_downloads()
-    return scheduler.start_task(subject(name), Task(library.download(name)), wait)
+    return scheduler.start_task(subject(name), Task(library.download(name, accept_licence)), wait)
 
 
 def add(path: str | os.PathLike[str], *, wait: bool = True) -> Task[Summary]:
-    """List the checkpoints, LoRAs and depth ControlNets in a file or folder. They are used where they lie."""
+    """List the checkpoints, LoRAs, depth ControlNets and encoders in a file or folder. They are used where they lie."""
     return scheduler.start_task(ADDING, Task(library.add(path)), wait)
 
 

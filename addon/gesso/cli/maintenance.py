@@ -29,7 +29,7 @@ def define(commands: Any) -> None:
     setup.add_argument("--build", default=builds.AUTO, choices=[builds.AUTO, *builds.builds()], help="of PyTorch")
     setup.add_argument("--remove", action="store_true", help="delete the backend, and keep the models")
     for parser in (get, setup):
-        parser.add_argument("-y", "--yes", action="store_true", help="download without asking")
+        parser.add_argument("-y", "--yes", action="store_true", help="accept the licences, and download without asking")
     _command(commands, "doctor", _doctor, "print a report on the installation")
 
 
@@ -57,8 +57,9 @@ def _get(name: str, yes: bool) -> None:
     if not catalogue.model(name).installed:
         interpreter()
         _meet_device()
-        _confirm("\n  ".join(library.offer(name)), yes)
-    print(wait_for(Task(library.download(name))))
+        question = "Accept the licence and download?" if library.terms(name) else "Download?"
+        _confirm("\n  ".join(library.offer(name)), yes, question)
+    print(wait_for(Task(library.download(name, accept_licence=True))))
 
 
 def _add(path: str) -> None:
@@ -96,12 +97,12 @@ def _meet_device() -> None:
             Task(run_alone(ProbeRequest())).result()
 
 
-def _confirm(offer: str, yes: bool) -> None:
+def _confirm(offer: str, yes: bool, question: str = "Download?") -> None:
     print(offer)
     if yes:
         return
     try:
-        answer = input("Download? [y/N] ")
+        answer = input(f"{question} [y/N] ")
     except EOFError:
         print(file=sys.stderr)
         answer = ""

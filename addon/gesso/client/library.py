@@ -18,7 +18,13 @@ from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
 
-_KINDS = {"checkpoint": "checkpoint", "lora": "LoRA", "depth": "depth ControlNet", "tokenizer": "tokenizer"}
+_KINDS = {
+    "checkpoint": "checkpoint",
+    "lora": "LoRA",
+    "depth": "depth ControlNet",
+    "tokenizer": "tokenizer",
+    "encoder": "picture encoder",
+}
 
 
 @dataclass(frozen=True)
@@ -60,11 +66,23 @@ def offer(name: str) -> list[str]:
     """What the user should know before a download, in lines."""
     entry = _model_entry(model := catalogue.model(name))
     parts = [f"{source.repository}: {source.licence}" for source in model.sources]
-    return [f"{entry.label}: {size_text(entry.download_megabytes * 1e6)} to download. {entry.needs}", *parts]
+    return [
+        f"{entry.label}: {size_text(entry.download_megabytes * 1e6)} to download. {entry.needs}",
+        *parts,
+        *terms(name),
+    ]
 
 
-def download(name: str) -> Steps:
+def terms(name: str) -> list[str]:
+    """Of the licences that the user must accept before what the model lacks is downloaded."""
+    return [source.terms for source in _lacking(catalogue.model(name)) if source.terms]
+
+
+def download(name: str, accept_licence: bool = False) -> Steps:
     model = catalogue.model(name)
+    if not accept_licence and (unaccepted := terms(name)):
+        cause = f"{model.label} has a licence to accept first. {' '.join(unaccepted)}"
+        raise GessoError(Code.INPUT, cause, "If you accept it, pass accept_licence=True.")
     if _lacking(model):
         yield from run_alone(DownloadRequest(name), Launch(online=True))
     model.paths()

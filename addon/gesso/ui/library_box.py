@@ -68,14 +68,15 @@ class GESSO_OT_get_model(PolledOperator, Operator):
         models.require_downloads()
 
     def invoke(self, context: Context, event: Event) -> set[str]:
-        return context.window_manager.invoke_props_dialog(self, width=DIALOG_WIDTH, confirm_text="Download")
+        confirm = "Accept and Download" if library.terms(self.name) else "Download"
+        return context.window_manager.invoke_props_dialog(self, width=DIALOG_WIDTH, confirm_text=confirm)
 
     def draw(self, context: Context) -> None:
         for number, line in enumerate(library.offer(self.name)):
             paragraph(self.layout, line, "DOT" if number else "IMPORT", width=DIALOG_WIDTH)
 
     def act(self, context: Context) -> None:
-        models.get(self.name, wait=False)
+        models.get(self.name, accept_licence=True, wait=False)  # the dialog has shown it
 
 
 class GESSO_OT_remove_model(GessoOperator, Operator):
