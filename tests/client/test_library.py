@@ -160,7 +160,8 @@ class TestMayISellIt:
 
     def test_every_model_is_pinned_and_has_a_licence_that_allows_it(self):
         for source in manifest().sources.values():
-            assert source.licence in ("Apache-2.0", "MIT", "OpenRAIL-M", "OpenRAIL++-M", "GPL-3.0-or-later")
+            allowed = ("Apache-2.0", "MIT", "OpenRAIL-M", "OpenRAIL++-M", "GPL-3.0-or-later")
+            assert source.licence in allowed or (source.licence == "DINOv3 License" and source.terms)
             assert source.bundled or re.fullmatch("[0-9a-f]{40}", source.revision)
 
 

@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
+from gesso_backend.core.data import MaterialPoints
 from gesso_backend.geometry.flexicubes import contour_grid
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.models.protocols import GeneratedShape
-from tests.support import shapes
+from tests.support import raw_meshes, shapes
 from tests.support.splats import ball_of_splats
 
 
@@ -36,6 +37,16 @@ def coloured(shape):
     return replace(shape, colours=shape.centred().positions / 2 + 0.5)
 
 
+def raw_bowl(opaque):
+    """Red and alpha grow to the right, green and metallic to the back, and blue and roughness upwards."""
+    shape = raw_meshes.ball(1, 200, share=0.5)
+    values = (255 * (shape.positions / 2 + 0.5)).round().byte().numpy()[:, [0, 1, 2, 1, 2, 0]].copy()
+    if opaque:
+        values[:, 5] = 250
+    material = MaterialPoints(shape.positions.numpy(), values)
+    return GeneratedShape(raw_meshes.ball(1, 40, share=0.5), material=material, is_raw=True)
+
+
 SHAPES = {
     "sphere": faulty_sphere,
     "cup": lambda: as_shape(shapes.cup()),
@@ -49,6 +60,8 @@ class StandInShapeGenerator:
 
     def generate(self, inputs, seeds):
         prompt = inputs.subject if isinstance(inputs.subject, str) else ""
+        if prompt.endswith("raw bowl"):
+            return [raw_bowl(prompt.startswith("opaque"))] * len(seeds)
         shape, splats = SHAPES[prompt.split()[-1]]() if prompt else as_shape(shapes.ball()), None
         if prompt.startswith("coloured"):
             shape = coloured(shape)

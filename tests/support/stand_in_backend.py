@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 
-from gesso_backend.core.registry.families import ModelTask
+from gesso_backend.core.registry.families import DenoiserSettings, ModelTask
 from gesso_backend.features.texture.spec import TextureOptions
 from gesso_backend.runtime import model_cache
 from gesso_backend.texturing.planning import outside
@@ -66,7 +66,9 @@ class StandInEstimator:
 class StandInCache(model_cache.ModelCache):
     def best(self, allowed):
         model = super().best(allowed)
-        settings = model.settings and replace(model.settings, steps=2, latent_sync_until=0, colour_syncs=0)
+        settings = isinstance(model.settings, DenoiserSettings) and replace(
+            model.settings, steps=2, latent_sync_until=0, colour_syncs=0
+        )
         return replace(model, settings=settings, words={}) if settings else model
 
     def get(self, model, reporter=None):

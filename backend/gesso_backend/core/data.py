@@ -105,6 +105,7 @@ class SurfaceAttribute:
 
 
 COLOUR = "colour"  # the other maps are "roughness", "metallic", "normal" and "occlusion"
+ALPHA = "alpha"  # of a generated mesh that can be seen through
 REGION = "region"  # of a draft that repaints: where it does, so that finishing it needs no selection
 HEIGHT = "height"  # of a tileable material. No shader takes it, since the normal map already shows it
 
@@ -118,6 +119,17 @@ class TriMesh:
     positions: Floats  # (vertices, 3)
     triangles: Ints  # (triangles, 3), anticlockwise from outside
     colours: Floats | None = None  # (vertices, 3), sRGB
+
+
+@dataclass(frozen=True)
+class MaterialPoints:
+    """A PBR material, as values at points all over a surface."""
+
+    positions: Floats  # (points, 3)
+    values: Bytes  # (points, 6): base colour in sRGB, metallic, roughness and alpha
+
+    def scale_translate(self, scale: Any, shift: Any) -> "MaterialPoints":
+        return MaterialPoints((self.positions * scale + shift).astype(np.float32), self.values)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from gesso_backend.core.data import MaterialPoints
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.images.foreground import Foreground
@@ -133,6 +134,8 @@ class GeneratedShape:
 
     shape: TorchTriMesh | None = None
     splats: Splats | None = None
+    material: MaterialPoints | None = None  # which lies as the shape does
+    is_raw: bool = False  # the shape has no inside or outside: its winding means nothing, and its openings are meant
 
 
 @dataclass(frozen=True)
@@ -144,6 +147,7 @@ class ShapeInputs:
     steps: int | None = None
     guidance: float | None = None  # on the usual scale, where 1 is none
     splats_suffice: bool = False
+    resolution: int | None = None  # one of those in the model's settings
 
 
 class ShapeGenerator(Protocol):

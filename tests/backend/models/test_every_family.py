@@ -15,11 +15,12 @@ from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask, families
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.models.protocols import CacheMode, MultiViewInputs, ShapeInputs
+from gesso_backend.models.trellis.v2.pipeline import Trellis2
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime import heartbeat, memory
 from gesso_backend.runtime.model_cache import ModelCache
-from tests.support import random_models, random_moge, random_mv_adapter, random_shape_generators, shapes
+from tests.support import random_models, random_moge, random_mv_adapter, random_shape_generators, random_trellis2, shapes
 from tests.support.accelerator import simulated
 from tests.support.accelerator.mode import Card
 from tests.support.generated_shapes import two_tone_disc
@@ -35,6 +36,7 @@ SMALL = {
     "starter": ("starter", lambda _: None),
     "mv-adapter": ("mv-adapter-picture", random_mv_adapter.install_small),
     "trellis": ("trellis-text", random_shape_generators.install_small_trellis),
+    "trellis2": ("trellis2", lambda _: random_trellis2.install_small()),
     "marigold": ("marigold", lambda _: random_models.install_small_marigold()),
     "moge2": ("moge2", lambda _: random_moge.install()),
     "birefnet": ("birefnet", lambda _: random_shape_generators.install_red_remover()),
@@ -66,6 +68,8 @@ def estimate_depth(loaded):
 
 
 def generate(loaded):
+    if isinstance(loaded, Trellis2):
+        return random_trellis2.values_at_each_resolution(loaded)
     (made,) = loaded.generate(ShapeInputs("a chair", steps=1, splats_suffice=True), [1])
     return made.shape.positions if made.shape else torch.from_numpy(made.splats.means)
 

@@ -25,7 +25,7 @@ def mesh(
     recipe: Recipe | None = None,
     **options: Any,
 ) -> Result | Job:
-    """Put a closed, unwrapped, textured mesh at the 3D cursor, made from a prompt, or from pictures or sketches.
+    """Put an unwrapped, textured mesh at the 3D cursor, made from a prompt, or from pictures or sketches.
 
     With `source=`, it is made from objects that hold splats, and stands where they do.
     The further options are in docs/meshes.md. A `recipe` supplies those that are not given. Returns a Result, or at

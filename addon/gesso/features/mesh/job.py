@@ -94,7 +94,8 @@ class MeshSteps(JobSteps):
             yield Progress("Reducing and unwrapping")
             solid = generated.solids[number]
             parts, mesh, tangents = yield from self._reduce(solid)
-            request = BakeRequest(mesh, tangents, solid, recipe, generated.cutout, splats)
+            material = generated.materials[number] if generated.materials else None
+            request = BakeRequest(mesh, tangents, solid, recipe, generated.cutout, splats, material)
             baked = yield from scale_progress(scheduler.backend.run(request), 0, baked_at)
             self._meshes.append((parts, baked))
             self._notes += baked.notes
@@ -113,6 +114,6 @@ class MeshSteps(JobSteps):
             cause = f"This shape has so many holes and pieces that it needs {len(mesh.triangles):,} triangles."
             raise GessoError(Code.OPTION, cause, f"Allow more than {options.triangles:,}, or try another seed.")
         if options.quads and (share := float((parts[MAIN].sizes == 4).mean())) < 0.99:
-            note = f"The shape is too fine for even quads at this budget, so triangles were paired: {share:.0%} quads."
-            self._notes.append(note)
+            reason = "The shape is open, or too fine for even quads at this budget"
+            self._notes.append(f"{reason}, so triangles were paired: {share:.0%} quads.")
         return reduced

@@ -13,7 +13,7 @@ from gesso.scene.history import object_takes
 from gesso.scene.history.takes import Take
 from gesso.scene.shading import materials
 from gesso.scene.splats import data as splat_data
-from gesso_backend.core.data import COLOUR
+from gesso_backend.core.data import ALPHA, COLOUR
 from gesso_backend.features.splats.spec import SplatResult
 from gesso_backend.features.texture.spec import TextureResult
 
@@ -57,7 +57,11 @@ def _material(name: str, result: TextureResult) -> Material:
     shader.inputs["Roughness"].default_value = 0.8
     decoder.location = shader.location.x - 220, shader.location.y - 320
     tree.links.new(decoder.outputs["Normal"], shader.inputs["Normal"])
-    for row, (kind, socket) in reversed([*enumerate([(COLOUR, colour), ("normal", decoder.inputs["Color"])])]):
+    sockets = {COLOUR: colour, "normal": decoder.inputs["Color"]}
+    sockets |= {
+        kind: shader.inputs[kind.title()] for kind in ("metallic", "roughness", ALPHA) if kind in result.tiles[0]
+    }
+    for row, (kind, socket) in reversed([*enumerate(sockets.items())]):
         texture = tree.nodes.active = tree.nodes.new("ShaderNodeTexImage")  # the colour last, for Solid view
         files, encoding = {images.PLAIN: result.tiles[0][kind]}, images.Encoding(is_data=kind != COLOUR)
         texture.image = images.new_result(f"{name[:24]}_{kind}", files, result.recipe, encoding)

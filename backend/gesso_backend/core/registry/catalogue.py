@@ -47,7 +47,7 @@ def _listed() -> dict[str, Model]:
         offered[name] = Model(name, family=families()[spec.family], parts=dict(parts), **described)
     published = {name: model for name, model in offered.items() if model.family.user_files}
     users = {name: model for reader in user_file_readers() for name, model in reader.checkpoints(published).items()}
-    return published | users | offered
+    return published | users | offered | users  # the last, since a user's file may stand in for a published part
 
 
 def able_to(*tasks: ModelTask) -> dict[str, Model]:

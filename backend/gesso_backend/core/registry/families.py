@@ -1,7 +1,7 @@
 """What a family of models says about itself, and the list of families. None of it needs torch."""
 
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
 from types import ModuleType
@@ -82,6 +82,16 @@ class MultiViewSettings(SamplingDefaults):
     empty_prompt: str = ""  # stands in for one
     prompt_suffix: str = ""
     negative_prompt: str = ""
+
+
+@dataclass(frozen=True)
+class ShapeSettings:
+    """Of any family of shape generators."""
+
+    makes_splats: bool = False
+    via_picture: bool = False  # when it is chosen by name, a prompt is drawn for it
+    # If it has a choice: voxels along the side, and the gigabytes that those need in all, in half precision.
+    resolutions: dict[str, float] = field(default_factory=dict)
 
 
 @cache

@@ -12,7 +12,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry.families import families
 from gesso_backend.core.registry.headers import is_whole
 
-FileKind = Literal["checkpoint", "lora", "depth", "tokenizer"]
+FileKind = Literal["checkpoint", "lora", "depth", "tokenizer", "encoder"]
 
 
 @dataclass(frozen=True)

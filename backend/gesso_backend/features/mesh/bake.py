@@ -1,4 +1,4 @@
-"""The bake request: a reduced mesh gets a normal map, and colour from splats, the picture or the image model."""
+"""The bake request: a reduced mesh gets a normal map, and colour from the generator, the picture or the image model."""
 
 import io
 from dataclasses import replace
@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from gesso_backend.core.data import COLOUR, Bytes, ImageData, SurfaceAttribute
+from gesso_backend.core.data import ALPHA, COLOUR, Bytes, ImageData, MaterialPoints, Mesh, SurfaceAttribute
 from gesso_backend.core.progress import Reporter
-from gesso_backend.features.mesh.high_poly import HighPolySource, SplatViews, in_tangent_space
+from gesso_backend.features.mesh.high_poly import HighPolySource, MaterialSource, SplatViews, in_tangent_space
 from gesso_backend.features.mesh.projection import PictureProjection
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions
 from gesso_backend.features.texture import run as texture
@@ -27,6 +27,8 @@ from gesso_backend.texturing.thumbnails import reduced, thumbnail, turned
 
 _PLAIN = "pale plaster"  # for a mesh about whose surface nothing is known
 _UNSEEN_STRENGTH = 0.6  # redraws the smears behind a picture, and keeps their colours
+# Generated alpha is never quite 1, and a blended material costs a game dear. So it takes this much to count.
+_SEE_THROUGH, _FEWEST_SEE_THROUGH = 230, 0.002  # a byte, and a share of the texels
 
 
 @torch.inference_mode()
@@ -37,7 +39,10 @@ def run(request: BakeRequest, models: ModelCache, reporter: Reporter) -> Texture
     normals, colours = np.split(_bake_detail(request, atlas, reporter), [3], 2)
     recipe = request.recipe
     notes: list[str] = []
-    if request.detail.colours is None:
+    maps: dict[str, Bytes] = {}
+    if request.material:
+        colours, maps = _bake_material(request.material, request.mesh, atlas, reporter)
+    elif request.detail.colours is None:
         shown = None
         if request.cutout:
             projection = PictureProjection(surface, request.cutout)
@@ -54,7 +59,20 @@ def run(request: BakeRequest, models: ModelCache, reporter: Reporter) -> Texture
     icon = thumbnail(
         request.mesh, [reduced(ImageData(colours, srgb=True))], turned(View(surface, Camera(0, 0), 8)), None, 0.6
     )
-    return TextureResult([{COLOUR: as_png(colours), "normal": as_png(normals)}], recipe, notes, icon)
+    maps = {COLOUR: colours, "normal": normals} | maps
+    return TextureResult([{name: as_png(pixels) for name, pixels in maps.items()}], recipe, notes, icon)
+
+
+def _bake_material(
+    material: MaterialPoints, mesh: Mesh, atlas: Atlas, reporter: Reporter
+) -> tuple[Bytes, dict[str, Bytes]]:
+    """The base colour, and the other maps by name."""
+    centre, radius = frame_of(mesh)
+    source = MaterialSource(material.scale_translate(1 / radius, -centre / radius))
+    baked = bake_values(atlas, source.at, 6, lambda _: reporter.check_cancelled())
+    colours, metallic, roughness, alpha = np.split(baked, [3, 4, 5], 2)
+    see_through = (alpha < _SEE_THROUGH).mean() > _FEWEST_SEE_THROUGH
+    return colours, {"metallic": metallic, "roughness": roughness} | ({ALPHA: alpha} if see_through else {})
 
 
 def _bake_detail(request: BakeRequest, atlas: Atlas, reporter: Reporter) -> Bytes:

@@ -1,4 +1,4 @@
-"""The shape request: read the input, sample a shape for each take, close it, and stand it on the origin."""
+"""The shape request: read the input, sample a shape for each take, clean it, and stand it on the origin."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,8 +14,10 @@ from gesso_backend.core.options import MAX_SEED, seed_or_random
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.features.mesh.shape_generators import resolution_for
 from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest, ShapeResult
 from gesso_backend.geometry.fragments import Pieces, pieces_of
+from gesso_backend.geometry.open_surfaces import remesh_open
 from gesso_backend.geometry.remeshing import cells_for, remesh_watertight
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.images.foreground import SOLID, Foreground, find_foreground
@@ -31,16 +33,18 @@ _RETRY_STRIDE = 1_000_003  # between the seeds of one take's samples, so that no
 
 @dataclass(frozen=True)
 class _Sample:
-    generated: GeneratedShape  # closed
+    generated: GeneratedShape  # cleaned
     pieces: Pieces
 
 
 @torch.inference_mode()
 def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeResult:
     options = request.options
-    allowed = options.candidates()
+    allowed = options.candidates(request.splats_suffice)
     model, first = models.best(allowed), seed_or_random(options.seed)
     seeds = [(first + take) % (MAX_SEED + 1) for take in range(options.takes or 1)]
+    notes: list[str] = []
+    resolution = resolution_for(model, options.resolution, models.description, options.model == catalogue.AUTO, notes)
     reporter.stage("Reading the input")
     foregrounds = [_foreground(shown, options, models, reporter) for shown in request.pictures]
     second = _foreground(request.blend, options, models, reporter) if request.blend else None
@@ -48,7 +52,7 @@ def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeR
     skin = remesh_watertight(blockout, _BLOCKOUT_CELLS).centred() if blockout else None
 
     subject, blend = foregrounds or options.prompt, second or (options.blend if options.blend.strip() else None)
-    settings = options.blend_weight, skin, options.steps, options.guidance, request.splats_suffice
+    settings = options.blend_weight, skin, options.steps, options.guidance, request.splats_suffice, resolution
 
     def sample(seeds: list[int]) -> list[_Sample | None]:
         def generate() -> list[GeneratedShape]:
@@ -56,12 +60,12 @@ def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeR
             return generator.generate(ShapeInputs(subject, blend, *settings), seeds)
 
         results = models.retry_on_oom(generate)
-        reporter.stage("Closing the mesh")
-        return [None if _is_empty(each) else _closed(each, reporter) for each in results]
+        reporter.stage("Cleaning the mesh")
+        return [None if _is_empty(each) else _cleaned(each, reporter) for each in results]
 
     if not (made := {seed: each for seed, each in zip(seeds, sample(seeds), strict=True) if each}):
         raise GessoError(Code.MODEL, f"{model.label} made only empty space.", "Try another seed, prompt or picture.")
-    notes = [f"Seed {seed} made only empty space, and is left out." for seed in seeds if seed not in made]
+    notes += [f"Seed {seed} made only empty space, and is left out." for seed in seeds if seed not in made]
     # Where the input itself is in parts, a shape in parts is what was asked for.
     if not (any(foreground.has_several_parts() for foreground in foregrounds) or (skin and pieces_of(skin).broken)):
         made = _resampled(made, sample, options.retries, notes)
@@ -71,12 +75,14 @@ def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeR
         notes.append(f"{allowed[0].label} does not fit this device, so {model.label} made the shape.")
     named = zip(request.pictures, foregrounds, strict=True)
     notes += [f"{shown.name} was read as a sketch." for shown, foreground in named if foreground.sketch]
+    used = replace(options, model=model.name, resolution=resolution, takes=None)
     return ShapeResult(
         [each.shape.to_numpy() for each in finished if each.shape],
-        [recipes.new(replace(options, model=model.name, seed=seed, takes=None), model.credits()) for seed in made],
+        [recipes.new(replace(used, seed=seed), model.credits()) for seed in made],
         notes,
         _cutout(foregrounds),
         [each.splats for each in finished if each.splats],
+        materials=[each.material for each in finished if each.material],
     )
 
 
@@ -95,12 +101,13 @@ def _is_empty(generated: GeneratedShape) -> bool:
     return len(generated.shape.triangles) < _FEWEST_TRIANGLES if generated.shape else not generated.splats
 
 
-def _closed(generated: GeneratedShape, reporter: Reporter) -> _Sample:
+def _cleaned(generated: GeneratedShape, reporter: Reporter) -> _Sample:
     reporter.check_cancelled()
     if not generated.shape:
         return _Sample(generated, Pieces(1, 0))
-    shape = remesh_watertight(generated.shape, cells_for(generated.shape))
-    return _Sample(replace(generated, shape=shape), pieces_of(shape))
+    shape = generated.shape
+    shape = remesh_open(shape) if generated.is_raw else remesh_watertight(shape, cells_for(shape))
+    return _Sample(replace(generated, shape=shape, is_raw=False), pieces_of(shape))
 
 
 def _resampled(
@@ -136,7 +143,7 @@ def _stood_up(generated: GeneratedShape, blockout: TorchTriMesh | None, height: 
     shape, splats = generated.shape, generated.splats
     outline = shape or _outline(splats)
     low, high = outline.bounds()
-    sides = high - low
+    sides = (high - low).clamp_min(1e-6 * (high - low).max())  # a sheet may be quite flat
     wanted = sides / sides.max()
     if blockout:  # a flat one has no thickness to give
         first, last = blockout.bounds()
@@ -145,8 +152,11 @@ def _stood_up(generated: GeneratedShape, blockout: TorchTriMesh | None, height: 
     if height:
         wanted = wanted * height / wanted[2]
     scale, shift = wanted / sides, -outline.base() * wanted / sides
+    moved = scale.numpy(), shift.numpy()
     return GeneratedShape(
-        shape and shape.scale_translate(scale, shift), splats and splats.scale_translate(scale.numpy(), shift.numpy())
+        shape and shape.scale_translate(scale, shift),
+        splats and splats.scale_translate(*moved),
+        generated.material and generated.material.scale_translate(*moved),
     )
 
 

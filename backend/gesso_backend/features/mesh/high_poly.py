@@ -1,10 +1,11 @@
-"""Reading a detailed shape, and its splats, from the points of its reduced copy."""
+"""Reading a detailed shape, and its splats or its material, from the points of its reduced copy."""
 
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from gesso_backend.core.data import MaterialPoints
 from gesso_backend.core.progress import Reporter
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
@@ -30,11 +31,27 @@ class HighPolySource:
 
     def at(self, points: Points) -> Tensor:
         """(points, 3 or 6): the normal, then the colour in sRGB if there is one."""
-        features = torch.cat([points.positions, _TURN * points.normals], 1).cpu().numpy()
-        distances, rows = map(torch.from_numpy, self._tree.query(features, _NEIGHBOURS + 1, eps=0.5, workers=-1))
-        # A weight falls to nothing as its vertex leaves the set, or their cells would show.
-        weights = normalize((distances[:, -1:] - distances[:, :-1]).float() + 1e-9, 1, eps=0)
-        return (weights[:, None] @ self._values[rows[:, :-1]])[:, 0].to(points.positions.device)
+        return _blended(self._tree, self._values, torch.cat([points.positions, _TURN * points.normals], 1))
+
+
+class MaterialSource:
+    """Its points are the generator's own, so the maps have more detail than the cleaned shape's vertices could hold."""
+
+    def __init__(self, material: MaterialPoints) -> None:
+        self._values = torch.tensor(material.values)
+        self._tree = KDTree(material.positions, balanced_tree=False)
+
+    def at(self, points: Points) -> Tensor:
+        """(points, 6) in 0..1, in the order of `MaterialPoints`."""
+        return _blended(self._tree, self._values, points.positions) / 255
+
+
+def _blended(tree: KDTree, values: Tensor, places: Tensor) -> Tensor:
+    """The values of the tree's points that are nearest to each place."""
+    distances, rows = map(torch.from_numpy, tree.query(places.cpu().numpy(), _NEIGHBOURS + 1, eps=0.5, workers=-1))
+    # A weight falls to nothing as its vertex leaves the set, or their cells would show.
+    weights = normalize((distances[:, -1:] - distances[:, :-1]).float() + 1e-9, 1, eps=0)
+    return (weights[:, None] @ values[rows[:, :-1]].float())[:, 0].to(places.device)
 
 
 class SplatViews:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gesso_backend.core.data import Floats, ImageData, InputImage, Mesh, TriMesh
+from gesso_backend.core.data import Floats, ImageData, InputImage, MaterialPoints, Mesh, TriMesh
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
 from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Names, Options, Refers, option
@@ -18,7 +18,7 @@ from gesso_backend.features.texture.spec import TextureOptions, TextureResult
 
 MAX_PICTURES = 8
 MAX_SOURCES = 5000
-_GENERATING = ("prompt", "image", "via_picture", "blend", "blend_image", "like", "takes", "splats")
+_GENERATING = ("prompt", "image", "via_picture", "blend", "blend_image", "like", "takes", "splats", "resolution")
 
 IMAGE_KINDS = {
     "auto": "Tell from the picture which of the others it is",
@@ -61,6 +61,9 @@ class GenerationOptions(Options):
     guidance: float | None = option("Guidance", float, None, "How strongly to follow the input", limits=(1, 30))
     painter: str = option("Painter", str, "auto", "Paints what neither the shape generator nor the picture colours")
     retries: int = option("Retries", int, 5, "How often to sample again after fragments", limits=(0, 10))
+    resolution: int | None = option(
+        "Resolution", int, None, "512 or 1024 voxels a side, for a model that has the choice", limits=(512, 1024)
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -90,7 +93,11 @@ class GenerationOptions(Options):
 
     @property
     def draws_picture(self) -> bool:
-        return self.via_picture and not self.image
+        return not (self.image or self.source) and (self.via_picture or shape_generators.goes_via_picture(self.model))
+
+    @property
+    def wants_splats(self) -> bool:
+        return False
 
     def shared(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in GenerationOptions.definitions()}
@@ -98,12 +105,17 @@ class GenerationOptions(Options):
     @property
     def inputs(self) -> list[str]:
         """The kinds that the shape generator must read, the main one first."""
-        main = "pictures" if self.image or self.via_picture else "prompts"
+        main = "pictures" if self.image or self.draws_picture else "prompts"
         second = "pictures" if self.blend_image else "prompts" if self.blend.strip() else main
         return list(dict.fromkeys([main, second]))
 
-    def candidates(self) -> list[Model]:
-        return shape_generators.candidates(self.model, self.inputs)
+    def candidates(self, splats_suffice: bool = False) -> list[Model]:
+        """For splats, the models that make their own come first, since those are better than a fit to a mesh."""
+        found = shape_generators.candidates(self.model, self.inputs)
+        if self.resolution and (self.model != catalogue.AUTO or found[0].settings.resolutions):
+            shape_generators.require_resolution(found[0], self.resolution)
+        for_splats = splats_suffice or self.wants_splats
+        return sorted(found, key=lambda model: for_splats and not model.settings.makes_splats)
 
 
 @dataclass(frozen=True)
@@ -116,6 +128,10 @@ class MeshOptions(GenerationOptions):
     lods: int = option("LODs", int, 0, "Levels of detail to add, each with half the triangles", limits=(0, 4))
     collider: bool = option("Collider", bool, False, "Add a convex collision mesh")
     splats: bool = option("Splats too", bool, False, "Also add the same object as Gaussian splats")
+
+    @property
+    def wants_splats(self) -> bool:
+        return self.splats
 
     def require_room_in(self, suffix: str) -> None:
         super().require_room_in(suffix)
@@ -142,17 +158,18 @@ class SplatsToMeshRequest:
 
 @dataclass(frozen=True)
 class ShapeResult:
-    solids: list[TriMesh]  # closed and in full detail, one for each take, unless splats sufficed
+    solids: list[TriMesh]  # clean and in full detail, one for each take, unless splats sufficed
     recipes: list[dict[str, Any]]
     notes: list[str]
     cutout: ImageData | None  # RGBA: the first picture's object, unless that is a sketch
     splats: list[Splats] = field(default_factory=list)  # likewise, if the model makes any. They lie as the solids do
     origin: list[float] | None = None  # of a solid that was made from splats, among those
+    materials: list[MaterialPoints] = field(default_factory=list)  # as with the splats
 
 
 @dataclass(frozen=True)
 class BakeRequest:
-    """Its result is a `TextureResult` with one tile, of a colour and a normal map."""
+    """Its result is a `TextureResult` with one tile, of a colour and a normal map, and the material's other maps."""
 
     mesh: Mesh
     tangents: Floats  # (triangles, 3 corners, 4): Blender's tangent, and the sign of the bitangent
@@ -160,11 +177,12 @@ class BakeRequest:
     recipe: dict[str, Any]
     cutout: ImageData | None = None
     splats: Splats | None = None  # whose colours it takes
+    material: MaterialPoints | None = None
 
 
 KIND = JobKind(
     MeshOptions,
-    "make a closed, textured mesh from a prompt, pictures or splats",
+    "make a textured mesh from a prompt, pictures or splats",
     {ShapeRequest: "generate", SplatsToMeshRequest: "from_splats", BakeRequest: "bake"},
     (ShapeResult, TextureResult),
     picture_input="image",

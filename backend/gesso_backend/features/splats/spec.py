@@ -27,6 +27,10 @@ class SplatOptions(GenerationOptions):
         "Light", float, None, "Shading to bake into a fit, since splats take no light from the scene", limits=(0, 1)
     )
 
+    @property
+    def wants_splats(self) -> bool:
+        return True
+
 
 @dataclass(frozen=True)
 class TexturedMesh:

@@ -1,5 +1,7 @@
 """The real backend, on small random models in the hub's layout."""
 
+import shutil
+
 import bpy
 import numpy as np
 import pytest
@@ -10,7 +12,8 @@ from gesso.jobs import scheduler
 from gesso.scene.geometry import meshes
 from gesso.scene.shading import materials
 from gesso.scene.splats import data
-from tests.support import files, random_models, random_shape_generators, scenes
+from gesso_backend.core.registry import catalogue
+from tests.support import files, random_models, random_shape_generators, random_trellis2, scenes
 from tests.support.generated_shapes import two_tone_disc
 
 QUICK = {"triangles": 3000, "size": 128, "seed": 1}
@@ -61,6 +64,17 @@ def test_an_image_model_draws_a_prompt_the_same_way_for_one_seed():
     assert np.array_equal(scenes.pixels(result.images[-1]), scenes.pixels(first))
     assert result.images[-1].users
     assert list(bpy.data.objects) == result.objects
+
+
+@pytest.mark.slow
+def test_trellis2_takes_a_prompt_by_way_of_a_picture():
+    random_trellis2.install_small()
+    try:
+        result = gesso.mesh("a chest", model="trellis2", resolution=512, image_kind="plain", retries=0, **QUICK)
+    finally:  # or auto would take it in the other tests
+        shutil.rmtree(catalogue.model("trellis2").parts["base"].own_folder)
+    assert (result.recipe["options"]["model"], result.recipe["picture"]["options"]["model"]) == ("trellis2", "sd15")
+    assert scenes.shader(result.objects[0].data.materials[0]).inputs["Metallic"].links
 
 
 def test_one_generation_gives_the_mesh_and_the_splats(tmp_path):

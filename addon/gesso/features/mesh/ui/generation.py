@@ -130,6 +130,6 @@ class AdvancedSection(Section):
     def draw(self: Panel, context: Context) -> None:
         settings, column = context.scene.gesso_mesh, labelled_column(self.layout)
         model_choice.draw_model(column, context, GESSO_MT_mesh_image_models)
-        for name in ("image_kind", "steps", "guidance", "retries", "via_picture"):
+        for name in ("image_kind", "resolution", "steps", "guidance", "retries", "via_picture"):
             draw_option(column, settings, name)
         column.prop(settings, "takes")

@@ -23,7 +23,7 @@ class GessoPicture(PropertyGroup):
 class GessoMeshSettings(OptionSettings, PropertyGroup):
     options = MeshOptions
     not_plain = ["blend_image"]
-    first_values = {"steps": 30, "guidance": 6.0, "takes": 4, "height": 1.0}
+    first_values = {"steps": 30, "guidance": 6.0, "takes": 4, "height": 1.0, "resolution": 512}
     switch_labels = {"height": "In metres"}
 
     @classmethod
