@@ -7,6 +7,8 @@ from benchmarks.assets import SHARED
 
 OTHERS = (
     "trellis",
+    "trellis2",
+    "raw_meshes",
     "batches",
     "splats",
     "baking",
