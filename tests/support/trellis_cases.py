@@ -1,27 +1,16 @@
 """What the reference vectors of TRELLIS and TRELLIS.2 share: the rule for their weights, and their comparisons."""
 
-import zlib
-
-import numpy as np
 import torch
 
 from gesso_backend.models.trellis import checkpoints
+from tests.support import named_weights
 
 NETWORK, EXACT = 2e-4, 1e-5
 
 
-@torch.no_grad()
 def fill(network, without=""):
     """`without`: a prefix that the network's names have, and the checkpoint's lack."""
-    for name, tensor in network.named_parameters():
-        drawn = np.random.RandomState(zlib.crc32(name.removeprefix(without).encode())).uniform(-1, 1, tensor.shape)
-        if name.endswith("bias"):
-            values = 0.1 * drawn
-        elif name.endswith("gamma") or tensor.ndim == 1:
-            values = 1 + 0.2 * drawn
-        else:
-            values = drawn * np.sqrt(3 / np.prod(tensor.shape[1:]))
-        tensor.copy_(torch.from_numpy(values))
+    named_weights.fill((name.removeprefix(without), tensor) for name, tensor in network.named_parameters())
     return network.eval()
 
 

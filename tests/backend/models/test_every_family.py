@@ -20,7 +20,14 @@ from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime import heartbeat, memory
 from gesso_backend.runtime.model_cache import ModelCache
-from tests.support import random_models, random_moge, random_mv_adapter, random_shape_generators, random_trellis2, shapes
+from tests.support import (
+    random_models,
+    random_moge,
+    random_mv_adapter,
+    random_shape_generators,
+    random_trellis2,
+    shapes,
+)
 from tests.support.accelerator import simulated
 from tests.support.accelerator.mode import Card
 from tests.support.generated_shapes import two_tone_disc
