@@ -13,6 +13,8 @@ from gesso_backend.core import job_kinds
 from tests.support import ROOT, room_tutorial, scenes
 from tests.support.batches import stamps
 
+LABEL_CORNERS = [-0.4, 0.7, 0.35], [0.4, 0.7, 0.75]
+
 
 def text_of(name):
     return (ROOT / name).read_text(encoding="utf-8")
@@ -46,12 +48,16 @@ def test_the_guide_runs(tmp_path, capsys):
 
 @pytest.mark.parametrize("density", [24, pytest.param(128, marks=pytest.mark.slow)])
 def test_the_room_tutorial_runs_and_renders(tmp_path, density):
-    """The stand-in's brick is red, and the label is the only thing that is nearly black."""
+    """The stand-in's brick is red."""
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "room.blend"))
     names = room_tutorial.run(tmp_path, density)
     kinds = [[take.kind for take in gesso.takes(names[name])] for name in ("room", "floor", "crate")]
     assert kinds == [["texture"], ["texture", "material"], ["texture", "project"]]
-    assert scenes.surface_colours(names["crate"])[1].max(1).min() < 30
+    labelled = scenes.surface_colours(crate := names["crate"])[1]
+    gesso.show_take(crate, gesso.takes(crate)[0])
+    positions, plain = scenes.surface_colours(crate)
+    changed = positions[(labelled != plain).any(1)]
+    assert (changed.min(0), changed.max(0)) == tuple(pytest.approx(each, abs=0.1) for each in LABEL_CORNERS)
     for picture in room_tutorial.renders(tmp_path, 60, 4):
         red, green, _ = picture[18:20].mean((0, 1))
         assert red > 1.5 * green

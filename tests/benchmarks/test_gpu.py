@@ -20,6 +20,7 @@ from tests.support.launcher import write_launcher
 WITHOUT_BPY = "import runpy, sys; sys.modules['bpy'] = None; runpy.run_module('benchmarks.gpu', run_name='__main__')"
 
 
+@pytest.mark.slow
 def test_a_small_run_does_every_kind_of_job(tmp_path):
     python = write_launcher(tmp_path / "launcher", "import tests.support.simulated_backend")
     command = [sys.executable, "-c", WITHOUT_BPY, "--small", "--minutes", "30", "--json", tmp_path / "gpu.json"]

@@ -42,10 +42,14 @@ class TextureAreas:
         return np.sqrt(self.areas.clip(1e-20) / self.uv_areas.clip(1e-20)) / self.sizes
 
 
+def is_implied(options: TextureOptions, sizes: Sequence[int]) -> bool:
+    return options.detail is None and bool(options.density or max(sizes) > _USUAL_SIZE)
+
+
 def most_views(options: TextureOptions, sizes: Sequence[int]) -> int:
     if options.detail is not None:
         return MAX_VIEWS
-    return _IMPLIED_VIEWS if options.density or max(sizes) > _USUAL_SIZE else _UNASKED_VIEWS
+    return _IMPLIED_VIEWS if is_implied(options, sizes) else _UNASKED_VIEWS
 
 
 def choices(

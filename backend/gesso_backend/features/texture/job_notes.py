@@ -5,13 +5,16 @@ import torch
 from torch import Tensor
 
 from gesso_backend.core.registry.model import Model
-from gesso_backend.features.texture.planning import Plan
+from gesso_backend.features.texture import detail_levels
+from gesso_backend.features.texture.planning import Plan, texture_areas
+from gesso_backend.features.texture.resolved_options import ResolvedOptions
 from gesso_backend.features.texture.spec import TextureRequest
 from gesso_backend.features.texture.subject import Subject
 from gesso_backend.rendering.view import View
 from gesso_backend.texturing.region import Region
 
 _FEW_PIXELS = 16**2
+_ENOUGH_DETAIL = 0.9
 
 
 def on_coverage(request: TextureRequest, plan: Plan, subject: Subject) -> list[str]:
@@ -28,6 +31,17 @@ def on_coverage(request: TextureRequest, plan: Plan, subject: Subject) -> list[s
         coverage,
         f"{coarse} of the textures got coarse paint, being tiny in every view. Paint small things on their own.",
     ]
+
+
+def on_detail(plan: Plan, resolved: ResolvedOptions, subject: Subject) -> list[str]:
+    """Where a density or a large size implied more detail than the default's views could give."""
+    finest = [each.cameras[0].width for each in plan.close_passes if each.adds_detail and each.cameras]
+    if not (finest and detail_levels.is_implied(resolved.options, resolved.sizes)):
+        return []
+    areas = texture_areas(subject.surface, resolved.sizes)
+    reached = areas.texels[areas.areas.argmax()] * resolved.settings.view_size / min(finest)
+    advice = "Set Detail higher for a sharper texture, which takes more views."
+    return [f"The close views stopped at a detail of {reached:.2g}. {advice}"] if reached < _ENOUGH_DETAIL else []
 
 
 def unseen_labels(request: TextureRequest, views: list[View], region: Region | None) -> list[int]:

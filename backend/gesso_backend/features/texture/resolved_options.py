@@ -49,9 +49,7 @@ class ResolvedOptions:
         sizes, views = [tile.size for tile in request.tiles], options.views
         if draft := options.takes is not None:
             settings = replace(settings, colour_syncs=min(settings.colour_syncs, 1))
-            if not (
-                request.region or request.cameras
-            ):  # whose finish is made in place, and which few views cover anyway
+            if not (request.region or request.cameras):  # whose finish is made in place, from the same few views
                 sizes, views = [min(size, _DRAFT_SIZE) for size in sizes], min(views or _DRAFT_VIEWS, _DRAFT_VIEWS)
         strength = _FINISHING_STRENGTH if request.finishing else options.strength or 1.0
         return cls(model, options, settings, seed, sizes, views, strength, draft, request.finishing, multi_view)

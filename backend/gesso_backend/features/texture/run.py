@@ -60,7 +60,7 @@ def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> Text
     shows_a_whole = plan.views[0].shot == Shot.OBJECT and not painting.weights
     view = turned(plan.views[0]) if shows_a_whole else plan.views[0]
     result = bake(request, resolved.sizes, painting, extras, view, models, bake_advance(resolved, plan, reporter))
-    notes = job_notes.on_coverage(request, plan, subject) + subject.notes
+    notes = job_notes.on_coverage(request, plan, subject) + job_notes.on_detail(plan, resolved, subject) + subject.notes
     notes += on_choice + job_notes.on_model(request, resolved.model, models.oom_retries)
     unseen = [] if request.cameras else job_notes.unseen_labels(request, plan.views, subject.region)
     return replace(result, recipe=resolved.recipe(), notes=notes, unseen=unseen)

@@ -10,6 +10,8 @@ from PIL import Image
 
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry.model import Model
+from gesso_backend.features.texture.job_notes import on_detail
+from gesso_backend.features.texture.resolved_options import ResolvedOptions
 from gesso_backend.rendering.view import Shot, View
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_models, rooms, shapes
@@ -46,6 +48,13 @@ def test_the_default_goes_only_as_far_as_it_was_asked_to():
     assert close_views(rooms.floor(), size=2048, density=256) == [16, 100]
     assert close_views(rooms.floor(), size=2048, density=256, detail=0) == []
     assert 60 < sum(close_views(rooms.floor(), size=8192)) <= 160
+
+
+def test_a_default_that_stops_short_says_where():
+    request = request_for(rooms.floor(), size=4096)
+    subject, plan = planned(request)
+    (note,) = on_detail(plan, ResolvedOptions.of(request, request.options.candidates()[0]), subject)
+    assert note.startswith("The close views stopped at a detail of 0.5.")
 
 
 def test_close_views_reach_all_of_a_curved_surface_and_of_a_room():
