@@ -114,7 +114,7 @@ def _loss(predict: Callable[..., Tensor], targets: Tensor, condition: Tensor, sh
 def _write_pipeline(weights: Path) -> None:
     arguments = {
         "models": FILES,
-        "sparse_structure_sampler": {"params": {name: value for name, value in asdict(SAMPLING).items() if value}},
+        "sparse_structure_sampler": {"params": asdict(SAMPLING)},
         "image_cond_size": PICTURE_SIZE,
         "image_cond_pool": POOLED,
     }
