@@ -8,7 +8,7 @@ import bpy
 from gesso.jobs import scheduler
 from tests.window.acting import WINDOW, click, open_sidebar, operate, play, shot, until, view
 
-PAINT, BATCH, ADD_PAINT = 12, 168, 198
+PAINT, BATCH, ADD_PAINT = 12, 182, 212
 
 
 def states():
