@@ -153,15 +153,19 @@ class _SceneReferences:
         for name, given in values.items():
             if (refers := _refers(name)) == Refers.CAMERA:  # so that a worker can say what is wrong with one
                 named_objects = (bpy.data.objects.get(text) for text in texts_of(given))
-                self._others.update(obj for obj in named_objects if obj and obj.name not in _described_cameras())
+                self._others.update(obj for obj in named_objects if obj and not _is_usable_camera(obj))
             if refers in stores:
                 self._others.update(stores[refers][text] for text in texts_of(given) if text in stores[refers])
         return replace(entry, values=values, problems=problems, in_scene={each.name for each in self._others})
 
 
+def _is_usable_camera(obj: Object) -> bool:
+    return obj.type == "CAMERA" and obj.data.type in ("PERSP", "ORTHO")
+
+
 def _described_cameras() -> dict[str, str]:
     """Those that a job can use. A worker's scene lacks this one's render settings, which give them their aspect."""
-    usable = [obj for obj in bpy.data.objects if obj.type == "CAMERA" and obj.data.type in ("PERSP", "ORTHO")]
+    usable = [obj for obj in bpy.data.objects if _is_usable_camera(obj)]
     found, active = {obj.name: str(cameras.of_object(obj)) for obj in usable}, bpy.context.scene.camera
     return found | ({"": found[active.name]} if active in usable else {})
 

@@ -19,7 +19,7 @@ def choose(request: TextureRequest, models: ModelCache, reporter: Reporter) -> t
     options = request.options
     model, reason = models.best(options.candidates()), ""
     if model.base and not request.finishing:
-        _require_room(model, models)
+        _require_fit(model, models)
         if _has_interior(request, models, reporter):
             reason = "paint the inside of a room"
             if options.model != catalogue.AUTO:
@@ -32,7 +32,7 @@ def choose(request: TextureRequest, models: ModelCache, reporter: Reporter) -> t
     return model, [f"{passed_over[0].label} {why}, so {model.label} painted."]
 
 
-def _require_room(model: Model, models: ModelCache) -> None:
+def _require_fit(model: Model, models: ModelCache) -> None:
     """A processor is let through, since it falls back on half precision and on swapping."""
     if (device := models.description).kind != "cpu" and model.fit(device) == Fit.NO:
         needed = (model.memory.working if device.offloads else model.memory.resident) * device.bytes_per_weight / 2

@@ -53,7 +53,8 @@ def uncovering_views(
     facings = {}
     for part, points in hidden.items():
         check_cancelled()
-        alone = [View(surface, _framed(each, points, width), _SURVEY_SIZE, parts == part) for each in _DIRECTIONS]
+        shown = parts == part
+        alone = [View(surface, _framed(each, points, width), _SURVEY_SIZE, shown) for each in _DIRECTIONS]
         facings[part] = torch.stack([best_facing([view], points).abs() for view in alone])
 
     views: list[View] = []

@@ -48,10 +48,10 @@ def interior_views(
     index = inner.nonzero()[:: -(-int(inner.sum()) // 8000), 0]
     samples, weights = samples[index], weights[:, index]
     framed = torch.stack([_framed(place, samples) for place in places]).float()  # (places, directions, samples)
-    best, views = torch.zeros_like(weights[0]), list[View]()
+    worths, best, views = _worth(weights), torch.zeros_like(weights[0]), list[View]()
     while len(views) < _MOST_VIEWS:
         check_cancelled()
-        gains = framed.bmm((_worth(weights) - _worth(best)).clamp_min(0)[..., None])[..., 0]
+        gains = framed.bmm((worths - _worth(best)).clamp_min(0)[..., None])[..., 0]
         number, direction = divmod(int(gains.argmax()), len(_DIRECTIONS))
         if gains[number, direction] <= _LEAST_GAIN * len(samples):
             break
