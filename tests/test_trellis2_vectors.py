@@ -17,7 +17,7 @@ from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.models.trellis.sampler import FlowCondition, sample
 from gesso_backend.models.trellis.sparse import Voxels
 from gesso_backend.models.trellis.v2 import conditioning
-from gesso_backend.models.trellis.v2.dual_grid import extract_mesh, sample_voxels
+from gesso_backend.models.trellis.v2.dual_grid import VoxelMaterial, extract_mesh
 from gesso_backend.models.trellis.v2.stages import Stages, cascade_cells, published_sampling
 from gesso_backend.models.trellis.v2.voxeliser import SPAN, voxelise
 from tests.support.trellis_cases import EXACT, assert_near, canonical, fill, filled
@@ -95,7 +95,7 @@ def check_voxeliser(case, data):
 
 
 def check_attributes(case, data):
-    sampled = sample_voxels(data["values"], data["coords"], case["args"]["resolution"], data["points"])
+    sampled = VoxelMaterial(data["values"], data["coords"], case["args"]["resolution"]).trilinear(data["points"])[0]
     assert_near(sampled, data["out"], 1e-4)
 
 
@@ -164,7 +164,9 @@ def check_texture_chain(case, data):
     assert torch.equal(latents.cells, data["latent_coords"])
     assert_near(latents.shape, data["shape_latent"], 2e-2)
     assert_near(material := stages.material(latents), data["material_latent"], 2e-2)
-    assert_near(sample_voxels(*stages.decoded_on(grid, latents, material), resolution, points), data["out"], 2e-3)
+    assert_near(
+        VoxelMaterial(*stages.decoded_on(grid, latents, material), resolution).trilinear(points)[0], data["out"], 2e-3
+    )
 
 
 CHECKS = {

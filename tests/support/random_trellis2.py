@@ -22,6 +22,7 @@ ROLES = {  # by how a file's name starts
     "slat_flow_imgshape2tex_dit_1_3B_512": "tex_slat_flow_model_512",
     "slat_flow_imgshape2tex_dit_1_3B_1024": "tex_slat_flow_model_1024",
     "shape_dec": "shape_slat_decoder",
+    "shape_enc": "shape_slat_encoder",
     "tex_dec": "tex_slat_decoder",
 }
 _WIDTH = 64  # of the picture's tokens
@@ -42,7 +43,7 @@ def make_a_sheet(role, tensors):
 def install_small(adjust=lambda role, tensors: None):
     """`adjust` may change each network's tensors."""
     arguments, networks = {}, {}
-    for case in ("chain_structure", "chain_512", "chain_cascade"):
+    for case in ("chain_texture", "chain_structure", "chain_512", "chain_cascade"):
         arguments |= json.loads((VECTORS / f"{case}.json").read_text())["args"]
         networks |= arguments["models"]
     parts, arguments["models"] = catalogue.model("trellis2").parts, {}
@@ -52,6 +53,8 @@ def install_small(adjust=lambda role, tensors: None):
             if "flow" in role:  # the grid has two cells a side
                 resolution = 1 if "structure" in role else 2
                 networks[role]["args"] |= {"cond_channels": _WIDTH, "num_blocks": 1, "resolution": resolution}
+            elif "encoder" in role:
+                networks[role]["args"] |= {"model_channels": [8, 8, 8, 16, 32], "num_blocks": [0, 0, 0, 0, 1]}
             elif "slat" in role:
                 networks[role]["args"] |= {"model_channels": [32, 16, 8, 8, 8], "num_blocks": [1, 0, 0, 0, 0]}
             tensors = filled(networks[role]).state_dict()
@@ -60,7 +63,8 @@ def install_small(adjust=lambda role, tensors: None):
             file.parent.mkdir(parents=True, exist_ok=True)
             file.with_suffix(".json").write_text(json.dumps(networks[role]))
             save_file({name: tensor.half() for name, tensor in tensors.items()}, file)
-            arguments["models"][role] = f"ckpts/{file.stem}"
+            if "encoder" not in role:  # as published
+                arguments["models"][role] = f"ckpts/{file.stem}"
     (parts["base"].own_folder / "pipeline.json").write_text(json.dumps({"name": "Trellis2", "args": arguments}))
     save_dinov3(parts["pictures"].own_folder / parts["pictures"].files[0])
 

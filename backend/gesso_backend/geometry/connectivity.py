@@ -15,6 +15,12 @@ def label_pieces(surface: DeviceMesh) -> Tensor:
     return components(_place_keys(surface.positions)[surface.triangles.cpu().numpy()], surface.device)
 
 
+def welded(positions: Tensor, triangles: Tensor) -> tuple[Tensor, Tensor]:
+    """Those of a `DeviceMesh`, on the CPU, with one vertex for all that coincide."""
+    _, firsts, places = np.unique(_place_keys(positions), return_index=True, return_inverse=True)
+    return positions.cpu()[torch.from_numpy(firsts)], torch.from_numpy(places)[triangles.cpu()]
+
+
 def _place_keys(positions: Tensor) -> NDArray[np.int64]:
     """Equal for those of (n, 3) in -1..1 that coincide."""
     x, y, z = ((positions.cpu().numpy().T + 1) * 2**19).round().astype(np.int64)

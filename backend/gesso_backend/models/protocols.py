@@ -155,6 +155,16 @@ class ShapeGenerator(Protocol):
         """One for each seed. It reports its own progress."""
 
 
+class TextureGenerator(Protocol):
+    def generate_texture(
+        self, shape: TorchTriMesh, picture: Foreground, resolution: int, steps: int | None, seed: int
+    ) -> Callable[[Tensor], Tensor]:
+        """For a welded shape on the CPU that spans -1..1. It reports its own progress.
+
+        The result takes positions on the shape, (points, 3), and gives (points, 6) in the order of `MaterialPoints`.
+        """
+
+
 @dataclass(frozen=True)
 class DepthEstimate:
     """On the CPU, at the picture's size, with row 0 at the top. As in Blender, the camera looks along -Z with Y up."""

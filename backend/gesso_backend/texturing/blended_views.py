@@ -34,6 +34,8 @@ class BlendedViews:
 
     def colours(self, points: Points) -> tuple[Tensor, Tensor]:
         """Colours (points, channels) and the best view weight, which is 0 where no view saw the point."""
+        if self._beneath and not self.projections:
+            return self._beneath(points), points.positions.new_zeros(len(points))
         colours, view_weight = blend(self.projections, points, SHARP)
         if (unseen := view_weight == 0).any():
             colours[unseen] = (self._beneath or self._painted.fill)(points[unseen])

@@ -16,7 +16,7 @@ from gesso.scene.geometry import evaluation
 from gesso.scene.geometry.uv_check import uv_areas_of
 from gesso_backend.core.device import Device, last_device
 from gesso_backend.core.registry.model import Fit, Model
-from gesso_backend.features.texture import detail_levels, speeds
+from gesso_backend.features.texture import detail_levels, speeds, texture_generators
 from gesso_backend.features.texture.spec import TextureOptions
 
 _MOST_FACES, _MOST_OBJECTS = 200_000, 200  # that are read while a panel draws
@@ -39,6 +39,8 @@ class _Measures:
 
 def expected(objects: list[Object], options: TextureOptions) -> str:
     """A sentence. Raises the job's error if it would take too many views."""
+    if texture_generators.is_one(model := _model(options)):
+        return f"{model.label} paints every face at once, hidden ones too."
     meshes = targets.meshes_among(objects)
     if len(meshes) > _MOST_OBJECTS or sum(len(obj.data.polygons) for obj in meshes) > _MOST_FACES:
         return "Show Cameras counts the views of so large a selection."

@@ -16,6 +16,7 @@ class ModelTask(Enum):
 
     VIEW_DENOISER = "image model"
     MULTI_VIEW_GENERATOR = "multi-view model"
+    TEXTURE_GENERATOR = "texture generator"
     TEXT_TO_IMAGE = "text-to-image model"
     SHAPE_GENERATOR = "shape generator"
     IMAGE_ESTIMATOR = "estimator"

@@ -13,8 +13,8 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_SEED, seed_or_random
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.resolutions import resolution_for
 from gesso_backend.core.splats.cloud import Splats
-from gesso_backend.features.mesh.shape_generators import resolution_for
 from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest, ShapeResult
 from gesso_backend.geometry.fragments import Pieces, pieces_of
 from gesso_backend.geometry.open_surfaces import remesh_open

@@ -4,7 +4,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.model import Fit, Model
-from gesso_backend.features.texture import multi_view_models
+from gesso_backend.features.texture import multi_view_models, texture_generators
 from gesso_backend.features.texture.spec import TextureRequest
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.runtime.model_cache import ModelCache
@@ -18,6 +18,8 @@ def choose(request: TextureRequest, models: ModelCache, reporter: Reporter) -> t
     """With a note if it takes the place of a multi-view model."""
     options = request.options
     model, reason = models.best(options.candidates()), ""
+    if texture_generators.is_one(model):
+        return model, []
     if model.base and not request.finishing:
         _require_fit(model, models)
         if _has_interior(request, models, reporter):

@@ -39,12 +39,7 @@ def paint_views(
     """The new paint, and that over the old colours. `fixed` are the plan's fixed views, which are painted already."""
     options, surface, init = resolved.options, subject.surface, subject.init
     ranks = island_ranks(surface, plan.together, subject.region)
-    generator, is_fast = torch.Generator().manual_seed(resolved.noise_seed), options.quality == "fast"
-    context = SamplingContext(
-        denoiser, resolved.settings, options.prompt, options.sync, generator, reporter, init=init, fast=is_fast
-    )
-    if request.prompt_of is not None:
-        context = replace(context, parts=Parts(request.prompts, torch.tensor(request.prompt_of, device=surface.device)))
+    context = sampling_context(request, resolved, subject, denoiser, reporter)
     baker = PreviewBaker(surface, ranks, init) if request.previews else None
 
     def showing(beneath: list[ProjectedView]) -> SamplingContext:
@@ -70,6 +65,17 @@ def paint_views(
         reporter.stage(close_pass.stage)
         redraw(context, paint, painting, close_pass)
     return paint, painting
+
+
+def sampling_context(
+    request: TextureRequest, resolved: ResolvedOptions, subject: Subject, denoiser: ViewDenoiser, reporter: Reporter
+) -> SamplingContext:
+    options, generator = resolved.options, torch.Generator().manual_seed(resolved.noise_seed)
+    context = SamplingContext(denoiser, resolved.settings, options.prompt, options.sync, generator, reporter)
+    if request.prompt_of is not None:
+        parts = Parts(request.prompts, torch.tensor(request.prompt_of, device=subject.surface.device))
+        context = replace(context, parts=parts)
+    return replace(context, init=subject.init, fast=options.quality == "fast")
 
 
 def _weights(subject: Subject, plan: Plan, has_cameras: bool, points: Points) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 from gesso_backend.core.data import MAX_TRIANGLES
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
-from gesso_backend.features.texture import detail_levels, model_choice
+from gesso_backend.features.texture import detail_levels, model_choice, texture_generators
 from gesso_backend.features.texture.resolved_options import ResolvedOptions
 from gesso_backend.features.texture.spec import PlanRequest, PlanResult, TextureRequest
 from gesso_backend.features.texture.subject import Subject
@@ -78,7 +78,9 @@ class Plan:
 
 @torch.inference_mode()
 def run(request: PlanRequest, models: ModelCache, reporter: Reporter) -> PlanResult:
-    resolved = ResolvedOptions.of(request.job, model_choice.choose(request.job, models, reporter)[0])
+    if texture_generators.is_one(model := model_choice.choose(request.job, models, reporter)[0]):
+        raise GessoError(Code.OPTION, f"{model.label} paints without cameras.", "Choose an image model.")
+    resolved = ResolvedOptions.of(request.job, model)
     reporter.stage("Planning views")
     subject = Subject.of(request.job, resolved, models.device, reporter)
     plan = plan_views(request.job, resolved, subject, models.memo, reporter.check_cancelled)
@@ -116,6 +118,22 @@ def plan_views(
     areas = replace(areas, areas=areas.areas * share, uv_areas=areas.uv_areas * share)
     plan.close_passes += _detail_passes(close, resolved, areas, width)
     return plan
+
+
+def plan_detail_alone(
+    request: TextureRequest,
+    resolved: ResolvedOptions,
+    subject: Subject,
+    width: float,
+    memo: dict[Any, Any],
+    check_cancelled: Callable[[], None],
+) -> Plan:
+    """Only close views, over paint that is as fine as a view of that width."""
+    survey, samples = Plan(tiling := Tiling(subject.surface)), coverage_samples(subject.surface)
+    _add_own_views(survey, request, resolved, subject, samples, memo.setdefault(Planner, {}), check_cancelled)
+    close = ClosePlanner(tiling, survey.views, subject.is_wanted, check_cancelled, are_painted=False)
+    areas = texture_areas(subject.surface, resolved.sizes)
+    return Plan(tiling, close_passes=_detail_passes(close, resolved, areas, width))
 
 
 def _add_own_views(

@@ -46,11 +46,11 @@ class ResolvedOptions:
             if not request.finishing:  # which starts from the draft's colours, as only the base can
                 multi_view = _for_job(replace(model.settings, **chosen), options)
         settings = _for_job(settings, options)
-        sizes, views = [tile.size for tile in request.tiles], options.views
+        sizes, views = tile_sizes(request), options.views
         if draft := options.takes is not None:
             settings = replace(settings, colour_syncs=min(settings.colour_syncs, 1))
             if not (request.region or request.cameras):  # whose finish is made in place, from the same few views
-                sizes, views = [min(size, _DRAFT_SIZE) for size in sizes], min(views or _DRAFT_VIEWS, _DRAFT_VIEWS)
+                views = min(views or _DRAFT_VIEWS, _DRAFT_VIEWS)
         strength = _FINISHING_STRENGTH if request.finishing else options.strength or 1.0
         return cls(model, options, settings, seed, sizes, views, strength, draft, request.finishing, multi_view)
 
@@ -66,6 +66,11 @@ class ResolvedOptions:
     def recipe(self) -> dict[str, Any]:
         models = self.model.credits() + (catalogue.model(PBR_ESTIMATOR).credits() if self.wants("pbr") else [])
         return recipes.new(self.options, models) | {"from_draft": self.finishing}
+
+
+def tile_sizes(request: TextureRequest) -> list[int]:
+    is_reduced = request.options.takes is not None and not (request.region or request.cameras)
+    return [min(tile.size, _DRAFT_SIZE) if is_reduced else tile.size for tile in request.tiles]
 
 
 def _for_job(settings: Settings, options: TextureOptions) -> Settings:

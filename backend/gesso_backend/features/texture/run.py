@@ -11,15 +11,19 @@ import torch
 from gesso_backend.core.data import COLOUR, Texture
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
-from gesso_backend.features.texture import job_notes, model_choice, speeds
+from gesso_backend.core.registry.model import Model
+from gesso_backend.features.texture import job_notes, model_choice, speeds, texture_generators
 from gesso_backend.features.texture.fixed_views import paint_fixed_views, read_cutout
 from gesso_backend.features.texture.painting import paint_views
 from gesso_backend.features.texture.planning import Plan, plan_views
-from gesso_backend.features.texture.resolved_options import ResolvedOptions
+from gesso_backend.features.texture.resolved_options import ResolvedOptions, tile_sizes
 from gesso_backend.features.texture.spec import PBR_ESTIMATOR, TextureRequest, TextureResult
 from gesso_backend.features.texture.subject import Subject
+from gesso_backend.features.texture.voxel_painting import paint_voxels
 from gesso_backend.images.image_files import as_file, read_picture
 from gesso_backend.models.protocols import ImageEstimator, ViewDenoiser
+from gesso_backend.rendering.camera import Camera
+from gesso_backend.rendering.cut_outs import cut_out
 from gesso_backend.rendering.occlusion import ambient_occlusion
 from gesso_backend.rendering.view import Shot, View
 from gesso_backend.runtime.model_cache import ModelCache
@@ -45,6 +49,8 @@ class Painted:
 def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> TextureResult:
     """Each stage is retried on its own, so that a large texture that does not fit never costs the painting."""
     model, on_choice = model_choice.choose(request, models, reporter)
+    if texture_generators.is_one(model):
+        return _from_voxels(request, model, models, reporter)
     resolved = ResolvedOptions.of(request, model)
     painted = models.retry_on_oom(lambda: paint(request, resolved, models, reporter))
     subject, plan, painting = painted.subject, painted.plan, painted.painting
@@ -64,6 +70,19 @@ def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> Text
     notes += on_choice + job_notes.on_model(request, resolved.model, models.oom_retries)
     unseen = [] if request.cameras else job_notes.unseen_labels(request, plan.views, subject.region)
     return replace(result, recipe=resolved.recipe(), notes=notes, unseen=unseen)
+
+
+def _from_voxels(request: TextureRequest, model: Model, models: ModelCache, reporter: Reporter) -> TextureResult:
+    painted, options, sizes = paint_voxels(request, model, models, reporter), request.options, tile_sizes(request)
+    reporter.stage("Baking")
+    reporter.expect(sum(size**2 for size in sizes))
+    surface, extras = painted.painting.surface, Extras(options.normal_map and options.takes is None)
+    if options.occlusion and options.takes is None:
+        solid = cut_out(surface, request.alpha, request.pictures, 0.5) if request.alpha else surface
+        extras = replace(extras, occlusion=ambient_occlusion(solid, reporter.check_cancelled))
+    view = turned(View(surface, Camera(0, 0), 8))
+    result = bake(request, sizes, painted.painting, extras, view, models, reporter.advance)
+    return replace(result, recipe=painted.recipe, notes=painted.notes)
 
 
 def paint(

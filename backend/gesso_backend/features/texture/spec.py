@@ -32,9 +32,10 @@ from gesso_backend.core.presets import style_menu
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
-from gesso_backend.features.texture import multi_view_models
+from gesso_backend.features.texture import multi_view_models, texture_generators
 
 PBR_ESTIMATOR = "marigold"
+PAINTING_TASKS = ModelTask.VIEW_DENOISER, ModelTask.MULTI_VIEW_GENERATOR, ModelTask.TEXTURE_GENERATOR
 MAX_CAMERAS = 160  # more than Gesso ever plans
 MAX_WEIGHT = 4  # of a LoRA, either way
 
@@ -153,16 +154,22 @@ class TextureOptions(Options):
 
     @classmethod
     def inheritable(cls, defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        defaults = catalogue.with_model_for(defaults, ModelTask.VIEW_DENOISER, ModelTask.MULTI_VIEW_GENERATOR)
+        tasks = PAINTING_TASKS if given.get("reference") or defaults.get("reference") else PAINTING_TASKS[:2]
+        defaults = catalogue.with_model_for(defaults, *tasks)
         return {name: value for name, value in defaults.items() if name != "density" or "size" not in given}
 
     def models(self, installed: bool) -> list[str]:
         return [self.candidates()[0].name if installed else self.model, *map(str, sorted(self.loras))]
 
     def candidates(self) -> list[Model]:
-        """The installed image models that can do all of this, the best first, each with the parts that it takes."""
+        """The installed models that can do all of this, the best first, each with the parts that it takes."""
+        if generator := texture_generators.named(self):
+            return [generator]
         if not (multi_view := multi_view_models.able(self)):
-            return self.denoisers()
+            if generators := texture_generators.last_resort(self):
+                with suppress(GessoError):
+                    return self.denoisers()
+            return generators or self.denoisers()
         if self.pbr:
             catalogue.model(PBR_ESTIMATOR).paths()
         if self.model == catalogue.AUTO:

@@ -33,7 +33,7 @@ class Subject:
 
     @classmethod
     def of(cls, request: TextureRequest, resolved: ResolvedOptions, device: torch.device, reporter: Reporter) -> Self:
-        true_surface, notes = _posed(request, device, reporter)
+        true_surface, notes = posed(request, device, reporter)
         surface = _as_shown(request, resolved, true_surface, notes)
         if request.labels is not None:
             surface = replace(surface, parts=torch.tensor(request.labels, device=device).long())
@@ -54,7 +54,7 @@ class Subject:
         return self.region.holds(points) if self.region else self.surface.textures[points.triangles] >= 0
 
 
-def _posed(request: TextureRequest, device: torch.device, reporter: Reporter) -> tuple[DeviceMesh, list[str]]:
+def posed(request: TextureRequest, device: torch.device, reporter: Reporter) -> tuple[DeviceMesh, list[str]]:
     current = DeviceMesh.from_mesh(request.mesh, device)
     if not request.rest:
         return current, []

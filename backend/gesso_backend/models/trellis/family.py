@@ -12,6 +12,7 @@ _SECOND = replace(
     _FIRST,
     name="trellis2",
     label="TRELLIS.2",
+    tasks=(*_TASKS, ModelTask.TEXTURE_GENERATOR),
     loader=f"{__package__}.v2.pipeline:Trellis2",
     precisions=("float16", "bfloat16", "float32"),
     user_files=f"{__package__}.user_files",

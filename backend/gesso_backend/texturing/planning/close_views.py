@@ -50,10 +50,11 @@ class ClosePlanner:
     earlier: Sequence[View]
     is_wanted: Callable[[Points], Tensor]
     check_cancelled: Callable[[], None]
+    are_painted: bool = True  # else the earlier views only tell what can be seen
 
     def detail(self, among: Tensor, width: float, strength: float, most: int) -> ClosePass | None:
         """For those triangles, or None if that takes more than so many views."""
-        is_wanted = partial(self._is_coarser, width)
+        is_wanted = partial(self._is_coarser, width) if self.are_painted else self.is_wanted
         cameras = list(itertools.islice(self._grids(*self._painted(among, width, is_wanted), width), most + 1))
         return (
             ClosePass("Adding detail", cameras, strength, self._near_the_piece, is_wanted)

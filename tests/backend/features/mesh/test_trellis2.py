@@ -11,8 +11,8 @@ from gesso_backend.core.device import Device
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.resolutions import resolution_for
 from gesso_backend.features.mesh import generate
-from gesso_backend.features.mesh.shape_generators import resolution_for
 from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest
 from gesso_backend.features.splats.spec import SplatOptions
 from gesso_backend.images.image_files import as_png

@@ -4,8 +4,11 @@ A voxel has one vertex, and a flag for each axis. That says whether the surface 
 the one that is on its high side on the other two.
 """
 
+from functools import cached_property
+
 import torch
 import torch.nn.functional as F
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
@@ -34,11 +37,32 @@ def extract_mesh(outputs: Tensor, voxels: Tensor, resolution: int) -> TorchTriMe
     return TorchTriMesh(positions.cpu(), torch.cat(triangles))
 
 
-def sample_voxels(values: Tensor, voxels: Tensor, resolution: int, points: Tensor) -> Tensor:
-    """(points, channels), trilinear among the voxels that are present. Over a voxel from the surface it is zero."""
-    places = (points + 0.5) * resolution - 0.5  # the values lie at the voxels' centres
-    corners = places.floor().long()[:, None] + offsets(2, points.device)
-    rows = VoxelIndex(voxels).rows(corners.clamp(-1, resolution))
-    weights = (1 - (places[:, None] - corners).abs()).prod(2) * (rows < len(voxels))
-    totals = (weights[..., None] * values[rows.clamp_max(len(voxels) - 1)]).sum(1)
-    return totals / weights.sum(1, keepdim=True).clamp_min(1e-12)
+class VoxelMaterial:
+    """Values (voxels, channels) at the centres of the voxels of a grid that spans -0.5..0.5."""
+
+    def __init__(self, values: Tensor, voxels: Tensor, resolution: int) -> None:
+        self._values, self._voxels, self._resolution, self._index = values, voxels, resolution, VoxelIndex(voxels)
+
+    def trilinear(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """(points, channels), among the voxels that are present, and their total weight. Without any, both are 0."""
+        places, count = self._places(points), len(self._voxels)
+        corners = places.floor().long()[:, None] + offsets(2, points.device)
+        rows = self._index.rows(corners.clamp(-1, self._resolution))
+        weights = (1 - (places[:, None] - corners).abs()).prod(2) * (rows < count)
+        totals, present = (weights[..., None] * self._values[rows.clamp_max(count - 1)]).sum(1), weights.sum(1)
+        return totals / present.clamp_min(1e-12)[:, None], present
+
+    def at(self, points: Tensor) -> Tensor:
+        """In 0..1. A part that is too small to cross a grid line has no voxel, and takes the nearest one's values."""
+        values, present = self.trilinear(points)
+        if len(bare := (present < 1e-6).nonzero()[:, 0]):
+            rows = self._tree.query(self._places(points[bare]).cpu().numpy(), eps=0.5, workers=-1)[1]
+            values[bare] = self._values[torch.tensor(rows, device=points.device)].to(values.dtype)
+        return values.clamp(0, 1)
+
+    def _places(self, points: Tensor) -> Tensor:
+        return (points + 0.5) * self._resolution - 0.5
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self._voxels.cpu().numpy(), balanced_tree=False)

@@ -1,15 +1,18 @@
-"""TRELLIS.2 as a shape generator: from pictures to a raw mesh with a PBR material."""
+"""TRELLIS.2: from pictures to a raw mesh with a PBR material, or to a material for a mesh that exists."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from gesso_backend.core import records
 from gesso_backend.core.data import MaterialPoints
+from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.model import Model
@@ -21,11 +24,15 @@ from gesso_backend.models.protocols import GeneratedShape, ShapeInputs
 from gesso_backend.models.trellis import checkpoints
 from gesso_backend.models.trellis.sampler import FlowCondition
 from gesso_backend.models.trellis.v2 import conditioning
+from gesso_backend.models.trellis.v2.dual_grid import VoxelMaterial
 from gesso_backend.models.trellis.v2.stages import COARSE, FINE, Stages
+from gesso_backend.models.trellis.v2.voxeliser import SPAN, DualGrid, voxelise
 from gesso_backend.runtime import devices
 from gesso_backend.runtime.failures import reading
 from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.runtime.offload import LoadedModel
+
+_UNLISTED = {"shape_slat_encoder": "shape_enc_next_dc_f16c32_fp16"}  # by pipeline.json, which is for meshes
 
 
 class Trellis2(LoadedModel):
@@ -41,6 +48,7 @@ class Trellis2(LoadedModel):
             self._paths["pictures"] /= encoder.files[0]
         with reading(self._paths["base"]):
             self._arguments = records.read_json(self._paths["base"] / "pipeline.json")["args"]
+        self._voxelised: tuple[bytes, DualGrid] | None = None  # the last mesh's digest and grid, for its next take
 
     def generate(self, inputs: ShapeInputs, seeds: Sequence[int]) -> list[GeneratedShape]:
         assert not isinstance(inputs.subject, str) and not isinstance(inputs.blend, str)
@@ -51,15 +59,7 @@ class Trellis2(LoadedModel):
             others = {size: self._read([inputs.blend], size).views[0] for size in sizes}
             conditions = {size: conditions[size].slerp_to(others[size], inputs.blend_weight) for size in sizes}
         generator = torch.Generator()
-        stages = Stages(
-            self._arguments,
-            self._network,
-            conditions,
-            lambda shape: torch.randn(shape, generator=generator).to(self.device),
-            inputs.steps,
-            inputs.guidance,
-            lambda _: self.reporter.advance(1),
-        )
+        stages = self._stages(conditions, generator, inputs.steps, inputs.guidance)
         flows = ["sparse_structure"] * (not inputs.blockout) + ["shape_slat"] * len(sizes) + ["tex_slat"]
         with reading(self._paths["base"]):
             self.reporter.expect(len(seeds) * sum(stages.sampling(flow).steps for flow in flows))
@@ -68,6 +68,44 @@ class Trellis2(LoadedModel):
             generator.manual_seed(seed)
             made.append(self._generated(stages, inputs.blockout, resolution))
         return made
+
+    def generate_texture(
+        self, shape: TorchTriMesh, picture: Foreground, resolution: int, steps: int | None, seed: int
+    ) -> Callable[[Tensor], Tensor]:
+        self.reporter.stage("Voxelising")
+        grid = self._grid(shape.scale_translate(SPAN / 2, 0), resolution).to(self.device)
+        if not len(grid.voxels):
+            cause = "The meshes are too thin or too scattered to fill any voxel."
+            raise GessoError(Code.INPUT, cause, "Paint fewer things at once, or choose an image model.")
+        self.reporter.stage("Generating the material")
+        size = COARSE if resolution == COARSE else FINE
+        stages = self._stages({size: self._read([picture], size)}, torch.Generator().manual_seed(seed), steps, None)
+        with reading(self._paths["base"]):
+            self.reporter.expect(stages.sampling("tex_slat").steps)
+        latents = stages.encoded(grid, resolution)
+        material = VoxelMaterial(*stages.decoded_on(grid, latents, stages.material(latents)), resolution)
+        return lambda positions: material.at(positions * (SPAN / 2))
+
+    def _grid(self, shape: TorchTriMesh, resolution: int) -> DualGrid:
+        parts = b"%d" % resolution, shape.positions.numpy().tobytes(), shape.triangles.numpy().tobytes()
+        digest = hashlib.sha256(b"".join(parts)).digest()
+        if not self._voxelised or self._voxelised[0] != digest:
+            self._voxelised = digest, voxelise(shape, resolution, self.reporter.check_cancelled)
+        return self._voxelised[1]
+
+    def _stages(
+        self,
+        conditions: dict[int, FlowCondition],
+        generator: torch.Generator,
+        steps: int | None,
+        guidance: float | None,
+    ) -> Stages:
+        def noise(shape: tuple[int, ...]) -> Tensor:
+            return torch.randn(shape, generator=generator).to(self.device)
+
+        return Stages(
+            self._arguments, self._network, conditions, noise, steps, guidance, lambda _: self.reporter.advance(1)
+        )
 
     def _generated(self, stages: Stages, blockout: TorchTriMesh | None, resolution: int) -> GeneratedShape:
         self.reporter.stage("Generating the shape")
@@ -94,7 +132,7 @@ class Trellis2(LoadedModel):
 
     def _stem(self, role: str) -> Any:
         with reading(self._paths["base"]):
-            name = PurePosixPath(self._arguments["models"][role]).name
+            name = _UNLISTED.get(role) or PurePosixPath(self._arguments["models"][role]).name
         return self._paths["decoders" if role == "sparse_structure_decoder" else "base"] / "ckpts" / name
 
     def _network(self, role: str) -> AbstractContextManager[Any]:

@@ -4,7 +4,7 @@ It works on the CPU in float64, and in grid units, in which voxel c spans c to c
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -29,6 +29,9 @@ class DualGrid:
     vertices: Tensor  # (voxels, 3) in 0..1, from each voxel's low corner
     flags: Tensor  # (voxels, 3). See `dual_grid`
 
+    def to(self, device: torch.device) -> "DualGrid":
+        return DualGrid(self.voxels.to(device), self.vertices.to(device), self.flags.to(device))
+
 
 class _Quadrics:
     """For each voxel, a sum of squared distances `v A v - 2 b v`, with v measured from its low corner."""
@@ -47,7 +50,7 @@ class _Quadrics:
         return torch.cat([*map(_minima_in_cube, self._matrices.split(_BATCH), self._vectors.split(_BATCH))])
 
 
-def voxelise(mesh: TorchTriMesh, resolution: int) -> DualGrid:
+def voxelise(mesh: TorchTriMesh, resolution: int, check_cancelled: Callable[[], None] = lambda: None) -> DualGrid:
     """`mesh` lies in -0.5..0.5. Its seams must be welded, or they count as borders."""
     positions = (mesh.positions.double() + 0.5) * resolution
     corners, identity = positions[mesh.triangles], torch.eye(3, dtype=torch.float64)
@@ -64,11 +67,13 @@ def voxelise(mesh: TorchTriMesh, resolution: int) -> DualGrid:
         return DualGrid(quadrics.voxels, flags.float(), flags)
 
     for axis, flagged, points, triangles in crossings:
+        check_cancelled()
         owners, matrices = quadrics.index.rows(flagged[:, None] + around[axis]), planes[triangles]
         flags[owners[:, 0], axis] = True
         for rows in owners.T:
             quadrics.add(rows, matrices + _CROSSING_WEIGHT * identity, points)
     for voxels, triangles in _near_planes(corners, normals):
+        check_cancelled()
         present = (rows := quadrics.index.rows(voxels)) < count
         voxels, triangles, rows = voxels[present], triangles[present], rows[present]
         touching = _touches(corners[triangles] - (voxels[:, None] + 0.5), normals[triangles])
