@@ -14,7 +14,7 @@ from gesso.features.texture.snapshot import TextureSnapshot
 from gesso.scene.io import files
 from gesso.scene.shading import materials
 from gesso_backend.core.data import Mesh
-from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.runtime.devices import best_device
 
@@ -31,11 +31,19 @@ def load(name: str) -> list[bpy.types.Object]:
 
 def mesh_of(objects: list[bpy.types.Object], uv: str = "auto") -> Mesh:
     """What a job on the objects would send."""
-    snapshot = TextureSnapshot(dict.fromkeys(objects), TextureOptions("any", size=1024, uv=uv))
+    return _request(objects, TextureOptions("any", size=1024, uv=uv)).mesh
+
+
+def request_for(name: str, options: TextureOptions) -> TextureRequest:
+    return _request(load(name), options)
+
+
+def _request(objects: list[bpy.types.Object], options: TextureOptions) -> TextureRequest:
+    snapshot = TextureSnapshot(dict.fromkeys(objects), options)
     if snapshot.needs_new_map:
         for _ in snapshot.unwrap():
             pass
-    return requesting.request(snapshot, previews=False).mesh
+    return requesting.request(snapshot, previews=False)
 
 
 def surface_of(objects: list[bpy.types.Object]) -> DeviceMesh:

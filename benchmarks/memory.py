@@ -114,7 +114,7 @@ def multi_view_peaks(name: str) -> dict[str, float]:
         latents, control = _empty(6, 4, size // 8, size // 8).float(), _empty(6, 6, size, size).float()
         reference = base.encode(control[:1, :3]) if settings.reads_picture else None
         branches = sampling.guidance_branches(base, network, control, [prompt, prompt], reference)
-        ((clean, _),) = sampling.denoising_steps(base, network, latents, branches, 1, settings.guidance)
+        ((clean, _),) = sampling.denoising_steps(base, network, latents, branches, [settings.guidance])
         base.decode(clean)
 
     def weights(*networks: torch.nn.Module) -> float:

@@ -7,8 +7,11 @@ import torch
 from torch.nn.functional import avg_pool2d, max_pool2d
 
 from benchmarks import assets
+from gesso_backend.core.data import Floats
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
+from gesso_backend.features.texture.resolved_options import settings_for_job
+from gesso_backend.features.texture.spec import TextureOptions
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.geometry.indexing import sample_image
 from gesso_backend.images.colour import to_srgb
@@ -20,7 +23,7 @@ from gesso_backend.texturing.sampling.methods import METHODS
 
 CASES = {"spot": "red brick", "barrel": "mossy stone"}
 SEEDS = (1, 2, 3)
-_VISIBILITY_CACHE: dict[bytes, torch.Tensor] = {}
+_VISIBILITY_CACHE: dict[bytes, Floats] = {}
 
 
 @dataclass(frozen=True)
@@ -60,14 +63,14 @@ def score(
     models = ModelCache(surface.device)
     starter = catalogue.model("starter")
     views = Planner(surface, starter.settings.view_size, visibility_cache=_VISIBILITY_CACHE).whole_views(8)
+    options = TextureOptions(prompt, quality="fast" if fast else "full")
     context = SamplingContext(
         models.get(starter),
-        starter.settings,
+        settings_for_job(starter.settings, options),
         prompt,
         sync,
         torch.Generator().manual_seed(seed),
         Reporter(),
-        fast=fast,
     )
     start = time.perf_counter()
     projections = METHODS[method](context, views)

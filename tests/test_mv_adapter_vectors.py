@@ -129,7 +129,7 @@ def check_run(case, data):
     levels = shifted_schedule(case["steps"])
     first = torch.cat([network(base.unet, data["noise"], levels[0].timestep, branch) for branch in branches])
     assert_near(first[latent_grid], data["first_prediction"], 1e-3)
-    steps = sampling.denoising_steps(base, network, data["noise"], branches, case["steps"], case["guidance"])
+    steps = sampling.denoising_steps(base, network, data["noise"], branches, [case["guidance"]] * case["steps"])
     *trajectory, last = (each / level.alpha for (_, each), level in zip(steps, [*levels[1:], CLEAN], strict=True))
     assert_near(torch.stack(trajectory)[latent_grid], data["trajectory"], 2e-2)
     assert_near(last, data["out"], 2e-2)

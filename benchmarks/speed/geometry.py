@@ -14,10 +14,11 @@ from benchmarks.speed import networkless
 from benchmarks.speed.cycles import CyclesBaker
 from benchmarks.speed.timing import alternating, ratio, spread
 from gesso_backend.core.data import Mesh
-from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.rendering.atlas import Atlas
 from gesso_backend.rendering.camera import Camera
+from gesso_backend.rendering.drawing import rasterise_views
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.devices import best_device, release_memory
 from gesso_backend.texturing.baking import bake
@@ -57,6 +58,7 @@ def _against_cycles() -> dict[str, Any]:
     def ours() -> None:
         own = DeviceMesh.from_mesh(mesh, device)
         views = [View(own, camera, _VIEW) for camera in cameras]
+        rasterise_views(views)
         for view in views:
             view.depth_map()
         blended = BlendedViews(own, list(map(ProjectedView.of, views, pictures)))
@@ -69,7 +71,8 @@ def _against_cycles() -> dict[str, Any]:
 def _tenfold() -> dict[str, Any]:
     counts = {"million": 1_000_000, "hundred_thousand": 100_000}
     times = alternating(
-        {name: partial(networkless.run, rippled_ring(count), _JOB) for name, count in counts.items()}, warm_up=False
+        {name: partial(networkless.run, TextureRequest(rippled_ring(count), _JOB)) for name, count in counts.items()},
+        warm_up=False,
     )
     return ratio("tenfold_triangles", times, *counts) | {
         "tenfold_gigabytes": {name: _extra_gigabytes(count) for name, count in counts.items()}
@@ -82,7 +85,7 @@ def _extra_gigabytes(triangles: int) -> float:
     release_memory(best_device())
     before = most = process.memory_info().rss
     with ThreadPoolExecutor() as pool:
-        job = pool.submit(networkless.run, mesh, _JOB)
+        job = pool.submit(networkless.run, TextureRequest(mesh, _JOB))
         while not wait([job], 0.005).done:
             most = max(most, process.memory_info().rss)
         job.result()
@@ -92,6 +95,7 @@ def _extra_gigabytes(triangles: int) -> float:
 def _texture_sizes() -> dict[str, Any]:
     mesh = assets.mesh_of(assets.load("spot"))
     times = alternating(
-        {str(size): partial(networkless.run, mesh, replace(_JOB, size=size)) for size in (1024, 4096)}, warm_up=False
+        {str(size): partial(networkless.run, TextureRequest(mesh, replace(_JOB, size=size))) for size in (1024, 4096)},
+        warm_up=False,
     )
     return {"seconds_by_texture_size": {size: spread(own) for size, own in times.items()}}

@@ -2,28 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import cos, sin
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
-from gesso_backend.core.data import Mesh
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture import run as texture
-from gesso_backend.features.texture.spec import TextureOptions, TextureRequest
-from gesso_backend.models.protocols import NoiseLevel
+from gesso_backend.features.texture.spec import TextureRequest
+from gesso_backend.models.protocols import Autoencoder, NoiseLevel
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.model_cache import ModelCache
 
 
-class _Instant:
+class Instant:
     channels, vae_scale_factor, adapter = 4, 8, None
 
+    @property
+    def quick_vae(self) -> Autoencoder:
+        return self
+
     def noise_schedule(self, steps: int) -> list[NoiseLevel]:
-        return [NoiseLevel(1, 0.6, 0.8)] * steps
+        return [NoiseLevel(1, sin(angle), cos(angle)) for angle in np.linspace(0.1, 1.5, steps)]
 
     def batch_size(self) -> int:
         return 12
@@ -55,9 +60,12 @@ class _NetworklessCache(ModelCache):
         return replace(catalogue.model("starter"), settings=self._settings)
 
     def get(self, *_: Any, **__: Any) -> Any:
-        return _Instant()
+        return Instant()
 
 
 @torch.inference_mode()
-def run(mesh: Mesh, options: TextureOptions) -> None:
-    texture.run(TextureRequest(mesh, replace(options, model="starter")), _NetworklessCache(options.model), Reporter())
+def run(request: TextureRequest) -> None:
+    options = request.options
+    texture.run(
+        replace(request, options=replace(options, model="starter")), _NetworklessCache(options.model), Reporter()
+    )

@@ -42,6 +42,10 @@ class Oracle:
         self.from_zero_signal, self.drift = from_zero_signal, drift
         self.calls = []
 
+    @property
+    def quick_vae(self):
+        return self
+
     def noise_schedule(self, steps):
         return schedule(steps, self.from_zero_signal)
 
@@ -52,7 +56,7 @@ class Oracle:
         self.prompts = prompts
         return [self._latents(self.picture(view)[None])[0] for view in views]
 
-    def predict(self, latents, level, conditions, guidance, reference=None, cache_mode=None):
+    def predict(self, latents, level, conditions, guidance, reference=None):
         self.calls.append((len(latents), reference is not None))
         mean, variance = torch.stack(list(conditions)), self.spread**2
         gain = level.alpha * variance / (level.alpha**2 * variance + level.sigma**2)
@@ -80,7 +84,7 @@ class Forgetful(Oracle):
     def conditions(self, *args):
         return [{"target": target} for target in super().conditions(*args)]
 
-    def predict(self, latents, level, conditions, guidance, reference=None, cache_mode=None):
+    def predict(self, latents, level, conditions, guidance, reference=None):
         for latent, own in zip(latents, conditions, strict=True):
             own.setdefault("noise", (latent - level.alpha * own["target"]) / level.sigma)
         noise = torch.stack([own["noise"] for own in conditions])

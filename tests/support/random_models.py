@@ -39,6 +39,7 @@ def small_configs(name):
         "unet": trunk | {"up_block_types": up, "sample_size": 8},
         "controlnet": trunk | {"conditioning_embedding_out_channels": [4, 4, 8, 8]},
         "vae": vae,
+        "tiny_vae": {f"{side}_block_out_channels": [4] * 4 for side in ("encoder", "decoder")},
         "text_encoder": text,
         "text_encoder_2": text,
     }
@@ -117,7 +118,8 @@ def install_full_size(name):
 def real_configs(name):
     depth = {"sd15": "sd15-controlnet-depth", "sdxl": "sdxl-controlnet-depth-xinsir"}[name]
     paths = {part: CONFIGS / name / part for part in CLASSES} | {"controlnet": CONFIGS / depth}
-    return {part: json.loads((path / "config.json").read_text()) for part, path in paths.items() if path.exists()}
+    found = {part: json.loads((path / "config.json").read_text()) for part, path in paths.items() if path.exists()}
+    return found | {"tiny_vae": {}}  # TAESD's are the class's defaults
 
 
 def _save_networks(name, configs, device):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -56,7 +57,13 @@ class Points:
         return len(self.positions)
 
     def __getitem__(self, index: Tensor | slice) -> "Points":
-        return Points(self.positions[index], self.normals[index], self.triangles[index], self.weights[index])
+        if isinstance(index, slice):
+            return Points(self.positions[index], self.normals[index], self.triangles[index], self.weights[index])
+        rows = index.nonzero()[:, 0] if index.dtype == torch.bool else index
+        positions, normals, weights = (
+            gather_columns(each.T, rows).T for each in (self.positions, self.normals, self.weights)
+        )
+        return Points(positions, normals, self.triangles.index_select(0, rows), weights)
 
 
 @dataclass(frozen=True)
@@ -93,6 +100,10 @@ class DeviceMesh:
     @property
     def device(self) -> torch.device:
         return self.positions.device
+
+    @cached_property
+    def area(self) -> float:
+        return float(self.areas.sum())
 
     def points(self, triangles: Tensor, weights: Tensor) -> Points:
         """The points with barycentric weights (n, 3) in triangles (n,)."""

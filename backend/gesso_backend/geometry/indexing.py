@@ -22,9 +22,10 @@ def ranges(starts: Tensor, ends: Tensor, batch: int) -> Iterator[tuple[Tensor, T
     """Every integer of every half-open range, with the index of its range, in batches."""
     totals = (ends - starts).cumsum(0)
     count, offsets = int(totals[-1]) if len(totals) else 0, ends - totals
+    ones = torch.ones_like(totals)  # since bincount would wait for a GPU
     for first in range(0, count, batch):
         length = min(batch, count - first)
         # An item's range is the number of ranges that end at or before it.
-        endings = (totals - first).clamp(0, length).bincount(minlength=length + 1)
+        endings = totals.new_zeros(length + 1).index_add_(0, (totals - first).clamp_(0, length), ones)
         owners = endings[:length].cumsum(0)
         yield owners, offsets.index_select(0, owners) + torch.arange(first, first + length, device=starts.device)

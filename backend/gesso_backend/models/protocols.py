@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any, Protocol
 
 import torch
@@ -26,19 +25,15 @@ class NoiseLevel:
 
 
 CLEAN = NoiseLevel(0, 1.0, 0.0)
-# With fewer steps, each changes too much to reuse or skip, and a distilled model needs all that it was trained on.
-FEWEST_STEPS_TO_SHORTEN = 10
 
 
-class CacheMode(Enum):
-    """How much of a denoiser a step runs."""
+class Autoencoder(Protocol):
+    def encode(self, images: Tensor) -> Tensor: ...
 
-    OFF = auto()
-    WRITE = auto()  # the whole, and its deep features are kept with each view's condition
-    READ = auto()  # only what is shallow
+    def decode(self, latents: Tensor) -> Tensor: ...
 
 
-class ViewDenoiser(Protocol):
+class ViewDenoiser(Autoencoder, Protocol):
     """Images are (views, 3, size, size), sRGB in 0..1; latents are (views, channels, side, side), whose side is
     the size over `vae_scale_factor`. Both are float32, whatever the model computes in.
     """
@@ -46,11 +41,15 @@ class ViewDenoiser(Protocol):
     channels: int
     vae_scale_factor: int
 
+    @property
+    def quick_vae(self) -> Autoencoder:
+        """For the same latents, where the picture is not kept."""
+
     def noise_schedule(self, steps: int) -> list[NoiseLevel]:
         """One for each step, the noisiest first."""
 
     def batch_size(self) -> int:
-        """How many views `predict` can take at once."""
+        """How many pictures `predict` can take at once. Views whose shot is PACKED share one."""
 
     def set_reference_image(self, picture: Image.Image, weight: float) -> None:
         """For a model that has the parts of its family's adapter."""
@@ -65,19 +64,14 @@ class ViewDenoiser(Protocol):
         conditions: Sequence[Any],
         guidance: float,
         reference: dict[Any, Tensor] | None = None,
-        cache_mode: CacheMode = CacheMode.OFF,
     ) -> tuple[Tensor, Tensor]:
         """The clean latents (x0) and the noise (epsilon) that add up to `latents`.
 
         Given an empty `reference`, it records the first view's features there. All views then attend to those.
         """
 
-    def encode(self, images: Tensor) -> Tensor: ...
-
     def encode_solid_colour(self, size: int, grey: float) -> Tensor:
         """The latents of one picture that is all grey."""
-
-    def decode(self, latents: Tensor) -> Tensor: ...
 
     def decode_preview(self, latents: Tensor) -> Tensor:
         """A rough `decode` that costs next to nothing."""
@@ -87,6 +81,9 @@ class AdaptableDenoiser(ViewDenoiser, Protocol):
     """The base of a model that runs on another, and borrows its UNet."""
 
     unet: Any  # diffusers'
+
+    def noise_schedule(self, steps: int, own_spacing: bool = False) -> list[NoiseLevel]:
+        """With `own_spacing`, the timesteps are those of the model's own scheduler."""
 
     def encode(self, images: Tensor, noise: Tensor | None = None) -> Tensor:
         """With noise, a sample of the VAE's distribution instead of its mean."""
@@ -105,8 +102,8 @@ class MultiViewInputs:
     views: Sequence[View]  # from the cameras of the model's settings, in their order
     prompt: str
     negative_prompt: str
-    steps: int
-    guidance: float
+    guidances: Sequence[float]  # one for each step
+    solver_order: int
     picture: Image.Image | None = None  # the object, cut out as RGBA, for a model that reads one
     picture_weight: float = 1.0
 

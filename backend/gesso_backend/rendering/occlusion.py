@@ -9,7 +9,8 @@ from torch import Tensor
 
 from gesso_backend.geometry.connectivity import Topology
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
-from gesso_backend.rendering.camera import cameras_around
+from gesso_backend.rendering.camera import CameraBatch, cameras_around
+from gesso_backend.rendering.drawing import rasterise_views
 from gesso_backend.rendering.view import View
 
 _LIFT = 1.5  # pixels off the surface, so that it does not shade itself
@@ -17,28 +18,30 @@ _ENCLOSED = 0.1  # an ambient visibility
 _MIXED = 0.1  # the share of a patch's area that is wound the other way, past which its winding says nothing
 _CREASE = 0.87  # the cosine of 30 degrees
 _MOST_SAMPLES = 200_000
+_MOST_PAIRS = 2**20  # of a direction and a point, in a batch
 
 
 class AmbientOcclusion:
     """Depth maps of a surface from evenly spread directions."""
 
     def __init__(self, surface: DeviceMesh, count: int, size: int, check_cancelled: Callable[[], None]) -> None:
-        self._size, self._cameras = size, cameras_around(surface.positions, count)
-        self._depths = []
-        for camera in self._cameras:
-            check_cancelled()
-            self._depths.append(View(surface, camera, size).raster.depth)
+        views = [View(surface, camera, size) for camera in cameras_around(surface.positions, count)]
+        rasterise_views(views, check_cancelled)
+        self._size, self._depths = size, torch.stack([view.raster.depth.flatten() for view in views])
+        self._cameras = CameraBatch([view.camera for view in views], [size] * count, surface.device)
 
     def ambient_visibility(self, points: Points) -> Tensor:
         """(points,), the share of an even sky's light that reaches each: 1 in the open, and 0 when enclosed."""
-        lit, total = points.positions.new_zeros(2, len(points))
-        for camera, depth in zip(self._cameras, self._depths, strict=True):
-            facing = (points.normals @ -camera.axes(lit.device)[2]).clamp_min(0)
-            lifted = camera.project(points.positions + points.normals * (_LIFT * camera.width / self._size), self._size)
-            columns, rows = lifted[:, :2].clamp(0, self._size - 1).long().unbind(1)
-            lit += facing * (lifted[:, 2] < depth[rows, columns] + 0.5)
-            total += facing
-        return lit / total.clamp_min(1e-9)
+        count, cameras, shares = _MOST_PAIRS // len(self._depths), self._cameras, []
+        origin = cameras.project(points.positions.new_zeros(3, 1))
+        for positions, normals in zip(points.positions.split(count), points.normals.split(count), strict=True):
+            facing = cameras.facing(positions.T, normals.T).clamp_min_(0)
+            lifts = cameras.project(normals.T).sub_(origin)
+            lifted = cameras.project(positions.T).addcmul_(lifts, _LIFT / cameras.scales)
+            columns, rows = lifted[:2].clamp(0, self._size - 1).long()
+            is_lit = lifted[2] < self._depths.gather(1, columns.add_(rows, alpha=self._size)).add_(0.5)
+            shares.append((facing * is_lit).sum(0) / facing.sum(0).clamp_min(1e-9))
+        return torch.cat(shares)
 
 
 def turned_outwards(surface: DeviceMesh, occlusion: AmbientOcclusion) -> DeviceMesh:

@@ -32,20 +32,34 @@ def rasterise(
 
     `solid` is an alpha test: it says of triangles and their flat pixel indices whether they are drawn.
     """
-    depth = torch.full((size * size,), torch.inf, device=vertices.device)
-    nearest = torch.full((size * size + 1,), -1, dtype=torch.int32, device=vertices.device)
+    raster = rasterise_layers(vertices, triangles, triangles.new_zeros(1).expand(len(triangles)), 1, size, solid)
+    return Raster(raster.triangles[0], raster.depth[0])
+
+
+def rasterise_layers(
+    vertices: Tensor,
+    triangles: Tensor,
+    layers: Tensor,
+    count: int,
+    size: int,
+    solid: Callable[[Tensor, Tensor], Tensor] | None = None,
+) -> Raster:
+    """`count` pictures at once, as (count, size, size). layers: (triangles,), the picture that each is drawn in."""
+    depth = torch.full((count * size**2,), torch.inf, device=vertices.device)
+    nearest = torch.full((len(depth) + 1,), -1, dtype=torch.int32, device=vertices.device)
     coordinates = vertices.T.contiguous()
     lines = _next_centre(coordinates[:2], size)
     for start in range(0, len(triangles), BATCH):
-        for owners, pixels, depths in _fragments(coordinates, lines, triangles[start : start + BATCH].T, size):
+        some = slice(start, start + BATCH)
+        for owners, pixels, depths in _fragments(coordinates, lines, triangles[some].T, layers[some], start, size):
             if solid:
-                depths = depths.where(solid(owners + start, pixels), torch.inf)
+                depths = depths.where(solid(owners, pixels), torch.inf)
             before = depth.index_select(0, pixels)
             depth.scatter_reduce_(0, pixels, depths, "amin")
             won = (depths < before) & (depths == depth.index_select(0, pixels))
             # Losers go to a spare last pixel, which is quicker than leaving them out.
-            nearest.scatter_reduce_(0, pixels.where(won, size**2), (owners + start).int(), "amin", include_self=False)
-    return Raster(nearest[:-1].view(size, size), depth.view(size, size))
+            nearest.scatter_reduce_(0, pixels.where(won, len(depth)), owners, "amin", include_self=False)
+    return Raster(nearest[:-1].view(count, size, size), depth.view(count, size, size))
 
 
 def clip(positions: Tensor, triangles: Tensor, heights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -84,11 +98,12 @@ def pixel_centres(pixels: Tensor, size: int) -> Tensor:
 
 
 def _fragments(
-    coordinates: Tensor, lines: Tensor, corners: Tensor, size: int
+    coordinates: Tensor, lines: Tensor, corners: Tensor, layers: Tensor, start: int, size: int
 ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Batches of covered pixels: each one's triangle, flat index and depth.
 
-    coordinates: (3, vertices). lines: (2, vertices), the next column and row. corners: (3, triangles).
+    coordinates: (3, vertices). lines: (2, vertices), the next column and row. corners: (3, triangles), counted
+    from `start`.
     """
     # Most triangles of a dense mesh hold no pixel centre, and go no further.
     a, b, c = gather_columns(lines, corners).unbind(1)
@@ -99,6 +114,7 @@ def _fragments(
     b, c = _upwards(b, c)
     sorted_corners = torch.cat([*_upwards(a, b), c])
 
+    numbers, first_rows = (kept + start).int(), layers.index_select(0, kept) * size
     first, last = _next_centre(sorted_corners[[1, 7]], size).long()
     for owners, rows in ranges(first, last, BATCH):
         bottom, middle, top = gather_columns(sorted_corners, owners).split(3)
@@ -109,12 +125,15 @@ def _fragments(
         long_is_left = long[0] < short[0]
         left, right = long.where(long_is_left, short), short.where(long_is_left, long)
         slopes = (right[1] - left[1]) / (right[0] - left[0]).clamp_min(1e-12)
-        lines_of_spans = torch.cat([left, slopes[None]])
-        places = torch.stack([kept.index_select(0, owners), rows * size])
-        for spans, columns in ranges(_next_centre(left[0], size).long(), _next_centre(right[0], size).long(), BATCH):
-            x, depth, slope = gather_columns(lines_of_spans, spans)
-            triangles, row_starts = gather_columns(places, spans)
-            yield triangles, row_starts + columns, depth + (columns + 0.5 - x) * slope
+        # A span's fragments are ranged by their flat indices, so that each needs only its span's line.
+        columns = _next_centre(left[0], size)
+        row_starts, owners = (first_rows.index_select(0, owners) + rows) * size, numbers.index_select(0, owners)
+        starts, ends = row_starts + columns.long(), row_starts + _next_centre(right[0], size).long()
+        depths = torch.addcmul(left[1], columns.add_(0.5).sub_(left[0]), slopes)
+        for spans, pixels in ranges(starts, ends, BATCH):
+            steps = (pixels - starts.index_select(0, spans)).float()
+            depth = depths.index_select(0, spans).addcmul_(steps, slopes.index_select(0, spans))
+            yield owners.index_select(0, spans), pixels, depth
 
 
 def _next_centre(coordinates: Tensor, size: int) -> Tensor:

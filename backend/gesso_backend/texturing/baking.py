@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import torch
@@ -13,9 +12,10 @@ from torch import Tensor
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.images.colour import to_bytes, to_srgb
 from gesso_backend.rendering.atlas import Atlas, islands
-from gesso_backend.rendering.view import View, Visibility
+from gesso_backend.rendering.view import View
+from gesso_backend.rendering.visibility import Visibility
 from gesso_backend.texturing.blended_views import SHARP
-from gesso_backend.texturing.blending import ProjectedView, blend
+from gesso_backend.texturing.blending import Blend, ProjectedView, best_facing
 from gesso_backend.texturing.region import Region
 from gesso_backend.texturing.sampling.context import InitTexture
 
@@ -68,9 +68,7 @@ def island_ranks(surface: DeviceMesh, views: Sequence[View], region: Region | No
     """For `Atlas`: of stacked islands, the one most in view gives the paint to all, since a mix would show ghosts."""
     labels = islands(surface)
     points = surface.sample_points(_RANKING_SAMPLES)
-    seen = torch.zeros(len(points), device=surface.device)
-    for view in views:
-        seen[view.project_visible(points).index] = 1
+    seen = (best_facing(views, points) != 0).float()
     shares = torch.zeros_like(surface.areas)
     shares.scatter_reduce_(0, labels[points.triangles], seen, "mean", include_self=False)
     # In coarse steps, so that the halves of a mirrored mesh tie, and all islands are taken from the same half.
@@ -88,19 +86,15 @@ class PreviewBaker:
         count = int(surface.textures.max()) + 1
         size = max(int((_PREVIEW_TEXELS / count) ** 0.5), 32)
         self._atlases = [Atlas(surface, texture, size, ranks) for texture in range(count)]
-        self._visibilities: dict[tuple[View, int], Visibility] = {}
 
     def bake(self, projections: Sequence[ProjectedView]) -> NDArray[np.uint8]:
-        def paint(texture: int, points: Points) -> Tensor:
-            def project_visible(view: View, points: Points) -> Visibility:
-                if (view, texture) not in self._visibilities:  # so small an atlas is one batch, the same each time
-                    self._visibilities[view, texture] = view.project_visible(points)
-                return self._visibilities[view, texture]
+        blend = Blend(projections, SHARP, Visibility.bilinear)
 
-            colours, view_weight = blend(projections, points, SHARP, Visibility.bilinear, project_visible)
+        def paint(points: Points) -> Tensor:
+            colours, view_weight = blend.at(points)
             if not (init := self._init):
                 return colours.where(view_weight[:, None] > 0, _BARE)
             painted = (view_weight > 0) & (init.region.holds(points) if init.region else True)
             return colours.where(painted[:, None], init.colours(points))
 
-        return np.stack([bake(atlas, partial(paint, texture)) for texture, atlas in enumerate(self._atlases)])
+        return np.stack([bake(atlas, paint) for atlas in self._atlases])

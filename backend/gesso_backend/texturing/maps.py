@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter
 from torch import Tensor
+from torch.nn.functional import pad
 
 from gesso_backend.core.data import COLOUR, REGION, Bytes, ImageData
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points, doubled_uv_areas
@@ -30,9 +31,11 @@ class Painting:
 
     def values(self, points: Points) -> Tensor:
         """(points, channels + 1): the paint, and last its weight."""
-        weights = self.weights(points) if self.weights else torch.ones_like(points.positions[:, 0])
+        if not self.weights:
+            return pad(self.paint(points), (0, 1), value=1)
+        weights = self.weights(points)
         values = weights.new_zeros(len(points), self.channels)
-        if (new := weights > 0).any():
+        if len(new := (weights > 0).nonzero()[:, 0]):
             values[new] = self.paint(points[new])
         return torch.cat([values, weights[:, None]], 1)
 

@@ -9,8 +9,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.models.protocols import ImageEstimator
-from gesso_backend.texturing.blended_views import SHARP, BlendedViews, match_tones, with_tones_of
-from gesso_backend.texturing.blending import reproject
+from gesso_backend.texturing.blended_views import BlendedViews, match_tones, with_tones_of
 from gesso_backend.texturing.surface_paint import TONE_CELLS, CloseView, SurfacePaint
 
 
@@ -29,7 +28,7 @@ def estimate_pbr(
     blended, projections = paint.blended, []
     for projection in blended.projections:
         # Each is shown the finished paint, or the estimates would differ wherever the views still do.
-        estimate = estimated(to_srgb(reproject(blended.projections, projection, SHARP)))
+        estimate = estimated(to_srgb(blended.blend.reproject([projection.view], projection.image[None])[0]))
         projections.append(replace(projection, image=torch.cat([to_linear(estimate[:3]), estimate[3:]])))
     unlit = SurfacePaint(BlendedViews(blended.surface, match_tones(projections), blended.fill_from), paint.tiling)
     for view, pixels in map(CloseView.on_device, paint.close_views):

@@ -10,7 +10,8 @@ from gesso_backend.geometry.device_mesh import Points
 from gesso_backend.geometry.tiling import Tiling
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.rendering.raster import Raster
-from gesso_backend.rendering.view import View, Visibility
+from gesso_backend.rendering.view import View
+from gesso_backend.rendering.visibility import Visibility
 from gesso_backend.texturing.blended_views import BlendedViews
 from gesso_backend.texturing.blending import facing_weight
 
@@ -67,7 +68,7 @@ class SurfacePaint:
         quality = torch.zeros_like(points.positions[:, 0])
         for visibility, pixels in self._seeing(points, self.close_views[first:]):
             alpha = visibility.bilinear(pixels[-1:])[:, 0]
-            quality[visibility.index] = quality[visibility.index].lerp(facing_weight(visibility), alpha)
+            quality[visibility.index] = quality[visibility.index].lerp(facing_weight(visibility.facing), alpha)
         return quality
 
     def _seeing(self, points: Points, close_views: list[CloseView]) -> Iterator[tuple[Visibility, Tensor]]:

@@ -14,7 +14,7 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask, families
 from gesso_backend.geometry.device_mesh import DeviceMesh
-from gesso_backend.models.protocols import CacheMode, MultiViewInputs, ShapeInputs
+from gesso_backend.models.protocols import MultiViewInputs, ShapeInputs
 from gesso_backend.models.trellis.v2.pipeline import Trellis2
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
@@ -54,13 +54,13 @@ def denoise(loaded):
     views = [View(DeviceMesh.from_mesh(shapes.ball(), loaded.device), Camera(turn, 0), 64) for turn in (0, 90)]
     latents = loaded.encode(torch.stack([view.depth_map().expand(3, -1, -1) for view in views]))
     conditions = loaded.conditions(views, ["red brick"] * 2, "")
-    return loaded.decode(loaded.predict(latents, loaded.noise_schedule(4)[-1], conditions, 2, {}, CacheMode.WRITE)[0])
+    return loaded.decode(loaded.predict(latents, loaded.noise_schedule(4)[-1], conditions, 2, {})[0])
 
 
 def paint_together(loaded):
     surface = DeviceMesh.from_mesh(shapes.wall(), loaded.device)
     views = [View(surface, Camera(turn, 0), 32) for turn in range(0, 360, 60)]
-    inputs = MultiViewInputs(views, "red brick", "", 1, 1, two_tone_disc())
+    inputs = MultiViewInputs(views, "red brick", "", [1], 1, two_tone_disc())
     return loaded.generate(inputs, torch.Generator().manual_seed(0), lambda _: None)
 
 

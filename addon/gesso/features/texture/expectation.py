@@ -23,6 +23,7 @@ _MOST_FACES, _MOST_OBJECTS = 200_000, 200  # that are read while a panel draws
 _USUAL_FILL = 0.5  # of the UV square, on a map that is still to be made
 # Fitted to the plans for the benchmark's meshes and rooms.
 _FEWEST_VIEWS, _VIEWS_FOR_FOLDS, _UNFOLDED, _VIEWS_A_SQUARE_METRE = 8, 50, 1.1, 0.13
+_SMALLEST_PACKING = 512  # pixels
 _CURVED = 2.5  # a curved surface takes so many more close views than a plane
 
 
@@ -74,8 +75,10 @@ def guess(measures: _Measures, options: TextureOptions) -> tuple[int, float]:
     counts = (round(spread * sum(level.fewest_views for level in levels)) for levels in choices)
     close = next((count for count in counts if count <= most or options.detail), 0)
     close += 0 if options.seamless == "none" else 4 * len(options.seamless)
-    work = steps * (options.strength or 1) * (whole + further / 2) + steps * settings.detail_strength * close
-    return fixed + whole + further + close, fixed_work + work
+    refining = further / (8 if settings.view_size >= _SMALLEST_PACKING else 2)  # half the steps, and four to a picture
+    work = steps * (options.strength or 1) * (whole + refining) + steps * settings.detail_strength * close
+    share = model.settings.fast_share if options.quality == "fast" else 1
+    return fixed + whole + further + close, share * (fixed_work + work)
 
 
 def sentence(options: TextureOptions, views: int, work: float, exact: bool = False) -> str:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 # In `models`, each with a family.py.
 _PACKAGES = ("stable_diffusion", "mv_adapter", "trellis", "marigold", "birefnet", "moge")
+_FEWEST_UNDISTILLED_STEPS = 10
 
 
 class ModelTask(Enum):
@@ -39,7 +40,26 @@ class Family:
     runs_on: str = ""  # the model whose networks it borrows. The user's checkpoints of that family serve too
 
 
+@dataclass(frozen=True, kw_only=True)
 class SamplingDefaults:
+    steps: int
+    guidance: float
+    fast_share: float = 0.55  # of the steps, that fast quality takes
+    shortened: bool = False  # a job has cut the steps down, for a draft or for fast quality
+    guided_until: float = 1.0  # a share of the steps
+
+    @property
+    def may_be_distilled(self) -> bool:
+        """Such a model needs all of its few steps, each taken as it was trained. No file says whether it is one."""
+        return self.steps < _FEWEST_UNDISTILLED_STEPS and not self.shortened
+
+    @property
+    def solver_order(self) -> int:
+        return 1 if self.may_be_distilled else 2
+
+    def guidance_at(self, step: int) -> float:
+        return self.guidance if step < self.guided_until * self.steps else 1.0
+
     def unless_given(self, options: object) -> dict[str, Any]:
         """The settings that a job's options can replace, each as the job will use it."""
         given = {name: getattr(options, name) for name in ("steps", "guidance", "negative_prompt")}
@@ -51,8 +71,6 @@ class DenoiserSettings(SamplingDefaults):
     """Of any family of view denoisers."""
 
     view_size: int  # pixels
-    steps: int
-    guidance: float
     controlnet_conditioning_scale: float  # the depth ControlNet's strength
     tflop: float  # for each step of one view, with guidance if it uses that. Only for the time that a job expects
     sync_power: float  # views are weighted by cos to this power; the higher, the more the best one leads
@@ -76,13 +94,16 @@ class MultiViewSettings(SamplingDefaults):
     frame_width: ClassVar[float]  # where the longest side of the surface's box is 2
 
     view_size: int  # pixels
-    steps: int
-    guidance: float
     tflop: float  # as for a view denoiser
     reads_picture: bool = False  # it then needs one
     empty_prompt: str = ""  # stands in for one
     prompt_suffix: str = ""
     negative_prompt: str = ""
+
+    @property
+    def solver_order(self) -> int:
+        """With all its steps, it samples as its authors do."""
+        return 2 if self.shortened else 1
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class HubRepo:
     megabytes: float
     files: list[str]
     bundled: str = ""  # its folder in `weights`, if it comes with Gesso
+    optional: bool = False  # it is downloaded with its model, which also runs without it
     terms: str = ""  # of a licence that must be accepted before the download: its gist, and where to read it
 
     def __post_init__(self) -> None:

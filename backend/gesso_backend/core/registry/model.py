@@ -40,12 +40,19 @@ class Model(ModelInfo):
 
     @property
     def installed(self) -> bool:
-        return all(part.locate() for part in self.parts.values())
+        return all(part.locate() for part in self._present_or_needed.values())
+
+    @property
+    def _present_or_needed(self) -> dict[str, HubRepo | UserModel]:
+        parts = self.parts.items()
+        return {
+            role: part for role, part in parts if not (isinstance(part, HubRepo) and part.optional) or part.locate()
+        }
 
     def paths(self) -> dict[str, Path]:
         """By role. Raises GessoError for a part that is not here."""
         found = {}
-        for role, part in self.parts.items():
+        for role, part in self._present_or_needed.items():
             if isinstance(part, UserModel):
                 found[role] = part.require()
             elif folder := part.locate():
@@ -61,7 +68,7 @@ class Model(ModelInfo):
         return replace(self, parts=self.parts | other.parts, memory=memory)
 
     def credits(self) -> list[dict[str, Any]]:
-        return [part.credit() for part in (*self.parts.values(), *(lora for lora, _ in self.loras))]
+        return [part.credit() for part in (*self._present_or_needed.values(), *(lora for lora, _ in self.loras))]
 
     def fit(self, device: Device) -> Fit:
         """By the device's total memory, not the free, so that "auto" means the same from one job to the next."""

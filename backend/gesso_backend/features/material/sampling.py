@@ -18,11 +18,12 @@ from gesso_backend.core.registry.families import DenoiserSettings
 from gesso_backend.features.material import periodic
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.models.protocols import CLEAN, NoiseLevel, ViewDenoiser
+from gesso_backend.models.solver import Solver, add_noise
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.failures import finite
 from gesso_backend.texturing.sampling.context import joined
-from gesso_backend.texturing.sampling.sampler import add_noise, draw_noise
+from gesso_backend.texturing.sampling.sampler import draw_noise
 
 _STAGING = "seamless texture, flat surface seen straight on"
 _DETAIL_STRENGTH = 0.3  # as SDXL's refiner has it: redraws the detail, and leaves the layout
@@ -88,13 +89,14 @@ class PeriodicSampler:
         """Takes the last so many steps, from noise or from a `known` latent. That stays wherever it is not `free`."""
         drawn = draw_noise((self._denoiser.channels, windows.size, windows.size), self._generator, _CPU)
         latent = drawn if known is None else add_noise(known, drawn, self._levels[-1 - steps])
+        solver = Solver(self._levels, self._settings.solver_order)
         for step, own in enumerate(_each_steps_windows(windows, steps), self._settings.steps - steps):
             level, following = self._levels[step : step + 2]
             down, across = torch.randint(windows.size, (2,), generator=self._generator, device="cpu").tolist()
             rolled, predict = latent.roll((down, across), (1, 2)), partial(self._predict, level)
             predicted = own.blend(rolled, predict, self._denoiser.batch_size())
             clean, noise = finite(predicted).roll((-down, -across), (1, 2)).chunk(2)
-            latent = add_noise(clean, noise, following)
+            latent = solver.step(clean, noise, step)
             if known is not None and free is not None:
                 latent = latent.where(free, add_noise(known, drawn, following))
         return latent

@@ -11,7 +11,7 @@ from gesso_backend.core.data import SceneCamera
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.geometry.indexing import sample_image
-from gesso_backend.rendering.view import Visibility
+from gesso_backend.rendering.visibility import Visibility
 from gesso_backend.texturing.blending import ramp
 from gesso_backend.texturing.planning.given import view_of
 

@@ -17,12 +17,12 @@ from gesso_backend.images.colour import to_linear
 from gesso_backend.images.foreground import find_foreground
 from gesso_backend.images.image_files import read_rgba
 from gesso_backend.models.protocols import BackgroundRemover, MultiViewGenerator, MultiViewInputs
-from gesso_backend.runtime.failures import not_black
 from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.texturing.baking import PreviewBaker, island_ranks
 from gesso_backend.texturing.blended_views import match_tones
 from gesso_backend.texturing.blending import ProjectedView
 from gesso_backend.texturing.sampling.context import joined
+from gesso_backend.texturing.sampling.sampler import require_paint
 
 _USUAL_INFLUENCE = TextureOptions.definitions()["reference_weight"].default  # stands for the model's own scale
 
@@ -69,8 +69,8 @@ def paint_fixed_views(
     reporter.stage("Painting")
     prompt = joined(options.prompt.strip() or settings.empty_prompt, settings.prompt_suffix)
     weight = options.reference_weight / _USUAL_INFLUENCE
-    inputs = MultiViewInputs(views, prompt, settings.negative_prompt, settings.steps, settings.guidance, cutout, weight)
+    guidances = [*map(settings.guidance_at, range(settings.steps))]
+    inputs = MultiViewInputs(views, prompt, settings.negative_prompt, guidances, settings.solver_order, cutout, weight)
     # Another stream than that of the later views, which start from these pictures.
     painted = projected(model.generate(inputs, torch.Generator().manual_seed(resolved.noise_seed ^ 2**31), on_step))
-    not_black(torch.cat([each.image[:, each.view.mask] for each in painted], 1))
-    return match_tones(painted)
+    return match_tones(require_paint(painted))

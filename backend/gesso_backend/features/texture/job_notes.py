@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture import detail_levels
@@ -49,9 +50,10 @@ def unseen_labels(request: TextureRequest, views: list[View], region: Region | N
     if request.labels is None:
         return []
     wanted = region.triangles.cpu().numpy() if region else request.mesh.textures >= 0
-    shown = np.zeros(len(wanted), bool)
+    is_shown = views[0].surface.areas.new_zeros(len(wanted) + 1)  # first comes the background
     for view in views:
-        shown[view.raster.triangles[view.mask].cpu().numpy()] = True
+        is_shown.index_fill_(0, view.raster.triangles.flatten().long() + 1, 1)
+    shown = is_shown[1:].cpu().numpy() > 0
     return np.setdiff1d(request.labels[wanted], request.labels[wanted & shown]).tolist()
 
 
@@ -71,6 +73,9 @@ def on_model(request: TextureRequest, model: Model, oom_retries: int) -> list[st
 
 def _most_pixels(views: list[View]) -> Tensor:
     """For each texture, the most pixels that it covers in one view."""
-    textures = views[0].surface.textures + 1  # so that the surroundings are 0
-    shown = [textures[view.raster.triangles[view.mask]].cpu() for view in views]
-    return torch.stack([each.bincount(minlength=int(textures.max()) + 1) for each in shown]).amax(0)[1:]
+    textures = pad(views[0].surface.textures + 1, (1, 0))  # so that the background and the surroundings are 0
+    counts = textures.new_zeros(len(views), int(textures.max()) + 1)
+    for own, view in zip(counts, views, strict=True):
+        shown = textures.index_select(0, view.raster.triangles.flatten() + 1)
+        own.index_add_(0, shown, torch.ones_like(shown))
+    return counts.amax(0)[1:]

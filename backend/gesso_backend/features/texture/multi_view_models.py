@@ -50,7 +50,6 @@ def obstacle(model: Model, options: "TextureOptions") -> str:
         f"paint from any other number of views than {count}": options.views not in (None, count),
         f"use the {options.method} method": options.method != "synced",
         f"set sync to {options.sync}": options.sync != "auto",
-        f"paint in {options.quality} quality": options.quality != "full",
     }
     for file in loras:
         asked[f'take the {file.family_label} LoRA "{file.name}"'] = file.family != model.denoiser.family.name

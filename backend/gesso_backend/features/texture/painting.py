@@ -14,7 +14,6 @@ from gesso_backend.features.texture.spec import TextureRequest
 from gesso_backend.features.texture.subject import Subject
 from gesso_backend.geometry.device_mesh import Points
 from gesso_backend.models.protocols import ViewDenoiser
-from gesso_backend.runtime.failures import not_black
 from gesso_backend.texturing.baking import PreviewBaker, island_ranks
 from gesso_backend.texturing.blended_views import match_tones
 from gesso_backend.texturing.blending import ProjectedView
@@ -24,6 +23,7 @@ from gesso_backend.texturing.sampling.context import Parts, SamplingContext
 from gesso_backend.texturing.sampling.methods import METHODS
 from gesso_backend.texturing.sampling.redrawing import redraw
 from gesso_backend.texturing.sampling.repainting import repaint
+from gesso_backend.texturing.sampling.sampler import require_paint
 from gesso_backend.texturing.surface_paint import SurfacePaint
 
 
@@ -50,13 +50,11 @@ def paint_views(
     reporter.stage("Painting")
     projections = list(fixed)
     for group in plan.groups:
-        painted = METHODS[options.method](showing(projections), group)
-        not_black(torch.cat([each.image[:, each.view.mask] for each in painted], 1))
-        projections += match_tones(painted)
+        projections += match_tones(require_paint(METHODS[options.method](showing(projections), group)))
     blended = context.blended(surface, projections)
-    for view, trimap in plan.further:
+    for views, trimap in plan.further_groups():
         reporter.stage("Refining")
-        repaint(showing([]), blended, view, trimap)
+        repaint(showing([]), blended, views, trimap)
 
     paint = SurfacePaint(blended, plan.tiling)
     weights = partial(_weights, subject, plan, bool(request.cameras)) if subject.region or request.cameras else None
@@ -75,7 +73,7 @@ def sampling_context(
     if request.prompt_of is not None:
         parts = Parts(request.prompts, torch.tensor(request.prompt_of, device=subject.surface.device))
         context = replace(context, parts=parts)
-    return replace(context, init=subject.init, fast=options.quality == "fast")
+    return replace(context, init=subject.init)
 
 
 def _weights(subject: Subject, plan: Plan, has_cameras: bool, points: Points) -> Tensor:

@@ -1,7 +1,8 @@
 """All the views of a texture job, which are chosen before any model is loaded."""
 
+import itertools
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gesso_backend.core.data import MAX_TRIANGLES
+from gesso_backend.core.data import MAX_TRIANGLES, Floats
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.features.texture import detail_levels, model_choice, texture_generators
@@ -37,14 +38,14 @@ _LEAKED = 0.02  # the share of a closed room's inside that can seem to show thro
 class Plan:
     tiling: Tiling
     groups: list[list[View]] = field(default_factory=list)  # the views of each are painted together
-    further: list[tuple[View, TrimapStrengths]] = field(default_factory=list)  # then these, one by one
+    further: list[tuple[View, TrimapStrengths]] = field(default_factory=list)  # then these, which go on from the paint
     close_passes: list[ClosePass] = field(default_factory=list)
     seen_share: float = 0.0  # of what is to be painted
     fixed: list[View] = field(default_factory=list)  # those of a multi-view model, which come before all others
 
     @property
     def together(self) -> list[View]:
-        """Those that are not painted one by one."""
+        """Those that do not go on from other views' paint."""
         return [*self.fixed, *(view for group in self.groups for view in group)]
 
     @property
@@ -62,11 +63,20 @@ class Plan:
             self.groups.append(together)
         self.further += [(view, INPAINTING) for view in views[most:]]
 
+    def further_groups(self) -> Iterator[tuple[list[View], TrimapStrengths]]:
+        """The further views that are painted at once."""
+        for (trimap, _), alike in itertools.groupby(self.further, lambda each: (each[1], each[0].size)):
+            views = [view for view, _ in alike]
+            most = round(_MOST_TOGETHER / views[0].share)
+            yield from ((views[start : start + most], trimap) for start in range(0, len(views), most))
+
     def work(self, resolved: ResolvedOptions, subject: Subject) -> int:
         """In steps of one view."""
         steps = resolved.settings.steps
         most = subject.init.work(steps) if subject.init else steps
-        work = most * sum(map(len, self.groups)) + sum(min(trimap.work(steps), most) for _, trimap in self.further)
+        work = most * sum(map(len, self.groups)) + round(
+            sum(min(trimap.work(steps), most) * view.share for view, trimap in self.further)
+        )
         work += self.fixed_work(resolved)
         return work + sum(len(each.cameras) * each.work(steps) for each in self.close_passes)
 
@@ -142,7 +152,7 @@ def _add_own_views(
     resolved: ResolvedOptions,
     subject: Subject,
     samples: Points,
-    visibility_cache: dict[bytes, Tensor],
+    visibility_cache: dict[bytes, Floats],
     check_cancelled: Callable[[], None],
 ) -> None:
     surface, region, size = subject.surface, subject.region, resolved.settings.view_size
@@ -152,7 +162,7 @@ def _add_own_views(
     planner = Planner(surface, size, check_cancelled, subject.focus, visibility_cache, outer)
     if own := resolved.multi_view:
         cameras = [Camera(*direction, own.frame_width) for direction in own.directions]
-        outside = plan.fixed = [planner.count(View(surface, camera, own.view_size)) for camera in cameras]
+        outside = plan.fixed = planner.count([View(surface, camera, own.view_size) for camera in cameras])
     else:
         outside = [] if planner.visible_share < _LEAKED and (inside or region) else planner.whole_views(resolved.views)
         plan.add_group(outside, len(outside))
@@ -166,8 +176,9 @@ def _add_own_views(
     if refines or not plan.together:
         points = surface.sample_every_part(_PART_SAMPLES, region.triangles if region else None)
         points, named = points[surface.is_solid(points) & subject.is_wanted(points)], _named(request, surface)
-        uncovering = uncovering_views(surface, points, plan.views, size, planner.width, named, check_cancelled)
-        plan.add_group([*map(planner.count, uncovering)], 0 if plan.together else _MOST_TOGETHER)
+        packed = planner.packed if plan.together else lambda view: view  # else these are the first, and all there is
+        uncovering = uncovering_views(surface, points, plan.views, size, planner.width, named, packed, check_cancelled)
+        plan.add_group(planner.count(uncovering), 0 if plan.together else _MOST_TOGETHER)
     add_close_ups(last_resort=True)  # few are left, since what shows only through a gap has mostly been uncovered
 
 

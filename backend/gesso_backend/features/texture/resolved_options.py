@@ -1,6 +1,5 @@
 """A texture request with every open choice made: by the model's defaults, the style, and whether it is a draft."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeVar
 
@@ -11,10 +10,10 @@ from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import DenoiserSettings, MultiViewSettings
 from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture.spec import PBR_ESTIMATOR, TextureOptions, TextureRequest
-from gesso_backend.models.protocols import FEWEST_STEPS_TO_SHORTEN
 from gesso_backend.texturing.sampling.context import joined
 
-_DRAFT_STEPS = 0.4  # a share of the full number
+_DRAFT_SHARE = 0.8  # of the steps that fast quality takes
+_GUIDED_UNTIL = 0.75  # in fast quality. Guidance does little good at the end (Kynkäänniemi et al., 2024)
 _DRAFT_VIEWS, _DRAFT_SIZE = 6, 1024
 _FINISHING_STRENGTH = 0.3  # as SDXL's refiner has it: redraws the detail, and leaves the layout and the colours
 
@@ -44,8 +43,8 @@ class ResolvedOptions:
         if model.base:
             settings = replace(settings, steps=min(settings.steps, model.base.settings.steps))
             if not request.finishing:  # which starts from the draft's colours, as only the base can
-                multi_view = _for_job(replace(model.settings, **chosen), options)
-        settings = _for_job(settings, options)
+                multi_view = settings_for_job(replace(model.settings, **chosen), options)
+        settings = settings_for_job(settings, options)
         sizes, views = tile_sizes(request), options.views
         if draft := options.takes is not None:
             settings = replace(settings, colour_syncs=min(settings.colour_syncs, 1))
@@ -73,12 +72,14 @@ def tile_sizes(request: TextureRequest) -> list[int]:
     return [min(tile.size, _DRAFT_SIZE) if is_reduced else tile.size for tile in request.tiles]
 
 
-def _for_job(settings: Settings, options: TextureOptions) -> Settings:
-    """With the style's words, and fewer steps for a draft."""
-    style, is_short = presets().styles[options.style], options.takes and settings.steps >= FEWEST_STEPS_TO_SHORTEN
+def settings_for_job(settings: Settings, options: TextureOptions) -> Settings:
+    """With the style's words, and fewer steps for a draft or for fast quality."""
+    style, is_fast = presets().styles[options.style], options.quality == "fast"
+    if (options.takes or is_fast) and not settings.may_be_distilled:
+        steps = round(settings.steps * settings.fast_share * (_DRAFT_SHARE if options.takes else 1))
+        settings = replace(settings, steps=steps, shortened=True, guided_until=_GUIDED_UNTIL if is_fast else 1.0)
     return replace(
         settings,
-        steps=math.ceil(_DRAFT_STEPS * settings.steps) if is_short else settings.steps,
         prompt_suffix=joined(style.prompt, settings.prompt_suffix),
         negative_prompt=joined(settings.negative_prompt, style.negative_prompt),
     )

@@ -51,8 +51,8 @@ SYNC_MODES = {
     "off": "Leave each view to itself",
 }
 QUALITIES = {
-    "full": "Run the whole model at every step",
-    "fast": "Guide only the middle steps, and reuse the model's deep features between steps",
+    "full": "Take all the steps",
+    "fast": "Take about half of the steps, and leave the last of them unguided",
 }
 UV_MODES = {
     "auto": "The meshes' own, unless they tile or have no area. Mirrored and stacked islands share their paint",

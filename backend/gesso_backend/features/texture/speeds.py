@@ -30,7 +30,7 @@ def remember(model: Model, options: TextureOptions, device: Device, steps: int, 
 
 def seconds_a_step(model: Model, options: TextureOptions, device: Device) -> float:
     tflops = _TFLOPS.get(device.kind) or _TFLOPS_OF_A_CORE * min(os.cpu_count() or 1, 8)
-    guess = model.denoiser.settings.tflop / tflops * (0.5 if options.quality == "fast" else 1)
+    guess = model.denoiser.settings.tflop / tflops
     return _known().get(_key(model, options, device), guess)
 
 

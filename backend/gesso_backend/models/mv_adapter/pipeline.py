@@ -52,6 +52,6 @@ class MVAdapter(LoadedModel):
         prompts = base.encode_prompts([inputs.negative_prompt, inputs.prompt])
         branches = guidance_branches(base, self.network, control, prompts, reference, ref_scale=inputs.picture_weight)
         clean = latents
-        for clean, _ in denoising_steps(base, self.network, latents, branches, inputs.steps, inputs.guidance):
+        for clean, _ in denoising_steps(base, self.network, latents, branches, inputs.guidances, inputs.solver_order):
             on_step(partial(base.decode_preview, finite(clean)))
         return finite(base.decode(clean))

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from torch import Tensor
 
 from gesso_backend.models.mv_adapter.network import Branch, MultiViewNetwork
 from gesso_backend.models.protocols import CLEAN, AdaptableDenoiser, NoiseLevel
+from gesso_backend.models.solver import Solver
 
 _SNR_SHIFT, _LAST_TIMESTEP = 8.0, 999
 
@@ -46,15 +46,17 @@ def denoising_steps(
     network: MultiViewNetwork,
     latents: Tensor,
     branches: tuple[Branch, Branch],
-    steps: int,
-    guidance: float,
+    guidances: Sequence[float],
+    order: int = 1,
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """From noise: each step's x0, and the latents after it. The branches run in turn, which halves the memory."""
     negative, positive = branches
-    for level, following in pairwise([*map(shifted, base.noise_schedule(steps)), CLEAN]):
+    levels = [*map(shifted, base.noise_schedule(len(guidances), own_spacing=order == 1))]
+    solver = Solver([*levels, CLEAN], order)
+    for step, (level, guidance) in enumerate(zip(levels, guidances, strict=True)):
         output = network(base.unet, latents, level.timestep, positive)
         if guidance > 1:
             output = network(base.unet, latents, level.timestep, negative).lerp(output, guidance)
         clean, noise = base.clean_and_noise(latents, output, level)
-        latents = following.alpha * clean + following.sigma * noise
+        latents = solver.step(clean, noise, step)
         yield clean, latents

@@ -6,30 +6,30 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from diffusers import StableDiffusionPipeline, StableDiffusionXLPipeline
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from gesso_backend.core.registry.model import Model
-from gesso_backend.models.protocols import CacheMode, NoiseLevel
-from gesso_backend.models.stable_diffusion import deepcache
+from gesso_backend.models.protocols import CLEAN, Autoencoder, NoiseLevel
+from gesso_backend.models.solver import LEAST_ALPHA, Solver
 from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
 from gesso_backend.models.stable_diffusion.reference_attention import ReferenceAttention
-from gesso_backend.models.stable_diffusion.schedules import Scheduler
-from gesso_backend.rendering.view import View
+from gesso_backend.models.stable_diffusion.vaes import TinyVae, centred, uncentred
+from gesso_backend.rendering.view import PACKED_VIEWS, Shot, View
 from gesso_backend.runtime.devices import GB
 from gesso_backend.runtime.memory import MemoryPlan
-from gesso_backend.runtime.networks import pipeline_on, set_vae_tiling
+from gesso_backend.runtime.networks import set_vae_tiling
 from gesso_backend.runtime.offload import LoadedModel
 
 
 @dataclass(frozen=True)
 class ViewCondition:
-    depth: Tensor  # (size, size), near 1, background 0
+    depth: Tensor | None  # (size, size), near 1, background 0
     negative: Embedding
     positive: Embedding
+    is_packed: bool = False
     kept: dict[str, Tensor] = field(default_factory=dict)  # what one step leaves for the next
 
 
@@ -44,6 +44,7 @@ class StableDiffusion(LoadedModel):
         vae: Any,
         scheduler: Any,
         adapter: IPAdapter | None = None,
+        tiny_vae: Any = None,
     ) -> None:
         self.model, self.text, self.scheduler = model, text, scheduler
         self.unet, self.controlnet, self.vae, self.adapter = unet, controlnet, vae, adapter
@@ -51,10 +52,11 @@ class StableDiffusion(LoadedModel):
         self.vae_scale_factor: int = 2 ** (len(vae.config.block_out_channels) - 1)
         encoders = [*text.networks, *([adapter.encoder] if adapter else [])]
         self.idle_gb = sum(weight.nbytes for encoder in encoders for weight in encoder.parameters()) / GB
-        super().__init__([vae, unet, controlnet, *encoders], device)  # the VAE is small, and runs for every tile
+        self._tiny_vae, vaes = TinyVae(tiny_vae) if tiny_vae else None, [tiny_vae, vae] if tiny_vae else [vae]
+        super().__init__([*vaes, unet, controlnet, *encoders], device)  # a VAE is small, and runs for every tile
         # A depth map is embedded once, and not at each step for each branch.
         self._embed_depth, controlnet.controlnet_cond_embedding = controlnet.controlnet_cond_embedding, nn.Identity()
-        self._attention, self._deepcache = ReferenceAttention(unet), deepcache.RecordingResnet.install(unet)
+        self._attention = ReferenceAttention(unet)
         self._strength, self._plan = model.settings.controlnet_conditioning_scale, MemoryPlan(0, 1, tiled=False)
         self._solid_colours: dict[tuple[int, float, bool], Tensor] = {}
 
@@ -63,10 +65,15 @@ class StableDiffusion(LoadedModel):
         set_vae_tiling(self.vae, plan.tiled)
         self._keep_weights_beside(1)
 
-    def noise_schedule(self, steps: int) -> list[NoiseLevel]:
+    @property
+    def quick_vae(self) -> Autoencoder:
+        return self._tiny_vae or self
+
+    def noise_schedule(self, steps: int, own_spacing: bool = False) -> list[NoiseLevel]:
         self.scheduler.set_timesteps(steps)
-        timesteps = self.scheduler.timesteps.tolist()
-        signals = self.scheduler.alphas_cumprod[timesteps].tolist()
+        own_spacing |= self.model.settings.trailing
+        timesteps = self.scheduler.timesteps.tolist() if own_spacing else self.scheduler.even_timesteps(steps)
+        signals = self.scheduler.alphas_cumprod[timesteps].clamp_min(LEAST_ALPHA**2).tolist()
         return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
 
     def batch_size(self) -> int:
@@ -77,38 +84,26 @@ class StableDiffusion(LoadedModel):
         self.adapter.set_image(picture, weight, self.device)
 
     def draw(self, prompt: str, negative_prompt: str, generator: torch.Generator) -> Tensor:
-        """By diffusers' pipeline, at the size of its training: with no depth, a larger picture repeats itself."""
-        self._make_way(1)
-        embeddings = self.text.encode([prompt, negative_prompt])
-        positive, negative = embeddings[prompt], embeddings[negative_prompt]
+        """At the size of its training: with no depth, a larger picture repeats itself."""
         settings, side = self.model.settings, self.unet.config.sample_size
-        scheduler = Scheduler.from_config(self.scheduler.config, clip_sample=False, set_alpha_to_one=True)
-        parts = {"unet": self.unet, "vae": self.vae, "scheduler": scheduler, "text_encoder": None, "tokenizer": None}
-        prompts = {"prompt_embeds": positive.tokens, "negative_prompt_embeds": negative.tokens}
-        if positive.pooled is None or negative.pooled is None:
-            kind = StableDiffusionPipeline
-            parts |= {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
-        else:
-            kind = StableDiffusionXLPipeline
-            parts |= {"text_encoder_2": None, "tokenizer_2": None, "add_watermarker": False}
-            prompts |= {"pooled_prompt_embeds": positive.pooled, "negative_pooled_prompt_embeds": negative.pooled}
-        noise = torch.randn(1, self.channels, side, side, generator=generator)  # in fp32, to suit any precision
+        self._make_way(1)
+        negative, positive = self.encode_prompts([negative_prompt, prompt])
+        condition = ViewCondition(None, negative, positive)
+        levels = self.noise_schedule(settings.steps)
+        latents = torch.randn(1, self.channels, side, side, generator=generator, device="cpu").to(self.device)
+        solver = Solver([*levels, CLEAN], settings.solver_order)
         self.reporter.expect(settings.steps)
-        output = pipeline_on(self.device, kind, **parts)(
-            **{name: embedding[None] for name, embedding in prompts.items()},
-            latents=noise.to(self.unet.dtype),
-            num_inference_steps=settings.steps,
-            guidance_scale=settings.guidance,
-            output_type="latent",
-            callback_on_step_end=lambda *_: self.reporter.advance(1) or {},  # type: ignore[func-returns-value]
-        )
-        return self.decode(output.images.float())[0]
+        for step, level in enumerate(levels):
+            latents = solver.step(*self.predict(latents, level, [condition], settings.guidance), step)
+            self.reporter.advance(1)
+        return self.decode(latents)[0]
 
     def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[ViewCondition]:
         embeddings, darkest = self.text.encode([*prompts, negative]), self.model.settings.darkest_depth
+        depths = [view.depth_map(darkest).to(self.unet.dtype) for view in views]
         return [
-            ViewCondition(view.depth_map(darkest).to(self.unet.dtype), embeddings[negative], embeddings[prompt])
-            for view, prompt in zip(views, prompts, strict=True)
+            ViewCondition(depth, embeddings[negative], embeddings[prompt], view.shot == Shot.PACKED)
+            for view, depth, prompt in zip(views, depths, prompts, strict=True)
         ]
 
     def predict(
@@ -118,14 +113,17 @@ class StableDiffusion(LoadedModel):
         conditions: Sequence[ViewCondition],
         guidance: float,
         reference: dict[Any, Tensor] | None = None,
-        cache_mode: CacheMode = CacheMode.OFF,
     ) -> tuple[Tensor, Tensor]:
-        self._make_way(len(latents))
-        self._attention.reference, self._attention.views = reference, len(latents)
+        pack = _packed if conditions[0].is_packed else lambda views: views
+        pictures, prompted = pack(latents), conditions[:: PACKED_VIEWS if conditions[0].is_packed else 1]
+        self._make_way(len(pictures))
+        depth = None if conditions[0].depth is None else pack(torch.cat([*map(self._embedded_depth, conditions)]))
+        self._attention.reference, self._attention.views = reference, len(pictures)
         try:
-            output = self._guided(latents, level.timestep, conditions, guidance, cache_mode)
+            output = self._guided(pictures, level.timestep, prompted, depth, guidance)
         finally:
-            self._attention.reference, self._deepcache.recording = None, False
+            self._attention.reference = None
+        output = _unpacked(output)[: len(latents)] if conditions[0].is_packed else output
         return self.clean_and_noise(latents, output, level)
 
     def clean_and_noise(self, latents: Tensor, output: Tensor, level: NoiseLevel) -> tuple[Tensor, Tensor]:
@@ -135,7 +133,7 @@ class StableDiffusion(LoadedModel):
 
     def encode(self, images: Tensor, noise: Tensor | None = None) -> Tensor:
         self._make_way(1)
-        encoded = [self.vae.encode(image.to(self.vae.dtype) * 2 - 1).latent_dist for image in images.split(1)]
+        encoded = [self.vae.encode(each).latent_dist for each in self._by_picture(centred(images, self.vae.dtype), 1)]
         latents = torch.cat([each.mean for each in encoded]).float()
         if noise is not None:
             latents += torch.cat([each.std for each in encoded]) * noise
@@ -153,12 +151,18 @@ class StableDiffusion(LoadedModel):
     def decode(self, latents: Tensor) -> Tensor:
         self._make_way(1)
         latents = (latents / self.vae.config.scaling_factor).to(self.vae.dtype)
-        images = torch.cat([self.vae.decode(latent).sample for latent in latents.split(1)])
-        return (images.float() / 2 + 0.5).clamp(0, 1)
+        batches = self._by_picture(latents, self.vae_scale_factor)
+        return uncentred(torch.cat([self.vae.decode(each).sample for each in batches]))
 
     def decode_preview(self, latents: Tensor) -> Tensor:
+        if self._tiny_vae:
+            return torch.cat([*map(self._tiny_vae.decode, self._by_picture(latents, self.vae_scale_factor))])
         colours = torch.einsum("vlhw,lc->vchw", pad(latents, (0, 0, 0, 0, 0, 1), value=1), self._latent_colours)
         return interpolate(colours, scale_factor=self.vae_scale_factor, mode="bilinear")
+
+    def _by_picture(self, views: Tensor, stride: int) -> Sequence[Tensor]:
+        """Batches that have as many pixels as a view of the usual size, or one view each."""
+        return views.split(PACKED_VIEWS if 2 * stride * views.shape[-1] == self.model.settings.view_size else 1)
 
     def _make_way(self, views: int) -> None:
         if self._plan.displaced_gb:
@@ -173,10 +177,10 @@ class StableDiffusion(LoadedModel):
         latents: Tensor,
         timestep: float,
         conditions: Sequence[ViewCondition],
+        depth: Tensor | None,
         guidance: float,
-        cache_mode: CacheMode,
     ) -> Tensor:
-        """The batch is (branches of guidance, views). Nothing here waits for the device."""
+        """The batch is (branches of guidance, pictures). Nothing here waits for the device."""
         branches = 2 if guidance > 1 else 1
         latents = latents.to(self.unet.dtype).repeat(branches, 1, 1, 1)
         time = torch.full((), timestep, device=self.device)
@@ -186,18 +190,8 @@ class StableDiffusion(LoadedModel):
         if self.adapter:
             embeds = self.adapter.embeds(branches, len(conditions))
             own = inputs | {"added_cond_kwargs": inputs.get("added_cond_kwargs", {}) | {"image_embeds": embeds}}
-
-        if cache_mode == CacheMode.READ:
-            deep = torch.stack([condition.kept["deep"][-branches:] for condition in conditions], 1).flatten(0, 1)
-            output = deepcache.shallow_pass(self.unet, deep, latents, time, own)
-        else:
-            residuals = self._residuals(latents, time, conditions, inputs)
-            self._deepcache.recording = cache_mode == CacheMode.WRITE
-            output = self.unet(latents, time, **residuals, **own).sample
-            if cache_mode == CacheMode.WRITE:
-                deep = self._deepcache.take(self.unet, latents)
-                for view, condition in enumerate(conditions):
-                    condition.kept["deep"] = deep[view :: len(conditions)]
+        residuals = {} if depth is None else self._residuals(latents, time, depth.repeat(branches, 1, 1, 1), inputs)
+        output = self.unet(latents, time, **residuals, **own).sample
         if branches == 1:
             return output.float()
         negative, positive = output.float().chunk(2)
@@ -211,14 +205,13 @@ class StableDiffusion(LoadedModel):
             inputs["added_cond_kwargs"] = {"text_embeds": torch.stack(pooled), "time_ids": frame}
         return inputs
 
-    def _residuals(
-        self, latents: Tensor, time: Tensor, conditions: Sequence[ViewCondition], inputs: dict[str, Any]
-    ) -> dict[str, Any]:
+    def _embedded_depth(self, condition: ViewCondition) -> Tensor:
+        if "depth" not in condition.kept and condition.depth is not None:
+            condition.kept["depth"] = self._embed_depth(condition.depth.expand(1, 3, -1, -1))
+        return condition.kept["depth"]
+
+    def _residuals(self, latents: Tensor, time: Tensor, depth: Tensor, inputs: dict[str, Any]) -> dict[str, Any]:
         """The ControlNet's, as the UNet takes them."""
-        for condition in conditions:
-            if "depth" not in condition.kept:
-                condition.kept["depth"] = self._embed_depth(condition.depth.expand(1, 3, -1, -1))
-        depth = torch.cat([condition.kept["depth"] for condition in conditions] * (len(latents) // len(conditions)))
         down, middle = self.controlnet(
             latents, time, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
         )
@@ -232,3 +225,14 @@ class StableDiffusion(LoadedModel):
         latents = pad(self.encode(image.to(self.device))[0].flatten(1).T.cpu(), (0, 1), value=1)
         colours = avg_pool2d(image, self.vae_scale_factor)[0].flatten(1).T
         return (torch.linalg.pinv(latents, rtol=0.02) @ colours).to(self.device)
+
+
+def _packed(views: Tensor) -> Tensor:
+    """(views, channels, side, side) as pictures of two by two. The first views are repeated to fill the last one."""
+    count = -(-len(views) // PACKED_VIEWS) * PACKED_VIEWS
+    filled = views.index_select(0, torch.arange(count, device=views.device) % len(views))
+    return filled.unflatten(0, (-1, 2, 2)).permute(0, 3, 1, 4, 2, 5).flatten(4, 5).flatten(2, 3)
+
+
+def _unpacked(pictures: Tensor) -> Tensor:
+    return pictures.unflatten(3, (2, -1)).unflatten(2, (2, -1)).permute(0, 2, 4, 1, 3, 5).flatten(0, 2)

@@ -68,7 +68,8 @@ def load_denoiser(
             adapter = IPAdapter(unet, file, encoder)
 
     text = PromptEncoder([(_tokenizer(model, part), encoder) for part, encoder in encoders.items()], device)
-    return StableDiffusion(model, device, text, unet, controlnet, vae, scheduler, adapter)
+    tiny_vae = network("tiny_vae") if "tiny_vae" in paths else None
+    return StableDiffusion(model, device, text, unet, controlnet, vae, scheduler, adapter, tiny_vae)
 
 
 def _tokenizer(model: Model, encoder: str) -> CLIPTokenizer:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from diffusers import DDIMScheduler
 from torch import Tensor
 
@@ -12,6 +13,7 @@ from gesso_backend.models.stable_diffusion.architectures import SCHEDULE
 from gesso_backend.runtime.failures import reading
 
 _MOST_FEW_STEPS = 12
+_LAST_TIMESTEP = 0.25  # of a step
 
 
 class Scheduler(DDIMScheduler):
@@ -28,6 +30,18 @@ class Scheduler(DDIMScheduler):
         super().set_timesteps(num_inference_steps, device)
         self.timesteps: Tensor = self.timesteps[:num_inference_steps]  # rounding gives some trailing ones one too many
         self.register_to_config(timestep_spacing=own)
+
+    def even_timesteps(self, steps: int) -> list[int]:
+        """For a solver of order 2, where they need not be trailing.
+
+        They start at the noisiest. The last step only takes x0, and loses the detail that is still under the noise.
+        So they end near 0, but not so near that the step before would be far longer than the others in log SNR.
+        """
+        if steps <= _MOST_FEW_STEPS:
+            self.set_timesteps(steps)
+            return self.timesteps.tolist()
+        count = self.config.num_train_timesteps
+        return np.linspace(count - 1, _LAST_TIMESTEP * count / steps, steps).round().astype(int).tolist()
 
 
 def load_scheduler(base: Path, trailing: bool) -> Scheduler:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from accelerate import init_empty_weights
-from diffusers import AutoencoderKL, ControlNetModel, UNet2DConditionModel
+from diffusers import AutoencoderKL, AutoencoderTiny, ControlNetModel, UNet2DConditionModel
 from diffusers.loaders import single_file_utils as layouts
 from safetensors import safe_open
 from torch import Tensor
@@ -19,6 +19,7 @@ CLASSES: dict[str, Any] = {
     "unet": UNet2DConditionModel,
     "controlnet": ControlNetModel,
     "vae": AutoencoderKL,
+    "tiny_vae": AutoencoderTiny,
     "text_encoder": CLIPTextModel,
     "text_encoder_2": CLIPTextModelWithProjection,
     "image_encoder": CLIPVisionModelWithProjection,

@@ -59,6 +59,8 @@ def _companions(base: Model) -> dict[str, HubRepo | UserModel]:
         "controlnet": [base.parts["controlnet"], *controlnets],
         "tokenizer": [*tokenizers, *of_kind("tokenizer").values()],
     }
+    if "tiny_vae" in base.parts:
+        choices["tiny_vae"] = [base.parts["tiny_vae"]]
     return {role: next((part for part in parts if part.locate()), parts[0]) for role, parts in choices.items()}
 
 

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from gesso_backend.core.data import Floats
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
-from gesso_backend.rendering.camera import Camera, directions
+from gesso_backend.rendering.camera import Camera, directions, framings
 from gesso_backend.rendering.view import View
+from gesso_backend.rendering.visibility import facings
 from gesso_backend.texturing.blending import best_facing
 
 _MOST_VIEWS, _MOST_PARTS = 16, 24
@@ -28,47 +31,53 @@ def uncovering_views(
     size: int,
     width: float,
     named: Tensor | None,
+    packed: Callable[[View], View],
     check_cancelled: Callable[[], None],
 ) -> list[View]:
     """For those of `sample_every_part` that the earlier views missed, in frames of up to that width.
 
     What a part hides of itself gets no view, and nor does a face that lies flat against another.
-    named: (triangles,), true for those that have a prompt of their own.
+    named: (triangles,), true for those that have a prompt of their own. The views of all others are `packed`.
     """
     if (parts := surface.parts) is None or parts.min() == parts.max():
         return []
     areas = surface.part_areas()
     counts = parts[samples.triangles].bincount(minlength=len(areas))
     shares = counts * areas.sqrt() / (counts * areas.sqrt()).sum()  # of all that is to be painted
-    if named is not None:
-        shares[parts[named]] = shares[parts[named]].clamp_min(_NAMED_SHARE)
+    if named_parts := [] if named is None else parts[named].unique().tolist():
+        shares[named_parts] = shares[named_parts].clamp_min(_NAMED_SHARE)
     worths = shares.sqrt() / counts.clamp_min(1)  # of a sample of each part
     samples = samples[best_facing(earlier, samples) == 0]
     if not _worth_uncovering(samples, parts, worths):
         return []
     samples = samples[~_lies_flat(surface, samples)]
 
-    hidden = {part: samples[parts[samples.triangles] == part] for part in _worth_uncovering(samples, parts, worths)}
+    owners = parts[samples.triangles].cpu().numpy()
+    hidden = {part: np.flatnonzero(owners == part) for part in _worth_uncovering(samples, parts, worths)}
+    positions, worth_of = samples.positions.cpu().numpy(), worths.tolist()
     # For each part on its own: (directions, its hidden points), how squarely each sees each.
-    facings = {}
-    for part, points in hidden.items():
-        check_cancelled()
+    alone = []
+    for part, own in hidden.items():
         shown = parts == part
-        alone = [View(surface, _framed(each, points, width), _SURVEY_SIZE, shown) for each in _DIRECTIONS]
-        facings[part] = torch.stack([best_facing([view], points).abs() for view in alone])
+        alone += [View(surface, camera, _SURVEY_SIZE, shown) for camera in _framed(_DIRECTIONS, positions[own], width)]
+    surveyed = facings(alone, samples, check_cancelled).abs().cpu().numpy()
+    surveyed = surveyed.reshape(len(hidden), len(_DIRECTIONS), len(samples))
+    cosines = {part: each[:, own] for (part, own), each in zip(hidden.items(), surveyed, strict=True)}
 
     views: list[View] = []
-    while facings and len(views) < _MOST_VIEWS:
+    while cosines and len(views) < _MOST_VIEWS:
         check_cancelled()
-        gains = {part: worths[part] * (each / 0.5).clamp_max(1).sum(1) for part, each in facings.items()}
-        part = max(gains, key=lambda part: float(gains[part].max()))
-        if gains[part][direction := int(gains[part].argmax())] < _LEAST_GAIN:
+        gains = {part: worth_of[part] * (each / 0.5).clip(max=1).sum(1) for part, each in cosines.items()}
+        part = max(gains, key=lambda part: gains[part].max())
+        if gains[part][direction := gains[part].argmax()] < _LEAST_GAIN:
             break
-        wanted = hidden[part][facings[part][direction] > 0]
-        views.append(_without_covers(View(surface, _framed(_DIRECTIONS[direction], wanted, width), size), wanted, part))
-        facings[part][direction] = 0
-        for each, points in hidden.items():
-            facings[each] *= best_facing(views[-1:], points).abs() < 0.3
+        wanted = positions[hidden[part][cosines[part][direction] > 0]]
+        view = View(surface, _framed([_DIRECTIONS[direction]], wanted, width)[0], size)
+        views.append(_without_covers(view if part in named_parts else packed(view), wanted, part, len(areas)))
+        cosines[part][direction] = 0
+        is_left = (facings(views[-1:], samples)[0].abs() < 0.3).cpu().numpy()
+        for each, own in hidden.items():
+            cosines[each] *= is_left[own]
     return views
 
 
@@ -91,21 +100,24 @@ def _lies_flat(surface: DeviceMesh, points: Points) -> Tensor:
     ).any(1)
 
 
-def _framed(camera: Camera, points: Points, width: float) -> Camera:
-    """With some of their surroundings. The frame is wider than `width` only if the points are."""
-    camera = camera.framing(points.positions)
-    return replace(camera, width=max(camera.width, min(max(2 * camera.width, width / _MOST_ZOOM), width)))
+def _framed(cameras: list[Camera], positions: Floats, width: float) -> list[Camera]:
+    """With some of their surroundings. A frame is wider than `width` only if the positions are."""
+    return [
+        replace(camera, width=max(camera.width, min(max(2 * camera.width, width / _MOST_ZOOM), width)))
+        for camera in framings(cameras, torch.from_numpy(positions))
+    ]
 
 
-def _without_covers(view: View, wanted: Points, part: int) -> View:
-    """The other parts stay in the picture, so that the model knows what it is painting."""
+def _without_covers(view: View, wanted: Floats, part: int, count: int) -> View:
+    """Of so many parts, the others stay in the picture, so that the model knows what it is painting."""
     parts = view.surface.parts
     assert parts is not None
-    columns, rows = view.camera.project(wanted.positions, view.size)[:, :2].clamp(0, view.size - 1).long().T
+    positions = view.surface.positions.new_tensor(wanted)
+    columns, rows = view.camera.project(positions, view.size)[:, :2].clamp(0, view.size - 1).long().T
     shown = torch.ones_like(parts, dtype=torch.bool)
     for _ in range(4):
         triangles = view.raster.triangles[rows, columns]
-        counts = parts[triangles[triangles >= 0]].bincount(minlength=int(parts.max()) + 1)
+        counts = parts.new_zeros(count).index_add_(0, parts[triangles], (triangles >= 0).long())
         counts[part] = 0
         if counts.sum() <= 0.05 * len(wanted):
             return view

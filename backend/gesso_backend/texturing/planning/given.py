@@ -10,7 +10,8 @@ from gesso_backend.core.data import SceneCamera
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.rendering.camera import Camera
-from gesso_backend.rendering.view import MIN_FACING, Shot, View
+from gesso_backend.rendering.view import Shot, View
+from gesso_backend.rendering.visibility import MIN_FACING
 from gesso_backend.texturing.blending import ramp
 from gesso_backend.texturing.planning.rooms import is_inside
 

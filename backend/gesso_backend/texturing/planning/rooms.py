@@ -4,12 +4,15 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from gesso_backend.core.data import Floats
 from gesso_backend.geometry.connectivity import label_pieces
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.rendering.camera import Camera, cameras_around
+from gesso_backend.rendering.drawing import Pixels, rasterise_views, render
 from gesso_backend.rendering.view import Shot, View
 from gesso_backend.texturing.blending import best_facing
 
@@ -34,14 +37,18 @@ class _Place:
     cube: list[View]  # all that is seen from there
     eye: tuple[float, ...]
     height: float  # of the eye over the floor
+    headroom: float
+    is_low: bool  # too low for a person
+    is_roofed: bool
 
 
 def interior_views(
     surface: DeviceMesh, samples: Points, size: int, unit: float, check_cancelled: Callable[[], None]
 ) -> list[View]:
     """For the samples that face a room, the most useful first. `unit` is that of the mesh, in metres."""
-    if not (places := list(_places(surface, 1 / (unit * surface.frame.radius), check_cancelled))):
+    if not (places := _places(surface, 1 / (unit * surface.frame.radius), check_cancelled)):
         return []
+    rasterise_views([view for place in places for view in place.cube], check_cancelled)
     weights = torch.stack([_weights(place.cube, place, samples) for place in places])  # (places, samples)
     if (inner := (weights > 0).any(0)).float().mean() < _LEAST_ROOM:
         return []
@@ -77,7 +84,8 @@ def inner_triangles(surface: DeviceMesh, samples: Points, views: Sequence[View])
 
 def is_inside(surface: DeviceMesh, eye: tuple[float, ...]) -> bool:
     """Whether walls stand on most sides of it."""
-    return sum(float(view.mask[_HORIZON].float().mean()) for view in _cube(surface, eye)[:4]) / 4 >= _LEAST_WALLED
+    rasterise_views(around := _cube(surface, eye)[:4])
+    return float(torch.stack([view.mask[_HORIZON] for view in around]).float().mean()) >= _LEAST_WALLED
 
 
 def _cube(surface: DeviceMesh, eye: tuple[float, ...]) -> list[View]:
@@ -102,14 +110,14 @@ def _framed(place: _Place, samples: Points) -> Tensor:
     return x.abs().maximum(y.abs()) < 0.48 * _LENS * z
 
 
-def _places(surface: DeviceMesh, metre: float, check_cancelled: Callable[[], None]) -> Iterator[_Place]:
+def _places(surface: DeviceMesh, metre: float, check_cancelled: Callable[[], None]) -> list[_Place]:
     """A space that is too low for a person counts only if it is wide, level and upright, and shut in by solid walls.
 
     So a model of a room does, and a mug or a box whose normals are inside out does not.
     """
     is_floor = surface.normals[..., 2].mean(1) > 0.9
     if not (area := float((surface.areas * is_floor).sum())):
-        return
+        return []
     floor, top = surface.sample_points(_FLOOR_SAMPLES, is_floor), float(surface.positions[:, 2].max())
     from_above_and_below = [View(surface, Camera(0, elevation, 2.1), 2 * _SURVEY_SIZE) for elevation in (90, -90)]
     is_shut_in = best_facing(from_above_and_below, floor) == 0
@@ -117,50 +125,80 @@ def _places(surface: DeviceMesh, metre: float, check_cancelled: Callable[[], Non
     is_shut_in &= surface.planes[floor.triangles, 2].abs() > 0.999
     is_shut_in &= area * is_shut_in.float().mean() > _LEAST_LOW_FLOOR * surface.areas.sum()
     if not (usable := is_high | is_shut_in).any():
-        return
+        return []
     count = min(max(int(area * is_high.float().mean() / (1.4 * metre) ** 2), _FEWEST_PLACES), _MOST_PLACES)
-    positions, is_shut_in = floor.positions[usable].cpu(), is_shut_in[usable].cpu()
-    for index in itertools.islice(_spread(positions), count):
-        check_cancelled()
-        if place := _place_over(surface, positions[index].tolist(), top, metre, bool(is_shut_in[index])):
-            yield place
+    positions, is_shut_in, is_usable = (each.cpu().numpy() for each in (floor.positions, is_shut_in, usable))
+    chosen = np.flatnonzero(is_usable)[[*itertools.islice(_spread(positions[is_usable]), count)]]
+    floors = positions[chosen].tolist()
+    upwards = [View(surface, Camera(0, -90, 0.05, eye=(x, y, z + 1e-3)), 2) for x, y, z in floors]
+    rasterise_views(upwards, check_cancelled)
+    ceilings = _distances(upwards).flatten(1).amin(1).tolist()
+    places = (
+        _place_over(surface, *each, top, metre) for each in zip(floors, ceilings, is_shut_in[chosen], strict=True)
+    )
+    return _roomy(_walled([place for place in places if place], check_cancelled))
 
 
-def _spread(positions: Tensor) -> Iterator[int]:
+def _spread(positions: Floats) -> Iterator[int]:
     """Indices, each near the middle of the largest gap that the earlier ones leave."""
-    index, gaps = int((positions - positions.mean(0)).norm(dim=1).argmin()), torch.full((len(positions),), torch.inf)
+    index, gaps = np.linalg.norm(positions - positions.mean(0), axis=1).argmin(), np.full(len(positions), np.inf)
     while gaps[index] > 0:
-        yield index
-        gaps = gaps.minimum((positions - positions[index]).norm(dim=1))
+        yield int(index)
+        gaps = np.minimum(gaps, np.linalg.norm(positions - positions[index], axis=1))
         # The very furthest would be in a corner, where no camera fits.
-        index = int(gaps.argsort(stable=True)[int(0.85 * len(gaps))])
+        index = gaps.argsort(kind="stable")[int(0.85 * len(gaps))]
 
 
-def _place_over(surface: DeviceMesh, floor: list[float], top: float, metre: float, may_be_low: bool) -> _Place | None:
+def _place_over(
+    surface: DeviceMesh, floor: list[float], ceiling: float, may_be_low: bool, top: float, metre: float
+) -> _Place | None:
     x, y, z = floor
-    upwards = View(surface, Camera(0, -90, 0.05, eye=(x, y, z + 1e-3)), 2)
-    ceiling = float(_distances(upwards).min())
     headroom = min(ceiling, top - z)
     is_low = headroom < _LOWEST_CEILING * metre
     if is_low and not (may_be_low and _LEAST_LOW_HEADROOM * (top - z) < ceiling < torch.inf):
         return None
     height = min(max(_EYE_HEIGHT * metre, headroom / 4), 0.6 * headroom)
     eye = (x, y, z + height)
-    cube, walled, fronts = _cube(surface, eye), 1.0, 1.0
-    for view in cube[:4]:
-        mask, points = view.points()
-        facing = (view.camera.towards(points.positions) * points.normals.T).sum(0)
-        facing, upwardness = view.image(torch.stack([facing, points.normals[:, 2].abs()], 1))[:, _HORIZON]
-        # Under the open sky, the sides of a valley are no walls.
-        is_wall = mask[_HORIZON] & ((upwardness < (0.1 if is_low else 0.5)) | (ceiling < torch.inf and not is_low))
-        walled, fronts = walled - float((~is_wall).float().mean()) / 4, fronts - float((facing < 0).float().mean()) / 4
-        if walled < (_LEAST_WALLED_IF_LOW if is_low else _LEAST_WALLED) or fronts < 0.5:
-            return None
-    distances = torch.cat([_distances(view)[_HORIZON] for view in cube[:4]])
-    is_roomy = distances.min() > 0.25 * height and distances.median() > (headroom / 2 if is_low else 0.4 * height)
-    return _Place(cube, eye, height) if is_roomy else None
+    return _Place(_cube(surface, eye), eye, height, headroom, is_low, ceiling < torch.inf)
 
 
-def _distances(view: View) -> Tensor:
-    """(size, size), along the camera's axis."""
-    return view.camera.widths(view.raster.depth, view.size) / view.camera.width
+def _walled(places: list[_Place], check_cancelled: Callable[[], None]) -> list[_Place]:
+    """Those around which stand the fronts of walls. They look one way at a time, since most are soon ruled out."""
+
+    def kinds(pixels: Pixels) -> Tensor:
+        """Whether it is drawn at all, steep, upright, and seen from behind."""
+        slopes = pixels.points.normals[:, 2].abs()
+        return torch.stack([slopes >= 0, slopes < 0.5, slopes < 0.1, pixels.facing() < 0], 1).float()
+
+    left = [(place, 1.0, 1.0) for place in places]  # with the shares of the horizon that may yet be walls, and fronts
+    for quarter in range(4):
+        if not left:
+            break
+        rasterise_views(views := [place.cube[quarter] for place, _, _ in left], check_cancelled)
+        nothing = views[0].raster.depth.new_zeros(len(views), 4, _SURVEY_SIZE, _SURVEY_SIZE)
+        shares, tried, left = render(views, kinds, nothing)[:, :, _HORIZON].mean((2, 3)).tolist(), left, []
+        for (place, walled, fronts), (drawn, steep, upright, backs) in zip(tried, shares, strict=True):
+            # Under the open sky, the sides of a valley are no walls.
+            walls = upright if place.is_low else drawn if place.is_roofed else steep
+            walled, fronts = walled - (1 - walls) / 4, fronts - backs / 4
+            if walled >= (_LEAST_WALLED_IF_LOW if place.is_low else _LEAST_WALLED) and fronts >= 0.5:
+                left.append((place, walled, fronts))
+    return [place for place, _, _ in left]
+
+
+def _roomy(places: list[_Place]) -> list[_Place]:
+    if not places:
+        return []
+    distances = _distances([view for place in places for view in place.cube[:4]])[:, _HORIZON]
+    ordered = np.sort(distances.reshape(len(places), -1).cpu().numpy())
+    return [
+        place
+        for place, nearest, median in zip(places, ordered[:, 0], ordered[:, ordered.shape[1] // 2], strict=True)
+        if nearest > 0.25 * place.height and median > (place.headroom / 2 if place.is_low else 0.4 * place.height)
+    ]
+
+
+def _distances(views: Sequence[View]) -> Tensor:
+    """(views, size, size), along the axes of cameras that have one lens."""
+    camera, depths = views[0].camera, torch.stack([view.raster.depth for view in views])
+    return camera.widths(depths, views[0].size) / camera.width

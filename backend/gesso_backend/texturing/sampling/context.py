@@ -12,17 +12,15 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry.families import DenoiserSettings
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.images.colour import to_srgb
-from gesso_backend.models.protocols import CLEAN, FEWEST_STEPS_TO_SHORTEN, CacheMode, NoiseLevel, ViewDenoiser
+from gesso_backend.models.protocols import CLEAN, NoiseLevel, ViewDenoiser
 from gesso_backend.rendering.camera import Camera
+from gesso_backend.rendering.drawing import render
 from gesso_backend.rendering.view import Shot, View
 from gesso_backend.texturing.blended_views import BlendedViews
 from gesso_backend.texturing.blending import ProjectedView
 from gesso_backend.texturing.region import Region
 
 BACKGROUND = 0.5  # sRGB grey
-# For fast quality. Guidance does its good in the middle of the schedule (Kynkäänniemi et al., 2024).
-_GUIDED_FROM, _GUIDED_UNTIL = 0.25, 0.85
-_CACHE_WRITE_EVERY = 3  # steps, and the second too, since the picture changes most at the start
 _FRONT_WITHIN, _BACK_BEYOND = 30, 120  # degrees of azimuth, as in SyncMVD
 
 
@@ -47,15 +45,16 @@ class InitTexture:
         return max(int(steps * self.strength + 1e-6), 1)
 
     def init_images(self, views: Sequence[View], steps: int) -> InitImages:
-        images = torch.full((len(views), 3, *views[0].mask.shape), BACKGROUND, device=views[0].surface.device)
-        strengths = torch.full_like(images[:, :1], self.work(steps) / steps)
-        for view, image, strength in zip(views, images, strengths, strict=True):
-            mask, points = view.points()
-            image[:, mask] = to_srgb(self.colours(points)).T
-            if self.region:
-                strength[:, mask] *= self.region.holds(points)
-                strength[:, ~mask] = 0
-        return InitImages(images, strengths, self.work(steps))
+        strength, size = self.work(steps) / steps, views[0].size
+        background = torch.full((len(views), 4, size, size), BACKGROUND, device=views[0].surface.device)
+        background[:, 3] = 0 if self.region else strength
+        rendered = render(views, lambda pixels: self.values(pixels.points, strength), background)
+        return InitImages(rendered[:, :3], rendered[:, 3:], self.work(steps))
+
+    def values(self, points: Points, strength: float) -> Tensor:
+        """(points, 4): sRGB, and that strength wherever they may change."""
+        may_change = self.region.holds(points) if self.region else torch.ones_like(points.positions[:, 0])
+        return torch.cat([to_srgb(self.colours(points)), strength * may_change[:, None]], 1)
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class Parts:
         numbers = torch.arange(len(self.prompts), device=shown.device)[:, None, None]
         cells = avg_pool2d((shown == numbers).float(), stride)
         cells *= (areas := (cells * free).sum((1, 2), keepdim=True)) > 0
-        cells[int(areas.argmax())] += 1e-9
+        cells += 1e-9 * (numbers == areas.argmax())
         cells += 1e-3 * avg_pool2d(cells, 9, 1, 4)
         return cells / cells.sum(0)
 
@@ -93,16 +92,6 @@ class SamplingContext:
     show: Callable[[Callable[[], Sequence[ProjectedView]]], None] = lambda _: None
     parts: Parts | None = None  # instead of the prompt
     init: InitTexture | None = None
-    fast: bool = False
-
-    def step_settings(self, step: int, first_step: int) -> tuple[float, CacheMode]:
-        """A step's guidance and cache mode."""
-        steps, guidance = self.settings.steps, self.settings.guidance
-        if not self.fast or steps < FEWEST_STEPS_TO_SHORTEN:
-            return guidance, CacheMode.OFF
-        stale = (step - first_step) % _CACHE_WRITE_EVERY
-        guided = _GUIDED_FROM <= (step - stale) / steps < _GUIDED_UNTIL  # as the step was whose features it reuses
-        return guidance if guided else 1.0, CacheMode.READ if stale and step != first_step + 1 else CacheMode.WRITE
 
     @cached_property
     def noise_schedule(self) -> list[NoiseLevel]:
@@ -118,7 +107,7 @@ class SamplingContext:
 
     def prompt_for(self, view: View, part: int = 0) -> str:
         subject = self.parts.prompts[part] if self.parts else self.prompt
-        background = self.settings.background_prompt if view.shot == Shot.OBJECT else ""
+        background = self.settings.background_prompt if view.shot in (Shot.OBJECT, Shot.PACKED) else ""
         return joined(subject.strip(), shot_words(view), self.settings.prompt_suffix, background)
 
     def negative_prompt_for(self, view: View) -> str:
@@ -132,7 +121,9 @@ def joined(*phrases: str) -> str:
 
 
 def shot_words(view: View) -> str:
-    return {Shot.INTERIOR: "interior", Shot.CLOSE: "close-up"}.get(view.shot) or direction_words(view.camera)
+    """Packed views share a prompt, and so have none."""
+    words = {Shot.INTERIOR: "interior", Shot.CLOSE: "close-up", Shot.PACKED: ""}
+    return words.get(view.shot, direction_words(view.camera))
 
 
 def direction_words(camera: Camera) -> str:

@@ -1,18 +1,21 @@
-"""Painting one view over what is already there: the sequential method's step, and the refinement pass."""
+"""Painting views over what is already there: the sequential method's step, and the refinement pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, max_pool2d
+from torch.nn.functional import avg_pool2d
 
 from gesso_backend.images.colour import to_srgb
+from gesso_backend.rendering.drawing import Pixels, rasterise_views, render
 from gesso_backend.rendering.view import View
+from gesso_backend.rendering.visibility import dilated
 from gesso_backend.texturing.blended_views import BlendedViews
-from gesso_backend.texturing.blending import WELL_SEEN, ProjectedView, resolution
+from gesso_backend.texturing.blending import WELL_SEEN, confidence_of, facing_weight, resolution
 from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, SamplingContext
-from gesso_backend.texturing.sampling.sampler import MultiViewSampler, add_noise
+from gesso_backend.texturing.sampling.sampler import MultiViewSampler
+from gesso_backend.texturing.sampling.sync import denoise
 
 _WORTH_UPDATING = 0.1  # how much better than the paint a view must be
 _KEPT_CONFIDENCE = 0.2  # a kept pixel has only been through the VAE again, so its original should win
@@ -39,52 +42,47 @@ def refinement_after(whole_view: View) -> TrimapStrengths:
     return REFINEMENT if resolution(whole_view) > WELL_SEEN else replace(REFINEMENT, generate=1.0, update=0.8)
 
 
-def repaint(context: SamplingContext, blended: BlendedViews, view: View, trimap: TrimapStrengths) -> None:
-    """Paint the view, and add it to `blended`."""
-    init_images = _init_images(context, blended, view, trimap)
-    # A preview would only blur paint that is merely being refined.
-    projection = inpaint(context, view, init_images, blended.projections if trimap.generate == 1 else None)
-    repainted = feathered(init_images.strengths[0].sign(), context.denoiser.vae_scale_factor)
-    confidence = projection.confidence * (_KEPT_CONFIDENCE + (1 - _KEPT_CONFIDENCE) * repainted)
-    blended.add(replace(projection, confidence=confidence))
+def repaint(context: SamplingContext, blended: BlendedViews, views: Sequence[View], trimap: TrimapStrengths) -> None:
+    """Paint views of one size together, and add them to `blended`."""
+    rasterise_views(views, context.reporter.check_cancelled)
+    confidences = torch.stack([*map(confidence_of, views)])
+    init_images, is_fresh = _init_images(context, blended, views, confidences, trimap), trimap.generate == 1
+    # Paint that is merely refined starts out alike in every view, and a preview would only blur it.
+    sampler = MultiViewSampler(context, views, init_images)
+    painted = denoise(sampler, is_fresh and len(views) > 1, preview_over=blended.projections if is_fresh else None)
+    repainted = feathered(init_images.strengths.sign(), context.denoiser.vae_scale_factor)
+    confidences *= _KEPT_CONFIDENCE + (1 - _KEPT_CONFIDENCE) * repainted
+    blended.add([replace(each, confidence=own) for each, own in zip(painted, confidences, strict=True)])
     context.show(lambda: blended.projections)
 
 
-def inpaint(
-    context: SamplingContext, view: View, init_images: InitImages, preview_over: Sequence[ProjectedView] | None = None
-) -> ProjectedView:
-    sampler = MultiViewSampler(context, [view], init_images)
-    latents = sampler.start
-    for step in sampler.steps():
-        clean, noise = sampler.predict(sampler.constrained(latents, step), step)
-        latents = add_noise(clean, noise, context.noise_schedule[step + 1])
-        if preview_over is not None:
-            sampler.show(clean, beneath=preview_over)
-    return sampler.projections(sampler.kept(latents))[0]
-
-
 def feathered(mask: Tensor, reach: int) -> Tensor:
-    """(1, size, size), fading outwards over so many pixels."""
-    across = avg_pool2d(max_pool2d(mask, 3, 1, 1), (1, 2 * reach + 1), 1, (0, reach))
+    """(..., 1, size, size), fading outwards over so many pixels."""
+    across = avg_pool2d(dilated(mask), (1, 2 * reach + 1), 1, (0, reach))
     return avg_pool2d(across, (2 * reach + 1, 1), 1, (reach, 0)).maximum(mask)
 
 
-def _init_images(context: SamplingContext, blended: BlendedViews, view: View, trimap: TrimapStrengths) -> InitImages:
-    """The paint so far, as this view sees it. An init texture limits where and how far it may change."""
-    mask, points = view.points()
-    steps = trimap.work(context.settings.steps)
-    if context.init:
-        init_images = context.init.init_images([view], context.settings.steps)
-        image, most, steps = init_images.images[0], init_images.strengths[0] * mask, min(steps, init_images.steps)
-    else:
-        image, most = torch.full((3, *mask.shape), BACKGROUND, device=mask.device), mask[None].float()
-    strength = trimap.generate * mask[None]
-    if blended.projections:
+def _init_images(
+    context: SamplingContext, blended: BlendedViews, views: Sequence[View], confidences: Tensor, trimap: TrimapStrengths
+) -> InitImages:
+    """The paint so far, as these views see it. An init texture limits where and how far it may change."""
+    init, steps = context.init, context.settings.steps
+
+    def values(pixels: Pixels) -> Tensor:
+        """sRGB, and the strength."""
+        points = pixels.points
+        old = init.values(points, init.work(steps) / steps) if init else points.positions.new_ones(len(points), 4)
+        image, most = old[:, :3] if init else old[:, :3] * BACKGROUND, old[:, 3]
+        if not blended.projections:
+            return torch.cat([image, most.clamp_max(trimap.generate)[:, None]], 1)
         colours, view_weight = blended.colours(points)
-        visibility = view.project_visible(points)
-        own_weight = torch.zeros_like(view_weight)
-        own_weight[visibility.index] = ProjectedView.of(view, image).view_weight(visibility)
+        own_weight = facing_weight(pixels.facing()) * confidences.view(-1).index_select(0, pixels.index)
         update = (view_weight < trimap.update_below) & (own_weight > view_weight + _WORTH_UPDATING)
-        image[:, mask] = to_srgb(colours).T.where(most[:, mask] > 0, image[:, mask])
-        strength[:, mask] = torch.where(view_weight == 0, trimap.generate, trimap.update * update)
-    return InitImages(image[None], strength.minimum(most)[None], steps)
+        strength = torch.where(view_weight == 0, trimap.generate, trimap.update * update)
+        return torch.cat([to_srgb(colours).where(most[:, None] > 0, image), strength.minimum(most)[:, None]], 1)
+
+    background = confidences.new_tensor([BACKGROUND] * 3 + [0])[:, None, None].expand(
+        len(views), 4, *views[0].mask.shape
+    )
+    images, strengths = render(views, values, background).split(3, 1)
+    return InitImages(images, strengths, min(trimap.work(steps), init.work(steps) if init else steps))

@@ -1,19 +1,22 @@
 """Views under way, which every method is made of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool2d
+from torch.nn.functional import avg_pool2d, max_pool2d
 
 from gesso_backend.images.colour import to_linear
-from gesso_backend.models.protocols import NoiseLevel
+from gesso_backend.models.protocols import Autoencoder
+from gesso_backend.models.solver import Solver, add_noise
+from gesso_backend.rendering.drawing import pixels_of, rasterise_views
 from gesso_backend.rendering.view import View
-from gesso_backend.runtime.failures import finite
-from gesso_backend.texturing.blending import ProjectedView
+from gesso_backend.rendering.visibility import dilated
+from gesso_backend.runtime.failures import finite, not_black
+from gesso_backend.texturing.blending import ProjectedView, confidence_of
 from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, SamplingContext
 
 
@@ -29,23 +32,22 @@ def share_noise(noise: Tensor, views: Sequence[View], stride: int) -> Tensor:
     white noise of variance 1.
     """
     voxel = min(view.typical_width for view in views) * stride / views[0].size
-    cells, keys = [], []
-    for number, view in enumerate(views):
-        mask, points = view.points(stride)
-        x, y, z = ((points.positions.cpu() + 2) / voxel).long().unbind(1)
-        own_keys, claimants = np.unique((x << 40 | y << 20 | z).numpy(), return_index=True)
-        cells.append(np.flatnonzero(mask.cpu().numpy())[claimants] + number * mask.numel())
-        keys.append(own_keys)
-    _, firsts, groups = np.unique(np.concatenate(keys), return_index=True, return_inverse=True)
-    targets = torch.tensor(np.concatenate(cells), device=noise.device)
+    shown = [(pixels.index, pixels.points.positions) for pixels in pixels_of(views, stride)]
+    cells, positions = (torch.cat(each).cpu().numpy() for each in zip(*shown, strict=True))
+    x, y, z = ((positions.T + 2) / voxel).astype(np.int64)
+    voxels = np.unique(x << 40 | y << 20 | z, return_inverse=True)[1]
+    claimants = np.sort(np.unique(voxels * len(views) + cells // noise[0, 0].numel(), return_index=True)[1])
+    firsts, groups = np.unique(voxels[claimants], return_index=True, return_inverse=True)[1:]
+    targets, sources = torch.tensor(cells[np.stack([claimants, claimants[firsts[groups]]])], device=noise.device)
     by_channel = noise.transpose(0, 1).flatten(1).clone()
-    by_channel[:, targets] = by_channel[:, targets[torch.tensor(firsts[groups], device=noise.device)]]
+    by_channel[:, targets] = by_channel[:, sources]
     return by_channel.view_as(noise.transpose(0, 1)).transpose(0, 1).contiguous()
 
 
-def add_noise(clean: Tensor, noise: Tensor, level: NoiseLevel) -> Tensor:
-    """With a step's own predictions and the next level, this is the DDIM update at eta = 0."""
-    return level.alpha * clean + level.sigma * noise
+def require_paint(projections: list[ProjectedView]) -> list[ProjectedView]:
+    if (masks := torch.stack([each.view.mask for each in projections])).any():
+        not_black(torch.stack([(each.image * mask).amax() for each, mask in zip(projections, masks, strict=True)]))
+    return projections
 
 
 class MultiViewSampler:
@@ -54,6 +56,9 @@ class MultiViewSampler:
     def __init__(self, context: SamplingContext, views: Sequence[View], init_images: InitImages | None = None) -> None:
         self.context, self.views, self._denoiser = context, views, context.denoiser
         steps, stride, device = context.settings.steps, self._denoiser.vae_scale_factor, views[0].surface.device
+        rasterise_views(views, context.reporter.check_cancelled)
+        self.solver = Solver(context.noise_schedule, context.settings.solver_order)
+        self._indices: dict[tuple[int, ...], Tensor] = {}
         side = views[0].size // stride
         noise = draw_noise((len(views), self._denoiser.channels, side, side), context.generator, device)
         self.noise = noise if context.sync == "off" or len(views) == 1 else share_noise(noise, views, stride)
@@ -93,24 +98,24 @@ class MultiViewSampler:
         With several prompts, each denoises the whole of every view that shows it, and keeps its share, as in
         MultiDiffusion. So each sees what the others have made so far.
         """
-        cleans, noises, size = torch.zeros_like(latents), torch.zeros_like(latents), self._denoiser.batch_size()
-        level = self.context.noise_schedule[step]
-        guidance, cache_mode = self.context.step_settings(step, self.first_step)
+        cleans, noises = torch.zeros_like(latents), torch.zeros_like(latents)
+        level, guidance = self.context.noise_schedule[step], self.context.settings.guidance_at(step)
+        size, share = round(self._denoiser.batch_size() / self.views[0].share), self.views[0].share
         for part, conditions in self._groups:
             shown = [view for view in conditions if first <= view < first + len(latents)]
-            for views in (shown[start : start + size] for start in range(0, len(shown), size)):
-                # Stacked, since a list as an index would wait for a GPU.
-                chunk = torch.stack([latents[view - first] for view in views])
+            for views in (tuple(shown[start : start + size]) for start in range(0, len(shown), size)):
+                index = self._index(views)
+                rows, shares = index - first, self._shares[:, part, None].index_select(0, index)
                 own = None if reference is None else reference.setdefault(part, {})
-                predicted = self._denoiser.predict(
-                    chunk, level, [conditions[view] for view in views], guidance, own, cache_mode
+                clean, noise = self._denoiser.predict(
+                    latents.index_select(0, rows), level, [conditions[view] for view in views], guidance, own
                 )
                 if step == self.first_step:  # a later NaN shows when the views are decoded
-                    finite(predicted[0])
-                for view, clean, noise in zip(views, *predicted, strict=True):
-                    cleans[view - first] += self._shares[view, part] * clean
-                    noises[view - first] += self._shares[view, part] * noise
-                self.context.reporter.advance(sum(1 / sum(view in each for _, each in self._groups) for view in views))
+                    finite(clean)
+                cleans.index_add_(0, rows, shares * clean)
+                noises.index_add_(0, rows, shares * noise)
+                passes = (sum(view in each for _, each in self._groups) for view in views)
+                self.context.reporter.advance(sum(share / count for count in passes))
         return cleans, noises
 
     def constrained(self, latents: Tensor, step: int) -> Tensor:
@@ -126,22 +131,34 @@ class MultiViewSampler:
             return latents
         return latents.where(self.near_surface, add_noise(self._grey, self.noise, level))
 
-    def kept(self, clean: Tensor) -> Tensor:
-        """With the init images wherever their strength is 0."""
-        return clean if self._free_steps is None else clean.where(self._free_steps > 0, self.known)
+    def decoded(self, latents: Tensor, vae: Autoencoder) -> Tensor:
+        """(views, 3, size, size), in linear light."""
+        return finite(self.by_picture(lambda some: to_linear(vae.decode(some)), latents))
 
-    def projections(self, latents: Tensor) -> list[ProjectedView]:
-        """The decoded views, in linear light."""
-        projections = []
-        for view, latent in zip(self.views, latents, strict=True):
+    def by_picture(self, work: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
+        """For one picture's views at a time, between which the job can be cancelled."""
+        results = []
+        for some in batch.split(round(1 / self.views[0].share)):
             self.context.reporter.check_cancelled()
-            projections.append(ProjectedView.of(view, to_linear(finite(self._denoiser.decode(latent[None])[0]))))
-        return projections
+            results.append(work(some))
+        return torch.cat(results)
+
+    def projected(self, images: Tensor) -> list[ProjectedView]:
+        return list(map(ProjectedView, self.views, images, self._confidences))
+
+    def finished(self, latents: Tensor) -> list[ProjectedView]:
+        """The decoded views, with the init images wherever their strength is 0."""
+        latents = latents if self._free_steps is None else latents.where(self._free_steps > 0, self.known)
+        return self.projected(self.decoded(latents, self._denoiser))
 
     def show(self, clean: Tensor, beneath: Sequence[ProjectedView] = ()) -> None:
-        self.context.show(
-            lambda: [*beneath, *map(ProjectedView.of, self.views, to_linear(self._denoiser.decode_preview(clean)))]
-        )
+        self.context.show(lambda: [*beneath, *self.projected(to_linear(self._denoiser.decode_preview(clean)))])
+
+    def _index(self, views: tuple[int, ...]) -> Tensor:
+        """Kept for the later steps, since copying it would wait for a GPU."""
+        if views not in self._indices:
+            self._indices[views] = torch.tensor(views, device=self.noise.device)
+        return self._indices[views]
 
     def _groups_of(self, part: int) -> Iterator[tuple[int, dict[int, Any]]]:
         """The part, with the conditions by view of those that show it and have one negative prompt.
@@ -157,9 +174,13 @@ class MultiViewSampler:
             yield part, dict(zip(indices, self._denoiser.conditions(views, prompts, negative), strict=True))
 
     @cached_property
+    def _confidences(self) -> list[Tensor]:
+        return [*map(confidence_of, self.views)]
+
+    @cached_property
     def near_surface(self) -> Tensor:
         masks = torch.stack([view.mask for view in self.views])[:, None].float()
-        return max_pool2d(max_pool2d(masks, self._denoiser.vae_scale_factor), 3, 1, 1) > 0
+        return dilated(avg_pool2d(masks, self._denoiser.vae_scale_factor)) > 0
 
     @cached_property
     def _grey(self) -> Tensor:

@@ -1,6 +1,8 @@
 """Making the views' predictions of the clean picture (x0) agree."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,54 +10,76 @@ from torch import Tensor
 
 from gesso_backend.geometry.indexing import gather_columns
 from gesso_backend.images.colour import to_srgb
-from gesso_backend.texturing.blending import ProjectedView, nearest, reproject
+from gesso_backend.rendering.drawing import pixels_of
+from gesso_backend.texturing.blending import Blend, ProjectedView, nearest
 from gesso_backend.texturing.sampling.context import SamplingContext
 from gesso_backend.texturing.sampling.sampler import MultiViewSampler
 
 SYNC_UNTIL = 0.8  # the last steps are left free, to heal what resampling did
+_SHARED_ATTENTION_UNTIL = 0.3  # the steps that settle palette and style
+
+
+def denoise(
+    sampler: MultiViewSampler, sync: bool, attend: bool = False, preview_over: Sequence[ProjectedView] | None = None
+) -> list[ProjectedView]:
+    """All views step together. With `sync` they share x0, and each keeps its own epsilon, which preserves detail."""
+    context, latents, sync_latents = sampler.context, sampler.start, LatentSync(sampler)
+    in_latents, in_colour = sync_steps(context) if sync else ((), ())
+    for step in sampler.steps():
+        reference = shared_attention(context, step) if attend else None
+        clean, noise = sampler.predict(sampler.constrained(latents, step), step, reference)
+        if step in in_latents:
+            clean = sync_latents(clean)
+        elif step in in_colour:
+            sampler.solver.shift(jump := colour_changes(sampler, clean))
+            clean = clean + jump
+        latents = sampler.solver.step(clean, noise, step)
+        if preview_over is not None:
+            sampler.show(clean, preview_over)
+    return sampler.finished(latents)
+
+
+def shared_attention(context: SamplingContext, step: int) -> dict[int, Any] | None:
+    """Room for the front view's features, on the steps when all views attend to them."""
+    return {} if context.sync != "off" and step < _SHARED_ATTENTION_UNTIL * context.settings.steps else None
 
 
 class LatentSync:
-    """Blends latents as `reproject` would. What each takes from each view is worked out once, for all the steps."""
+    """Blends latents as `Blend.reproject` would. What each takes from the others is worked out once, for all steps."""
 
     def __init__(self, sampler: MultiViewSampler) -> None:
         self._sampler = sampler
 
     def __call__(self, clean: Tensor) -> Tensor:
-        sources, shares = self._table
-        by_channel = clean.transpose(0, 1)
-        blended = (gather_columns(by_channel.flatten(1), sources) * shares).sum(1)
-        return blended.view_as(by_channel).transpose(0, 1).contiguous()
+        targets, sources, shares, own_shares = self._table
+        cells = clean.transpose(0, 1).flatten(1)
+        taken = gather_columns(cells, sources) * shares
+        blended = (cells * own_shares).scatter_add_(1, targets.expand_as(taken), taken)
+        return blended.view_as(clean.transpose(0, 1)).transpose(0, 1).contiguous()
 
     @cached_property
-    def _table(self) -> tuple[Tensor, Tensor]:
-        """Both (views + 1, cells of all views): the cell to take from each view, and its share. Last is its own."""
-        views, (count, _, side, _) = self._sampler.views, self._sampler.noise.shape
-        cells = torch.arange(count * side**2, device=self._sampler.noise.device).view(count, 1, side, side)
-        sources = cells.flatten().repeat(count + 1, 1)
-        shares = torch.zeros_like(sources, dtype=torch.float32)
-        projections = list(map(ProjectedView.of, views, cells.float()))
-        power = self._sampler.context.settings.sync_power
-        for view, own in zip(views, cells, strict=True):
-            mask, points = view.points(stride=view.size // side)
-            for number, projection in enumerate(projections):
-                if len(targets := own[0][mask][(visibility := projection.view.project_visible(points)).index]):
-                    sources[number, targets] = nearest(visibility, projection.image)[:, 0].long()
-                    shares[number, targets] = projection.view_weight(visibility) ** power
-        shares[-1] = ~shares.any(0)
-        return sources, shares / shares.sum(0)
+    def _table(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """For pairs of cells: the one that takes, the one that gives, and its share. Then 1 for cells that get none."""
+        sampler, (count, _, side, _) = self._sampler, self._sampler.noise.shape
+        cells = torch.arange(count * side**2, dtype=torch.float32, device=sampler.noise.device)
+        blend = Blend(sampler.projected(cells.view(count, 1, side, side)), sampler.context.settings.sync_power)
+        pairs = [(cells[:0].long(), cells[:0].long(), cells[:0])] + [
+            (pixels.index[index], nearest(visibility, blend.images)[:, 0].long(), weights)
+            for pixels in pixels_of(sampler.views, sampler.views[0].size // side)
+            for index, visibility, weights in blend.pairs(pixels.points, cells.new_zeros(len(pixels.index)))
+        ]
+        targets, sources, weights = map(torch.cat, zip(*pairs, strict=True))
+        totals = torch.zeros_like(cells).index_add_(0, targets, weights)
+        return targets, sources, weights / totals[targets].clamp_min(torch.finfo(totals.dtype).tiny), totals == 0
 
 
-def sync_colours(sampler: MultiViewSampler, clean: Tensor) -> Tensor:
-    """Blend the decoded views, and apply only the change, so that the VAE's own error cancels."""
-    projections = sampler.projections(clean)
-    changes = []
-    for projection in projections:
-        sampler.context.reporter.check_cancelled()
-        blended = reproject(projections, projection, sampler.context.settings.sync_power)
-        after, before = sampler.context.denoiser.encode(to_srgb(torch.stack([blended, projection.image])))
-        changes.append(after - before)
-    return clean + torch.stack(changes)
+def colour_changes(sampler: MultiViewSampler, clean: Tensor) -> Tensor:
+    """What blending the decoded views does to their latents. In this difference, the VAE's own error cancels."""
+    vae = sampler.context.denoiser.quick_vae
+    images = sampler.decoded(clean, vae)
+    blended = Blend(sampler.projected(images), sampler.context.settings.sync_power).reproject(sampler.views, images)
+    after, before = (sampler.by_picture(lambda some: vae.encode(to_srgb(some)), each) for each in (blended, images))
+    return after - before
 
 
 def sync_steps(context: SamplingContext) -> tuple[range, set[int]]:

@@ -32,7 +32,17 @@ def load(kind, folder):
     return kind.from_pretrained(folder, variant="fp16" if any(folder.glob("*.fp16.*")) else None, dtype=torch.float32)
 
 
-def stock_pipeline(name, variety=""):
+class EvenlySpaced(diffusers.UniPCMultistepScheduler):
+    """The stock solver on Gesso's timesteps, which it cannot be given otherwise."""
+
+    def set_timesteps(self, num_inference_steps, device=None):
+        super().set_timesteps(num_inference_steps, device)
+        self.timesteps = torch.linspace(999, 250 / num_inference_steps, num_inference_steps).round().long()
+        signals = self.alphas_cumprod[self.timesteps]
+        self.sigmas = torch.nn.functional.pad(((1 - signals) / signals).sqrt(), (0, 1))
+
+
+def stock_pipeline(name, variety="", is_distilled=False):
     """Loaded by the libraries alone, from the same files."""
     folders = catalogue.model(name).paths()
     base = folders["base"]
@@ -43,14 +53,17 @@ def stock_pipeline(name, variety=""):
         "text_encoder": load(CLIPTextModel, base / "text_encoder"),
         "tokenizer": CLIPTokenizer.from_pretrained(base / "tokenizer"),
     }
+    scheduler = EvenlySpaced.from_pretrained(base / "scheduler")
+    if is_distilled:
+        own = {"set_alpha_to_one": True, "clip_sample": False, "timestep_spacing": "trailing"}
+        scheduler = diffusers.DDIMScheduler.from_pretrained(base / "scheduler", **own)
     if name == "sdxl":
         return getattr(diffusers, f"StableDiffusionXLControlNet{variety}Pipeline")(
             **parts,
             text_encoder_2=load(CLIPTextModelWithProjection, base / "text_encoder_2"),
             tokenizer_2=CLIPTokenizer.from_pretrained(base / "tokenizer_2"),
-            scheduler=diffusers.EulerDiscreteScheduler.from_pretrained(base / "scheduler"),
+            scheduler=scheduler,
         )
-    scheduler = diffusers.DDIMScheduler.from_pretrained(base / "scheduler", set_alpha_to_one=True, clip_sample=False)
     return getattr(diffusers, f"StableDiffusionControlNet{variety}Pipeline")(
         **parts, scheduler=scheduler, safety_checker=None, feature_extractor=None, requires_safety_checker=False
     )
@@ -59,9 +72,9 @@ def stock_pipeline(name, variety=""):
 class Pair:
     """One view without sync, painted by us and by a stock pipeline."""
 
-    def __init__(self, model, guidance=6.0, negative="blurry", loras=(), init=None):
+    def __init__(self, model, guidance=6.0, negative="blurry", loras=(), init=None, steps=20):
         self.view = View(shapes.surface(shapes.cup()), Camera(0, 30, 2.6), 64)
-        self.settings = replace(model.settings, steps=20, guidance=guidance, negative_prompt=negative)
+        self.settings = replace(model.settings, steps=steps, guidance=guidance, negative_prompt=negative)
         self.denoiser, self.init = load_denoiser(model, self.view.surface.device, torch.float32, loras), init
 
     def context(self):
@@ -77,7 +90,7 @@ class Pair:
             prompt=self.context().prompt_for(self.view),
             negative_prompt=self.settings.negative_prompt or None,
             generator=torch.Generator().manual_seed(1),
-            num_inference_steps=20,
+            num_inference_steps=self.settings.steps,
             guidance_scale=self.settings.guidance,
             controlnet_conditioning_scale=self.settings.controlnet_conditioning_scale,
             output_type="pt",
@@ -116,6 +129,11 @@ def test_depth_to_picture(name, guidance, negative):
     pair.assert_equal(
         pair.theirs(pipeline), pair.theirs(pipeline, image=1 - pair.view.depth_map().expand(1, 3, -1, -1))
     )
+
+
+def test_a_model_of_few_steps_takes_those_of_ddim(family):
+    pair = Pair(catalogue.model(family), steps=8)
+    pair.assert_equal(pair.theirs(stock_pipeline(family, is_distilled=True)), pair.theirs(stock_pipeline(family)))
 
 
 def test_lora(family, tmp_path):
@@ -173,7 +191,7 @@ def test_marigold(monkeypatch, size):
 
 
 @pytest.mark.parametrize("name", ["sd15", "sdxl"])
-def test_a_picture_without_depth_is_the_stock_pipelines(name, small_views):
+def test_a_picture_without_depth_is_the_stock_pipelines(name):
     random_models.install_small(name)
     settings, models = catalogue.model(name).settings, ModelCache(torch.device("cpu"))
     ours = picture.run(PictureRequest(PictureOptions("a chest", name, seed=1)), models, Reporter())

@@ -19,7 +19,7 @@ from gesso_backend.texturing.sampling.context import SamplingContext
 from gesso_backend.texturing.sampling.methods import METHODS, synced
 from gesso_backend.texturing.sampling.repainting import REFINEMENT, repaint
 from gesso_backend.texturing.sampling.sampler import MultiViewSampler
-from gesso_backend.texturing.sampling.sync import sync_colours, sync_steps
+from gesso_backend.texturing.sampling.sync import colour_changes, sync_steps
 from tests.support import shapes
 from tests.support.oracle import Forgetful, Oracle, colour_of, flat, position_colours
 
@@ -70,12 +70,12 @@ def test_sync_removes_each_views_tint_and_keeps_the_picture(method, sync):
 def test_colour_sync_cancels_the_drift_of_the_vae():
     oracle = Oracle(flat(0.3, 0.6, 0.4), drift=0.2)
     clean = torch.stack(oracle.conditions(VIEWS, [], ""))
-    assert torch.allclose(sync_colours(MultiViewSampler(context(oracle), VIEWS), clean), clean, atol=1e-4)
+    assert colour_changes(MultiViewSampler(context(oracle), VIEWS), clean).abs().max() < 1e-4
 
 
 def test_each_model_syncs_where_the_manifest_says():
-    assert sync_steps(context(None, "sd15")) == (range(24), set())
-    assert sync_steps(context(None, "sdxl")) == (range(15), {15, 19, 23})
+    assert sync_steps(context(None, "sd15")) == (range(16), set())
+    assert sync_steps(context(None, "sdxl")) == (range(7), {7, 8, 10})
     assert sync_steps(context(None, "sdxl", sync="off")) == (range(0), set())
 
 
@@ -113,7 +113,7 @@ def test_refinement_repaints_only_what_was_badly_seen():
     surface = shapes.surface(shapes.ball())
     front, side = (View(surface, Camera(azimuth, 0, 2.2), 128) for azimuth in (0, 60))
     blended = BlendedViews(surface, [ProjectedView.of(front, to_linear(flat(1, 0, 0)(front)))])
-    repaint(context(Oracle(flat(0, 0, 1), spread=0)), blended, side, REFINEMENT)
+    repaint(context(Oracle(flat(0, 0, 1), spread=0)), blended, [side], REFINEMENT)
 
     points = surface.points(*surface.sample_by_area(3000))
     colours, (x, y, _) = blended.colours(points)[0], points.normals.T

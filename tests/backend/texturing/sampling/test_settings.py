@@ -79,7 +79,7 @@ def test_the_best_view_leads_the_blend_and_sd15_is_guided_as_syncmvd_advises(hom
 
 
 @pytest.mark.parametrize(
-    ("model", "asked", "taken"), [("sdxl", None, 12), ("starter", None, 5), ("sdxl-fast", None, 8), ("sdxl", 6, 6)]
+    ("model", "asked", "taken"), [("sdxl", None, 6), ("starter", None, 5), ("sdxl-fast", None, 8), ("sdxl", 6, 6)]
 )
 def test_a_draft_takes_fewer_steps_unless_they_are_as_few_as_a_distilled_models(model, asked, taken):
     request = TextureRequest(shapes.ball(), TextureOptions("moss", steps=asked, takes=1))
