@@ -15,6 +15,8 @@ OTHERS = (
     "coverage",
     "surfaces",
     "methods",
+    "convergence",
+    "voxelising",
     "memory",
     "gallery",
     "shapes",

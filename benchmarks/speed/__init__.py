@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.speed import crowds, geometry, painting, responsiveness, splatting
+from benchmarks.speed import arithmetic, crowds, geometry, operations, painting, responsiveness, splatting
 from gesso_backend.runtime.devices import best_device, describe
 
 
@@ -21,7 +21,7 @@ def main(json_file: Path | None = None) -> None:
     }
     with tempfile.TemporaryDirectory(prefix="gesso-") as home:
         os.environ.update(GESSO_HOME=home, HF_HUB_CACHE=home)
-        for part in (responsiveness, crowds, splatting, geometry, painting):
+        for part in (arithmetic, operations, responsiveness, crowds, splatting, geometry, painting):
             for name, value in part.measure().items():
                 figures[name] = value
                 print(f"{name}: {json.dumps(value)}", flush=True)

@@ -1,6 +1,6 @@
 """A whole texture job with the networks taken out, which leaves all that Gesso adds to them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import cos, sin
 from typing import Any
@@ -49,23 +49,22 @@ class Instant:
         return interpolate(latents[:, :3].sigmoid(), scale_factor=self.vae_scale_factor, mode="bilinear")
 
 
-class _NetworklessCache(ModelCache):
-    """The starter, which is always installed, with the settings of another."""
+class NetworklessCache(ModelCache):
+    """It takes the model of that name for installed, and loads the stand-ins, which are by family."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, stand_ins: Mapping[str, Any] | None = None) -> None:
         super().__init__()
-        self._settings = catalogue.model(name).settings
+        self.model, self._stand_ins = catalogue.model(name), stand_ins or {}
 
     def best(self, allowed: Sequence[Model]) -> Model:
-        return replace(catalogue.model("starter"), settings=self._settings)
+        return self.model
 
-    def get(self, *_: Any, **__: Any) -> Any:
-        return Instant()
+    def get(self, model: Model, reporter: Reporter | None = None) -> Any:
+        return self._stand_ins.get(model.family.name) or Instant()
 
 
-@torch.inference_mode()
 def run(request: TextureRequest) -> None:
     options = request.options
     texture.run(
-        replace(request, options=replace(options, model="starter")), _NetworklessCache(options.model), Reporter()
+        replace(request, options=replace(options, model="starter")), NetworklessCache(options.model), Reporter()
     )

@@ -20,12 +20,12 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def alternating(works: Mapping[str, Callable[[], object]], warm_up: bool = True) -> Times:
+def alternating(works: Mapping[str, Callable[[], object]], warm_up: bool = True, rounds: int = ROUNDS) -> Times:
     """Each round starts with another, so that a drift in the machine's speed favours none."""
     times: Times = {name: [] for name in works}
     for work in works.values() if warm_up else ():
         work()
-    for turn in range(ROUNDS):
+    for turn in range(rounds):
         names = list(works)
         for name in names[turn % len(names) :] + names[: turn % len(names)]:
             times[name].append(seconds(works[name]))

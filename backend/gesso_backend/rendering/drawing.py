@@ -39,8 +39,7 @@ class _Batch:
         origins = torch.arange(count, dtype=torch.int32, device=surface.device).repeat(len(views))
         layers = layers.expand(-1, count).flatten()
         if (shown := masks_of([view.shown for view in views])) is not None:
-            kept = shown.flatten().nonzero()[:, 0]
-            triangles, origins, layers = (each.index_select(0, kept) for each in (triangles, origins, layers))
+            triangles = triangles * shown.view(-1, 1)  # the others shrink to a point
         if any(math.isfinite(view.camera.near) for view in views):
             vertices, triangles, kept = clip(vertices, triangles, (self._vertices[2] - cameras.starts).flatten())
             origins, layers = origins.index_select(0, kept), layers.index_select(0, kept)

@@ -5,7 +5,7 @@ with pixel (row, column) centred on (x, y) = (column + 0.5, row + 0.5). A centre
 one of the two triangles. Depth is interpolated linearly, so a perspective camera passes its reciprocal.
 
 Inside, the long axis comes last and rows are picked by `index_select`. On a processor, torch takes up to ten times as
-long to reduce over a short last axis, or to index with brackets.
+long to reduce over a short last axis, to index with brackets, or to choose by `where` instead of by arithmetic.
 """
 
 from collections.abc import Callable, Iterator
@@ -57,9 +57,9 @@ def rasterise_layers(
             before = depth.index_select(0, pixels)
             depth.scatter_reduce_(0, pixels, depths, "amin")
             won = (depths < before) & (depths == depth.index_select(0, pixels))
-            # Losers go to a spare last pixel, which is quicker than leaving them out.
-            nearest.scatter_reduce_(0, pixels.where(won, len(depth)), owners, "amin", include_self=False)
-    return Raster(nearest[:-1].view(count, size, size), depth.view(count, size, size))
+            # Losers go to a spare first pixel, which is quicker than leaving them out.
+            nearest.scatter_reduce_(0, pixels.add_(1).mul_(won), owners, "amin", include_self=False)
+    return Raster(nearest[1:].view(count, size, size), depth.view(count, size, size))
 
 
 def clip(positions: Tensor, triangles: Tensor, heights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -110,20 +110,19 @@ def _fragments(
     wide, tall = ((a - b).abs() + (b - c).abs()).unbind()
     kept = (wide * tall).nonzero()[:, 0]
     a, b, c = gather_columns(coordinates, gather_columns(corners, kept)).unbind(1)
-    a, b = _upwards(a, b)
-    b, c = _upwards(b, c)
-    sorted_corners = torch.cat([*_upwards(a, b), c])
+    a, b = _ordered(a, b, 1)
+    b, c = _ordered(b, c, 1)
+    sorted_corners = torch.cat([*_ordered(a, b, 1), c])
 
     numbers, first_rows = (kept + start).int(), layers.index_select(0, kept) * size
     first, last = _next_centre(sorted_corners[[1, 7]], size).long()
     for owners, rows in ranges(first, last, BATCH):
         bottom, middle, top = gather_columns(sorted_corners, owners).split(3)
         y = rows + 0.5
-        below = y < middle[1]
+        below = y.clone().lt_(middle[1])
         long = _crossing(bottom, top, y)
-        short = _crossing(bottom.where(below, middle), middle.where(below, top), y)
-        long_is_left = long[0] < short[0]
-        left, right = long.where(long_is_left, short), short.where(long_is_left, long)
+        short = _crossing(_either(middle, bottom, below), _either(top, middle, below), y)
+        left, right = _ordered(long, short, 0)
         slopes = (right[1] - left[1]) / (right[0] - left[0]).clamp_min(1e-12)
         # A span's fragments are ranged by their flat indices, so that each needs only its span's line.
         columns = _next_centre(left[0], size)
@@ -140,10 +139,15 @@ def _next_centre(coordinates: Tensor, size: int) -> Tensor:
     return (coordinates - 0.5).ceil().clamp(0, size)
 
 
-def _upwards(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-    """Pairs of corners (3, count), in the order of y."""
-    in_order = first[1] <= second[1]
-    return first.where(in_order, second), second.where(in_order, first)
+def _ordered(first: Tensor, second: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """Pairs of points (axes, count), in their order along one axis."""
+    swaps = first[axis].clone().gt_(second[axis])
+    return _either(first, second, swaps), _either(second, first, swaps)
+
+
+def _either(first: Tensor, second: Tensor, choices: Tensor) -> Tensor:
+    """By choices of 0 or 1. Unlike `lerp`, this is exact on every device."""
+    return (first * (1 - choices)).addcmul_(second, choices)
 
 
 def _crossing(lower: Tensor, upper: Tensor, y: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ CLIFF = 8.0  # a step in depth between neighbours, in pixels, that marks an outl
 
 _CURVATURE = 0.2  # how far, in pixels, a surface may bend from a pixel's plane before the next pixel
 _ROUNDING = 2e-6  # of float32, in a distance from a plane
-_MOST_PAIRS, _MOST_POINTS = 2**22, 2**18  # in a batch, of a view and a point
+_MOST_PAIRS, _MOST_POINTS = 2**23, 2**18  # in a batch, of a view and a point
 _SURVEY_PIXELS = 2**23
 
 
@@ -56,7 +56,7 @@ class Visibility:
         taps = gather_columns(image.flatten(1), self.taps)
         cubic = sample_image(image, self.grid, "bicubic").T.clamp(taps.amin(1), taps.amax(1))
         whole = (self.tap_weights.amin(0) > 0) & (self.support > 0.9)
-        return cubic.where(whole, (taps * self.tap_weights).sum(1)).T
+        return taps.mul_(self.tap_weights).sum(1).lerp_(cubic, whole.to(cubic.dtype)).T
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from gesso_backend.core.registry.model import Model
 from gesso_backend.models.protocols import CLEAN, Autoencoder, NoiseLevel
-from gesso_backend.models.solver import LEAST_ALPHA, Solver
+from gesso_backend.models.solver import Solver
 from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
 from gesso_backend.models.stable_diffusion.reference_attention import ReferenceAttention
@@ -70,11 +70,7 @@ class StableDiffusion(LoadedModel):
         return self._tiny_vae or self
 
     def noise_schedule(self, steps: int, own_spacing: bool = False) -> list[NoiseLevel]:
-        self.scheduler.set_timesteps(steps)
-        own_spacing |= self.model.settings.trailing
-        timesteps = self.scheduler.timesteps.tolist() if own_spacing else self.scheduler.even_timesteps(steps)
-        signals = self.scheduler.alphas_cumprod[timesteps].clamp_min(LEAST_ALPHA**2).tolist()
-        return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
+        return self.scheduler.noise_levels(steps, own_spacing or self.model.settings.trailing)
 
     def batch_size(self) -> int:
         return self._plan.batch_size

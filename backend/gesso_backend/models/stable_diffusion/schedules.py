@@ -8,6 +8,8 @@ from diffusers import DDIMScheduler
 from torch import Tensor
 
 from gesso_backend.core.registry.headers import read_shapes
+from gesso_backend.models.protocols import NoiseLevel
+from gesso_backend.models.solver import LEAST_ALPHA
 from gesso_backend.models.stable_diffusion import recognition
 from gesso_backend.models.stable_diffusion.architectures import SCHEDULE
 from gesso_backend.runtime.failures import reading
@@ -31,17 +33,18 @@ class Scheduler(DDIMScheduler):
         self.timesteps: Tensor = self.timesteps[:num_inference_steps]  # rounding gives some trailing ones one too many
         self.register_to_config(timestep_spacing=own)
 
-    def even_timesteps(self, steps: int) -> list[int]:
-        """For a solver of order 2, where they need not be trailing.
+    def noise_levels(self, steps: int, own_spacing: bool) -> list[NoiseLevel]:
+        """Without its own spacing, and unless the steps are few, they suit a solver of order 2.
 
-        They start at the noisiest. The last step only takes x0, and loses the detail that is still under the noise.
+        Those start at the noisiest. The last step only takes x0, and loses the detail that is still under the noise.
         So they end near 0, but not so near that the step before would be far longer than the others in log SNR.
         """
-        if steps <= _MOST_FEW_STEPS:
-            self.set_timesteps(steps)
-            return self.timesteps.tolist()
-        count = self.config.num_train_timesteps
-        return np.linspace(count - 1, _LAST_TIMESTEP * count / steps, steps).round().astype(int).tolist()
+        self.set_timesteps(steps)
+        timesteps, count = self.timesteps.tolist(), self.config.num_train_timesteps
+        if not own_spacing and steps > _MOST_FEW_STEPS:
+            timesteps = np.linspace(count - 1, _LAST_TIMESTEP * count / steps, steps).round().astype(int).tolist()
+        signals = self.alphas_cumprod[timesteps].clamp_min(LEAST_ALPHA**2).tolist()
+        return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
 
 
 def load_scheduler(base: Path, trailing: bool) -> Scheduler:
