@@ -67,7 +67,7 @@ class _CountedSdxl(_CountedVae):
         parts = {part: empty_network(part, config) for part, config in ARCHITECTURES["sdxl"].items()}
         text = PromptEncoder([(None, network) for part, network in parts.items() if "text" in part], _META)
         networks, tiny_vae = (parts[part] for part in ("unet", "controlnet", "vae")), empty_network("tiny_vae", {})
-        self.real = StableDiffusion(catalogue.model("sdxl"), _META, text, *networks, DDIMScheduler(), None, tiny_vae)  # type: ignore[call-arg, arg-type]
+        self.real = StableDiffusion(catalogue.model("sdxl"), _META, text, *networks, DDIMScheduler(), None, tiny_vae)  # type: ignore[call-arg]
         self.real.apply_memory_plan(MemoryPlan(torch.inf, self.batch_size(), tiled=False))
         super().__init__(tally, self.real)
         self.has_tiny_vae = True
@@ -91,7 +91,7 @@ class _CountedSdxl(_CountedVae):
         self, latents: Tensor, level: NoiseLevel, conditions: Any, guidance: float, reference: Any = None
     ) -> tuple[Tensor, Tensor]:
         """Attending to a reference costs the same for every picture of a batch, so one batch stands for the rest."""
-        key, fresh = (latents.shape, guidance > 1, reference is None), None if reference is None else {}
+        key, fresh = (latents.shape, guidance > 1, reference is None), None if reference is None else dict[Any, Any]()
         self._tally.add(key, lambda: self.real.predict(latents.to(_META), level, conditions, guidance, fresh))
         return super().predict(latents, level, conditions, guidance)
 

@@ -33,10 +33,12 @@ class Instant:
     def batch_size(self) -> int:
         return 12
 
-    def conditions(self, views: Sequence[View], *_: object) -> list[Tensor]:
+    def conditions(self, views: Sequence[View], prompts: Sequence[str], negative: str) -> list[Any]:
         return [view.depth_map() for view in views]
 
-    def predict(self, latents: Tensor, *_: object) -> tuple[Tensor, Tensor]:
+    def predict(
+        self, latents: Tensor, level: NoiseLevel, conditions: Any, guidance: float, reference: Any = None
+    ) -> tuple[Tensor, Tensor]:
         return latents / 2, latents
 
     def encode(self, images: Tensor) -> Tensor:

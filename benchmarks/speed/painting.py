@@ -53,7 +53,7 @@ def measure() -> dict[str, Any]:
 
     def against_stock(options: TextureOptions, rounds: int, **others: Callable[[], object]) -> Times:
         stock.prepare(TextureRequest(mesh, replace(options, quality="full")))
-        return alternating({"gesso": partial(job, options), "stock": stock.run} | others, not on_cpu, rounds)
+        return alternating({"gesso": partial(job, options), "stock": stock.run, **others}, not on_cpu, rounds)
 
     fast = replace(_FAST_ON_A_CPU if on_cpu else options, quality="fast")
     spec = manifest().models[options.model]
@@ -87,7 +87,7 @@ class _Stock:
             else {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
         )
         self._pipeline = kind(**networks, **unused).to(models.device)
-        self._refiner = AutoPipelineForImage2Image.from_pipe(self._pipeline, controlnet=networks["controlnet"])  # type: ignore[no-untyped-call]
+        self._refiner = AutoPipelineForImage2Image.from_pipe(self._pipeline, controlnet=networks["controlnet"])
         for pipeline in (self._pipeline, self._refiner):
             pipeline.set_progress_bar_config(disable=True)
         self.settings: dict[str, Any] = {"dtype": str(dtype)}

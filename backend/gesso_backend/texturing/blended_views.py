@@ -68,11 +68,11 @@ def match_tones(projections: Sequence[ProjectedView]) -> list[ProjectedView]:
     blend, matched = Blend(projections, _SOFT, Visibility.bilinear), list[ProjectedView]()
     for size, alike in itertools.groupby(projections, lambda each: each.view.size):
         own, stride = list(alike), max(size // _TONE_SAMPLES, 1)
-        some = (..., *[slice(stride // 2, None, stride)] * 2)
-        samples = torch.stack([each.image[some] for each in own])
+        some = slice(stride // 2, None, stride)
+        samples = torch.stack([each.image[:, some, some] for each in own])
         changes = blend.reproject([each.view for each in own], samples) - samples
         for each, change in zip(own, changes, strict=True):
-            tones = _broad_tones(change, each.view.raster.triangles[some] >= 0, _TONE_CELLS, size)
+            tones = _broad_tones(change, each.view.raster.triangles[some, some] >= 0, _TONE_CELLS, size)
             matched.append(replace(each, image=each.image + tones))
     return matched
 

@@ -127,14 +127,14 @@ def _places(surface: DeviceMesh, metre: float, check_cancelled: Callable[[], Non
     if not (usable := is_high | is_shut_in).any():
         return []
     count = min(max(int(area * is_high.float().mean() / (1.4 * metre) ** 2), _FEWEST_PLACES), _MOST_PLACES)
-    positions, is_shut_in, is_usable = (each.cpu().numpy() for each in (floor.positions, is_shut_in, usable))
+    positions, may_be_low, is_usable = (each.cpu().numpy() for each in (floor.positions, is_shut_in, usable))
     chosen = np.flatnonzero(is_usable)[[*itertools.islice(_spread(positions[is_usable]), count)]]
     floors = positions[chosen].tolist()
     upwards = [View(surface, Camera(0, -90, 0.05, eye=(x, y, z + 1e-3)), 2) for x, y, z in floors]
     rasterise_views(upwards, check_cancelled)
     ceilings = _distances(upwards).flatten(1).amin(1).tolist()
     places = (
-        _place_over(surface, *each, top, metre) for each in zip(floors, ceilings, is_shut_in[chosen], strict=True)
+        _place_over(surface, *each, top, metre) for each in zip(floors, ceilings, may_be_low[chosen], strict=True)
     )
     return _roomy(_walled([place for place in places if place], check_cancelled))
 
