@@ -24,6 +24,7 @@ PICTURES = {
     "pale plaster": flat(0.9, 0.9, 0.9),
     "planks": flat(0.6, 0.4, 0.2),
     "an object": flat(0.1, 0.8, 0.1),
+    "splatted": flat(0.1, 0.8, 0.1),
     "black": flat(0, 0, 0),
     "nan": flat(torch.nan, 0, 0),
     "endless": flat(0.5, 0.5, 0.5),

@@ -14,6 +14,7 @@ from gesso.client.process import interpreter
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job, JobSteps, Result
 from gesso.scene import modes
+from gesso.scene.images import picture_files
 from gesso.scene.io import files
 from gesso_backend.core.job_kinds import JobKind
 from gesso_backend.core.options import Options, Refers
@@ -44,6 +45,8 @@ class Feature:
     def check_scene(self, objects: list[Object], options: Any) -> None:
         """Raises what can be told without reading meshes or pictures, since a panel calls it as it draws."""
         modes.require_mode()
+        for name in filter(None, (getattr(options, each) for each in options.referring(Refers.PICTURE_FILE))):
+            picture_files.require_picture(name, "reference picture")
 
     def inherited(self, objects: list[Object], options: dict[str, Any]) -> dict[str, Any]:
         """Of a recipe's options or the panel's, which may be another asset's, those that hold for these objects."""

@@ -10,6 +10,7 @@ from gesso_backend.core import job_kinds, recipes, records
 from gesso_backend.core.data import PICTURE_SUFFIXES
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Options, Refers
+from gesso_backend.core.presets import StyleOptions
 
 
 def job_for(entry: spreadsheets.RowInput, defaults: spreadsheets.RowInput) -> RowJob:
@@ -25,8 +26,6 @@ def job_for(entry: spreadsheets.RowInput, defaults: spreadsheets.RowInput) -> Ro
     if is_picture and not (own_recipe or usual.picture_input):
         usual = next(each for each in kinds.values() if each.picture_input)
     kind = _kind(values.get("kind") or usual.name)
-    if kind is not recipes_kind and not own_recipe:
-        recipe = recipe_file = None
     known = (*kind.options.definitions(), *spreadsheets.OWN_COLUMNS)
     inheritable = {name: value for name, value in defaults.values.items() if name in known}
     values = kind.options.inheritable(inheritable, entry.values) | entry.values
@@ -47,12 +46,18 @@ def job_for(entry: spreadsheets.RowInput, defaults: spreadsheets.RowInput) -> Ro
         problems.append(f"A {kind.name} job takes no input.")
     if problems:
         raise GessoError(Code.OPTION, " ".join(sorted(problems)))
-    inherited = recipes.options_of(recipe, kind.options) if recipe and not recipe_file else {}
+    inherited: dict[str, Any] = {}
+    if recipe or recipe_file:
+        read_as = kind.options if own_recipe else recipes_kind.options
+        inherited = recipes.read(recipe_file, read_as) if recipe_file else recipes.options_of(recipe, read_as)
+        if read_as is not kind.options:  # the whole batch's recipe lends other kinds only its style
+            lent = StyleOptions.definitions() if issubclass(kind.options, StyleOptions) else {}
+            inherited = {name: value for name, value in inherited.items() if name in lent}
     return RowJob(
         kind.name,
         _suffix(values, kind, "format" in entry.values),
         options,
-        recipes.read(recipe_file, kind.options) if recipe_file else inherited,
+        inherited,
         str(file or ""),
         given.objects if isinstance(given, spreadsheets.Selection) else [],
         str(values.get("preset", "")).casefold() if kind.has_maps else "",

@@ -14,6 +14,9 @@ from gesso.jobs.terminal import ProgressBar
 _FOR_ALL = {
     "model": "for the rows whose kind of job it can do",
     "recipe": "a recipe file",
+    "style": "such as toon or hand-painted",
+    "reference": "a picture whose look to take",
+    "loras": "such as ink:0.8, with | between several",
     "seed": "a number",
     "size": "of the textures",
     "views": "that paint",

@@ -165,7 +165,8 @@ class Options:
 
     @classmethod
     def definitions(cls) -> dict[str, Option]:
-        return {entry.name: entry.metadata["option"] for entry in fields(cls)}
+        """In the order of the constructor's parameters."""
+        return {entry.name: entry.metadata["option"] for entry in sorted(fields(cls), key=lambda entry: entry.kw_only)}
 
     @classmethod
     def referring(cls, *to: Refers) -> list[str]:

@@ -1,10 +1,14 @@
-"""The styles and the engines' texture layouts, from presets.json."""
+"""The styles and the engines' texture layouts, from presets.json, and the options that choose a style."""
 
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from gesso_backend.core import records
+from gesso_backend.core.options import Options, Refers, WeightedNames, option
+
+MAX_WEIGHT = 4  # of a LoRA, either way
 
 
 @dataclass(frozen=True)
@@ -34,3 +38,39 @@ def presets() -> Presets:
 
 def style_menu() -> dict[str, str]:
     return {name: style.description for name, style in presets().styles.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class StyleOptions(Options):
+    """What gives a set of assets one look. Paint, pictures, materials, meshes and splats all take these."""
+
+    style: str = option("Style", str, "none", "Words that are added to every prompt", menu=style_menu)
+    reference: str = option(
+        "Reference", str, "", "A picture whose look the paint should take", refers=Refers.PICTURE_FILE
+    )
+    reference_weight: float = option("Influence", float, 0.6, "How strongly to follow that picture", limits=(0, 1.5))
+    loras: tuple[tuple[str, float], ...] = option(
+        "LoRAs",
+        tuple,
+        (),
+        "Your own LoRAs, with weights",
+        WeightedNames,
+        limits=(-MAX_WEIGHT, MAX_WEIGHT),
+        flag="--lora",
+    )
+
+    @property
+    def is_styled(self) -> bool:
+        return bool(self.style != "none" or self.reference or self.loras)
+
+    @property
+    def style_words(self) -> Style:
+        return presets().styles[self.style]
+
+    def styling(self) -> dict[str, Any]:
+        """As keywords for another kind's options."""
+        return {name: getattr(self, name) for name in StyleOptions.definitions()}
+
+    def lora_names(self) -> list[str]:
+        """For `models`."""
+        return [*map(str, sorted(self.loras))]

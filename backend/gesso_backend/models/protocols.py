@@ -116,6 +116,9 @@ class MultiViewGenerator(Protocol):
 
 
 class TextToImage(Protocol):
+    def set_reference_image(self, picture: Image.Image, weight: float) -> None:
+        """As a `ViewDenoiser` does."""
+
     def draw(self, prompt: str, negative_prompt: str, generator: torch.Generator) -> Tensor:
         """(3, size, size), sRGB, by the model's own settings. It reports its own progress."""
 

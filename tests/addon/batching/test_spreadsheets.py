@@ -140,7 +140,8 @@ def test_a_default_holds_only_where_it_fits(folder):
     text = "input,kind,prompt,size\na.glb,,,256\na.glb\nb.png"
     small, dense, mesh = (row.job for row in parse(folder, text, density=512, model="sdxl", recipe=recipe))
     assert (small.options, dense.options) == ({"size": 256, "model": "sdxl"}, {"density": 512, "model": "sdxl"})
-    assert (small.inherited["steps"], mesh.kind, mesh.inherited, mesh.options["painter"]) == (9, "mesh", {}, "sdxl")
+    assert (small.inherited["steps"], mesh.kind, mesh.options["painter"]) == (9, "mesh", "sdxl")
+    assert [*mesh.inherited] == ["style", "reference", "reference_weight", "loras"]
 
 
 @given(st.lists(st.sampled_from("pqrst"), max_size=5), st.lists(st.sampled_from("pqrstu"), min_size=1, max_size=5))

@@ -18,6 +18,7 @@ from gesso.cli.command import Command
 from gesso_backend.core import framing, job_kinds, recipes
 from gesso_backend.core.options import PICTURES, NamedTexts, Refers, WeightedNames
 from gesso_backend.core.registry import catalogue
+from gesso_backend.features.texture.spec import TextureOptions
 from tests.support import ROOT, files, random_shape_generators, scenes
 
 every_kind = pytest.mark.parametrize("kind", job_kinds.kinds().values(), ids=job_kinds.kinds())
@@ -160,3 +161,15 @@ def test_each_command_makes_a_file_and_a_recipe_that_a_batch_makes_the_same_from
         assert kind.options(**made["options"]) == kind.options(**recipes.read(Path(f"{row.name}.json"), kind.options))
         assert row.file.stat().st_size == pytest.approx((tmp_path / row.file.name).stat().st_size, rel=0.1)
         assert row.record.pictures
+
+
+@every_kind
+def test_a_batchs_recipe_lends_its_style_to_every_kind_that_has_one(kind, tmp_path):
+    style = {"style": "toon", "reference": str(tmp_path / "art.png"), "reference_weight": 1, "loras": (("ink", 0.5),)}
+    gesso.save_recipe(recipes.new(TextureOptions("moss", steps=7, **style), []), tmp_path / "look.json")
+    cells = {"kind": kind.name} | ({"input": "crate.glb"} if kind.edits_input else {})
+    job = job_for(RowInput("Row 2", cells, tmp_path), RowInput("", {"recipe": "look.json"}, tmp_path))
+    if kind.name == "texture":
+        assert job.inherited.items() >= (style | {"steps": 7}).items()
+    else:
+        assert job.inherited == (style if kind.name in ("mesh", "splats", "material", "picture") else {})

@@ -13,7 +13,7 @@ from gesso.jobs import scheduler
 from gesso.jobs.job import JobSteps, Result, Update
 from gesso.scene import images, modes, targets
 from gesso.scene.history.takes import Take
-from gesso.scene.images import input_images
+from gesso.scene.images import input_images, picture_files
 from gesso_backend.core.data import COLOUR
 from gesso_backend.core.errors import GessoError
 from gesso_backend.features.material.spec import KIND, MaterialOptions, MaterialRequest, MaterialResult
@@ -30,7 +30,8 @@ class MaterialSteps(JobSteps):
         self._uids, self._options = [obj.session_uid for obj in objects], options
         with modes.object_mode():
             self._covering()  # so that a mesh that cannot take it costs no painting
-        self._request = MaterialRequest(options, *map(input_images.read, options.image))
+        photograph = input_images.read(options.image[0]) if options.image else None
+        self._request = MaterialRequest(options, photograph, picture_files.read_picture(options.reference))
         self._result: MaterialResult
 
     def stages(self) -> Generator[Update, None, None]:
@@ -45,7 +46,8 @@ class MaterialSteps(JobSteps):
 
     def apply(self) -> Result:
         covering, options, recipe = self._covering(), self._options, self._result.recipe
-        name = " ".join((options.prompt.strip() or PureWindowsPath(options.image[0]).stem).split())[:_NAME_LENGTH]
+        text = options.prompt.strip() or PureWindowsPath([*options.image, options.reference][0]).stem
+        name = " ".join(text.split())[:_NAME_LENGTH]
         maps = {}
         for kind, file in self._result.maps.items():
             label, encoding = name if kind == COLOUR else f"{name[:24]}_{kind}", images.Encoding(is_data=kind != COLOUR)

@@ -18,6 +18,7 @@ from gesso.jobs.job import JobSteps, Result, Update, scale_progress
 from gesso.scene import modes, targets
 from gesso.scene.geometry.polygons import MAIN, Polygons
 from gesso.scene.history import object_takes
+from gesso.scene.images import picture_files
 from gesso.scene.shading import materials
 from gesso.scene.splats import fallback
 from gesso_backend.core.data import COLOUR, Floats, InputImage, Mesh, SurfaceAttribute, TriMesh
@@ -26,14 +27,13 @@ from gesso_backend.core.messages import Progress
 from gesso_backend.core.options import seed_or_random
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions, ShapeRequest, ShapeResult, SplatsToMeshRequest
-from gesso_backend.features.picture.spec import PictureOptions
 from gesso_backend.features.splats.spec import SplatOptions, SplatRequest, SplatResult, TexturedMesh
 
 _DRAWN, _GENERATED = 0.15, 0.5  # shares of the progress bar
 
 
 class MeshSteps(JobSteps):
-    """A mesh, splats or both. Splats that the model does not make itself are fitted to its painted mesh."""
+    """A mesh, splats or both. Splats are fitted to the painted mesh, unless the model's own will do."""
 
     kind: ClassVar[str] = "mesh"
     keeps_mesh = True
@@ -48,10 +48,9 @@ class MeshSteps(JobSteps):
                 self._request = SplatsToMeshRequest(options, splats)
             else:
                 request, self._place = mesh_inputs.request(options)
-                self._request = replace(request, splats_suffice=not self.keeps_mesh)
-        self._picture = None
-        if options.draws_picture:
-            self._picture = PictureSteps(PictureOptions(options.prompt, options.painter, options.seed))
+                self._request = replace(request, splats_suffice=not (self.keeps_mesh or options.restyles))
+        self._picture = PictureSteps(options.picture()) if options.draws_picture else None
+        self._reference = picture_files.read_picture(options.reference)
         self._meshes: list[BakedMesh] = []
         self._splats: list[SplatResult] = []
         self._notes: list[str] = []
@@ -88,19 +87,19 @@ class MeshSteps(JobSteps):
         recipe, splats = generated.recipes[number], generated.splats[number] if generated.splats else None
         if self._picture:
             recipe = recipe | {"picture": self._picture.result.recipe}
-        subject: TexturedMesh | Splats | None = splats
-        baked_at = 0.5 if self._splat_options and not splats else 1.0
+        subject: TexturedMesh | Splats | None = None if self._options.restyles else splats
+        baked_at = 0.5 if self._splat_options and not subject else 1.0
         if generated.solids:
             yield Progress("Reducing and unwrapping")
             solid = generated.solids[number]
             parts, mesh, tangents = yield from self._reduce(solid)
             material = generated.materials[number] if generated.materials else None
-            request = BakeRequest(mesh, tangents, solid, recipe, generated.cutout, splats, material)
+            request = BakeRequest(mesh, tangents, solid, recipe, generated.cutout, splats, material, self._reference)
             baked = yield from scale_progress(scheduler.backend.run(request), 0, baked_at)
             self._meshes.append((parts, baked))
             self._notes += baked.notes
             colour = SurfaceAttribute(np.ones_like(mesh.normals), mesh.uvs, mesh.textures)
-            subject, recipe = splats or TexturedMesh(mesh, [baked.tiles[0][COLOUR]], colour), baked.recipe
+            subject, recipe = subject or TexturedMesh(mesh, [baked.tiles[0][COLOUR]], colour), baked.recipe
         if self._splat_options and subject:
             stages = scheduler.backend.run(SplatRequest(self._splat_options, subject, recipe))
             self._splats.append((yield from scale_progress(stages, baked_at, 1)))

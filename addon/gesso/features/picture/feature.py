@@ -8,6 +8,7 @@ from gesso.api.feature import Feature
 from gesso.jobs import scheduler
 from gesso.jobs.job import JobSteps, Result, Update
 from gesso.scene import images, modes
+from gesso.scene.images import picture_files
 from gesso.scene.io import files
 from gesso_backend.features.picture.spec import KIND, PictureOptions, PictureRequest, PictureResult
 
@@ -16,7 +17,7 @@ class PictureSteps(JobSteps):
     kind = "picture"
 
     def __init__(self, options: PictureOptions) -> None:
-        self._request = PictureRequest(options)
+        self._request = PictureRequest(options, picture_files.read_picture(options.reference))
         self.result: PictureResult
 
     def stages(self) -> Generator[Update, None, None]:

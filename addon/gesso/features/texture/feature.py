@@ -14,7 +14,6 @@ from gesso.features.texture.snapshot import TextureSnapshot
 from gesso.jobs import scheduler
 from gesso.jobs.job import JobSteps, Result, Update, scale_progress
 from gesso.scene import cameras, modes, targets
-from gesso.scene.images import picture_files
 from gesso_backend.core.messages import Progress
 from gesso_backend.core.options import MAX_SEED
 from gesso_backend.features.texture.spec import KIND, TextureOptions, TextureRequest, TextureResult
@@ -69,12 +68,10 @@ class TextureFeature(Feature):
 
     def check_scene(self, objects: list[Object], options: TextureOptions) -> None:
         meshes = targets.mesh_objects(objects)
-        modes.require_mode()
+        super().check_scene(objects, options)
         part_prompts.require_parts(meshes, options)
         for camera in options.cameras:
             cameras.describe(camera)  # which checks it
-        if options.reference:
-            picture_files.require_picture(options.reference, "reference picture")
 
     def inherited(self, objects: list[Object], options: dict[str, Any]) -> dict[str, Any]:
         """Without the prompts for parts that the objects lack."""

@@ -78,6 +78,11 @@ class Model(ModelInfo):
             return Fit.NO
         return Fit.OFFLOADED if self.memory.working * device.bytes_per_weight / 2 <= device.memory_gb else Fit.NO
 
+    @property
+    def can_restyle(self) -> bool:
+        """One that knows only a list of words would paint another material over what is there."""
+        return not self.words
+
     def understands(self, prompt: str) -> bool:
         known = {word for groups in self.words.values() for group in groups for word in group.split()}
         return not known or not known.isdisjoint(re.findall(r"[^\W\d_]+", prompt.lower()))

@@ -28,6 +28,7 @@ from gesso_backend.texturing.sampling.sampler import draw_noise
 _STAGING = "seamless texture, flat surface seen straight on"
 _DETAIL_STRENGTH = 0.3  # as SDXL's refiner has it: redraws the detail, and leaves the layout
 _MENDING_STRENGTH = 0.4
+_RESTYLING_STRENGTH = 0.5  # changes the manner, and leaves what is shown
 _KEPT_TONES = 1 / 48  # of a window. A repaint keeps whatever is broader, so that its colours cannot drift
 _OVERLAP = 1 / 8  # of a window
 _OVERLAPPING_STEPS = 1 / 3  # the share of a pass, and at least two
@@ -71,6 +72,15 @@ class PeriodicSampler:
         self._reporter.expect(_work(windows, self._steps(_MENDING_STRENGTH)))
         self._reporter.stage("Mending the edges")
         return picture.lerp(periodic.resized(self._repaint(picture, windows, _MENDING_STRENGTH, mask), size), mask)
+
+    def restyle(self, picture: Tensor) -> Tensor:
+        """Repaints all of it, which mends its edges too. Its colours are free to change."""
+        windows, steps = self._windows(size := picture.shape[-1]), self._steps(_RESTYLING_STRENGTH)
+        self._reporter.expect(_work(windows, steps))
+        self._reporter.stage("Restyling")
+        picture = periodic.resized(picture, windows.size * self._denoiser.vae_scale_factor)
+        known = _overlapping(windows).blend(picture, self._encode_windows)
+        return periodic.resized(self._decode(self._denoise(windows, steps, known), windows), size)
 
     def _repaint(
         self, picture: Tensor, windows: periodic.Windows, strength: float, mask: Tensor | None = None

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gesso_backend.core.data import InputImage
+from gesso_backend.core.data import ImageData, InputImage
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
-from gesso_backend.core.options import MAX_SEED, Names, Options, Refers, option
+from gesso_backend.core.options import MAX_SEED, Names, Refers, option
+from gesso_backend.core.presets import StyleOptions
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
@@ -22,7 +23,7 @@ _RELIEF = 0.01  # of the scale
 
 
 @dataclass(frozen=True)
-class MaterialOptions(Options):
+class MaterialOptions(StyleOptions):
     kind = "material"
 
     prompt: str = option("Prompt", str, "", "What the material is. Beside a photograph, it only guides the mending")
@@ -51,7 +52,7 @@ class MaterialOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (self.prompt.strip() or self.image):
+        if not (self.prompt.strip() or self.image or self.reference):
             remedy = 'Describe the material, such as "cobblestone", or choose a photograph of it.'
             raise GessoError(Code.OPTION, "There is neither a prompt nor a photograph.", remedy)
 
@@ -64,16 +65,17 @@ class MaterialOptions(Options):
         return catalogue.with_model_for(defaults, ModelTask.VIEW_DENOISER)
 
     def models(self, installed: bool) -> list[str]:
-        return [self.candidates()[0].name if installed else self.model]
+        return [self.candidates()[0].name if installed else self.model, *self.lora_names()]
 
     def candidates(self) -> list[Model]:
-        return TextureOptions("any", self.model, pbr=self.pbr).denoisers()
+        return TextureOptions("any", self.model, pbr=self.pbr, **self.styling()).denoisers()
 
 
 @dataclass(frozen=True)
 class MaterialRequest:
     options: MaterialOptions
     photograph: InputImage | None = None
+    reference: bytes | ImageData = b""  # see `TextureRequest`
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from gesso_backend.texturing.baking import bake_values
 from gesso_backend.texturing.thumbnails import reduced, thumbnail, turned
 
 _PLAIN = "pale plaster"  # for a mesh about whose surface nothing is known
-_UNSEEN_STRENGTH = 0.6  # redraws the smears behind a picture, and keeps their colours
+_STRENGTH = 0.6  # redraws the smears behind a picture, or takes on a style, and keeps the colours' layout
 # Generated alpha is never quite 1, and a blended material costs a game dear. So it takes this much to count.
 _SEE_THROUGH, _FEWEST_SEE_THROUGH = 230, 0.002  # a byte, and a share of the texels
 
@@ -40,22 +40,19 @@ def run(request: BakeRequest, models: ModelCache, reporter: Reporter) -> Texture
     recipe = request.recipe
     notes: list[str] = []
     maps: dict[str, Bytes] = {}
+    shown = None
     if request.material:
         colours, maps = _bake_material(request.material, request.mesh, atlas, reporter)
-    elif request.detail.colours is None:
-        shown = None
-        if request.cutout:
-            projection = PictureProjection(surface, request.cutout)
-            shown = bake_values(atlas, projection.at, 4, lambda _: reporter.check_cancelled())
-            colours = shown[..., :3]
-        if painting := _painting(request, options, shown, models, notes):
-            painted = texture.run(painting, models, reporter)
-            colours = np.asarray(Image.open(io.BytesIO(bytes(painted.tiles[0][COLOUR]))))[::-1]
-            painter = {"painter": painted.recipe["options"]["model"]}
-            recipe = recipe | {
-                "options": recipe["options"] | painter,
-                "models": recipe["models"] + painted.recipe["models"],
-            }
+    elif request.detail.colours is None and request.cutout:
+        projection = PictureProjection(surface, request.cutout)
+        colours, shown = np.split(bake_values(atlas, projection.at, 4, lambda _: reporter.check_cancelled()), [3], 2)
+    if painting := _painting(request, options, colours, shown, models, notes):
+        painted = texture.run(painting, models, reporter)
+        colours = np.asarray(Image.open(io.BytesIO(bytes(painted.tiles[0][COLOUR]))))[::-1]
+        recipe = recipe | {
+            "options": recipe["options"] | {"painter": painted.recipe["options"]["model"]},
+            "models": recipe["models"] + painted.recipe["models"],
+        }
     icon = thumbnail(
         request.mesh, [reduced(ImageData(colours, srgb=True))], turned(View(surface, Camera(0, 0), 8)), None, 0.6
     )
@@ -95,25 +92,40 @@ def _bake_detail(request: BakeRequest, atlas: Atlas, reporter: Reporter) -> Byte
 
 
 def _painting(
-    request: BakeRequest, options: MeshOptions, shown: Bytes | None, models: ModelCache, notes: list[str]
+    request: BakeRequest,
+    options: MeshOptions,
+    colours: Bytes,
+    shown: Bytes | None,
+    models: ModelCache,
+    notes: list[str],
 ) -> TextureRequest | None:
-    """What is left for the image model, given the picture's colours with their shares. It adds to the notes."""
-    asked = TextureOptions(options.prompt.strip() or "an object", options.painter, options.size, options.seed, detail=0)
-    model = models.best(asked.candidates())
-    if shown is None:
+    """What is left for the image model. It adds to the notes.
+
+    colours: with no channels if nothing has coloured the mesh. shown: each texel's share of a picture, if one has.
+    """
+    if colours.size and shown is None and not options.restyles:
+        return None
+    mesh, model, prompt = request.mesh, models.best(options.painters()), options.prompt.strip() or "an object"
+    painter = model.name if options.reference else options.painter
+    asked = TextureOptions(prompt, painter, options.size, options.seed, detail=0, **options.styling())
+    if not colours.size:
         if not (options.prompt.strip() and model.understands(options.prompt)):
             asked = replace(asked, prompt=_PLAIN)
             notes.append(f"The prompt names no material that the image model knows, so the mesh is {_PLAIN}.")
-        return TextureRequest(request.mesh, asked)
-    if not model.understands(asked.prompt):
+        return TextureRequest(mesh, asked, reference=request.reference)
+
+    ones = np.broadcast_to(np.float32(1), mesh.normals.shape)
+    present = SurfaceAttribute(ones, mesh.uvs, np.zeros_like(mesh.textures))
+    asked, pictures = replace(asked, model=model.denoiser.name, strength=_STRENGTH), [ImageData(colours, srgb=True)]
+    if options.restyles and model.can_restyle:
+        return TextureRequest(mesh, asked, reference=request.reference, pictures=pictures, present=present)
+    if options.restyles:
+        notes.append(f"The {model.label} model cannot restyle, so the mesh keeps the colours that it came with.")
+    if shown is None:
+        return None
+    if not model.understands(prompt):
         notes.append("What the picture does not show took the colours next to it.")
         return None
-    mesh = request.mesh
-    ones = np.broadcast_to(np.float32(1), mesh.normals.shape)
-    return TextureRequest(
-        mesh,
-        replace(asked, model=model.denoiser.name, strength=_UNSEEN_STRENGTH),
-        pictures=[ImageData(shown[..., :3], srgb=True), ImageData(255 - shown[..., 3:], srgb=False)],
-        present=SurfaceAttribute(ones, mesh.uvs, np.zeros_like(mesh.textures)),
-        region=SurfaceAttribute(ones[..., :1], mesh.uvs, np.ones_like(mesh.textures)),
-    )
+    pictures.append(ImageData(255 - shown, srgb=False))
+    unseen = SurfaceAttribute(ones[..., :1], mesh.uvs, np.ones_like(mesh.textures))
+    return TextureRequest(mesh, asked, reference=request.reference, pictures=pictures, present=present, region=unseen)

@@ -7,7 +7,8 @@ from typing import Any
 from gesso_backend.core.data import Floats, ImageData, InputImage, MaterialPoints, Mesh, TriMesh
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
-from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Names, Options, Refers, option
+from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Names, Refers, option
+from gesso_backend.core.presets import StyleOptions
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
@@ -29,7 +30,7 @@ IMAGE_KINDS = {
 
 
 @dataclass(frozen=True)
-class GenerationOptions(Options):
+class GenerationOptions(StyleOptions):
     """What meshes and splats share."""
 
     prompt: str = option("Prompt", str, "", "What to make. Beside a picture, it only guides the paint")
@@ -59,7 +60,7 @@ class GenerationOptions(Options):
     takes: int | None = option("Takes", int, None, "Make this many candidates, to choose from", limits=(1, 16))
     steps: int | None = option("Steps", int, None, "Sampling steps in each stage of the model", limits=(1, 150))
     guidance: float | None = option("Guidance", float, None, "How strongly to follow the input", limits=(1, 30))
-    painter: str = option("Painter", str, "auto", "Paints what neither the shape generator nor the picture colours")
+    painter: str = option("Painter", str, "auto", "The image model, for a style and for what has no colour")
     retries: int = option("Retries", int, 5, "How often to sample again after fragments", limits=(0, 10))
     resolution: int | None = option(
         "Resolution", int, None, "512 or 1024 voxels a side, for a model that has the choice", limits=(512, 1024)
@@ -87,9 +88,26 @@ class GenerationOptions(Options):
 
     def models(self, installed: bool) -> list[str]:
         if self.source or not installed:
-            return [] if self.source else [self.painter, self.model]
-        generator, painting = self.candidates()[0], PictureOptions if self.draws_picture else TextureOptions
-        return [*painting("any", self.painter).models(installed), generator.name]
+            return [] if self.source else [self.painter, *self.lora_names(), self.model]
+        generator, painters = (
+            self.candidates()[0],
+            self.picture().candidates() if self.draws_picture else self.painters(),
+        )
+        return [painters[0].name, *self.lora_names(), generator.name]
+
+    def picture(self) -> PictureOptions:
+        """By which the prompt is drawn."""
+        return PictureOptions(self.prompt, self.painter, self.seed, **self.styling())
+
+    def painters(self) -> list[Model]:
+        """A reference is a style here, which a multi-view model would take for a picture of the object."""
+        painting = TextureOptions("any", self.painter, **self.styling())
+        return painting.denoisers() if self.reference else painting.candidates()
+
+    @property
+    def restyles(self) -> bool:
+        """Whether colours that come with the shape, or from a picture, are painted again. A drawn one has the style."""
+        return self.is_styled and not (self.source or self.draws_picture)
 
     @property
     def draws_picture(self) -> bool:
@@ -178,6 +196,7 @@ class BakeRequest:
     cutout: ImageData | None = None
     splats: Splats | None = None  # whose colours it takes
     material: MaterialPoints | None = None
+    reference: bytes | ImageData = b""  # see `TextureRequest`
 
 
 KIND = JobKind(

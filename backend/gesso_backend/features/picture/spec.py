@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gesso_backend.core.data import ImageData
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
-from gesso_backend.core.options import MAX_SEED, Options, option
+from gesso_backend.core.options import MAX_SEED, option
+from gesso_backend.core.presets import StyleOptions
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
+from gesso_backend.features.texture.spec import TextureOptions
 
 
 @dataclass(frozen=True)
-class PictureOptions(Options):
+class PictureOptions(StyleOptions):
     kind = "picture"
 
     prompt: str = option("Prompt", str, "", "The object to draw")
@@ -30,11 +33,11 @@ class PictureOptions(Options):
         return catalogue.with_model_for(defaults, ModelTask.VIEW_DENOISER)
 
     def models(self, installed: bool) -> list[str]:
-        return [self.candidates()[0].name if installed else self.model]
+        return [self.candidates()[0].name if installed else self.model, *self.lora_names()]
 
     def candidates(self) -> list[Model]:
         """The installed image models that can draw an object, the best first."""
-        allowed = catalogue.candidates(ModelTask.VIEW_DENOISER, self.model)
+        allowed = TextureOptions("any", self.model, **self.styling()).denoisers()
         if not (able := [model for model in allowed if ModelTask.TEXT_TO_IMAGE in model.family.tasks]):
             cause = "The starter image model paints materials, and cannot draw an object."
             raise GessoError(Code.MODEL, cause, "Install and choose SD1.5 or SDXL, or give a picture of your own.")
@@ -44,6 +47,7 @@ class PictureOptions(Options):
 @dataclass(frozen=True)
 class PictureRequest:
     options: PictureOptions
+    reference: bytes | ImageData = b""  # see `TextureRequest`
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from gesso_backend.core import recipes
 from gesso_backend.core.options import seed_or_random
-from gesso_backend.core.presets import presets
+from gesso_backend.core.presets import StyleOptions
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import DenoiserSettings, MultiViewSettings
 from gesso_backend.core.registry.model import Model
@@ -74,12 +74,16 @@ def tile_sizes(request: TextureRequest) -> list[int]:
 
 def settings_for_job(settings: Settings, options: TextureOptions) -> Settings:
     """With the style's words, and fewer steps for a draft or for fast quality."""
-    style, is_fast = presets().styles[options.style], options.quality == "fast"
+    is_fast = options.quality == "fast"
     if (options.takes or is_fast) and not settings.may_be_distilled:
         steps = round(settings.steps * settings.fast_share * (_DRAFT_SHARE if options.takes else 1))
         settings = replace(settings, steps=steps, shortened=True, guided_until=_GUIDED_UNTIL if is_fast else 1.0)
+    return with_style(settings, options)
+
+
+def with_style(settings: Settings, options: StyleOptions) -> Settings:
     return replace(
         settings,
-        prompt_suffix=joined(style.prompt, settings.prompt_suffix),
-        negative_prompt=joined(settings.negative_prompt, style.negative_prompt),
+        prompt_suffix=joined(options.style_words.prompt, settings.prompt_suffix),
+        negative_prompt=joined(settings.negative_prompt, options.style_words.negative_prompt),
     )

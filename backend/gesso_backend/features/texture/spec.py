@@ -23,12 +23,10 @@ from gesso_backend.core.options import (
     Axes,
     NamedTexts,
     Names,
-    Options,
     Refers,
-    WeightedNames,
     option,
 )
-from gesso_backend.core.presets import style_menu
+from gesso_backend.core.presets import StyleOptions
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
@@ -37,7 +35,6 @@ from gesso_backend.features.texture import multi_view_models, texture_generators
 PBR_ESTIMATOR = "marigold"
 PAINTING_TASKS = ModelTask.VIEW_DENOISER, ModelTask.MULTI_VIEW_GENERATOR, ModelTask.TEXTURE_GENERATOR
 MAX_CAMERAS = 160  # more than Gesso ever plans
-MAX_WEIGHT = 4  # of a LoRA, either way
 
 METHODS = {
     "synced": "Denoise all views together, in agreement at every step",
@@ -71,7 +68,7 @@ SEAMLESS = {"none": "The meshes stand alone"} | {
 
 
 @dataclass(frozen=True)
-class TextureOptions(Options):
+class TextureOptions(StyleOptions):
     kind = "texture"
 
     prompt: str = option("Prompt", str, "", "What the surface should look like")
@@ -88,23 +85,9 @@ class TextureOptions(Options):
     method: str = option("Method", str, "synced", "How the views come to agree", menu=METHODS)
     sync: str = option("Sync", str, "auto", "Where the synced method makes the views agree", menu=SYNC_MODES)
     refine: bool = option("Refine", bool, True, "Add views of places that are poorly seen, or covered by other parts")
-    loras: tuple[tuple[str, float], ...] = option(
-        "LoRAs",
-        tuple,
-        (),
-        "Your own LoRAs, with weights",
-        WeightedNames,
-        limits=(-MAX_WEIGHT, MAX_WEIGHT),
-        flag="--lora",
-    )
     prompts: tuple[tuple[str, str], ...] = option(
         "Prompts", tuple, (), "Materials' or objects' own prompts, instead of the main one", NamedTexts, flag="--part"
     )
-    style: str = option("Style", str, "none", "Words that are added to every prompt", menu=style_menu)
-    reference: str = option(
-        "Reference", str, "", "A picture whose look the paint should take", refers=Refers.PICTURE_FILE
-    )
-    reference_weight: float = option("Influence", float, 0.6, "How strongly to follow that picture", limits=(0, 1.5))
     strength: float | None = option(
         "Restyle", float, None, "Start from the present colours, and change them this much", limits=(0.05, 1)
     )
@@ -159,7 +142,7 @@ class TextureOptions(Options):
         return {name: value for name, value in defaults.items() if name != "density" or "size" not in given}
 
     def models(self, installed: bool) -> list[str]:
-        return [self.candidates()[0].name if installed else self.model, *map(str, sorted(self.loras))]
+        return [self.candidates()[0].name if installed else self.model, *self.lora_names()]
 
     def candidates(self) -> list[Model]:
         """The installed models that can do all of this, the best first, each with the parts that it takes."""

@@ -85,6 +85,14 @@ def test_a_models_own_splats_are_takes_within_the_budget(tmp_path):
     assert np.array_equal(in_world(gesso.splats(recipe=tmp_path / "recipe.json").objects[0])[0], in_world(obj)[0])
 
 
+@pytest.mark.slow
+def test_a_style_repaints_what_the_model_coloured_and_the_splats_are_fitted_to_that():
+    """The stand-in paints the prompt's first word, and its own splats are red and blue."""
+    result = gesso.splats("splatted cup", style="toon", count=300, iterations=0, light=0, seed=0)
+    assert np.median(in_world(result.objects[0])[1], axis=0) == pytest.approx((26, 204, 26), abs=8)
+    assert result.recipe["options"]["style"] == "toon"
+
+
 def test_the_commands_write_a_mesh_with_its_splats_colours_and_fit_a_file(tmp_path):
     mesh, both, fitted = (str(tmp_path / name) for name in ("a.glb", "a.ply", "b.splat"))
     words = ["-p", "splatted ripples", "--triangles=500", "--size=128", "--seed=0"]

@@ -10,10 +10,11 @@ from bpy.types import Context, PropertyGroup
 from gesso.features.texture import part_prompts
 from gesso.scene import images, targets
 from gesso.ui.properties import PATH_OPTIONS, TEXT_BYTES, OptionSettings, about
+from gesso_backend.core.presets import MAX_WEIGHT
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.user_models import of_kind
-from gesso_backend.features.texture.spec import MAX_WEIGHT, TextureOptions
+from gesso_backend.features.texture.spec import TextureOptions
 
 _REGIONS = [
     ("all", "Everything", "Paint the whole of the meshes", 0),
