@@ -57,6 +57,7 @@ class Covering:
         for material, name in owned.items():
             material_takes.add(material, take, node_editing.TextureMaps(maps, self._uv_map, repeats=True), name)
             material_takes.show_on(material, take.key)
+        material_takes.activate_uvs(self.objects)
         if kept := [material.name for material in owned if node_editing.is_taken(material, "normal")]:
             self.notes.append(f"The normal map of {listing(kept)} is your own, so Gesso's was not connected.")
 

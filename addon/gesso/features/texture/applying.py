@@ -78,6 +78,7 @@ def apply(snapshot: TextureSnapshot, results: Sequence[TextureResult]) -> Applie
             for remark in _show(material, made[0], paints[0]):
                 remarks[remark].append(material.name)
     _carry_over(snapshot, objects, made)
+    material_takes.activate_uvs(objects.values())
     modes.push_undo_step("Paint")
     notes = [_NOTES[remark].format(listing(names)) for remark, names in remarks.items()]
     painted = [objects[uid] for uid in snapshot.names if uid in objects]

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 import bpy
-from bpy.types import Material, Object
+from bpy.types import Material, Modifier, Object
 
 from gesso.scene import images
+from gesso.scene.geometry import meshes
 from gesso.scene.history import sharing
 from gesso.scene.history.takes import Take, TakeStore
 from gesso.scene.shading import materials, node_editing
@@ -53,6 +54,21 @@ def show(objects: Sequence[Object], take: Take | None) -> None:
     sharing.make_own(objects, [material for material in holders() if shown_key(material) != key])
     for material in holders():  # some of which are now copies
         show_on(material, key)
+    activate_uvs(objects)
+
+
+def activate_uvs(objects: Iterable[Object]) -> None:
+    """Solid view and Texture Paint lay a texture on the active UV map, whichever map its nodes name.
+
+    Where a mesh's paints have different maps, the newest is taken, which holds its other faces' own UVs too.
+    """
+    for obj in (obj for obj in objects if obj.type == "MESH" and obj.data.uv_layers.active and not obj.data.library):
+        layers, default = obj.data.uv_layers, meshes.render_uv_map(obj.data)
+        read = {materials.colour_source(each)[1] or default for each in _painted([obj]) if shown_key(each)}
+        wanted = next((name for name in reversed(layers.keys()) if name in read), None)
+        wanted = wanted or (default if layers.active.name.startswith(meshes.NEW_MAP) else None)
+        if wanted and not any(map(_reads_active_uvs, obj.modifiers)):
+            layers.active = layers[wanted]
 
 
 def show_on(material: Material, key: str) -> None:
@@ -74,6 +90,11 @@ def delete(objects: Sequence[Object], take: Take) -> None:
     for image in unused - untouched:
         image.use_fake_user = True  # or saving would drop it
     bpy.data.batch_remove(untouched)
+    activate_uvs(objects)
+
+
+def _reads_active_uvs(modifier: Modifier) -> bool:
+    return getattr(modifier, "uv_layer", None) == "" and getattr(modifier, "texture_coords", "UV") == "UV"
 
 
 def _painted(objects: Iterable[Object]) -> list[Material]:

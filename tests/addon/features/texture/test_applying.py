@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import gesso
+from gesso.scene.geometry import meshes
 from gesso.scene.shading import materials
 from tests.support import files, scenes, shaders
 from tests.support.oracle import colour_of
@@ -47,7 +48,7 @@ def test_unusable_uvs_are_left_alone_and_get_a_map_beside_them(spoil, said):
     result = paint(cube)
     assert before.items() <= artists_data(cube).items()
     assert cube.data.uv_layers.keys() == [*names, "Gesso"]
-    assert cube.data.uv_layers.active_index == 0
+    assert (cube.data.uv_layers.active.name, meshes.render_uv_map(cube.data)) == ("Gesso", [*names, "Gesso"][0])
     assert f'The UVs of "Cube" {said}, so Gesso added a map of its own.' in result.notes
     assert materials.colour_source(cube.active_material) == (result.images[0], "Gesso")
 
