@@ -12,6 +12,7 @@ OTHERS = (
     "batches",
     "splats",
     "baking",
+    "exports",
     "coverage",
     "surfaces",
     "methods",

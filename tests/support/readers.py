@@ -65,8 +65,12 @@ def _gltf(path):
     }
 
 
-def _ufbx(path):
-    script = Path(__file__).with_name("ufbx_contents.py")
+def fbx_nodes(path):
+    return _ufbx(path, "ufbx_nodes.py")
+
+
+def _ufbx(path, name="ufbx_contents.py"):
+    script = Path(__file__).with_name(name)
     return json.loads(subprocess.run([sys.executable, "-P", script, path], capture_output=True, check=True).stdout)
 
 

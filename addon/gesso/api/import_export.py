@@ -19,7 +19,7 @@ from gesso_backend.core.splats import files, origins
 def export_textures(
     objects: Objects, folder: File, preset: str = "gltf", template: str | None = None, *, overwrite: bool = False
 ) -> map_files.Exported:
-    """Write the maps that the objects' materials show, packed and named for an engine: gltf, unreal or unity.
+    """Write the maps that the objects' materials show, packed and named for an engine: gltf, unreal, unity or godot.
 
     They replace only an earlier export of the same materials, unless `overwrite` is set.
     """

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,12 +17,14 @@ from gesso.api.calls import File, cameras_in, local_path, named
 from gesso.api.recipes import recipe_of
 from gesso.batching import cells, rows, spreadsheets
 from gesso.batching.batch import Batch, BatchContext, Report
+from gesso.batching.export_kind import EXPORT
 from gesso.batching.messages import SceneSnapshot
 from gesso.batching.spreadsheets import RowInput, Selection
 from gesso.client.backend import Backend
 from gesso.client.process import Launch
 from gesso.jobs import scheduler
 from gesso.scene import cameras, modes, targets
+from gesso.scene.io.engines import parts
 from gesso_backend.core import job_kinds
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import PICTURES, Refers, texts_of
@@ -147,6 +150,10 @@ class _SceneReferences:
                 problems.append(f'"{missing[0]}" has been deleted, or is linked from a library.')
             if not objects:
                 problems.append("The input has no objects.")
+            elif not missing and str(values.get("kind")).casefold() == EXPORT.name:
+                with suppress(GessoError):  # which its worker will meet too
+                    objects = [*dict.fromkeys(objects + [obj for obj in parts.gather(objects)[0] if not obj.library])]
+                    values["input"] = replace(given, objects=[obj.name for obj in objects])
             self._inputs.update(filter(None, objects))
         images = bpy.data.images
         stores = {Refers.OBJECT: bpy.data.objects, Refers.PICTURE: images, Refers.PICTURE_OR_DATA: images}

@@ -12,12 +12,13 @@ from typing import Any
 
 from gesso.batching import naming, page
 from gesso.batching.concurrency import RowSteps, WorkerPool, run_concurrently
+from gesso.batching.export_kind import row_kinds
 from gesso.batching.folder import FORMAT, PAGE, RECORDS, Folder, Record
 from gesso.batching.messages import Checked, Made, SceneSnapshot, WorkerRequest
 from gesso.batching.rows import Row, RowState
 from gesso.client.backend import Backend
 from gesso.client.task import Summary, Task
-from gesso_backend.core import job_kinds, recipes
+from gesso_backend.core import recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.messages import QUEUED, CountRequest, Progress
 from gesso_backend.core.options import seed_or_random
@@ -192,7 +193,7 @@ class Batch(Task[Report]):
         staging = self._folder.new_staging(row.name)
         try:
             output, folder = staging / (row.name + row.job.suffix), self._folder.path
-            name = "" if job_kinds.kinds()[row.job.kind].edits_input and row.name == row.job.input_name else row.name
+            name = "" if row_kinds()[row.job.kind].edits_input and row.name == row.job.input_name else row.name
             request = replace(self._worker_request(row), output=str(output), seed=seed, folder=str(folder), name=name)
             made: Made = yield from self._workers.call("making:make", request, partial(self._serve, row))
             self._spare_inputs(list(made.files))
@@ -241,6 +242,7 @@ class Batch(Task[Report]):
     def _asked(self, row: Row) -> dict[str, Any]:
         assert row.job
         outputs = {"kind": row.job.kind, "format": row.job.suffix, "preset": row.job.preset}
+        outputs |= {"engine": row.job.engine} if row.job.engine else {}
         return outputs | {"template": row.job.template, "options": self._checks[row].options}
 
     def _spare_inputs(self, files: list[str]) -> None:

@@ -28,6 +28,7 @@ class RowJob:
     preset: str  # for the maps as files, or empty for none
     template: str
     input_name: str  # as a file's name. A row of that name that edits its input is the same asset, not a variant
+    engine: str = ""  # the preset by which the file is exported, if it is
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def _card(row: Row) -> str:
     parts.append(f"<h2>{name} <small>{escape(row.label)}</small></h2>")
     parts.append(f"<p>{escape(record.recipe['options'].get('prompt', '') if record else row.prompt)}</p>")
     if record:
-        facts = [f"Seed {row.seed}", f"{record.seconds:g} s"]
+        facts = [f"Seed {row.seed}"] * (row.seed is not None) + [f"{record.seconds:g} s"]
         facts += [
             f"{model.get('repository') or model['file']} ({model['licence'] or 'your own'})"
             for model in record.recipe["models"]

@@ -1,16 +1,18 @@
 """From a job as it was given, and the batch's defaults, to what a worker is to make."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Any
 
 from gesso.batching import cells, naming, spreadsheets
+from gesso.batching.export_kind import EXPORT, row_kinds
 from gesso.batching.messages import RowJob
 from gesso_backend.core import job_kinds, recipes, records
 from gesso_backend.core.data import PICTURE_SUFFIXES
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Options, Refers
-from gesso_backend.core.presets import StyleOptions
+from gesso_backend.core.presets import StyleOptions, engine_named, preset_for
 
 
 def job_for(entry: spreadsheets.RowInput, defaults: spreadsheets.RowInput) -> RowJob:
@@ -53,6 +55,11 @@ def job_for(entry: spreadsheets.RowInput, defaults: spreadsheets.RowInput) -> Ro
         if read_as is not kind.options:  # the whole batch's recipe lends other kinds only its style
             lent = StyleOptions.definitions() if issubclass(kind.options, StyleOptions) else {}
             inherited = {name: value for name, value in inherited.items() if name in lent}
+    preset, engine = (str(values.get(name, "")).casefold() if kind.has_maps else "" for name in ("preset", "engine"))
+    if kind is EXPORT:  # whose function calls the engine a preset
+        own = str(entry.values.get("engine") or entry.values.get("preset", "")).casefold()
+        engine = own or engine or preset or preset_for("_" + _suffix(values, kind, "format" in entry.values), None)
+    kind = replace(kind, formats=(engine_named(engine).formats[0],)) if engine else kind
     return RowJob(
         kind.name,
         _suffix(values, kind, "format" in entry.values),
@@ -60,17 +67,18 @@ def job_for(entry: spreadsheets.RowInput, defaults: spreadsheets.RowInput) -> Ro
         inherited,
         str(file or ""),
         given.objects if isinstance(given, spreadsheets.Selection) else [],
-        str(values.get("preset", "")).casefold() if kind.has_maps else "",
+        "" if engine else preset,
         str(values.get("template", "")),
         naming.derived(values),
+        engine,
     )
 
 
 def _kind(name: object) -> job_kinds.JobKind:
-    for kind in job_kinds.kinds().values():
+    for kind in row_kinds().values():
         if str(name).casefold() in filter(None, (kind.name, kind.verb, *kind.aliases)):
             return kind
-    raise GessoError(Code.OPTION, f"The kind must be one of {', '.join(job_kinds.kinds())}, not {name!r:.40}.")
+    raise GessoError(Code.OPTION, f"The kind must be one of {', '.join(row_kinds())}, not {name!r:.40}.")
 
 
 def _option(kind: type[Options], name: str, value: Any, origin: spreadsheets.RowInput) -> Any:

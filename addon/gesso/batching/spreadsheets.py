@@ -18,7 +18,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Refers
 
 MAX_ROWS = 5000
-OWN_COLUMNS = ("input", "kind", "name", "recipe", "format", "preset", "template")
+OWN_COLUMNS = ("input", "kind", "name", "recipe", "format", "preset", "template", "engine")
 _MAX_BYTES = 2**25
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Excel's "CSV UTF-8", "Unicode Text" and, in the West, plain "CSV"
 _WORKBOOKS = (".xlsx", ".xlsm")

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from gesso import feature_list
-from gesso.cli import batch, maintenance
+from gesso.cli import batch, export, maintenance
 from gesso.cli.command import Command
 from gesso_backend.core import job_kinds
 from gesso_backend.core.errors import GessoError
@@ -21,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, kind in job_kinds.kinds().items():
         command = getattr(feature_list.modules("cli").get(name), "COMMAND", Command)
         command.define(commands.add_parser(name, help=kind.summary, description=kind.summary), kind)
+    export.define(commands)
     batch.define(commands)
     maintenance.define(commands)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not end the command where the locale lacks its letters

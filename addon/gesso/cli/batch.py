@@ -22,7 +22,8 @@ _FOR_ALL = {
     "views": "that paint",
     "steps": "of sampling",
     "format": "of the files, such as glb or spz",
-    "preset": "also write the maps as files: gltf, unreal or unity",
+    "preset": "also write the maps as files: gltf, unreal, unity or godot",
+    "engine": "export the meshes for one of those, with their rigs, LODs, colliders and textures",
 }
 
 

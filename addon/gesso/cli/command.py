@@ -16,12 +16,14 @@ from gesso_backend.core import disk, paths, recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
 from gesso_backend.core.options import PICTURES, Axes, NamedTexts, Option, Refers, WeightedNames, texts_of
-from gesso_backend.core.presets import presets
+from gesso_backend.core.presets import preset_for, presets
 from gesso_backend.core.splats import files as splat_files
 
 if TYPE_CHECKING:
     from gesso.api.feature import Feature, Opened
     from gesso.jobs.job import Result
+
+READABLE = ".blend, .glb, .gltf, .obj, .fbx, .usd*, .stl or .ply"
 
 
 def load_blender() -> None:
@@ -45,6 +47,7 @@ class Command:
     textures: Path | None = None
     preset: str = "gltf"
     template: str | None = None
+    engine: str | None = None
     inputs: list[Path] = field(default_factory=list)
 
     @classmethod
@@ -93,6 +96,9 @@ class Command:
 
         files.require_support(self.output.suffix)
         map_files.check(self.preset, self.template)
+        if self.engine:
+            preset_for(self.output.name, self.engine)
+            Outputs(self.inputs, self.overwrite).require_free(files.asset_of(self.output), self.output)
 
     def take_source_as_picture(self) -> None:
         """As a batch takes a row's input that is a picture."""
@@ -135,6 +141,7 @@ class Command:
     def write(self, outputs: Outputs, result: "Result", opened: "Opened") -> list[str]:
         from gesso.scene import targets
         from gesso.scene.io import files, map_files
+        from gesso.scene.io.engines import parts, writing
 
         notes, edited = [], opened.file if self.kind.edits_input else None
         if not edited:
@@ -143,6 +150,9 @@ class Command:
             objects = targets.meshes_among(result.objects)
             exported = map_files.export(objects, self.textures, self.preset, self.template, outputs, self._asset())
             notes += [*exported.notes, f"Wrote {len(exported.files)} textures to {self.textures}."]
+        if self.engine:
+            notes += writing.add_to(outputs, self.output, self.engine, parts.in_scene()).notes
+            return notes + (edited.on_not_imported() if edited else [])
         return notes + self.feature.write(result, files.Output(outputs, self.output, edited), self.up)
 
     def _asset(self) -> Asset:
@@ -152,8 +162,7 @@ class Command:
 def _add_arguments(parser: argparse.ArgumentParser, kind: JobKind, but: Collection[str]) -> None:
     formats = ", ".join(kind.command_formats)
     if kind.edits_input:
-        readable = ".blend, .glb, .gltf, .obj, .fbx, .usd*, .stl or .ply"
-        parser.add_argument("source", metavar="IN", type=Path, nargs=None if kind.needs_input else "?", help=readable)
+        parser.add_argument("source", metavar="IN", type=Path, nargs=None if kind.needs_input else "?", help=READABLE)
     elif kind.options.referring(Refers.INPUT):
         parser.add_argument("--from", dest="source", metavar="FILE", type=Path, help="a file to convert")
         parser.add_argument("--up", default="auto", help="the up axis of a file of splats; write --up=-Z for those")
@@ -163,6 +172,7 @@ def _add_arguments(parser: argparse.ArgumentParser, kind: JobKind, but: Collecti
     replaced = "let textures and other side files replace files that Gesso did not write for this asset"
     parser.add_argument("--overwrite", action="store_true", help=replaced)
     if kind.has_maps:
+        parser.add_argument("--engine", choices=presets().engines, help="write OUT as `gesso export` would for it")
         parser.add_argument("--textures", metavar="FOLDER", type=Path, help="also write the maps as files")
         parser.add_argument("--preset", choices=presets().engines, default="gltf", help="for those (default: gltf)")
         parser.add_argument("--template", help="their names, from {name}, {object} and {map}")

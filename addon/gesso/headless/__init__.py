@@ -27,7 +27,7 @@ class Blender:
     def __init__(self, program: str) -> None:
         """`program` is Blender's, or empty for this Python's bpy module. All that it leaves behind is in one folder."""
         self._temporary = tempfile.TemporaryDirectory(prefix="gesso-", ignore_cleanup_errors=True)
-        self._folder = folder = Path(self._temporary.name)
+        self.folder = folder = Path(self._temporary.name)
         blender = [program, "--background", "--factory-startup", "--python"] if program else [sys.executable, "-P"]
         roots = [str(_ENTRY.parents[2]), str(paths.PACKAGE.parent)]  # of the two packages
         temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
@@ -36,7 +36,7 @@ class Blender:
 
     @property
     def log(self) -> str:
-        return (self._folder / "log").read_text(errors="replace")
+        return (self.folder / "log").read_text(errors="replace")
 
     def call(
         self, function: str, arguments: Sequence[object], serve: Serve | None = None, minutes: float = math.inf
@@ -49,8 +49,8 @@ class Blender:
         waited, ticked = 0.0, time.monotonic()
         while True:
             waited, ticked = waited + min(time.monotonic() - ticked, 1), time.monotonic()
-            if (self._folder / child.TO_PARENT).exists():
-                if not isinstance(message := child.take(self._folder / child.TO_PARENT), child.Question):
+            if (self.folder / child.TO_PARENT).exists():
+                if not isinstance(message := child.take(self.folder / child.TO_PARENT), child.Question):
                     return message
                 assert serve
                 try:
@@ -74,7 +74,7 @@ class Blender:
     def _send(self, message: object) -> None:
         """It waits on its standard input, whose end also tells it that this process has gone."""
         assert self._process.stdin
-        child.put(message, self._folder / child.TO_CHILD)
+        child.put(message, self.folder / child.TO_CHILD)
         with suppress(OSError):  # if it has died, `call` finds out
             self._process.stdin.write(b"\n")
 

@@ -32,9 +32,13 @@ def run(steps: JobSteps, wait: bool) -> Result | Job:
     return wait_for(start(steps)) if wait else start(steps)
 
 
-def start_task(subject: str, task: Task[Any], wait: bool) -> Task[Summary]:
+def require_idle(subject: str) -> None:
     if busy_with(subject):
         raise GessoError(Code.INPUT, f"Gesso is still at work on {subject}.", "Wait for it, or cancel it.")
+
+
+def start_task(subject: str, task: Task[Any], wait: bool) -> Task[Summary]:
+    require_idle(subject)
     _wake()
     tasks[subject] = task
     if wait:

@@ -108,6 +108,7 @@ COLOUR = "colour"  # the other maps are "roughness", "metallic", "normal" and "o
 ALPHA = "alpha"  # of a generated mesh that can be seen through
 REGION = "region"  # of a draft that repaints: where it does, so that finishing it needs no selection
 HEIGHT = "height"  # of a tileable material. No shader takes it, since the normal map already shows it
+EMISSION = "emission color"  # as the shader's input is named
 
 Texture = bytes | Floats  # an 8-bit PNG file; or after a repaint of a float picture, pixels like that one's
 

@@ -166,7 +166,9 @@ class Options:
     @classmethod
     def definitions(cls) -> dict[str, Option]:
         """In the order of the constructor's parameters."""
-        return {entry.name: entry.metadata["option"] for entry in sorted(fields(cls), key=lambda entry: entry.kw_only)}
+        return {
+            entry.name: entry.metadata["option"] for entry in sorted(fields(cls), key=lambda each: bool(each.kw_only))
+        }
 
     @classmethod
     def referring(cls, *to: Refers) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gesso_backend.core import records
+from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Options, Refers, WeightedNames, option
 
 MAX_WEIGHT = 4  # of a LoRA, either way
@@ -21,8 +22,13 @@ class Style:
 @dataclass(frozen=True)
 class Engine:
     description: str
+    formats: list[str]  # of its meshes. The first is the usual one
     template: str
     files: dict[str, list[str]]  # what {map} stands for: the channels of that file, where "1-" inverts one
+
+    @property
+    def label(self) -> str:
+        return self.description.partition(":")[0]
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,22 @@ class Presets:
 @cache
 def presets() -> Presets:
     return records.read(Presets, Path(__file__).with_suffix(".json"))
+
+
+def engine_named(preset: str) -> Engine:
+    if preset not in presets().engines:
+        raise GessoError(Code.OPTION, f"The preset must be one of {', '.join(presets().engines)}, not {preset!r:.40}.")
+    return presets().engines[preset]
+
+
+def preset_for(name: str, preset: str | None) -> str:
+    """The one that is given, if its engine reads a file of that name, or else the first whose engine does."""
+    allowed = {preset: engine_named(preset)} if preset else presets().engines
+    if able := [each for each, engine in allowed.items() if Path(name).suffix.lower() in engine.formats]:
+        return able[0]
+    formats = " or ".join(dict.fromkeys(suffix for engine in allowed.values() for suffix in engine.formats))
+    cause = f"{name} is not a kind of file that Gesso exports{f' for {allowed[preset].label}' if preset else ''}."
+    raise GessoError(Code.FILE, cause, f"Use {formats}.")
 
 
 def style_menu() -> dict[str, str]:

@@ -54,7 +54,7 @@ def restyled(models, pixels, **style):
 
 
 @pytest.mark.parametrize(
-    "make", [drawn, tiled, photographed, *(pytest.param(each, marks=pytest.mark.slow) for each in (baked, restyled))]
+    "make", [drawn, tiled, *(pytest.param(each, marks=pytest.mark.slow) for each in (photographed, baked, restyled))]
 )
 def test_each_of_the_three_changes_the_result_and_is_in_its_recipe(make, home, small_views, tmp_path):
     random_models.install_small("sd15")

@@ -8,11 +8,13 @@ from typing import Any
 
 import bpy
 
+from gesso.batching.export_kind import EXPORT
 from gesso.batching.messages import Checked, RowJob, WorkerRequest
 from gesso.batching.worker import opening
 from gesso.batching.worker.digests import scene_digest
 from gesso.scene.images import picture_files
 from gesso.scene.io import map_files
+from gesso.scene.io.engines import parts
 from gesso.scene.io.files import referred_to, require_support
 from gesso_backend.core import disk
 from gesso_backend.core.errors import Code, GessoError
@@ -39,7 +41,10 @@ def check(request: WorkerRequest) -> Checked:
             for path in () if name in meshes else paths:
                 _require_readable(path)
             asked[name], files = [path.name for path in paths], files + paths
-    row.feature.steps(row.objects, options, previews=False)  # which reads the scene, and so finds what is wrong there
+    if row.feature.kind is EXPORT:
+        parts.gather(row.objects)  # which checks them
+    else:
+        row.feature.steps(row.objects, options, previews=False)  # which reads the scene, and finds what is wrong there
     opened = row.opened.file  # which was hashed as it was read
     hashes = [str(opened.sha256 if opened and file == opened.path else disk.sha256(file)) for file in files]
     uses_an_image = any(getattr(options, name) in bpy.data.images for name in options.referring(Refers.PICTURE_OR_DATA))

@@ -10,6 +10,7 @@ from bpy.types import Object
 from mathutils import Vector
 
 from gesso.api.feature import Feature, Opened, features
+from gesso.batching.export_kind import EXPORT
 from gesso.batching.messages import SceneSnapshot, WorkerRequest
 from gesso.scene import cameras
 from gesso_backend.core.errors import Code, GessoError, listing
@@ -25,7 +26,7 @@ class OpenedRow:
 
 
 def open_row(request: WorkerRequest) -> OpenedRow:
-    job, given, feature = request.job, dict(request.job.options), features()[request.job.kind]
+    job, given, feature = request.job, dict(request.job.options), _feature(request.job.kind)
     opened = feature.open_files(Path(job.file) if job.file else None, given)
     named = feature.kind.options.referring(Refers.OBJECT, Refers.CAMERA, Refers.PICTURE, Refers.PICTURE_OR_DATA)
     texts = {text for name in named for text in texts_of((job.inherited | given).get(name))}
@@ -37,6 +38,16 @@ def open_row(request: WorkerRequest) -> OpenedRow:
             given[name] = described(value) if isinstance(value, str) else [*map(described, value)]
     objects, given = feature.with_input(opened.objects + appended, given)
     return OpenedRow(feature, opened, objects, feature.options(objects, job.inherited, given))
+
+
+class _ExportFeature(Feature):
+    """It only opens its input."""
+
+    kind, label = EXPORT, "Export"
+
+
+def _feature(kind: str) -> Feature:
+    return _ExportFeature() if kind == EXPORT.name else features()[kind]
 
 
 def _described(snapshot: SceneSnapshot, shift: Vector, camera: str) -> str:

@@ -48,6 +48,11 @@ def latest(objects: Iterable[Object], kind: str) -> Object | None:
     return next((obj for obj in reversed(made) if of([obj])[0].kind == kind), None)
 
 
+def is_part(obj: Object) -> bool:
+    """A level of detail or the collider of its parent."""
+    return _PART in obj
+
+
 def is_lod_of(obj: Object, owners: Container[Object]) -> bool:
     return obj.get(_PART, COLLIDER) != COLLIDER and obj.parent in owners
 

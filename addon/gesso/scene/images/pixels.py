@@ -17,9 +17,14 @@ def read_tiles(image: Image) -> dict[int, ImageData]:
     """RGBA, by UDIM number, or under PLAIN."""
     if image.source != "TILED":
         return {images.PLAIN: _read(image, image.name)}
-    if image.is_dirty:
-        raise GessoError(Code.INPUT, f'The UDIM image "{image.name}" has unsaved changes.', "Save or pack it first.")
+    require_saved_tiles(image)
     return {tile.number: _read_tile(image, tile) for tile in image.tiles}
+
+
+def require_saved_tiles(image: Image) -> None:
+    """Python can read a tile only from its file."""
+    if image.source == "TILED" and image.is_dirty:
+        raise GessoError(Code.INPUT, f'The UDIM image "{image.name}" has unsaved changes.', "Save or pack it first.")
 
 
 def as_floats(values: NDArray[Any]) -> Floats:
@@ -30,6 +35,11 @@ def as_floats(values: NDArray[Any]) -> Floats:
 def is_readable(image: Image) -> bool:
     """Not one whose file is missing or damaged."""
     return image.source == "TILED" or bool(image.size[0])
+
+
+def require_readable(image: Image) -> None:
+    if not is_readable(image):
+        raise _missing(image.name)
 
 
 def is_plain(image: Image | None) -> bool:

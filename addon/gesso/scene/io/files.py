@@ -4,7 +4,8 @@ import glob
 import importlib
 import itertools
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -59,6 +60,10 @@ class InputFile:
     files: list[Path]  # itself, and all that it refers to
     not_imported: list[str]
     sha256: str | None
+
+    def on_not_imported(self) -> list[str]:
+        """A note, for an output that Blender writes anew."""
+        return [f"These may not have been carried over: {', '.join(self.not_imported)}."] if self.not_imported else []
 
 
 class Output(NamedTuple):
@@ -155,23 +160,43 @@ def asset_of(path: Path) -> Asset:
 
 def add_to(output: Output) -> list[str]:
     """Write the scene, which any format but .blend alters. Returns notes."""
-    outputs, path, painted, name, folder = output
-    require_support(path.suffix)
-    suffix, scratch = path.suffix.lower(), outputs.scratch(path)
-    file = scratch / (_sidecar_stem(path, outputs) + suffix)
-    folder = Path(os.path.abspath(folder or path.parent))  # noqa: PTH100
-    target = Target(file, outputs.scratch(path), folder, name, file.stem.removeprefix(path.stem))
+    require_support(suffix := output.path.suffix.lower())
+    with writing(target := target_for(output, embeds=suffix not in _SIDECARS)):
+        notes = _write(_FORMATS[suffix], target, output.painted)
+    add_sidecars(output.outputs, target, output.path)
+    output.outputs.add(target.file, output.path)
+    return notes
+
+
+def target_for(output: Output, embeds: bool) -> Target:
+    """A file that `embeds` its textures has no sidecars."""
+    outputs, path = output.outputs, output.path
+    file = outputs.scratch(path) / ((path.stem if embeds else _sidecar_stem(path, outputs)) + path.suffix.lower())
+    folder = Path(os.path.abspath(output.folder or path.parent))  # noqa: PTH100
+    return Target(file, outputs.scratch(path), folder, output.name, file.stem.removeprefix(path.stem))
+
+
+@contextmanager
+def writing(target: Target) -> Iterator[None]:
+    """Around an exporter, whose failures it puts into words."""
     try:
         with quiet():
-            notes = _write(_FORMATS[suffix], target, painted)
+            yield
     except (RuntimeError, ValueError) as error:
         disk.require_complete(target.work)  # a full disk is the plainer cause
-        raise GessoError(Code.FILE, f"{path.name} could not be written ({_last_line(error)}).") from error
-    disk.require_complete(scratch)
-    for sidecar in sorted(each for each in scratch.rglob("*") if each.is_file() and each != file):
-        outputs.add_for(asset_of(path), sidecar, path.parent / sidecar.relative_to(scratch))
-    outputs.add(file, path)
-    return notes
+        name = target.file.stem.removesuffix(target.number) + target.file.suffix
+        raise GessoError(Code.FILE, f"{name} could not be written ({_last_line(error)}).") from error
+    disk.require_complete(target.file.parent)
+
+
+def add_sidecars(outputs: Outputs, target: Target, path: Path) -> list[Path]:
+    """Those that were written beside the target's file, which is to arrive at `path`. Returns where they will lie."""
+    scratch = target.file.parent
+    sidecars = sorted(each for each in scratch.rglob("*") if each.is_file() and each != target.file)
+    places = [path.parent / sidecar.relative_to(scratch) for sidecar in sidecars]
+    for sidecar, place in zip(sidecars, places, strict=True):
+        outputs.add_for(asset_of(path), sidecar, place)
+    return places
 
 
 def _write(format_: _Format, target: Target, painted: InputFile | None) -> list[str]:
@@ -184,17 +209,17 @@ def _write(format_: _Format, target: Target, painted: InputFile | None) -> list[
             return patching.patch(painted.path, painted.objects, target)
         except CannotPatch as reason:
             notes.append(f"{reason}, so the file was written anew by Blender, with only what Blender reads of it.")
-    if painted and painted.not_imported:
-        notes.append(f"These may not have been carried over: {', '.join(painted.not_imported)}.")
+    if painted:
+        notes += painted.on_not_imported()
     if format_ != _BLEND:
+        export_scene.activate_render_uvs()
         notes += export_scene.leave_only_shown() + losses.notes(format_.name)
     return notes + _module(format_.exporting).export(target)
 
 
 def _sidecar_stem(path: Path, outputs: Outputs) -> str:
     """The file's own, or with a number, if other files have those names."""
-    if (suffixes := _SIDECARS.get(path.suffix.lower())) is None:
-        return path.stem
+    suffixes = _SIDECARS.get(path.suffix.lower(), [])
 
     def is_free(stem: str) -> bool:
         textures = path.with_name(f"{stem}_textures")

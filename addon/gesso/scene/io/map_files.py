@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -19,9 +19,9 @@ from gesso.scene.images import PLAIN, packing, pixels
 from gesso.scene.io.outputs import Asset, Outputs
 from gesso.scene.shading import materials, node_search, opacity, surface_shaders
 from gesso.scene.shading.sockets import Socket
-from gesso_backend.core.data import COLOUR, HEIGHT
+from gesso_backend.core.data import COLOUR, EMISSION, HEIGHT
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.presets import presets
+from gesso_backend.core.presets import engine_named, presets
 
 _PROCESS = secrets.token_hex(8)  # within which a session_uid means something
 
@@ -31,9 +31,15 @@ class Exported:
     files: list[Path]
     notes: list[str]
 
+    @property
+    def text(self) -> str:
+        """As a `Summary` has it."""
+        others = len(self.files) - 1
+        return f"Wrote {self.files[0].name}{f' and {others} more file' * bool(others)}{'s' * (others > 1)}."
 
-@dataclass(frozen=True)
-class _File:
+
+@dataclass(frozen=True, eq=False)
+class MapFile:
     path: Path
     channels: tuple[packing.Channel, ...]
     tile: int
@@ -41,8 +47,7 @@ class _File:
 
 
 def check(preset: str, template: str | None) -> None:
-    if preset not in presets().engines:
-        raise GessoError(Code.OPTION, f"The preset must be one of {', '.join(presets().engines)}, not {preset!r}.")
+    engine_named(preset)
     _file_name(template or "", name="", object="", map="")
 
 
@@ -63,35 +68,47 @@ def export(
     asset: Asset | None = None,
 ) -> Exported:
     """Adds the files to `outputs`. Without an `asset`, each material is one."""
+    by_use, notes = planned(objects, folder, preset, template, asset)
+    if not (files := list(dict.fromkeys(by_use.values()))):
+        raise GessoError(Code.INPUT, "The materials show no texture to export.", "Paint them first.")
+    scratch = outputs.scratch(files[0].path)
+    for file, content in encoded(files):
+        (scratch / file.path.name).write_bytes(content)
+        outputs.add_for(file.asset, scratch / file.path.name, file.path)
+    return Exported([file.path for file in files], notes)
+
+
+def planned(
+    objects: Iterable[Object], folder: Path, preset: str, template: str | None, asset: Asset | None
+) -> tuple[dict[tuple[Material, str, int], MapFile], list[str]]:
+    """The file for each material, first map in it and tile, and notes. Materials that share an atlas share files."""
     check(preset, template)
     engine, notes = presets().engines[preset], list[str]()
-    planned: dict[str, _File] = {}  # by their names, in lower case
-    contents = set()
+    by_use, by_content, taken = {}, dict[object, MapFile](), set[str]()
     users = {material: obj for obj in objects for material in materials.in_slots(obj) if material}
     for material, obj in users.items():
         for kind, names in engine.files.items():
             channels = tuple(_channel(material, obj, name, notes) for name in names)
             stem = _file_name(template or engine.template, name=material.name, object=obj.name, map=kind)
             for tile in _tiles(channels):
-                if (channels, tile) in contents:  # materials that share an atlas share its files
-                    continue
-                contents.add((channels, tile))
-                if (name := f"{stem}{f'.{tile}' if tile else ''}.png").lower() in planned:
-                    remedy = "Put {name} and {map} in the template."
-                    raise GessoError(Code.OPTION, f"Two textures would be named {name}.", remedy)
-                own = _identities(material, obj) if asset is None else asset
-                planned[name.lower()] = _File(folder / name, channels, tile, own)
-    if not planned:
-        raise GessoError(Code.INPUT, "The materials show no texture to export.", "Paint them first.")
+                if (channels, tile) not in by_content:
+                    if (name := f"{stem}{f'.{tile}' if tile else ''}.png").lower() in taken:
+                        remedy = "Put {name} and {map} in the template."
+                        raise GessoError(Code.OPTION, f"Two textures would be named {name}.", remedy)
+                    taken.add(name.lower())
+                    own = _identities(material, obj) if asset is None else asset
+                    by_content[channels, tile] = MapFile(folder / name, channels, tile, own)
+                by_use[material, names[0].partition(".")[0], tile] = by_content[channels, tile]
+    return by_use, list(dict.fromkeys(notes))
 
-    paths, read = [file.path for file in planned.values()], cache(pixels.read_tiles)
-    scratch = outputs.scratch(paths[0])
-    for file in planned.values():
+
+def encoded(files: Iterable[MapFile]) -> Iterator[tuple[MapFile, bytes]]:
+    """Each with its PNG."""
+    read = cache(pixels.read_tiles)
+    for file in files:
         tiles = [read(channel.image) if channel.image else {} for channel in file.channels]
         texels = packing.packed(file.channels, [each.get(file.tile, each.get(PLAIN)) for each in tiles])
-        (scratch / file.path.name).write_bytes(images.as_png(texels))
-        outputs.add_for(file.asset, scratch / file.path.name, file.path)
-    return Exported(paths, list(dict.fromkeys(notes)))
+        yield file, images.as_png(texels)
 
 
 def _identities(material: Material, obj: Object) -> Asset:
@@ -122,7 +139,9 @@ def _channel(material: Material, obj: Object, name: str, notes: list[str]) -> pa
     kind, _, letter = name.removeprefix("1-").partition(".")
     index = "rgb".index(letter or "r")
     neutral = {"normal": (0.5, 0.5, 1.0)[index], "roughness": 0.5, "metallic": 0.0}.get(kind, 1.0)
-    plain = packing.Channel(None, index, neutral, name.startswith("1-"), kind == COLOUR)
+    plain = packing.Channel(None, index, neutral, name.startswith("1-"), kind in (COLOUR, EMISSION))
+    if kind == EMISSION and all(node_search.trace(each).black for each in _inputs(material, "emission strength")):
+        return plain
     if kind == HEIGHT:  # which is connected to nothing
         return replace(plain, image=material_takes.maps_of(material, material_takes.shown_key(material)).maps.get(kind))
     if kind == "alpha":

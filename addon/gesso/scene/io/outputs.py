@@ -25,8 +25,10 @@ class _OutputReceipt:
 
 
 class Outputs(disk.Transaction):
-    def __init__(self, inputs: Iterable[Path] = (), overwrite: bool = False) -> None:
+    def __init__(self, inputs: Iterable[Path] = (), overwrite: bool = False, is_staging: bool = False) -> None:
+        """Files that go to a staging folder get no receipts, since they will not stay there."""
         super().__init__()
+        self._is_staging = is_staging
         self._inputs, self._overwrite = {*map(_identity, inputs)} - {None}, overwrite
         self._receipts: dict[Path, _OutputReceipt] = {}
 
@@ -40,7 +42,7 @@ class Outputs(disk.Transaction):
         if digest != disk.sha256(target):
             self.require_free(asset, target)
             self.add(file, target)
-            if asset:
+            if asset and not self._is_staging:
                 self._receipts[target] = _OutputReceipt(digest, sorted(asset))
 
     def require_no_input(self, target: Path) -> None:

@@ -23,6 +23,12 @@ def in_slots(obj: Object) -> list[Material | None]:
     return [slot.material for slot in obj.material_slots] or [None]
 
 
+def in_scene() -> list[Material]:
+    """Those of its meshes."""
+    meshes = (obj for obj in bpy.context.scene.objects if obj.type == "MESH")
+    return list(dict.fromkeys(material for obj in meshes for material in in_slots(obj) if material))
+
+
 def images_in(material: Material | None) -> list[Image]:
     """Those that it shows."""
     nodes = dict.fromkeys(output.node for each in surface_shaders.surfaces(material) for output in each.upstream())

@@ -1,13 +1,14 @@
 """Making the scene what an exporter should see."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import bpy
-from bpy.types import Action, AnimData, Object
+from bpy.types import ID, Action, AnimData, Object
 
 from gesso.scene import targets
+from gesso.scene.geometry import meshes
 from gesso.scene.images import pixels
 from gesso_backend.core.errors import listing
 
@@ -37,22 +38,35 @@ def leave_only_shown() -> list[str]:
                 obj.matrix_parent_inverse = inverse
             kept.append(obj.parent)
 
-    for collection in list(scene.collection.children):
-        scene.collection.children.unlink(collection)
-    for obj in list(scene.collection.objects):
-        scene.collection.objects.unlink(obj)
-    for obj in sorted(set(kept), key=lambda obj: obj.name_full):
-        scene.collection.objects.link(obj)
-        obj.hide_viewport = obj.hide_render = False
+    show_only(kept)
     instanced = {obj for each in kept if each.instance_collection for obj in each.instance_collection.all_objects}
     for obj in [obj for obj in instanced if (obj.hide_render or obj.hide_viewport) and _is_drawn(obj)]:
         for collection in [each for each in obj.users_collection if not each.library]:
             collection.objects.unlink(obj)
     bpy.context.view_layer.update()
-    for obj in bpy.context.view_layer.objects:
-        obj.hide_set(False)
     left_out = [name for name in left_out if bpy.data.objects[name] not in instanced]
     return [f"What the input hides was left out: {listing(left_out)}."] if left_out else []
+
+
+def show_only(objects: Iterable[Object]) -> None:
+    scene = bpy.context.scene
+    for collection in list(scene.collection.children):
+        scene.collection.children.unlink(collection)
+    for obj in list(scene.collection.objects):
+        scene.collection.objects.unlink(obj)
+    for obj in sorted(set(objects), key=lambda obj: obj.name_full):
+        scene.collection.objects.link(obj)
+        obj.hide_viewport = obj.hide_render = False
+    bpy.context.view_layer.update()
+    for obj in bpy.context.view_layer.objects:
+        obj.hide_set(False)
+
+
+def activate_render_uvs() -> None:
+    """Exporters take tangents from the active UV map, which is the paint's only for the sake of Solid view."""
+    for mesh in bpy.data.meshes:
+        if (name := meshes.render_uv_map(mesh)) and not mesh.library:
+            mesh.uv_layers.active = mesh.uv_layers[name]
 
 
 def animation_data() -> Iterator[AnimData]:
@@ -66,13 +80,21 @@ def actions(data: AnimData) -> list[Action]:
     return [action for action in dict.fromkeys([data.action, *strips]) if action]
 
 
+def spare_actions(objects: Iterable[Object]) -> list[Action]:
+    """Those that nothing plays, and that move only bones of one of these rigs. Artists keep their clips so."""
+    rigs = [{bone.path_from_id() for bone in obj.pose.bones} for obj in objects if obj.pose]
+    unused = (action for action in bpy.data.actions if action.users == action.use_fake_user)
+    return [action for action in unused if (bones := _bones_in(action)) and any(bones <= rig for rig in rigs)]
+
+
 def clip_names() -> set[str]:
     """Importers give each object its own action for a clip, and Blender numbers those."""
     return {re.sub(r"\.\d{3}$", "", action.name) for data in animation_data() for action in actions(data)}
 
 
 def has_several_clips() -> bool:
-    return any(len(actions(data)) > 1 for data in animation_data())
+    """Or one that is not playing, which an exporter must look for just the same."""
+    return any(set(actions(data)) - {data.action} for data in animation_data())
 
 
 def has_computed_motion() -> bool:
@@ -119,18 +141,32 @@ def unpack_images(folder: Path, only_tiled: bool = False) -> None:
             image.unpack(method="REMOVE")
 
 
+def stand_in_for(obj: Object, empty: Object) -> None:
+    """The empty then stands and moves as that one does."""
+    empty.parent, empty.parent_type, empty.parent_bone = obj.parent, obj.parent_type, obj.parent_bone
+    empty.rotation_mode = obj.rotation_mode
+    empty.matrix_parent_inverse, empty.matrix_basis = obj.matrix_parent_inverse, obj.matrix_basis
+    copy_action(obj, empty)
+
+
+def copy_action(source: ID, target: ID) -> None:
+    if source.animation_data and source.animation_data.action:
+        target.animation_data_create().action = source.animation_data.action
+        if slot := getattr(source.animation_data, "action_slot", None):  # since Blender 4.4
+            target.animation_data.action_slot = slot
+
+
+def _bones_in(action: Action) -> set[str]:
+    """By their paths."""
+    bags = [bag for layer in getattr(action, "layers", ()) for strip in layer.strips for bag in strip.channelbags]
+    curves = [curve for owner in bags or [action] for curve in getattr(owner, "fcurves", ())]  # layers came with 4.4
+    return {match[0] for curve in curves if (match := re.match(r'pose\.bones\[".*?"\]', curve.data_path))}
+
+
 def _is_drawn(obj: Object) -> bool:
     return obj.type in _DRAWN or bool(obj.instance_collection)
 
 
 def _as_empty(obj: Object) -> Object:
-    """It stands and moves as that one does."""
-    empty = bpy.data.objects.new(f"{obj.name}_transform", None)
-    empty.parent, empty.parent_type, empty.parent_bone = obj.parent, obj.parent_type, obj.parent_bone
-    empty.rotation_mode = obj.rotation_mode
-    empty.matrix_parent_inverse, empty.matrix_basis = obj.matrix_parent_inverse, obj.matrix_basis
-    if obj.animation_data and obj.animation_data.action:
-        empty.animation_data_create().action = obj.animation_data.action
-        if slot := getattr(obj.animation_data, "action_slot", None):  # since Blender 4.4
-            empty.animation_data.action_slot = slot
+    stand_in_for(obj, empty := bpy.data.objects.new(f"{obj.name}_transform", None))
     return empty

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import bpy
 
 from gesso.scene.io.exporting import export_scene, paint, principled
-from gesso.scene.shading import materials
+from gesso.scene.shading import materials, node_search
 from gesso_backend.core.errors import listing
 
 
@@ -55,7 +55,7 @@ def notes(format_: str) -> list[str]:
     found = []
     if lost := [thing for thing, (is_there, formats) in _THINGS.items() if format_ in formats and is_there()]:
         found.append(f"{format_} cannot take these, so they were left out: {', '.join(lost)}.")
-    if names := principled.computed_inputs():
+    if names := principled.computed_inputs(material for material in bpy.data.materials if material.users):
         found.append(f"{format_} cannot take the procedural textures of {listing(names)}. Bake them to images first.")
     modified = [obj for obj in bpy.context.scene.objects if any(each.type != "ARMATURE" for each in obj.modifiers)]
     if format_ != "OBJ" and (names := [obj.name for obj in modified if getattr(obj.data, "shape_keys", None)]):
@@ -64,4 +64,18 @@ def notes(format_: str) -> list[str]:
         )
     if format_ in ("OBJ", "FBX") and any(image.source == "TILED" and image.users for image in bpy.data.images):
         found.append(f"{format_} cannot name UDIM tiles. Use --textures to get them as files.")
+    return found
+
+
+def for_engine(is_fbx: bool) -> list[str]:
+    """Once all that can be baked has been."""
+    found, shown = [], materials.in_scene()
+    if names := principled.computed_inputs(shown):
+        remedy = "Give their faces UVs inside the unit square."
+        found.append(f"The procedural textures of {listing(names)} could not be baked, and were left out. {remedy}")
+    sources = {each.name: node_search.trace(inputs[0]) for each in shown if (inputs := materials.colour_inputs(each))}
+    if is_fbx and (names := [name for name, source in sources.items() if source.attribute is not None]):
+        found.append(
+            f"The colour of {listing(names)} is in the vertex colours. Connect those in the engine's material."
+        )
     return found

@@ -13,9 +13,16 @@ _ROLE = re.compile(
 )
 
 
+def role(name: str) -> re.Match[str]:
+    """Its `stem`, with a collider's prefix `before` it, and that one's number or a level's suffix `after` it."""
+    match = _ROLE.fullmatch(name)
+    assert match  # since every group may be empty
+    return match
+
+
 def renamed(name: str, old_names: Sequence[str]) -> list[str]:
     """The only one gets the name itself, and each of several gets it in front of its own."""
-    parts = [match for old in old_names if (match := _ROLE.fullmatch(old))]
+    parts = [*map(role, old_names)]
     alone = len({part["stem"] for part in parts}) == 1
     stems = [name if alone else f"{name}_{part['stem'] or number}" for number, part in enumerate(parts, 1)]
     return [(part["before"] or "") + stem + part["after"] for part, stem in zip(parts, stems, strict=True)]

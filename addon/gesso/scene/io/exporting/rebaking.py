@@ -1,7 +1,7 @@
 """Moving the artist's other maps onto the UVs of the paint, for formats that cannot keep the two apart."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import bpy
@@ -85,7 +85,7 @@ def merge_alpha_into_paint(separate_maps_too: bool) -> None:
             texels = paint.values(colour.image, size)
             texels[..., 3] = paint.values(texture.node.image, size)[..., component]
             merged[key] = paint.derived(f"{colour.image.name}_alpha", texels, is_data=False)
-            merged[key][images.RECIPE] = colour.image[images.RECIPE]
+            merged[key][images.RECIPE] = colour.image.get(images.RECIPE, "")
         colour.image = merged[key]
         for link in texture.node.outputs["Alpha" if component == 3 else "Color"].links:
             texture.material.node_tree.links.new(colour.outputs["Alpha"], link.to_socket)
@@ -102,15 +102,42 @@ def painted_uvs(obj: Object) -> Floats:
 
 
 def put_painted_uvs_first() -> None:
-    """Readers of OBJ and FBX take the first map. The one that was first goes last, so a lightmap's stays second."""
-    for mesh, obj in {obj.data: obj for obj in bpy.data.objects if obj.type == "MESH" and obj.data.uv_layers}.items():
-        painted, maps = painted_uvs(obj), {name: uvs for name, uvs in meshes.uv_maps(mesh).items() if name}
-        first = next((name for name in maps if np.array_equal(maps[name], painted)), meshes.unused_map_name([mesh]))
+    """Readers of OBJ and FBX take the first map."""
+    put_uvs_first({obj.data: painted_uvs(obj) for obj in bpy.data.objects if obj.type == "MESH" and obj.data.uv_layers})
+
+
+def put_uvs_first(layouts: Mapping[Mesh, Floats]) -> None:
+    """The map that was first goes last, so a lightmap's stays second."""
+    for mesh, wanted in layouts.items():
+        maps = {name: uvs for name, uvs in meshes.uv_maps(mesh).items() if name}
+        first = next((name for name in maps if np.array_equal(maps[name], wanted)), meshes.unused_map_name([mesh]))
         former, *others = maps
         while mesh.uv_layers:
             mesh.uv_layers.remove(mesh.uv_layers[0])
         for name in list(dict.fromkeys([first, *others, former]))[: meshes.MAX_UV_MAPS]:
-            meshes.add_uv_map(mesh, name, painted if name == first else maps[name])
+            meshes.add_uv_map(mesh, name, wanted if name == first else maps[name])
+
+
+def bake(objects: Sequence[Object], is_normal_map: bool) -> None:
+    """Cycles bakes their normals, or else what they emit, into their materials' active images, on the active UVs."""
+    scene = bpy.data.scenes.new("Bake")
+    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", _SAMPLES, False
+    for obj in objects:
+        scene.collection.objects.link(obj)
+    chosen = {"object": objects[0], "active_object": objects[0], "selected_objects": objects}
+    try:
+        with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0], **chosen):
+            for margin in (_MARGIN, 0)[: len(objects)]:  # one object's margin may run over another's faces
+                kind = "NORMAL" if is_normal_map else "EMIT"
+                bpy.ops.object.bake(type=kind, use_clear=False, margin=margin, margin_type="EXTEND")
+    finally:
+        bpy.data.scenes.remove(scene)
+
+
+def new_target(size: Sequence[int], is_data: bool, is_normal_map: bool) -> Image:
+    target = bpy.data.images.new("Bake", *size, is_data=is_data or is_normal_map)
+    target.generated_color = (0.5, 0.5, 1, 1) if is_normal_map else (0, 0, 0, 1)
+    return target
 
 
 def _users() -> dict[Material, list[Object]]:
@@ -165,22 +192,15 @@ def _baked(textures: Sequence[_Texture], size: Sequence[int], output: str, is_da
 
     A normal map turns with its UVs, so that is baked as a normal and not as a colour.
     """
-    target = bpy.data.images.new("Bake", *size, is_data=is_data or output == "Normal")
-    target.generated_color = (0.5, 0.5, 1, 1) if output == "Normal" else (0, 0, 0, 1)
-    scene, obj = bpy.data.scenes.new("Bake"), bpy.data.objects.new("Bake", _faces_of(textures))
-    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", _SAMPLES, False
-    scene.collection.objects.link(obj)
+    target, obj = new_target(size, is_data, output == "Normal"), bpy.data.objects.new("Bake", _faces_of(textures))
     for texture in textures:
         obj.data.materials.append(_material_showing(texture.node, output, target))
     try:
-        chosen = {"object": obj, "active_object": obj, "selected_objects": [obj]}
-        with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0], **chosen):
-            kind = "NORMAL" if output == "Normal" else "EMIT"
-            bpy.ops.object.bake(type=kind, uv_layer="Paint", use_clear=False, margin=_MARGIN, margin_type="EXTEND")
+        bake([obj], output == "Normal")
         target.pixels.foreach_get((texels := np.empty((size[1], size[0], 4), np.float32)).ravel())
         return texels
     finally:
-        bpy.data.batch_remove([*obj.data.materials, obj.data, obj, scene, target])
+        bpy.data.batch_remove([*obj.data.materials, obj.data, obj, target])
 
 
 def _faces_of(textures: Sequence[_Texture]) -> Mesh:

@@ -27,6 +27,13 @@ def export(target: Target) -> list[str]:
     rebaking.merge_alpha_into_paint(separate_maps_too=False)
     rebaking.put_painted_uvs_first()
     export_scene.unpack_images(target.work)
+    tree, on_animation = exported(target, f"{target.file.stem}.fbm", path_mode="COPY", embed_textures=True)
+    tree.write(target.file)
+    return notes + on_animation
+
+
+def exported(target: Target, textures: str, **settings: object) -> tuple[Tree, list[str]]:
+    """The scene as it is, and notes. `textures` is the folder of its pictures, and `settings` are the exporter's."""
     export_scene.fit_frame_range()
     export_scene.drop_records()
     scene, several = bpy.context.scene, export_scene.has_several_clips()
@@ -35,8 +42,6 @@ def export(target: Target) -> list[str]:
         (scene.name,) = clips  # after which the one take is named
     bpy.ops.export_scene.fbx(
         filepath=str(file := target.work / "scene.fbx"),
-        path_mode="COPY",
-        embed_textures=True,
         add_leaf_bones=False,
         use_custom_props=True,
         use_tspace=True,
@@ -44,6 +49,7 @@ def export(target: Target) -> list[str]:
         bake_anim_use_nla_strips=False,
         bake_anim_use_all_actions=several,
         bake_anim_simplify_factor=0.1,  # enough to drop the keys of what stands still
+        **settings,
     )
     tree = Tree(file)
     _name_takes_after_actions(tree)
@@ -52,9 +58,8 @@ def export(target: Target) -> list[str]:
     header.child(b"MetaData").put(b"Comment", "S", str(scene.get(COPYRIGHT, "")).encode())
     for each in (*tree.of_class(b"Video"), *tree.of_class(b"Texture")):
         name = PureWindowsPath(each.value(b"RelativeFilename", b"").decode(errors="replace")).name
-        set_path(each, f"{target.file.stem}.fbm/{name}")
-    tree.write(target.file)
-    return notes + (["The animation was sampled at each frame, as the FBX exporter does."] if clips else [])
+        set_path(each, f"{textures}/{name}")
+    return tree, ["The animation was sampled at each frame, as the FBX exporter does."] if clips else []
 
 
 def set_path(holder: Element, path: str) -> None:

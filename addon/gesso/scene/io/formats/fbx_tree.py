@@ -14,6 +14,7 @@ _ADD = {
     "R": "bytes", "S": "string", "i": "int32_array", "l": "int64_array", "f": "float32_array", "d": "float64_array",
     "b": "bool_array", "c": "byte_array",
 }  # fmt: skip
+_LABELS = {b"double": b"Number", b"int": b"Integer"}  # that go with these kinds of property
 _CLASS = b"\x00\x01"  # between an object's name and its class
 
 
@@ -59,7 +60,7 @@ class Element:
     def put_property(self, name: bytes, kind: bytes, types: str, *values: Any, flags: bytes = b"") -> None:
         properties = self.child(b"Properties70")
         properties.children = [each for each in properties.children if each.values[0] != name]
-        properties.add(b"P", f"SSSS{types}", name, kind, b"", flags, *values)
+        properties.add(b"P", f"SSSS{types}", name, kind, _LABELS.get(kind, b""), flags, *values)
 
     def property_values(self, name: bytes) -> list[Any]:
         """Empty if it is not set."""

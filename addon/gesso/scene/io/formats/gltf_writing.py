@@ -19,9 +19,16 @@ _TYPES = {".ktx2": "image/ktx2", ".webp": "image/webp", ".avif": "image/avif"}  
 
 def export(target: Target) -> list[str]:
     notes = principled.convert_all(keep_unlit=True)
+    document, on_colours = exported(target)
+    return notes + on_colours + write(document, target)
+
+
+def exported(target: Target) -> tuple[Document, list[str]]:
+    """The scene, and notes."""
     rebaking.merge_alpha_into_paint(separate_maps_too=True)
     export_scene.unpack_images(target.work, only_tiled=True)  # which the exporter cannot read packed
-    has_normal_map = any(materials.feeding(materials.map_inputs(each, "normal")) for each in paint.painted_materials())
+    shown = {*paint.painted_materials(), *filter(materials.colour_inputs, materials.in_scene())}
+    has_normal_map = any(materials.feeding(materials.map_inputs(each, "normal")) for each in shown)
     notice = str(bpy.context.scene.pop(COPYRIGHT, ""))
     clips, animated = export_scene.clip_names(), [data for data in export_scene.animation_data() if data.action]
     is_one_clip = len(clips) == 1 and len(animated) > 1 and not export_scene.has_several_clips()
@@ -41,10 +48,10 @@ def export(target: Target) -> list[str]:
         use_active_scene=True,
     )
     disk.require_complete(target.work)
-    document = Document.read(file)
+    document, notes = Document.read(file), []
     if any("COLOR_1" in each["attributes"] for each in gltf_references.primitives(document)):
         notes.append("In glTF the first vertex colours tint the paint, so those that should not are in COLOR_1 and up.")
-    return notes + write(document, target)
+    return document, notes
 
 
 def write(document: Document, target: Target) -> list[str]:
