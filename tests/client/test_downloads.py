@@ -208,7 +208,7 @@ def test_a_proxy_is_honoured(hub, command, monkeypatch):
 
 def test_a_full_disk_is_noticed_before_any_byte(home, monkeypatch):
     monkeypatch.setattr(downloads.hub, "describe", lambda source, name, _: Remote(source, name, 10**9, "0" * 64))
-    monkeypatch.setattr(downloads.hub, "fetch", lambda *_: pytest.fail("it began to download"))
+    monkeypatch.setattr(downloads.hub, "fetch_range", lambda *_: pytest.fail("it began to download"))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**9))
     with pytest.raises(GessoError, match=r"needs 3\.2 GB, and the disk of .* has 1\.0 GB free"):
         downloads.run(DownloadRequest("dinov2-small"), Reporter())

@@ -55,17 +55,20 @@ class Storage(Server):
 
     def __init__(self, files):
         super().__init__()
-        self.files, self.faults, self.sent = files, iter(()), 0
+        self.files, self.faults, self.sent, self._counting = files, iter(()), 0, threading.Lock()
 
     def answer(self, request):
         data, fault = self.files[request.path.partition("?")[0]], next(self.faults, None)
-        asked = re.fullmatch(r"bytes=(\d+)-", request.headers["Range"] or "")
-        start = int(asked[1]) if asked and fault != "no ranges" else 0
-        end = int(0.4 * len(data)) if fault in ("drop", "stall") else len(data)
-        body = bytes(len(data) - start) if fault == "wrong bytes" else data[start:end]
-        self.sent += len(body)
-        reply(request, 206 if start else 200, body, len(data) - start)
-        if fault == "stall":
+        asked = fault != "no ranges" and re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers["Range"] or "")
+        start, stop = (int(asked[1]), int(asked[2]) + 1) if asked else (0, len(data))
+        end = min(int(0.4 * len(data)), stop) if fault in ("drop", "stall") else stop
+        if fault == "stall half way":
+            end = (start + stop) // 2
+        body = bytes(stop - start) if fault == "wrong bytes" else data[start:end]
+        with self._counting:
+            self.sent += len(body)
+        reply(request, 206 if asked else 200, body, stop - start)
+        if fault in ("stall", "stall half way"):
             self.closed.wait(60)
 
 

@@ -14,6 +14,7 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.runtime import hub
+from gesso_backend.runtime.partial_files import PartialFile
 
 _HEADROOM = 200e6  # bytes that stay free
 
@@ -50,25 +51,26 @@ def _download(sources: list[HubRepo], reporter: Reporter) -> None:
     reporter.stage("Asking the hub")
     wanted = [(source, name) for source in sources for name in source.missing_from(source.own_folder)]
     remotes = [hub.describe(source, name, reporter.check_cancelled) for source, name in wanted]
-    cached = [_prepare(remote, reporter) for remote in remotes]
-    total, done = sum(remote.size for remote in remotes), sum(_part(remote).stat().st_size for remote in remotes)
+    files = [PartialFile(remote) for remote in remotes]
+    cached = [_prepare(file, reporter) for file in files]
+    total, done = sum(remote.size for remote in remotes), sum(file.arrived for file in files)
     disk.require_room(paths.home(), total - done + _HEADROOM, "The download")
     reporter.expect(total, done)
     reporter.stage("Downloading")
-    for remote, copy in zip(remotes, cached, strict=True):
+    for remote, file, copy in zip(remotes, files, cached, strict=True):
         if copy:
-            _copy(copy, _part(remote), reporter)
-        hub.fetch(remote, _part(remote), reporter.count, reporter.check_cancelled)
-        if not remote.matches(_part(remote), reporter.check_cancelled):
-            _part(remote).unlink()
+            _copy(copy, file.part, reporter)
+        file.complete(reporter)
+        if not remote.matches(file.part, reporter.check_cancelled):
+            file.part.unlink()
             cause = f"{remote.name} of {remote.source.repository} failed its checksum, and was discarded."
             raise GessoError(Code.NETWORK, cause, "Try again. If it recurs, a proxy or mirror is changing the file.")
-        remote.source.accept(_part(remote), remote.name)
+        remote.source.accept(file.part, remote.name)
 
 
-def _prepare(remote: hub.Remote, reporter: Reporter) -> Path | None:
+def _prepare(file: PartialFile, reporter: Reporter) -> Path | None:
     """Makes the file's part, or links it to the hub's cache. Returns a cached file that has to be copied instead."""
-    source, part = remote.source, _part(remote)
+    remote, source, part = file.remote, file.remote.source, file.part
     if (target := source.own_folder / remote.name).exists() and not source.downloaded(remote.name):
         cause = f"{target} is incomplete, and Gesso did not download it."
         raise GessoError(Code.FILE, cause, "Finish copying it or delete it, and try again.")
@@ -90,7 +92,3 @@ def _copy(cached: Path, part: Path, reporter: Reporter) -> None:
     with cached.open("rb") as source, part.open("wb") as target:
         while block := source.read(2**22):
             reporter.count(target.write(block))
-
-
-def _part(remote: hub.Remote) -> Path:
-    return remote.source.part(remote.name, remote.digest)

@@ -1,6 +1,7 @@
-"""Talking to the model hub: what a file should be, and its bytes from any point on.
+"""Talking to the model hub: what a file should be, and any range of its bytes.
 
-Not `hf_hub_download`, which checks no hash, cannot be cancelled, and begins afresh in a new process.
+Not `hf_hub_download`, which checks no hash and cannot be cancelled. As of huggingface_hub 2.9 it writes to a file with
+a random name, over Xet too, so every new process begins afresh.
 """
 
 import hashlib
@@ -26,6 +27,10 @@ _MOST_REDIRECTS = 10
 _BLOCK = 2**22
 
 T = TypeVar("T")
+
+
+class RangesIgnored(Exception):
+    """The server sends only whole files, as some mirrors and proxies do."""
 
 
 @dataclass(frozen=True)
@@ -83,31 +88,33 @@ def _session() -> httpx2.Client:
         raise GessoError(Code.NETWORK, cause, "Its address must begin with http://, https:// or socks5://.") from None
 
 
-def fetch(remote: Remote, part: Path, advance: Callable[[int], None], check_cancelled: Callable[[], None]) -> None:
-    """Appends to `part` until it has the file's size. `advance` hears of each change in that."""
+def fetch_range(
+    remote: Remote, wanted: range, file: Path, advance: Callable[[int], None], check_cancelled: Callable[[], None]
+) -> None:
+    """Appends to `file` until it holds the `wanted` bytes. `advance` hears of each change in its size."""
 
     def attempt() -> None:
-        start = part.stat().st_size
-        headers = _credentials() | ({"Range": f"bytes={start}-"} if start else {})
+        held = file.stat().st_size
+        asked = {} if len(wanted) - held == remote.size else {"Range": f"bytes={wanted[held]}-{wanted[-1]}"}
         url = _url(remote.source, remote.name)
         with (
-            _session().stream("GET", url, headers=headers, timeout=STALL_SECONDS) as response,
-            part.open("ab") as file,
+            _session().stream("GET", url, headers=_credentials() | asked, timeout=STALL_SECONDS) as response,
+            file.open("ab") as target,
         ):
-            response.raise_for_status()
-            if response.status_code != httpx2.codes.PARTIAL_CONTENT:
-                advance(file.truncate(0) - start)
-                file.seek(0)
+            if response.raise_for_status().status_code != httpx2.codes.PARTIAL_CONTENT:
+                if len(wanted) < remote.size:
+                    raise RangesIgnored
+                advance(target.truncate(0) - held)
+                target.seek(0)
             for block in response.iter_bytes():
-                advance(file.write(block))
-                if file.tell() > remote.size:  # the hash will refuse it; the disk must not fill first
+                advance(target.write(block[: len(wanted) - target.tell()]))
+                if target.tell() == len(wanted):
                     return
-        if part.stat().st_size < remote.size:
-            raise httpx2.ReadError("the answer ended early")
+        raise httpx2.ReadError("the answer ended early")
 
-    part.touch()
-    if part.stat().st_size < remote.size:
-        _persisting(attempt, remote.source, remote.name, check_cancelled, lambda: part.stat().st_size)
+    file.touch()
+    if file.stat().st_size < len(wanted):
+        _persisting(attempt, remote.source, remote.name, check_cancelled, lambda: file.stat().st_size)
 
 
 def _persisting(
