@@ -193,7 +193,7 @@ def test_a_cache_on_another_disk_is_copied(home, monkeypatch):
     remote = Remote(source, "config.json", 2, hashlib.sha256(b"{}").hexdigest())
     monkeypatch.setattr(downloads.hub, "describe", lambda *_: remote)
     monkeypatch.setattr(type(source), "missing_from", lambda *_: ["config.json"])
-    downloads.run(DownloadRequest("dinov2-small"), Reporter())
+    downloads.run(DownloadRequest(["dinov2-small"]), Reporter())
     assert (source.own_folder / "config.json").read_bytes() == b"{}"
 
 
@@ -211,7 +211,7 @@ def test_a_full_disk_is_noticed_before_any_byte(home, monkeypatch):
     monkeypatch.setattr(downloads.hub, "fetch_range", lambda *_: pytest.fail("it began to download"))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**9))
     with pytest.raises(GessoError, match=r"needs 3\.2 GB, and the disk of .* has 1\.0 GB free"):
-        downloads.run(DownloadRequest("dinov2-small"), Reporter())
+        downloads.run(DownloadRequest(["dinov2-small"]), Reporter())
 
 
 def test_remove_spares_what_others_need_and_what_the_user_put_there(hub, command, home):

@@ -128,7 +128,7 @@ def test_a_manifest_with_any_value_replaced_is_refused_or_stays_inside_its_folde
     place = whole = json.loads(MANIFEST.read_bytes())
     while True:
         key = data.draw(st.sampled_from(list(place) if isinstance(place, dict) else range(len(place))))
-        if not isinstance(place[key], dict | list) or data.draw(st.integers(0, 5)) == 0:
+        if not place[key] or not isinstance(place[key], dict | list) or data.draw(st.integers(0, 5)) == 0:
             break
         place = place[key]
     place[key] = data.draw(JSON)

@@ -6,22 +6,19 @@ from importlib import metadata
 from typing import Any
 
 from gesso.client import doctor, library
-from gesso.client.backend import run_alone
 from gesso.client.process import interpreter, outside_interpreter
 from gesso.client.setup import builds, installing
 from gesso.client.task import Task
 from gesso.jobs.terminal import wait_for
 from gesso_backend.core.device import last_device
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import ProbeRequest
-from gesso_backend.core.registry import catalogue
 
 
 def define(commands: Any) -> None:
     actions = commands.add_parser("models", help="list, get, add or remove models")
     actions = actions.add_subparsers(required=True, metavar="ACTION")
     _command(actions, "list", _list, "show each model's size, memory need and licence")
-    get = _command(actions, "get", _get, "download a model, or resume that", "name")
+    get = _command(actions, "get", _get, 'download a model, or "recommended" for the set that suits this GPU', "name")
     _command(actions, "add", _add, "use your own file or folder where it lies", "path")
     _command(actions, "remove", _remove, "delete a download, or forget a file of your own", "name")
 
@@ -42,21 +39,24 @@ def _command(commands: Any, name: str, run: object, help: str, argument: str | N
 
 
 def _list() -> None:
-    _meet_device()
+    library.meet_device()
     rows = [("NAME", "STATUS", "SIZE", "MEMORY", "LICENCE OR FILE")]
     for entry in library.entries():
         rows.append((entry.name, entry.status, entry.size, entry.memory, entry.path or ", ".join(entry.licences)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
-    if device := last_device():
-        print(f"\nDevice: {device}")
+    if last_device():
+        print("\n" + "\n  ".join(str(recommended := library.recommended()).splitlines()))
+        if recommended.download_megabytes:
+            print(f"To download them all, run `gesso models get {library.RECOMMENDED}`.")
 
 
 def _get(name: str, yes: bool) -> None:
-    if not catalogue.model(name).installed:
+    if name == library.RECOMMENDED or library.lacking(name):
         interpreter()
-        _meet_device()
+        library.meet_device()
+    if library.lacking(name):
         question = "Accept the licence and download?" if library.terms(name) else "Download?"
         _confirm("\n  ".join(library.offer(name)), yes, question)
     print(wait_for(Task(library.download(name, accept_licence=True))))
@@ -88,13 +88,6 @@ def _doctor() -> int:
         blender = f"bpy {metadata.version('bpy')}"
     print(report := wait_for(Task(doctor.examine(blender))))
     return int(report.text != doctor.HEALTHY)
-
-
-def _meet_device() -> None:
-    """So that the library can say what fits."""
-    if not last_device():
-        with suppress(GessoError):
-            Task(run_alone(ProbeRequest())).result()
 
 
 def _confirm(offer: str, yes: bool, question: str = "Download?") -> None:

@@ -2,21 +2,24 @@
 
 import os
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gesso.client.backend import run_alone
 from gesso.client.process import Launch
-from gesso.client.task import Steps, Summary
+from gesso.client.task import Steps, Summary, Task
 from gesso_backend.core import paths
 from gesso_backend.core.device import last_device
 from gesso_backend.core.disk import retry_if_locked, size_text
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.messages import DownloadRequest, Progress
+from gesso_backend.core.messages import DownloadRequest, ProbeRequest, Progress
 from gesso_backend.core.registry import catalogue, scanning, user_models
 from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.manifest import manifest
 from gesso_backend.core.registry.model import Model
+
+RECOMMENDED = "recommended"  # where a download takes a model's name: the whole set for this device
 
 _KINDS = {
     "checkpoint": "checkpoint",
@@ -56,37 +59,89 @@ class LibraryEntry:
         return f"Disk: {self.size}." + (f" Memory: {self.memory}." if self.memory else "")
 
 
+@dataclass(frozen=True)
+class RecommendedSet:
+    """One model for each purpose that the device can serve."""
+
+    device: str
+    entries: dict[str, LibraryEntry]  # by purpose
+    download_megabytes: float  # of what is not here, with shared files counted once
+    started: bool  # whether a download of it was cut off
+
+    @property
+    def size(self) -> str:
+        return size_text(self.download_megabytes * 1e6)
+
+    def __str__(self) -> str:
+        total = f"{self.size} to download" if self.download_megabytes else "ready"
+        lines = [f"Recommended for {self.device}: {total}."]
+        for purpose, entry in self.entries.items():
+            state = size_text(entry.download_megabytes * 1e6) if entry.download_megabytes else "ready"
+            lines.append(f"{purpose}: {entry.label} ({state}; {', '.join(entry.licences)})")
+        return "\n".join(lines)
+
+
 def entries() -> list[LibraryEntry]:
     models = catalogue.models()
     others = [file for name, file in user_models.user_models().items() if name not in models]
     return [*map(_model_entry, models.values()), *map(_file_entry, others)]
 
 
+def recommended() -> RecommendedSet:
+    if not (device := last_device()):
+        cause = "Gesso has not seen this machine's GPU yet, so it cannot recommend models."
+        raise GessoError(Code.BACKEND, cause, "Click Set Up or Doctor in its preferences, or run `gesso setup`.")
+    chosen = catalogue.recommended(device)
+    missing = catalogue.missing_sources(chosen.values())
+    return RecommendedSet(
+        str(device),
+        {purpose: _model_entry(model) for purpose, model in chosen.items()},
+        download_megabytes=sum(source.megabytes for source in missing),
+        started=any(source.stored(source.files) for source in missing),
+    )
+
+
+def meet_device() -> None:
+    """So that the library can say what fits. The first time, it waits for a backend to start."""
+    if not last_device():
+        with suppress(GessoError):
+            Task(run_alone(ProbeRequest())).result()
+
+
+def lacking(name: str) -> list[HubRepo]:
+    """What `download` would fetch."""
+    return catalogue.missing_sources(_named(name))
+
+
 def offer(name: str) -> list[str]:
     """What the user should know before a download, in lines."""
+    if name == RECOMMENDED:
+        return [*str(recommended()).splitlines(), *terms(name)]
     entry = _model_entry(model := catalogue.model(name))
     parts = [f"{source.repository}: {source.licence}" for source in model.sources]
-    return [
-        f"{entry.label}: {size_text(entry.download_megabytes * 1e6)} to download. {entry.needs}",
-        *parts,
-        *terms(name),
-    ]
+    size = size_text(entry.download_megabytes * 1e6)
+    return [f"{entry.label}: {size} to download. {entry.needs}", f"{entry.description}.", *parts, *terms(name)]
 
 
 def terms(name: str) -> list[str]:
-    """Of the licences that the user must accept before what the model lacks is downloaded."""
-    return [source.terms for source in _lacking(catalogue.model(name)) if source.terms]
+    """Of the licences that the user must accept before the download."""
+    return [f"{source.terms} Read it in full at {source.terms_url}" for source in lacking(name) if source.terms]
+
+
+def require_acceptance(name: str, accept_licence: bool) -> None:
+    if accept_licence is not True and (unaccepted := terms(name)):
+        cause = f"{_label(name)} has a licence to accept first. {' '.join(unaccepted)}"
+        raise GessoError(Code.INPUT, cause, "If you accept it, pass accept_licence=True.")
 
 
 def download(name: str, accept_licence: bool = False) -> Steps:
-    model = catalogue.model(name)
-    if not accept_licence and (unaccepted := terms(name)):
-        cause = f"{model.label} has a licence to accept first. {' '.join(unaccepted)}"
-        raise GessoError(Code.INPUT, cause, "If you accept it, pass accept_licence=True.")
-    if _lacking(model):
-        yield from run_alone(DownloadRequest(name), Launch(online=True))
-    model.paths()
-    return Summary(f"{model.label} is ready.")
+    require_acceptance(name, accept_licence)
+    wanted = _named(name)
+    if catalogue.missing_sources(wanted):
+        yield from run_alone(DownloadRequest([model.name for model in wanted]), Launch(online=True))
+    for model in wanted:
+        model.paths()
+    return Summary(f"{_label(name)} is ready.")
 
 
 def add(path: str | os.PathLike[str]) -> Steps:
@@ -106,10 +161,10 @@ def add(path: str | os.PathLike[str]) -> Steps:
         reasons = " ".join(error.cause for error in refused[:3])
         raise GessoError(Code.MODEL, f"{root} holds no SD1.5 or SDXL model that Gesso can use.", reasons)
 
-    added = user_models.remember(found, reserved=[catalogue.AUTO, *manifest().models])
+    added = user_models.remember(found, reserved=[catalogue.AUTO, RECOMMENDED, *manifest().models])
     counts = Counter(_KINDS[file.kind] for file in added)
     what = ", ".join(f"{count} {kind}{'s' if count > 1 else ''}" for kind, count in counts.items())
-    waiting = [file.name for file in added if file.kind == "checkpoint" and _lacking(catalogue.model(file.name))]
+    waiting = [file.name for file in added if file.kind == "checkpoint" and lacking(file.name)]
     notes = [f"{waiting[0]} needs a depth ControlNet or a tokenizer. Download those, or add yours."] if waiting else []
     named = f' as "{added[0].name}"' if len(added) == 1 else ""
     return Summary(f"Added {what}{named}.", (*notes, *(f"Left out: {error.cause}" for error in refused)))
@@ -146,25 +201,30 @@ def _own_files(model: Model) -> set[Path]:
     return {source.own_folder / file for source in model.sources for file in source.files}
 
 
-def _lacking(model: Model) -> list[HubRepo]:
-    return [source for source in model.sources if not source.locate()]
+def _named(name: str) -> list[Model]:
+    names = [entry.name for entry in recommended().entries.values()] if name == RECOMMENDED else [name]
+    return [catalogue.model(each) for each in names]
+
+
+def _label(name: str) -> str:
+    return "The recommended set" if name == RECOMMENDED else catalogue.model(name).label
 
 
 def _model_entry(model: Model) -> LibraryEntry:
-    own, lacking, device = user_models.user_models().get(model.name), _lacking(model), last_device()
+    own, missing, device = user_models.user_models().get(model.name), catalogue.missing_sources([model]), last_device()
     if own and not own.locate():
         status = "file is gone"
-    elif any(source.stored(source.files) for source in lacking):
+    elif any(source.stored(source.files) for source in missing):
         status = "partly downloaded"
     else:
-        status = "ready" if not lacking else "needs a download" if own else "not downloaded"
+        status = "ready" if not missing else "needs a download" if own else "not downloaded"
     return LibraryEntry(
         model.name,
         model.label,
         model.description,
         status,
         megabytes=sum(part.megabytes for part in model.parts.values()),
-        download_megabytes=sum(source.megabytes for source in lacking),
+        download_megabytes=sum(source.megabytes for source in missing),
         memory_gb=model.memory.resident * (device.bytes_per_weight / 2 if device else 1),
         fit=model.fit(device).value if device else None,
         licences=tuple(dict.fromkeys(part.licence for part in model.parts.values() if isinstance(part, HubRepo))),

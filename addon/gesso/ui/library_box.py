@@ -1,7 +1,7 @@
 """The model library in the preferences."""
 
 import bpy
-from bpy.props import StringProperty
+from bpy.props import BoolProperty, StringProperty
 from bpy.types import AddonPreferences, Context, Event, Operator, UILayout
 
 from gesso import models
@@ -23,6 +23,7 @@ def draw(layout: UILayout, chosen: AddonPreferences) -> None:
         paragraph(layout, str(error), "ERROR")
         return
     status.draw_online_switch(layout)
+    _draw_recommended(layout.box())
     for entry in entries:
         if not entry.path:
             _draw_entry(layout.box(), entry)
@@ -37,6 +38,26 @@ def draw(layout: UILayout, chosen: AddonPreferences) -> None:
         own = [entry for entry in own if chosen.search.lower() in entry.name.lower()]
     for entry in own[:_MOST_OWN]:
         _draw_entry(layout.box(), entry)
+
+
+def _draw_recommended(box: UILayout) -> None:
+    try:
+        recommended = library.recommended()
+    except GessoError as error:
+        paragraph(box, str(error), "INFO")
+        return
+    box.label(text=f"Recommended for {recommended.device}", translate=False, icon="SOLO_ON")
+    column = box.column(align=True)
+    for purpose, entry in recommended.entries.items():
+        row = column.split(factor=0.4)
+        row.label(text=purpose, translate=False, icon="CHECKMARK" if entry.status == "ready" else "DOT")
+        row.label(text=entry.label, translate=False)
+    subject = models.subject(library.RECOMMENDED)
+    if recommended.download_megabytes and not scheduler.busy_with(subject):
+        (row := box.row()).scale_y = 1.3
+        text = f"{'Resume' if recommended.started else 'Download'} Recommended ({recommended.size})"
+        row.operator(GESSO_OT_get_model.bl_idname, text=text, translate=False, icon="IMPORT").name = library.RECOMMENDED
+    status.draw_task(box, subject)
 
 
 def _draw_entry(box: UILayout, entry: library.LibraryEntry) -> None:
@@ -61,22 +82,30 @@ def _draw_entry(box: UILayout, entry: library.LibraryEntry) -> None:
 class GESSO_OT_get_model(PolledOperator, Operator):
     bl_label = "Download a Model"
     bl_description = "Show the sizes and licences, then download from the model hub"
-    __annotations__ = {"name": StringProperty(options={"HIDDEN"})}
+    __annotations__ = {
+        "name": StringProperty(options={"HIDDEN"}),
+        "accept_licence": BoolProperty(options={"HIDDEN", "SKIP_SAVE"}),
+    }
 
     @classmethod
     def require(cls, context: Context) -> None:
         models.require_downloads()
 
     def invoke(self, context: Context, event: Event) -> set[str]:
-        confirm = "Accept and Download" if library.terms(self.name) else "Download"
+        self.accept_licence = bool(library.terms(self.name))  # only the dialog, which shows them, runs it from here
+        confirm = "Accept and Download" if self.accept_licence else "Download"
         return context.window_manager.invoke_props_dialog(self, width=DIALOG_WIDTH, confirm_text=confirm)
 
     def draw(self, context: Context) -> None:
         for number, line in enumerate(library.offer(self.name)):
             paragraph(self.layout, line, "DOT" if number else "IMPORT", width=DIALOG_WIDTH)
+        for source in library.lacking(self.name):
+            if source.terms_url:
+                text = f"Read the {source.licence}"
+                self.layout.operator("wm.url_open", text=text, translate=False, icon="URL").url = source.terms_url
 
     def act(self, context: Context) -> None:
-        models.get(self.name, accept_licence=True, wait=False)  # the dialog has shown it
+        models.get(self.name, accept_licence=self.accept_licence, wait=False)
 
 
 class GESSO_OT_remove_model(GessoOperator, Operator):

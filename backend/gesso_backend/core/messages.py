@@ -97,11 +97,11 @@ Message = Hello | Welcome | Refused | Submit | Cancel | JobEvent
 
 @dataclass(frozen=True)
 class DownloadRequest:
-    model: str
+    models: list[str]
 
     def __post_init__(self) -> None:
-        if not isinstance(self.model, str):
-            raise GessoError(Code.OPTION, f"A model's name must be text, not {self.model!r:.40}.")
+        if not isinstance(self.models, list) or not all(isinstance(name, str) for name in self.models):
+            raise GessoError(Code.OPTION, f"The models' names must be a list of texts, not {self.models!r:.40}.")
 
 
 @dataclass(frozen=True)

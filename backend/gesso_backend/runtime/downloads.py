@@ -20,7 +20,7 @@ _HEADROOM = 200e6  # bytes that stay free
 
 
 def run(request: DownloadRequest, reporter: Reporter) -> None:
-    sources = [source for source in catalogue.model(request.model).sources if not source.locate()]
+    sources = catalogue.missing_sources(map(catalogue.model, request.models))
     try:
         with ExitStack() as locks:
             for folder in sorted({source.own_folder.name for source in sources}):

@@ -9,6 +9,7 @@ from gesso.client import library
 from gesso.features.texture.ui.panel import GESSO_OT_generate
 from gesso.jobs import scheduler
 from gesso_backend.core import paths
+from gesso_backend.core.device import Device
 from tests.client.test_library import lora
 from tests.support.own_models import save
 from tests.support.scenes import RED, add, colour, near, paint, state
@@ -48,6 +49,23 @@ def test_a_download_outlives_the_open_file_and_can_be_cancelled(home, monkeypatc
             obstructed()
     bpy.ops.gesso.end_task(subject=gesso.models.subject("sd15"))
     assert task.error.code == "cancelled"
+
+
+@pytest.mark.parametrize("name", ["trellis2", "recommended"])
+def test_a_licence_is_accepted_only_in_so_many_words(home, monkeypatch, name):
+    """An operator that a script runs shows no dialog."""
+    monkeypatch.setattr(library, "download", endless)
+    Device("cuda", "A card", 12, 2).remember()
+    bpy.context.preferences.system.use_online_access = True
+    with pytest.raises(gesso.GessoError, match="bars military"):
+        gesso.models.get(name, wait=False)
+    with pytest.raises(RuntimeError, match="bars military"):
+        bpy.ops.gesso.get_model(name=name)
+    assert not scheduler.tasks
+    bpy.ops.gesso.get_model(name=name, accept_licence=True)
+    with pytest.raises(gesso.GessoError, match="a download may be using it"):
+        gesso.models.remove("trellis2")
+    bpy.ops.gesso.end_task(subject=gesso.models.subject(name))
 
 
 def test_free_gpu_and_disabling_in_mid_job_end_the_backend():

@@ -124,7 +124,7 @@ def test_a_bad_message_after_the_handshake_is_refused(backend, message):
 @settings(max_examples=40)
 @given(st.data())
 def test_the_server_outlives_any_damaged_or_truncated_message(backend, data):
-    message = data.draw(st.sampled_from([Submit(1, DownloadRequest("none")), Cancel(1), Submit(1, request("oom"))]))
+    message = data.draw(st.sampled_from([Submit(1, DownloadRequest(["none"])), Cancel(1), Submit(1, request("oom"))]))
     frame, wire = bytearray(b"".join(framing.encode(message))), Wire(backend)
     frame[data.draw(st.integers(0, len(frame) - 1))] = data.draw(st.integers(0, 255))
     wire.send(bytes(frame[: data.draw(st.none() | st.integers(0, len(frame)))]))

@@ -1,14 +1,16 @@
 """All the models on offer, Gesso's and the user's own, and which of them a job may use."""
 
 import difflib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
+from gesso_backend.core.device import Device
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry.families import ModelTask, families, user_file_readers
+from gesso_backend.core.registry.hub_repos import HubRepo
 from gesso_backend.core.registry.manifest import manifest
-from gesso_backend.core.registry.model import Model
+from gesso_backend.core.registry.model import Fit, Model
 from gesso_backend.core.registry.user_models import UserModel, of_kind
 
 AUTO = "auto"
@@ -86,6 +88,26 @@ def candidates(task: ModelTask, name: str) -> list[Model]:
         raise unknown(task.value, name, [AUTO, *known])
     known[name].paths()
     return [known[name]]
+
+
+def recommended(device: Device) -> dict[str, Model]:
+    """By purpose. One that no model serves well on this device is left out."""
+    known, gpu_gb = models(), 0 if device.kind == "cpu" else device.memory_gb * 2 / device.bytes_per_weight
+    chosen: dict[str, Model] = {}
+    for purpose, choices in manifest().recommended.items():
+        for name, least_gb in choices.items():
+            if least_gb <= gpu_gb and known[name].fit(device) != Fit.NO:
+                chosen.setdefault(purpose, known[name])
+    return chosen
+
+
+def missing_sources(wanted: Iterable[Model]) -> list[HubRepo]:
+    """What these models lack, in their order. A source is left out if another has all of its files."""
+    missing: list[HubRepo] = []
+    for source in (source for model in wanted for source in model.sources if not source.locate()):
+        if not any(other.includes(source) for other in missing):
+            missing = [*(other for other in missing if not source.includes(other)), source]
+    return missing
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> GessoError:

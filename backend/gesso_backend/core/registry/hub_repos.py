@@ -38,7 +38,8 @@ class HubRepo:
     files: list[str]
     bundled: str = ""  # its folder in `weights`, if it comes with Gesso
     optional: bool = False  # it is downloaded with its model, which also runs without it
-    terms: str = ""  # of a licence that must be accepted before the download: its gist, and where to read it
+    terms: str = ""  # of a licence that must be accepted before the download: its gist
+    terms_url: str = ""  # and its full text
 
     def __post_init__(self) -> None:
         expected = {self.repository: f"{_PART}/{_PART}", self.revision: _PART}
@@ -55,6 +56,9 @@ class HubRepo:
     def staging_dir(self) -> Path:
         """Holds the files that are still arriving, and the receipt."""
         return self.own_folder / ".gesso"
+
+    def includes(self, other: "HubRepo") -> bool:
+        return self.repository == other.repository and set(other.files) <= set(self.files)
 
     def snapshots(self) -> list[Path]:
         """In the hub's cache, the pinned one first."""

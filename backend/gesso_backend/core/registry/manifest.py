@@ -53,11 +53,16 @@ class Manifest:
     format: Literal[1]
     sources: dict[str, HubRepo]
     models: dict[str, ModelSpec]  # the best first
+    # For each purpose, the models to recommend, the best first. Each has the gigabytes that a GPU needs for it to be
+    # worth the download, in half precision. One with 0 is quick enough on a processor too.
+    recommended: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, spec in self.models.items():
             if unknown := set(spec.sources.values()) - self.sources.keys():
                 raise ValueError(f"{name} needs the source {min(unknown)!r:.40}, which is not listed")
+        if unknown := {name for choices in self.recommended.values() for name in choices} - self.models.keys():
+            raise ValueError(f"{min(unknown)!r:.40} is recommended, and is not listed")
 
 
 @cache
