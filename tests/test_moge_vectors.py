@@ -1,25 +1,17 @@
 """Our MoGe-2 against upstream's outputs, on weights made from each tensor's name."""
 
-import json
 import math
-import os
 from pathlib import Path
 
-import pytest
 import torch
-from safetensors.torch import load_file
 
 from gesso_backend.features.relief.scene import unprojected
 from gesso_backend.models.moge import checkpoints
 from gesso_backend.models.moge.camera_fit import fit_camera
 from gesso_backend.models.moge.network import PointMap, patch_grid
 from tests.support import random_moge
+from tests.support.vectors import for_each_case, read_case
 
-FOLDER = Path(os.environ.get("MOGE_VECTORS") or Path(__file__).with_name("moge_vectors"))
-CASES = [
-    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * path.stem.startswith("full_"))
-    for path in sorted(FOLDER.glob("*.json"))
-]
 NETWORK, CAMERA, GEOMETRY = 2e-4, 1e-4, 5e-4
 
 
@@ -36,7 +28,7 @@ def slopes_and_log_z(points):
 def check_network(case, data, monkeypatch):
     backbone, args, some = case["backbone"], case["args"], (slice(None, None, case["stride"]),) * 2
     monkeypatch.setattr(checkpoints, "load_file", lambda _: random_moge.tensors(backbone, args))
-    network = checkpoints.load(FOLDER, torch.float32, backbone["heads"], args["encoder"]["intermediate_layers"])
+    network = checkpoints.load(Path(), torch.float32, backbone["heads"], args["encoder"]["intermediate_layers"])
     image = data["image"].permute(2, 0, 1) / 255
     grid = patch_grid(image.shape[2] / image.shape[1], case["num_tokens"])
     assert list(grid) == case["patches"]
@@ -51,7 +43,7 @@ def check_network(case, data, monkeypatch):
 
 
 def check_geometry(case, data, _):
-    maps = (data[f"raw_{name}"].float() for name in ("points", "normal", "mask"))
+    maps = (data[f"raw_{name}"] for name in ("points", "normal", "mask"))
     fit = fit_camera(PointMap(*maps, data["metric_scale"].squeeze()), case["fov_x"])
     (height, width), some = fit.depth.shape, (slice(None, None, case["stride"]),) * 2
     fx, valid = 0.5 / math.tan(math.radians(fit.fov) / 2), fit.depth.isfinite()
@@ -70,8 +62,8 @@ def check_geometry(case, data, _):
 CHECKS = {"network": check_network, "geometry": check_geometry}
 
 
-@pytest.mark.parametrize("path", CASES)
+@for_each_case("MOGE_VECTORS")
 @torch.no_grad()
 def test_a_case_matches_upstream(path, monkeypatch):
-    case = json.loads(path.read_bytes())
-    CHECKS[case["name"]](case, load_file(path.with_suffix(".safetensors")), monkeypatch)
+    case, data = read_case(path)
+    CHECKS[case["name"]](case, data, monkeypatch)

@@ -1,18 +1,13 @@
 """Our MV-Adapter against upstream's outputs, on weights made from each tensor's name."""
 
-import json
-import os
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import pytest
 import torch
 from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
 from diffusers.models.attention_processor import Attention
 from PIL import Image
-from safetensors.torch import load_file
 
 from gesso_backend.core.registry import catalogue
 from gesso_backend.geometry.device_mesh import DeviceMesh
@@ -30,9 +25,8 @@ from gesso_backend.rendering.view import View
 from gesso_backend.runtime.memory import MemoryPlan
 from tests.support import shapes
 from tests.support.named_weights import fill
+from tests.support.vectors import for_each_case, read_case
 
-FOLDER = Path(os.environ.get("MV_ADAPTER_VECTORS") or Path(__file__).with_name("mv_adapter_vectors"))
-CASES = [pytest.param(path, id=path.stem) for path in sorted(FOLDER.glob("*.json"))]
 CPU = torch.device("cpu")
 
 
@@ -146,8 +140,8 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize("path", CASES)
+@for_each_case("MV_ADAPTER_VECTORS")
 @torch.no_grad()
 def test_a_case_matches_upstream(path):
-    case = json.loads(path.read_bytes())
-    CHECKS[case["name"]](case, load_file(path.with_suffix(".safetensors")))
+    case, data = read_case(path)
+    CHECKS[case["name"]](case, data)

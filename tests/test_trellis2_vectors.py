@@ -1,16 +1,12 @@
 """Our TRELLIS.2 against upstream's outputs, on weights made from each tensor's name."""
 
-import json
-import os
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
 from transformers import DINOv3ViTConfig, DINOv3ViTModel
 
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
@@ -21,12 +17,7 @@ from gesso_backend.models.trellis.v2.dual_grid import VoxelMaterial, extract_mes
 from gesso_backend.models.trellis.v2.stages import Stages, cascade_cells, published_sampling
 from gesso_backend.models.trellis.v2.voxeliser import SPAN, voxelise
 from tests.support.trellis_cases import EXACT, assert_near, canonical, fill, filled
-
-FOLDER = Path(os.environ.get("TRELLIS2_VECTORS") or Path(__file__).with_name("trellis2_vectors"))
-CASES = [
-    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * path.stem.startswith("full_"))
-    for path in sorted(FOLDER.glob("*.json"))
-]
+from tests.support.vectors import for_each_case, read_case
 
 
 def check_flow(case, data):
@@ -75,8 +66,9 @@ def check_encoder(case, data):
 
 def check_cascade(case, data):
     assert case["runs"]
+    coarse = case["args"]["lr_resolution"]
     for number, run in enumerate(case["runs"]):
-        cells, resolution = cascade_cells(data["coords"], run["resolution"], run["max_num_tokens"])
+        cells, resolution = cascade_cells(data["coords"], coarse, run["resolution"], run["max_num_tokens"])
         assert resolution == run["out_resolution"]
         assert torch.equal(cells, data[f"out_coords_{number}"])
 
@@ -132,7 +124,7 @@ def stages_of(case, data, *noises):
 
 def check_structure_chain(case, data):
     stages, steps = stages_of(case, data, "noise"), []
-    cells = replace(stages, on_step=steps.append).structure()
+    cells = replace(stages, on_step=steps.append).structure(case["resolution"])
     assert_near(steps[-1], data["latent"])
     assert torch.equal(cells, data["out_coords"])
 
@@ -185,11 +177,10 @@ CHECKS = {
     "chain": check_chain,
     "chain_texture": check_texture_chain,
 }
-_WIDENED = {torch.float16: torch.float32, torch.int16: torch.int64}
 
 
-@pytest.mark.parametrize("path", CASES)
+@for_each_case("TRELLIS2_VECTORS")
 @torch.no_grad()
 def test_a_case_matches_upstream(path):
-    case, stored = json.loads(path.read_bytes()), load_file(path.with_suffix(".safetensors"))
-    CHECKS[case["name"]](case, {name: each.to(_WIDENED.get(each.dtype, each.dtype)) for name, each in stored.items()})
+    case, data = read_case(path)
+    CHECKS[case["name"]](case, data)

@@ -1,14 +1,10 @@
 """Our TRELLIS against upstream's outputs, on weights made from each tensor's name."""
 
-import json
-import os
 from functools import partial
-from pathlib import Path
 
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
 from scipy.spatial import KDTree
 
 from gesso_backend.images.foreground import crop_to_foreground
@@ -16,12 +12,7 @@ from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sa
 from gesso_backend.models.trellis.slat_decoders import shape_from_cubes
 from gesso_backend.models.trellis.sparse import Voxels
 from tests.support.trellis_cases import EXACT, assert_near, canonical, filled
-
-FOLDER = Path(os.environ.get("TRELLIS_VECTORS") or Path(__file__).with_name("trellis_vectors"))
-CASES = [
-    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * path.stem.startswith("full_"))
-    for path in sorted(FOLDER.glob("*.json"))
-]
+from tests.support.vectors import for_each_case, read_case
 
 
 def check_flow(case, data):
@@ -78,7 +69,7 @@ def check_mesh_decoder(case, data):
 
 
 def check_mesher(case, data):
-    shape = shape_from_cubes(data["x"].float(), data["coords"].long(), case["args"]["resolution"])
+    shape = shape_from_cubes(data["x"], data["coords"], case["args"]["resolution"])
     nearest, errors = matched(shape, data)
     assert len(shape.positions) == len(data["vertices"])
     assert errors.max() <= EXACT
@@ -87,7 +78,7 @@ def check_mesher(case, data):
 
 def check_preprocess(case, data):
     rows = slice(None, None, case["stride"])
-    pixels = crop_to_foreground(Image.fromarray(data["image"].numpy()), 518)
+    pixels = crop_to_foreground(Image.fromarray(data["image"].numpy()), case["args"].get("size", 518))
     assert_near((pixels[:3] * 255).permute(1, 2, 0)[rows, rows], data["out"], 1)
 
 
@@ -102,8 +93,8 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize("path", CASES)
+@for_each_case("TRELLIS_VECTORS")
 @torch.no_grad()
 def test_a_case_matches_upstream(path):
-    case = json.loads(path.read_bytes())
-    CHECKS[case["name"]](case, load_file(path.with_suffix(".safetensors")))
+    case, data = read_case(path)
+    CHECKS[case["name"]](case, data)

@@ -126,12 +126,15 @@ def _sketch(lines: Mask) -> Foreground:
     return Foreground(drawn, sketch=True)
 
 
-def square_around(cutout: Image.Image, margin: float) -> tuple[float, float, float, float]:
-    """A box to crop, whose side is `margin` times the object's longer one. It may lie on half pixels."""
+def square_around(cutout: Image.Image, margin: float) -> tuple[int, int, int, int]:
+    """A box to crop, whose side is `margin` times the object's longer one.
+
+    Halves are rounded to even, as by the Pillow that TRELLIS was trained with. Newer ones round them up.
+    """
     rows, columns = np.nonzero(np.asarray(cutout.getchannel("A")) > SOLID)
     x, y = (columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2
     reach = int(margin * max(np.ptp(columns), np.ptp(rows))) // 2
-    return x - reach, y - reach, x + reach, y + reach
+    return round(x - reach), round(y - reach), round(x + reach), round(y + reach)
 
 
 def crop_to_foreground(cutout: Image.Image, size: int) -> Tensor:

@@ -13,7 +13,7 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.features.mesh import generate
 from gesso_backend.features.mesh.spec import MeshOptions
 from gesso_backend.images.colour import to_linear
-from gesso_backend.images.foreground import crop_to_foreground
+from gesso_backend.images.foreground import crop_to_foreground, square_around
 from gesso_backend.models.trellis.sampler import slerp
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_shape_generators
@@ -111,3 +111,11 @@ def test_a_blend_stays_on_the_sphere_and_meets_its_ends():
     torch.testing.assert_close(between.norm(dim=2), first.norm(dim=2))
     part, whole = (((first * each).sum(2) / 16).acos() for each in (between, second))
     torch.testing.assert_close(part, whole / 4)
+
+
+@pytest.mark.parametrize(("left", "box"), [(10, (8, 8, 32, 32)), (11, (8, 8, 32, 32)), (12, (10, 8, 34, 32))])
+def test_a_centre_between_two_pixels_is_rounded_to_even_as_upstream_does(left, box):
+    """The centres are 19.5, 20.5 and 21.5 across, and 20 down."""
+    cutout = Image.new("RGBA", (48, 48))
+    cutout.paste((255, 0, 0, 255), (left, 10, left + 20, 31))
+    assert square_around(cutout, 1.2) == box

@@ -10,6 +10,7 @@ from gesso_backend.core.registry.model import Model
 from gesso_backend.core.registry.user_models import UserModel, of_kind
 
 _FAMILY = "trellis2"
+_PREFIXES = ("embeddings.", "layer.", "norm.")
 # Among DINOv3's sizes, only ViT-L/16 has these.
 _MARKS = {"embeddings.register_tokens": [1, 4, 1024], "layer.23.mlp.up_proj.weight": [4096, 1024]}
 
@@ -20,9 +21,7 @@ def is_model_folder(_folder: Path) -> bool:
 
 def recognise(path: Path) -> UserModel:
     shapes = read_shapes(path)
-    has_more = not all(
-        name.startswith(("embeddings.", "layer.", "norm.")) for name in shapes
-    )  # as ComfyUI's bundles do
+    has_more = not all(name.startswith(_PREFIXES) for name in shapes)  # as ComfyUI's bundles do
     if has_more or any(shapes.get(name) != shape for name, shape in _MARKS.items()):
         raise GessoError(Code.MODEL, f"{path.name} is not DINOv3 ViT-L/16.")
     return UserModel("dinov3", str(path), "encoder", _FAMILY, round(path.stat().st_size / 1e6, 1))

@@ -27,8 +27,7 @@ def on_black(cutout: Image.Image) -> Image.Image:
         )
         if (np.asarray(small.getchannel("A")) > SOLID).sum() > 4:  # else shrinking has wiped out a thin object
             cutout = small
-    left, top, right, bottom = map(round, square_around(cutout, 1))  # halves to even, which not every Pillow does
-    pixels = np.asarray(cutout.crop((left, top, right, bottom)), np.float32) / 255
+    pixels = np.asarray(cutout.crop(square_around(cutout, 1)), np.float32) / 255
     return Image.fromarray((pixels[..., :3] * pixels[..., 3:] * 255).astype(np.uint8))
 
 

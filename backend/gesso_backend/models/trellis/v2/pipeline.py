@@ -109,12 +109,9 @@ class Trellis2(LoadedModel):
 
     def _generated(self, stages: Stages, blockout: TorchTriMesh | None, resolution: int) -> GeneratedShape:
         self.reporter.stage("Generating the shape")
-        if blockout:
-            with reading(stem := self._stem(f"shape_slat_flow_model_{COARSE}")):
-                side = checkpoints.describe(stem)["args"]["resolution"]
-            cells = surface_voxels(blockout, side).nonzero().to(self.device)
-        else:
-            cells = stages.structure()
+        with reading(stem := self._stem(f"shape_slat_flow_model_{COARSE}")):
+            side = checkpoints.describe(stem)["args"]["resolution"]
+        cells = surface_voxels(blockout, side).nonzero().to(self.device) if blockout else stages.structure(side)
         self.reporter.stage("Adding detail")
         if not len((latents := stages.shape(cells, resolution)).cells):
             return GeneratedShape()

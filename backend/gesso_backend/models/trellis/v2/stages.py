@@ -32,10 +32,10 @@ def published_sampling(sampler: Mapping[str, Any]) -> FlowSampling:
     return FlowSampling(given["steps"], given["guidance_strength"] - 1, *timing, *rescale)
 
 
-def cascade_cells(voxels: Tensor, resolution: int, most: int = _CASCADE_TOKENS) -> tuple[Tensor, int]:
+def cascade_cells(voxels: Tensor, coarse: int, resolution: int, most: int = _CASCADE_TOKENS) -> tuple[Tensor, int]:
     """The finer grid's cells that hold the coarse shape's voxels, and its resolution, lowered if they are too many."""
     while True:
-        cells = distinct((2 * voxels + 1) * (resolution // CELL) // (2 * COARSE))[0]
+        cells = distinct((2 * voxels + 1) * (resolution // CELL) // (2 * coarse))[0]
         if len(cells) < most or resolution <= FINE:
             return cells, resolution
         resolution -= 128
@@ -64,13 +64,14 @@ class Stages:
         strength = self.guidance - 1 if self.guidance and published.cfg_strength else published.cfg_strength
         return replace(published, steps=self.steps or published.steps, cfg_strength=strength)
 
-    def structure(self) -> Tensor:
-        """The occupied cells of the coarse grid, which is half as fine as the structure decoder's."""
+    def structure(self, side: int) -> Tensor:
+        """The occupied cells of a grid with this many along its side, which is coarser than the decoder's."""
         with self.network("sparse_structure_flow_model") as flow:
             noise = self.noise((1, flow.config.in_channels, *[flow.config.resolution] * 3))
             latents = sample(flow, noise, self.conditions[COARSE], self.sampling("sparse_structure"), 1, self.on_step)
         with self.network("sparse_structure_decoder") as decoder:
-            return distinct((finite(decoder(latents))[0, 0] > 0).nonzero() // 2)[0]
+            occupied = finite(decoder(latents))[0, 0] > 0
+        return distinct(occupied.nonzero() // (len(occupied) // side))[0]
 
     def shape(self, cells: Tensor, resolution: int) -> StructuredLatents:
         """Above the coarse resolution, the first shape only tells the second which cells it has."""
@@ -78,7 +79,7 @@ class Stages:
         if resolution > COARSE:
             with self.network("shape_slat_decoder") as decoder:
                 voxels = decoder(latents, Voxels(cells), only_voxels=True)[1]
-            cells, resolution = cascade_cells(voxels, resolution)
+            cells, resolution = cascade_cells(voxels, COARSE, resolution)
             if len(cells) > _MOST_TOKENS:
                 cause = f"The shape fills {len(cells):,} cells at {resolution}, and the limit is {_MOST_TOKENS:,}."
                 raise GessoError(Code.MODEL, cause, f"Choose the resolution {COARSE}, or a simpler picture.")
