@@ -24,7 +24,10 @@ def is_out_of_system_memory(error: Exception) -> bool:
 
 
 @contextmanager
-def explaining_failures() -> Iterator[None]:
+def explaining_failures(
+    memory_cause: str = "The device ran out of memory, even with the least at a time.",
+    memory_remedy: str = "Close other programs that use it, leave Rendered view, or choose a smaller model or size.",
+) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError, OSError) as error:
@@ -32,9 +35,7 @@ def explaining_failures() -> Iterator[None]:
             remedy = "Close other programs, enlarge the page file, or choose a smaller model."
             raise GessoError(Code.MEMORY, "The system's memory ran out.", remedy) from error
         if is_out_of_memory(error):
-            remedy = "Close other programs that use it, leave Rendered view, or choose a smaller model or size."
-            cause = "The device ran out of memory, even with the least at a time."
-            raise GessoError(Code.MEMORY, cause, remedy) from error
+            raise GessoError(Code.MEMORY, memory_cause, memory_remedy) from error
         if isinstance(error, torch.AcceleratorError):
             remedy = "Try again. If it recurs, update the driver, or choose another build in Gesso's preferences."
             raise GessoError(Code.BACKEND, f"The GPU failed ({summary(error)}).", remedy) from error

@@ -83,6 +83,14 @@ class Model(ModelInfo):
         """One that knows only a list of words would paint another material over what is there."""
         return not self.words
 
+    def require_fit(self, device: Device) -> None:
+        """A processor is let through, since it falls back on half precision and on swapping."""
+        if device.kind != "cpu" and self.fit(device) == Fit.NO:
+            offloads = device.offloads and self.family.offloads_layers
+            needed = (self.memory.working if offloads else self.memory.resident) * device.bytes_per_weight / 2
+            cause = f"{self.label} needs {needed:.1f} GB, and does not fit this device ({device})."
+            raise GessoError(Code.MEMORY, cause, "Choose auto or a smaller model, or set GESSO_DEVICE to cpu.")
+
     def understands(self, prompt: str) -> bool:
         known = {word for groups in self.words.values() for group in groups for word in group.split()}
         return not known or not known.isdisjoint(re.findall(r"[^\W\d_]+", prompt.lower()))

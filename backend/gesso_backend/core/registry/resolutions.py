@@ -1,5 +1,7 @@
 """The resolution of the voxels at which a model works on a device."""
 
+from dataclasses import replace
+
 from gesso_backend.core.device import Device
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry.model import Model
@@ -25,3 +27,9 @@ def resolution_for(model: Model, asked: int | None, device: Device, is_auto: boo
     if chosen != wanted:
         notes.append(f"A resolution of {wanted} does not fit this device, so it was made at {chosen}.")
     return chosen
+
+
+def at_resolution(model: Model, resolution: int | None) -> Model:
+    """With the memory that it needs there, so that other models make room for that much."""
+    needed = model.settings.resolutions.get(str(resolution), model.memory.resident)
+    return replace(model, memory=replace(model.memory, working=needed - model.memory.weights))

@@ -13,7 +13,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_SEED, seed_or_random
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.registry.resolutions import resolution_for
+from gesso_backend.core.registry.resolutions import at_resolution, resolution_for
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest, ShapeResult
 from gesso_backend.geometry.fragments import Pieces, pieces_of
@@ -56,7 +56,7 @@ def run(request: ShapeRequest, models: ModelCache, reporter: Reporter) -> ShapeR
 
     def sample(seeds: list[int]) -> list[_Sample | None]:
         def generate() -> list[GeneratedShape]:
-            generator: ShapeGenerator = models.get(model, reporter)
+            generator: ShapeGenerator = models.get(at_resolution(model, resolution), reporter)
             return generator.generate(ShapeInputs(subject, blend, *settings), seeds)
 
         results = models.retry_on_oom(generate)

@@ -11,10 +11,12 @@ from gesso_backend.core import recipes
 from gesso_backend.core.data import THUMBNAIL_SIZE
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
+from gesso_backend.core.registry.model import Model
 from gesso_backend.features.relief import plaque, scene
-from gesso_backend.features.relief.spec import MAX_RESOLUTION_LEVEL, ReliefRequest, ReliefResult
+from gesso_backend.features.relief.spec import MAX_RESOLUTION_LEVEL, ReliefOptions, ReliefRequest, ReliefResult
 from gesso_backend.images.image_files import as_png, on_grey, read_input_image
-from gesso_backend.models.protocols import DepthEstimator
+from gesso_backend.models.protocols import DepthEstimate, DepthEstimator
+from gesso_backend.runtime import failures
 from gesso_backend.runtime.model_cache import ModelCache
 
 _DEPTH_PIXELS = 1024**2  # at the most, which is a little more than MoGe-2 resolves
@@ -32,14 +34,10 @@ def run(request: ReliefRequest, models: ModelCache, reporter: Reporter) -> Relie
         remedy = f"Its shorter side needs {_LEAST_SIDE} pixels, and 1/{_MOST_ASPECT} of the longer."
         raise GessoError(Code.INPUT, cause, remedy)
     model = models.best(options.candidates())
+    model.require_fit(models.description)
     reporter.expect(1)
-    reporter.stage(f"Loading {model.label}")
-    estimator: DepthEstimator = models.get(model, reporter)
-
-    reporter.stage("Estimating depth")
     seen = _scaled_down(picture, math.sqrt(_DEPTH_PIXELS / (picture.width * picture.height)))
-    image = torch.from_numpy(np.array(on_grey(seen))).permute(2, 0, 1) / 255
-    estimate = estimator.estimate_depth(image, options.fov, options.resolution_level / MAX_RESOLUTION_LEVEL)
+    estimate = _estimated(seen, model, options, models, reporter)
     is_opaque = torch.from_numpy(np.array(seen.getchannel("A")) >= 128)
     estimate = replace(estimate, depth=estimate.depth.where(is_opaque, math.inf))
     if not estimate.depth.isfinite().any():
@@ -59,6 +57,23 @@ def run(request: ReliefRequest, models: ModelCache, reporter: Reporter) -> Relie
     thumbnail = ImageOps.flip(ImageOps.pad(seen, (THUMBNAIL_SIZE, THUMBNAIL_SIZE))).tobytes()
     used = replace(options, model=model.name, seed=options.seed or 0)
     return ReliefResult(mesh, texture, recipes.new(used, model.credits()), notes, thumbnail)
+
+
+def _estimated(
+    picture: Image.Image, model: Model, options: ReliefOptions, models: ModelCache, reporter: Reporter
+) -> DepthEstimate:
+    image = torch.from_numpy(np.array(on_grey(picture))).permute(2, 0, 1) / 255
+
+    def estimate() -> DepthEstimate:
+        reporter.stage(f"Loading {model.label}")
+        estimator: DepthEstimator = models.get(model, reporter)
+        reporter.stage("Estimating depth")
+        return estimator.estimate_depth(image, options.fov, options.resolution_level / MAX_RESOLUTION_LEVEL)
+
+    lower = ", or lower the resolution level" if options.resolution_level else ""
+    cause = f"{model.label} ran out of memory on this device ({models.description})."
+    with failures.explaining_failures(cause, f"Close other programs that use it{lower}."):
+        return models.retry_on_oom(estimate)
 
 
 def _scaled_down(picture: Image.Image, factor: float) -> Image.Image:

@@ -1,9 +1,8 @@
 """The model that paints a request, which also depends on the device and on whether the meshes are a room."""
 
-from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.registry.model import Fit, Model
+from gesso_backend.core.registry.model import Model
 from gesso_backend.features.texture import multi_view_models, texture_generators
 from gesso_backend.features.texture.spec import TextureRequest
 from gesso_backend.geometry.device_mesh import DeviceMesh
@@ -21,7 +20,7 @@ def choose(request: TextureRequest, models: ModelCache, reporter: Reporter) -> t
     if texture_generators.is_one(model):
         return model, []
     if model.base and not request.finishing:
-        _require_fit(model, models)
+        model.require_fit(models.description)
         if _has_interior(request, models, reporter):
             reason = "paint the inside of a room"
             if options.model != catalogue.AUTO:
@@ -32,14 +31,6 @@ def choose(request: TextureRequest, models: ModelCache, reporter: Reporter) -> t
     reason = reason or multi_view_models.obstacle(passed_over[0], options)
     why = f"cannot {reason}" if reason else "does not fit this device"
     return model, [f"{passed_over[0].label} {why}, so {model.label} painted."]
-
-
-def _require_fit(model: Model, models: ModelCache) -> None:
-    """A processor is let through, since it falls back on half precision and on swapping."""
-    if (device := models.description).kind != "cpu" and model.fit(device) == Fit.NO:
-        needed = (model.memory.working if device.offloads else model.memory.resident) * device.bytes_per_weight / 2
-        cause = f"{model.label} needs {needed:.1f} GB, and does not fit this device ({device})."
-        raise GessoError(Code.MEMORY, cause, "Choose auto, or a smaller model.")
 
 
 def _has_interior(request: TextureRequest, models: ModelCache, reporter: Reporter) -> bool:

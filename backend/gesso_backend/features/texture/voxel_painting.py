@@ -13,7 +13,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import seed_or_random
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry.model import Model
-from gesso_backend.core.registry.resolutions import resolution_for
+from gesso_backend.core.registry.resolutions import at_resolution, resolution_for
 from gesso_backend.features.texture import texture_generators
 from gesso_backend.features.texture.fixed_views import read_cutout
 from gesso_backend.features.texture.painting import sampling_context
@@ -58,7 +58,7 @@ def paint_voxels(request: TextureRequest, model: Model, models: ModelCache, repo
     shape = TorchTriMesh(*welded(surface.positions, surface.triangles))
 
     def generate() -> Callable[[Tensor], Tensor]:
-        generator: TextureGenerator = models.get(model, reporter)
+        generator: TextureGenerator = models.get(at_resolution(model, resolution), reporter)
         return generator.generate_texture(shape, picture, resolution, options.steps, seed)
 
     material, used = models.retry_on_oom(generate), model.credits()

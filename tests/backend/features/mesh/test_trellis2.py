@@ -16,8 +16,10 @@ from gesso_backend.features.mesh import generate
 from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest
 from gesso_backend.features.splats.spec import SplatOptions
 from gesso_backend.images.image_files import as_png
+from gesso_backend.models.protocols import GeneratedShape
 from gesso_backend.models.trellis import sparse
 from gesso_backend.models.trellis.v2 import vae
+from gesso_backend.models.trellis.v2.pipeline import Trellis2
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.support import random_trellis2, shapes
 from tests.support.accelerator import Card, simulated
@@ -69,6 +71,17 @@ def test_a_device_that_is_too_small_is_refused_before_any_weights_are_read(home)
     for gigabytes, resolution, remedy in ((8, 1024, "a lower resolution"), (4, None, "another model")):
         with simulated("cuda", Card(gigabytes)), pytest.raises(GessoError, match=rf"needs .* GB.* Choose {remedy}"):
             run(model="trellis2", resolution=resolution)
+
+
+@pytest.mark.parametrize(("resolution", "stays"), [(512, True), (1024, False)])
+def test_the_image_model_makes_the_room_that_the_resolution_needs(home, monkeypatch, resolution, stays):
+    random_trellis2.install_small()
+    monkeypatch.setattr(Trellis2, "generate", lambda *_: [GeneratedShape()])
+    with simulated("cuda", Card(11)):
+        painter = (models := ModelCache()).get(catalogue.model("starter"))
+        with pytest.raises(GessoError, match="only empty space"):
+            generate.run(ShapeRequest(replace(OPTIONS, resolution=resolution), [PICTURE]), models, Reporter())
+    assert (painter.offloader.resident_gb > 0.01) == stays
 
 
 @pytest.mark.parametrize(

@@ -104,10 +104,18 @@ class TestWithMoge:
         assert found.camera.span == pytest.approx(expected.camera.span, rel=0.01)
         assert found.positions.mean(0) == pytest.approx(expected.positions.mean(0), abs=0.05)
 
-    def test_a_device_that_is_too_small_says_so(self):
+    @pytest.mark.parametrize(
+        ("card", "words"),
+        [
+            (Card(0.5), r"MoGe-2 needs 1\.0 GB, and does not fit this device"),
+            (Card(2, held=1_998_000_000), r"MoGe-2 ran out of memory on .* 2 GB.* lower the resolution level"),
+        ],
+        ids=["small", "full"],
+    )
+    def test_a_device_that_is_too_small_or_too_full_says_so(self, card, words):
         random_moge.install()
-        with simulated("cuda", Card(0.002)), pytest.raises(GessoError, match="ran out of memory") as raised:
-            JobRunner().run(REQUEST, Reporter())
+        with simulated("cuda", card), pytest.raises(GessoError, match=words) as raised:
+            JobRunner().run(replace(REQUEST, options=replace(OPTIONS, resolution_level=1)), Reporter())
         assert raised.value.code == Code.MEMORY
 
     def test_a_picture_that_is_all_sky_says_so(self):
