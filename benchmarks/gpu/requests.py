@@ -30,6 +30,7 @@ def every_kind(small: bool) -> dict[str, object]:
     return {
         "texture, sd15": _texture(small, "sd15"),
         "texture, sdxl": _texture(small, "sdxl", refine=True),
+        "texture, mv-adapter": _texture(small, "mv-adapter", views=None),
         "texture, sequential": _texture(small, "sdxl", method="sequential", steps=4),
         "texture, interlaced and fast": _texture(small, "sdxl", method="interlaced", quality="fast", steps=4),
         "texture, repaint": _repaint(_texture(small, "sdxl", steps=4)),
@@ -51,6 +52,11 @@ def every_kind(small: bool) -> dict[str, object]:
         "mesh, trellis": ShapeRequest(
             MeshOptions(image=("picture.png",), model="trellis", seed=1), [InputImage("picture.png", picture)]
         ),
+        "mesh, trellis2": ShapeRequest(
+            MeshOptions(image=("picture.png",), model="trellis2", seed=1, retries=0, steps=1 if small else None),
+            [InputImage("picture.png", picture)],
+        ),
+        "texture, trellis2": _in_voxels(small, picture),
         "mesh, starter": ShapeRequest(MeshOptions("a chair", model="starter", seed=1, steps=2 if small else None)),
         "bake, from splats": _bake(small, splats=_splats(small)),
         "bake, from a picture": _bake(small, cutout=ImageData(np.array(Image.open(io.BytesIO(picture))), srgb=True)),
@@ -79,8 +85,14 @@ def _texture(small: bool, model: str, **options: Any) -> TextureRequest:
     """Of a cup, whose inside needs close-ups."""
     options = {"size": 1024, "views": 8, "refine": False} | options
     if small:
-        options |= {"size": 64, "views": 2, "steps": 3}
+        options |= {"size": 64, "views": options["views"] and 2, "steps": 3}
     return TextureRequest(shapes.cup(), TextureOptions(_PROMPT, model, seed=1, **options), previews=True)
+
+
+def _in_voxels(small: bool, picture: bytes) -> TextureRequest:
+    """The grid is as fine in a small run, so that paints a wire, which fills little of it."""
+    request = replace(_texture(small, "trellis2", views=None, reference="picture.png"), reference=picture)
+    return replace(request, mesh=shapes.lathe([0.004, 0.004], [-1, 1], rows=2)) if small else request
 
 
 def _room(small: bool) -> TextureRequest:

@@ -4,12 +4,13 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
+from benchmarks.gpu import trellis2
 from gesso_backend.core import paths
 from gesso_backend.core.registry import user_models
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES, Config
 from gesso_backend.models.stable_diffusion.single_file import empty_network
 from gesso_backend.runtime.devices import best_device, release_memory
-from tests.support import random_models, random_moge, random_shape_generators
+from tests.support import random_models, random_moge, random_mv_adapter, random_shape_generators, random_trellis2
 
 LORA = "random-lora"
 
@@ -41,12 +42,13 @@ _LOUD = 100.0  # against random features of about 1
 
 
 def install(small: bool) -> None:
-    """Into GESSO_HOME. At full size that takes 22 GB."""
+    """Into GESSO_HOME. At full size that takes 35 GB."""
     random_shape_generators.install_starter_encoders(full_depth=not small)
     random_moge.install(random_moge.SMALL if small else random_moge.FULL)
     if small:
-        for name in ARCHITECTURES:
-            random_models.install_small(name)
+        random_models.install_small("sd15")
+        random_mv_adapter.install_small("mv-adapter")
+        random_trellis2.install_small()
         random_models.install_small_marigold()
         random_models.install_small_adapter("sdxl")
         random_shape_generators.install_small_trellis("trellis")
@@ -57,6 +59,8 @@ def install(small: bool) -> None:
         random_models.install(name, configs, device)
     random_models.install_marigold(SD2, device)
     random_models.install_adapter("sdxl", unet, CLIP_H, tokens=16, inner=1280, device=device)
+    random_mv_adapter.install("mv-adapter", unet, [320, 640, 1280, 1280])
+    trellis2.install(device)
     random_shape_generators.install_trellis("trellis", "full", DINOV2_LARGE, steps=25, adjust=steer_to_a_ball)
     _install_lora(unet)
     release_memory(device)

@@ -5,17 +5,20 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import pytest
 import torch
 
-from benchmarks.gpu import requests, running, weights
+from benchmarks.gpu import requests, running, trellis2, weights
 from gesso_backend.core.registry import catalogue
 from gesso_backend.models.stable_diffusion.single_file import empty_network
 from gesso_backend.models.trellis import checkpoints
 from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
-from tests.support import ROOT, jobs, random_shape_generators
+from gesso_backend.models.trellis.v2.stages import Stages
+from tests.support import ROOT, jobs, random_shape_generators, random_trellis2
 from tests.support.launcher import write_launcher
+from tests.support.trellis_cases import filled
 
 WITHOUT_BPY = "import runpy, sys; sys.modules['bpy'] = None; runpy.run_module('benchmarks.gpu', run_name='__main__')"
 
@@ -54,6 +57,14 @@ def test_the_full_size_configs_make_files_as_large_as_the_published_ones():
     assert vision == pytest.approx(encoder["image_encoder"].megabytes, rel=0.002)
 
 
+def test_the_full_size_trellis2_is_as_large_as_the_published_one():
+    with torch.device("meta"):
+        networks = {role: checkpoints.build(each) for role, each in trellis2.descriptions().items()}
+    del networks["sparse_structure_decoder"]
+    megabytes = 2e-6 * sum(weight.numel() for network in networks.values() for weight in network.parameters())
+    assert megabytes == pytest.approx(catalogue.model("trellis2").parts["base"].megabytes, rel=0.001)
+
+
 @torch.inference_mode()
 def test_steered_random_weights_make_a_ball_of_the_usual_number_of_voxels():
     def network(role, case, **sizes):
@@ -69,3 +80,18 @@ def test_steered_random_weights_make_a_ball_of_the_usual_number_of_voxels():
     voxels = (network("sparse_structure_decoder", "ss_dec")(latents)[0, 0] > 0).nonzero()
     assert 15_000 < len(voxels) < 25_000
     assert (voxels - 31.5).norm(dim=1).max() < 22
+
+
+@pytest.mark.slow
+@torch.inference_mode()
+def test_steered_random_weights_give_trellis2_the_usual_number_of_cells():
+    arguments = json.loads((random_trellis2.VECTORS / "chain_structure.json").read_text())["args"]
+    arguments["models"]["sparse_structure_flow_model"]["args"] |= {"resolution": 16, "num_blocks": 1}
+    networks = {role: filled(description) for role, description in arguments["models"].items()}
+    trellis2.steer_to_scattered_cells(role := "sparse_structure_flow_model", networks[role].state_dict())
+    weights.steer_to_a_ball(role := "sparse_structure_decoder", networks[role].state_dict())
+    torch.manual_seed(0)
+    tokens = torch.randn(1, 4, networks["sparse_structure_flow_model"].config.cond_channels)
+    conditions = {512: FlowCondition([tokens], torch.zeros_like(tokens))}
+    cells = Stages(arguments, lambda role: nullcontext(networks[role]), conditions, torch.randn).structure(32)
+    assert 4000 < len(cells) < 6500

@@ -86,7 +86,7 @@ def install_adapter(name, unet_config, vision, tokens, inner, device="cpu"):
     parts, generator = catalogue.model(f"reference-{name}").parts, torch.Generator(device).manual_seed(0)
     _write_json((folder := parts["image_encoder"].own_folder / "models/image_encoder") / "config.json", vision)
     likes = empty_network("image_encoder", vision).state_dict()
-    save_file({key: _random(key, like, generator) for key, like in likes.items()}, folder / "model.safetensors")
+    save_file({key: random_like(key, like, generator) for key, like in likes.items()}, folder / "model.safetensors")
 
     unet = empty_network("unet", unet_config)
     width = unet.config.cross_attention_dim
@@ -104,7 +104,7 @@ def install_adapter(name, unet_config, vision, tokens, inner, device="cpu"):
             outputs = unet.get_submodule(key.removesuffix(".processor")).inner_dim
             shapes |= {f"ip_adapter.{number}.to_{part}_ip.weight": (outputs, width) for part in "kv"}
     (file := parts["adapter"].own_folder / parts["adapter"].files[0]).parent.mkdir(exist_ok=True)
-    save_file({key: _random(key, torch.empty(shape), generator) for key, shape in shapes.items()}, file)
+    save_file({key: random_like(key, torch.empty(shape), generator) for key, shape in shapes.items()}, file)
 
 
 def install_full_size(name):
@@ -131,11 +131,11 @@ def _save_networks(name, configs, device):
             # The published files of the first text encoder carry this prefix, which transformers has since dropped.
             prefix = "text_model." if part == "text_encoder" else ""
             generator = torch.Generator(device).manual_seed(len(part))
-            tensors = {prefix + key: _random(key, like, generator) for key, like in likes.items()}
+            tensors = {prefix + key: random_like(key, like, generator) for key, like in likes.items()}
             save_file(tensors, file, {"format": "pt"})
 
 
-def _random(key, like, generator):
+def random_like(key, like, generator):
     """Every tensor is random, including those that a new ControlNet has at zero and that would hide the depth map."""
     values = torch.rand(like.shape, generator=generator, device=generator.device, dtype=torch.float16).sub_(0.5)
     if like.ndim > 1:  # a variance that neither fades nor grows much from layer to layer

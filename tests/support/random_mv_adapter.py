@@ -1,4 +1,4 @@
-"""MV-Adapter with random weights, for the small SDXL, saved under the names that the manifest lists."""
+"""MV-Adapter with random weights, saved under the names that the manifest lists."""
 
 from safetensors.torch import save_file
 
@@ -14,10 +14,15 @@ NAMES = ("mv-adapter", "mv-adapter-picture")
 def install_small(*names):
     """With their base."""
     random_models.install_small("sdxl")
-    unet = empty_network("unet", random_models.small_configs("sdxl")["unet"])
-    for model in map(catalogue.model, names):
-        channels, source = list(unet.config.block_out_channels), model.parts["multi_view"]
-        network = MultiViewNetwork(self_attention_widths(unet), channels, model.settings.reads_picture)
-        fill((tensors := network.published_tensors()).items())
-        source.own_folder.mkdir(parents=True, exist_ok=True)
-        save_file(tensors, source.own_folder / source.files[0])
+    unet = random_models.small_configs("sdxl")["unet"]
+    for name in names:
+        install(name, unet, list(unet["block_out_channels"]))
+
+
+def install(name, unet_config, channels):
+    """`channels` are those of the control encoder's feature maps."""
+    model, widths = catalogue.model(name), self_attention_widths(empty_network("unet", unet_config))
+    tensors = MultiViewNetwork(widths, channels, model.settings.reads_picture).published_tensors()
+    fill(tensors.items())
+    (source := model.parts["multi_view"]).own_folder.mkdir(parents=True, exist_ok=True)
+    save_file(tensors, source.own_folder / source.files[0])

@@ -1,4 +1,4 @@
-"""TRELLIS.2 and DINOv3 with small random weights, saved as the hub lays them out."""
+"""TRELLIS.2 and DINOv3 with random weights, saved as the hub lays them out."""
 
 import json
 from pathlib import Path
@@ -26,6 +26,7 @@ ROLES = {  # by how a file's name starts
     "tex_dec": "tex_slat_decoder",
 }
 _WIDTH = 64  # of the picture's tokens
+_SMALL_DINOV3 = {"hidden_size": _WIDTH, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
 
 
 def make_a_sheet(role, tensors):
@@ -42,35 +43,50 @@ def make_a_sheet(role, tensors):
 
 def install_small(adjust=lambda role, tensors: None):
     """`adjust` may change each network's tensors."""
+    networks = _pipeline()["models"]
+    for role, description in networks.items():
+        if "flow" in role:  # the grid has two cells a side
+            resolution = 1 if "structure" in role else 2
+            description["args"] |= {"cond_channels": _WIDTH, "num_blocks": 1, "resolution": resolution}
+        elif "encoder" in role:
+            description["args"] |= {"model_channels": [8, 8, 8, 16, 32], "num_blocks": [0, 0, 0, 0, 1]}
+        elif "slat" in role:
+            description["args"] |= {"model_channels": [32, 16, 8, 8, 8], "num_blocks": [1, 0, 0, 0, 0]}
+    install(networks, _SMALL_DINOV3, lambda description: filled(description).state_dict(), adjust)
+
+
+def install(networks, dinov3, tensors_for, adjust):
+    """`networks` are descriptions by role. Those of one size share a file, which at full size saves 5 GB."""
+    parts, arguments, saved = catalogue.model("trellis2").parts, _pipeline() | {"models": {}}, {}
+    for source in (parts["base"], parts["decoders"]):
+        for file in [source.own_folder / file for file in source.files if file.endswith(".safetensors")]:
+            role = next(role for start, role in ROLES.items() if file.name.startswith(start))
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.with_suffix(".json").write_text(text := json.dumps(networks[role]))
+            file.unlink(missing_ok=True)
+            if saved.setdefault(text, file) != file:
+                file.hardlink_to(saved[text])
+            else:
+                tensors = tensors_for(networks[role])
+                make_a_sheet(role, tensors)
+                adjust(role, tensors)
+                save_file({name: tensor.half() for name, tensor in tensors.items()}, file)
+            if "encoder" not in role:  # as published
+                arguments["models"][role] = f"ckpts/{file.stem}"
+    (parts["base"].own_folder / "pipeline.json").write_text(json.dumps({"name": "Trellis2", "args": arguments}))
+    save_dinov3(parts["pictures"].own_folder / parts["pictures"].files[0], dinov3)
+
+
+def _pipeline():
+    """The published settings, with the description of a small network in place of each path."""
     arguments, networks = {}, {}
     for case in ("chain_texture", "chain_structure", "chain_512", "chain_cascade"):
         arguments |= json.loads((VECTORS / f"{case}.json").read_text())["args"]
         networks |= arguments["models"]
-    parts, arguments["models"] = catalogue.model("trellis2").parts, {}
-    for source in (parts["base"], parts["decoders"]):
-        for file in [source.own_folder / file for file in source.files if file.endswith(".safetensors")]:
-            role = next(role for start, role in ROLES.items() if file.name.startswith(start))
-            if "flow" in role:  # the grid has two cells a side
-                resolution = 1 if "structure" in role else 2
-                networks[role]["args"] |= {"cond_channels": _WIDTH, "num_blocks": 1, "resolution": resolution}
-            elif "encoder" in role:
-                networks[role]["args"] |= {"model_channels": [8, 8, 8, 16, 32], "num_blocks": [0, 0, 0, 0, 1]}
-            elif "slat" in role:
-                networks[role]["args"] |= {"model_channels": [32, 16, 8, 8, 8], "num_blocks": [1, 0, 0, 0, 0]}
-            tensors = filled(networks[role]).state_dict()
-            make_a_sheet(role, tensors)
-            adjust(role, tensors)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.with_suffix(".json").write_text(json.dumps(networks[role]))
-            save_file({name: tensor.half() for name, tensor in tensors.items()}, file)
-            if "encoder" not in role:  # as published
-                arguments["models"][role] = f"ckpts/{file.stem}"
-    (parts["base"].own_folder / "pipeline.json").write_text(json.dumps({"name": "Trellis2", "args": arguments}))
-    save_dinov3(parts["pictures"].own_folder / parts["pictures"].files[0])
+    return arguments | {"models": networks}
 
 
-def save_dinov3(file):
-    sizes = {"hidden_size": _WIDTH, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
+def save_dinov3(file, sizes=_SMALL_DINOV3):
     tensors = fill(DINOv3ViTModel(DINOv3ViTConfig(**sizes, num_register_tokens=4))).state_dict()
     file.parent.mkdir(parents=True, exist_ok=True)
     save_file({name.removeprefix("model."): tensor for name, tensor in tensors.items()}, file)
