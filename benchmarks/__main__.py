@@ -8,6 +8,7 @@ from benchmarks.assets import SHARED
 OTHERS = (
     "trellis",
     "trellis2",
+    "trellis_operations",
     "raw_meshes",
     "batches",
     "splats",

@@ -20,7 +20,7 @@ from gesso_backend.models.trellis.sparse import Voxels
 from gesso_backend.runtime import devices
 
 CONFIGS = SHARED / "trellis/configs/image-large"
-_PUBLISHED = FlowSampling(steps=50, cfg_strength=3.0, cfg_interval=(0.5, 1.0), rescale_t=3.0)
+PUBLISHED = FlowSampling(steps=50, cfg_strength=3.0, cfg_interval=(0.5, 1.0), rescale_t=3.0)
 _DINO = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "image_size": 518, "patch_size": 14}
 
 
@@ -28,10 +28,8 @@ _DINO = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16
 def main() -> None:
     device = devices.best_device()
     on_cpu, dtype = device.type == "cpu", devices.precision(device)
-    sampling = replace(_PUBLISHED, steps=1, cfg_strength=0) if on_cpu else _PUBLISHED
-    # Random weights would give any number of voxels, so the later stages get a shell of the usual 20,000 or so.
-    grid = torch.cartesian_prod(*[torch.arange(64, device=device)] * 3)
-    voxels = Voxels(grid[((grid - 31.5).norm(dim=1) - 30).abs() < 0.88])
+    sampling = replace(PUBLISHED, steps=1, cfg_strength=0) if on_cpu else PUBLISHED
+    voxels = usual_voxels(device)
     tokens = torch.randn(1, 1374, 1024, device=device)
     condition = FlowCondition([tokens], torch.zeros_like(tokens[:, :1]))
     dense, sparse = torch.randn(1, 8, 16, 16, 16, device=device), torch.randn(len(voxels), 8, device=device)
@@ -49,6 +47,12 @@ def main() -> None:
         time = min(seconds(work) for _ in range(1 if on_cpu else 2))
         peak = f", {torch.cuda.max_memory_allocated() / 1e9:.1f} GB at most so far" if device.type == "cuda" else ""
         print(f"{name}: {time:.2f} s{peak}", flush=True)
+
+
+def usual_voxels(device: torch.device) -> Voxels:
+    """Random weights would give any number, so the later stages get a shell of the usual 20,000 or so."""
+    grid = torch.cartesian_prod(*[torch.arange(64, device=device)] * 3)
+    return Voxels(grid[((grid - 31.5).norm(dim=1) - 30).abs() < 0.88])
 
 
 def _network(name: str, dtype: torch.dtype) -> Any:

@@ -3,9 +3,9 @@
 The object is a ball that fills the grid, and then a nest of balls with the 36 million faces of the largest results.
 """
 
-import json
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -17,6 +17,7 @@ from benchmarks.assets import SHARED
 from benchmarks.memory import AS_IF_FUSED, peak_gb
 from gesso_backend.geometry.voxel_index import offsets
 from gesso_backend.models.trellis import checkpoints
+from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
 from gesso_backend.models.trellis.sparse import Voxels
 from gesso_backend.models.trellis.v2 import conditioning, vae
 from gesso_backend.models.trellis.v2.stages import CELL
@@ -56,23 +57,25 @@ def _count(resolution: int, radii: tuple[float, ...]) -> None:
         voxels = possible[subdivisions[-1]]
     print(f"{resolution}: {len(cells):,} cells and {len(voxels):,} voxels")
 
-    latents, time = torch.empty(len(cells), 32, device=_META), torch.empty(1, device=_META)
-    condition = torch.empty(1, 5 + (resolution // 16) ** 2, 1024, device=_META)
+    latents = torch.empty(len(cells), 32, device=_META)
+    tokens = torch.empty(1, 5 + (resolution // 16) ** 2, 1024, device=_META)
     with _META:
         dino = DINOv3ViTModel(DINOv3ViTConfig.from_pretrained(CONFIGS / "dinov3-vitl16")).eval()
     picture = torch.empty(1, 3, resolution, resolution, device=_META)
     _show("DINOv3", dino, lambda: conditioning.dinov3_tokens(dino, picture))
-    flow = _network(f"slat_flow_imgshape2tex_dit_1_3B_{resolution}_bf16", torch.bfloat16)
-    _show("Material flow", flow, lambda: flow(latents, time, condition, cells.to(_META), latents))
-    decoder = _network("tex_dec_next_dc_f16c32_fp16", torch.float16)
+    flow = empty_network(CONFIGS / f"ckpts/slat_flow_imgshape2tex_dit_1_3B_{resolution}_bf16", torch.bfloat16)
+    on_cells, guided = partial(flow, cells=cells.to(_META), shape=latents), FlowSampling(2, 1, (0, 1), 1)
+    _show("Guided flow", flow, lambda: sample(on_cells, latents, FlowCondition([tokens], tokens[:, :1]), guided))
+    decoder = empty_network(CONFIGS / "ckpts/tex_dec_next_dc_f16c32_fp16", torch.float16)
     _show("Material decoder", decoder, lambda: decoder(latents, _UnsearchedVoxels(cells), subdivisions))
 
 
-def _network(name: str, dtype: torch.dtype) -> Any:
+def empty_network(config: Path, dtype: torch.dtype) -> Any:
+    """In the precisions that it is loaded in, and with no values."""
     with _META:
-        tensors = checkpoints.build(json.loads((CONFIGS / f"ckpts/{name}.json").read_bytes())).state_dict()
+        tensors = checkpoints.build(checkpoints.describe(config)).state_dict()
     with mock.patch.object(checkpoints, "load_file", lambda _: tensors):
-        return checkpoints.load(CONFIGS / "ckpts" / name, dtype)
+        return checkpoints.load(config, dtype)
 
 
 def _show(name: str, network: Any, work: Callable[[], object]) -> None:

@@ -10,33 +10,20 @@ from PIL import Image
 from transformers import DINOv3ViTConfig, DINOv3ViTModel
 
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
-from gesso_backend.models.trellis.sampler import FlowCondition, sample
+from gesso_backend.models.trellis.sampler import FlowCondition
 from gesso_backend.models.trellis.sparse import Voxels
 from gesso_backend.models.trellis.v2 import conditioning
 from gesso_backend.models.trellis.v2.dual_grid import VoxelMaterial, extract_mesh
 from gesso_backend.models.trellis.v2.stages import Stages, cascade_cells, published_sampling
 from gesso_backend.models.trellis.v2.voxeliser import SPAN, voxelise
-from tests.support.trellis_cases import EXACT, assert_near, canonical, fill, filled
+from tests.support.trellis_cases import EXACT, assert_flow_matches, assert_near, canonical, fill, filled
 from tests.support.vectors import for_each_case, read_case
 
 
 def check_flow(case, data):
     flow = partial(filled(case), cells=data.get("coords"), shape=data.get("shape"))
-    if "sampler" not in case:
-        assert_near(flow(data["x"], data["t"], data["cond"]), data["out"])
-        return
-    times, trajectory = [], []
-
-    def watched(latents, time, condition):
-        times.append(time)
-        return flow(latents, time, condition)
-
-    sampling = published_sampling({"params": case["sampler"], "args": case["sampler"]})
-    condition = FlowCondition([data["cond"]], data["neg_cond"])
-    result = sample(watched, data["x"], condition, sampling, on_step=trajectory.append)
-    assert_near(torch.cat(times), data["model_t"])
-    assert_near(torch.stack(trajectory), data["trajectory"])
-    assert_near(result, data["out"])
+    sampler = case.get("sampler")
+    assert_flow_matches(flow, data, sampler and published_sampling({"params": sampler, "args": sampler}))
 
 
 def numbered(data, name):

@@ -8,29 +8,16 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from gesso_backend.images.foreground import crop_to_foreground
-from gesso_backend.models.trellis.sampler import FlowCondition, FlowSampling, sample
+from gesso_backend.models.trellis.sampler import FlowSampling
 from gesso_backend.models.trellis.slat_decoders import shape_from_cubes
 from gesso_backend.models.trellis.sparse import Voxels
-from tests.support.trellis_cases import EXACT, assert_near, canonical, filled
+from tests.support.trellis_cases import EXACT, assert_flow_matches, assert_near, canonical, filled
 from tests.support.vectors import for_each_case, read_case
 
 
 def check_flow(case, data):
     flow = partial(filled(case), voxels=Voxels(data["coords"])) if "coords" in data else filled(case)
-    if "sampler" not in case:
-        assert_near(flow(data["x"], data["t"], data["cond"]), data["out"])
-        return
-    times, trajectory = [], []
-
-    def watched(latents, time, condition):
-        times.append(time)
-        return flow(latents, time, condition)
-
-    condition = FlowCondition([data["cond"]], data["neg_cond"])
-    result = sample(watched, data["x"], condition, FlowSampling(**case["sampler"]), on_step=trajectory.append)
-    assert_near(torch.cat(times), data["model_t"])
-    assert_near(torch.stack(trajectory), data["trajectory"])
-    assert_near(result, data["out"])
+    assert_flow_matches(flow, data, "sampler" in case and FlowSampling(**case["sampler"]))
 
 
 def check_structure_decoder(case, data):

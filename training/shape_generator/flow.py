@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gesso_backend.models.trellis import checkpoints
-from gesso_backend.models.trellis.layers import layer_norm
+from gesso_backend.models.trellis.layers import ConditionTokens, layer_norm
 from gesso_backend.models.trellis.structure import StructureFlow
 from training.acceleration import compiled, mixed_precision
 from training.optimiser import Budget, Muon, schedule
@@ -106,7 +106,7 @@ def _loss(predict: Callable[..., Tensor], targets: Tensor, condition: Tensor, sh
     times = rng.uniform(0.9, 1, count).where(rng.chance(1 / 5, count), (0.9 * rng.normal(count) + 1.1).sigmoid())
     noise, shares = torch.randn_like(clean), times.view(-1, 1, 1, 1, 1)
     with mixed_precision(rng.device):
-        velocity = predict(clean.lerp(noise, shares), 1000 * times, condition)
+        velocity = predict(clean.lerp(noise, shares), 1000 * times, [ConditionTokens(condition)])[0]
     # Near time 0, a small error in the sample is a huge one in the velocity.
     return (importance * ((velocity.float() - (noise - clean)) * (shares / 0.4).clamp_max(1)).square()).mean()
 

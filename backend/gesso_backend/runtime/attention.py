@@ -39,7 +39,8 @@ class SlicedAttention(TorchFunctionMode):
         if function is not scaled_dot_product_attention:
             return function(*args, **kwargs)
         named = dict(zip(_PARAMETERS, args, strict=False)) | kwargs
-        if named.get("is_causal") or named.get("attn_mask") is not None:  # only the text encoders', which is small
+        mask = named.get("attn_mask")
+        if named.get("is_causal") or (mask is not None and mask.shape[-2] > 1):  # only the text encoders', so small
             return function(**named)
         return self.attend(**named)
 
@@ -52,7 +53,7 @@ class SlicedAttention(TorchFunctionMode):
 
 class XformersAttention(SlicedAttention):
     def attend(self, query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Tensor:
-        if query.ndim == 4:
+        if query.ndim == 4 and options.get("attn_mask") is None:
             with suppress(NotImplementedError):  # it has no kernel for this width, precision or device
                 return _by_xformers(query, key, value, **options)
         return super().attend(query, key, value, **options)

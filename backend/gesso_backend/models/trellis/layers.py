@@ -3,13 +3,25 @@
 Norms and the residual stream are always fp32. A layer computes in the precision of its own weights.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gesso_backend.models.trellis.configs import FlowConfig
+from gesso_backend.models.trellis.sparse import Windows
 
 BLOCK_EPS, FINAL_EPS = 1e-6, 1e-5
+
+
+@dataclass(frozen=True)
+class ConditionTokens:
+    """What one branch of guidance attends to."""
+
+    tokens: Tensor  # (batch, tokens, width)
+    projected: dict[nn.Module, tuple[Tensor, Tensor]] | None = None  # if given, it keeps each layer's keys and values
 
 
 class Linear(nn.Linear):
@@ -74,9 +86,9 @@ class MultiHeadRMSNorm(nn.Module):
         return (F.normalize(heads.float(), dim=-1) * (self.gamma * heads.shape[-1] ** 0.5)).to(heads.dtype)
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None) -> Tensor:
     """Each is (batch, tokens, heads, depth). Returns (batch, tokens, heads x depth)."""
-    mixed = F.scaled_dot_product_attention(queries.transpose(1, 2), keys.transpose(1, 2), values.transpose(1, 2))
+    mixed = F.scaled_dot_product_attention(*(part.transpose(1, 2) for part in (queries, keys, values)), attn_mask=mask)
     return mixed.transpose(1, 2).flatten(2)
 
 
@@ -94,17 +106,16 @@ class SelfAttention(_Attention):
         super().__init__(width, heads, normed)
         self.to_qkv = Linear(width, 3 * width)
 
-    def forward(self, tokens: Tensor, windows: list[int] | None = None, rotary: Tensor | None = None) -> Tensor:
-        """tokens: (batch, tokens, width). windows: the lengths of the runs of tokens that see only each other."""
+    def forward(self, tokens: Tensor, windows: Windows | None = None, rotary: Tensor | None = None) -> Tensor:
+        """tokens: (batch, tokens, width). With `windows`, the batch is 1, and a token sees only its own window."""
         queries, keys, values = self.to_qkv(tokens).unflatten(2, (3, self.heads, -1)).unbind(2)
         queries, keys = self.q_rms_norm(queries), self.k_rms_norm(keys)
         if rotary is not None:
             queries, keys = _rotated(queries, rotary), _rotated(keys, rotary)
-        parts = queries, keys, values
         if windows is None:
-            return self.to_out(attend(*parts))
-        runs = zip(*(part.split(windows, 1) for part in parts), strict=True)
-        return self.to_out(torch.cat([attend(*run) for run in runs], 1))
+            return self.to_out(attend(queries, keys, values))
+        queries, keys, values = (part[0][windows.rows] for part in (queries, keys, values))
+        return self.to_out(attend(queries, keys, values, windows.present[:, None, None])[None, *windows.places])
 
 
 class CrossAttention(_Attention):
@@ -112,10 +123,16 @@ class CrossAttention(_Attention):
         super().__init__(width, heads, normed)
         self.to_q, self.to_kv = Linear(width, width), Linear(condition_width, 2 * width)
 
-    def forward(self, tokens: Tensor, condition: Tensor) -> Tensor:
-        queries = self.to_q(tokens).unflatten(2, (self.heads, -1))
-        keys, values = self.to_kv(condition).unflatten(2, (2, self.heads, -1)).unbind(2)
-        return self.to_out(attend(self.q_rms_norm(queries), self.k_rms_norm(keys), values))
+    def forward(self, tokens: Tensor, condition: ConditionTokens) -> Tensor:
+        """(batch, tokens, width), or with one token if that is the same for all."""
+        projected = {} if condition.projected is None else condition.projected
+        if self not in projected:
+            keys, values = self.to_kv(condition.tokens).unflatten(2, (2, self.heads, -1)).unbind(2)
+            projected[self] = self.k_rms_norm(keys), values.contiguous()  # a view would hold the raw keys too
+        keys, values = projected[self]
+        if keys.shape[1] == 1:  # as in most negative branches: every query gets that token's value
+            return self.to_out(values.flatten(2))
+        return self.to_out(attend(self.q_rms_norm(self.to_q(tokens).unflatten(2, (self.heads, -1))), keys, values))
 
 
 def time_projection(width: int) -> nn.Module:
@@ -134,13 +151,22 @@ class FlowBlock(nn.Module):
         self.cross_attn = CrossAttention(width, heads, config.cond_channels, config.qk_rms_norm_cross)
         self.mlp = FeedForward(width, config.mlp_ratio)
 
-    def forward(self, tokens: Tensor, time: Tensor, condition: Tensor, rotary: Tensor | None = None) -> Tensor:
-        """tokens: (batch, tokens, width). condition: (batch, any, condition_width).
+    def forward(
+        self, tokens: Tensor, time: Tensor, conditions: Sequence[ConditionTokens], rotary: Tensor | None = None
+    ) -> Tensor:
+        """(conditions x batch, tokens, width). So are `tokens`, except in the first block, where all share one batch.
 
-        time: (batch, width), or already projected if the blocks share that.
+        time: (batch or 1, width), or already projected if the blocks share that.
         """
         time = self.adaLN_modulation(time).float() if self.modulation is None else time + self.modulation
         shift, scale, gate, mlp_shift, mlp_scale, mlp_gate = time[:, None].chunk(6, 2)
-        tokens = tokens + gate * self.self_attn(layer_norm(tokens, BLOCK_EPS) * (1 + scale) + shift, rotary=rotary)
-        tokens = tokens + self.cross_attn(self.norm2(tokens), condition)
-        return tokens + mlp_gate * self.mlp(layer_norm(tokens, BLOCK_EPS) * (1 + mlp_scale) + mlp_shift)
+        tokens = tokens.addcmul(gate, self.self_attn(_modulated(tokens, shift, scale), rotary=rotary))
+        # Conditions differ in length, so only this attention takes them in turn.
+        tokens = tokens.unflatten(0, (-1, len(conditions[0].tokens))).expand(len(conditions), -1, -1, -1)
+        pairs = zip(tokens, conditions, strict=True)
+        tokens = torch.cat([own + self.cross_attn(self.norm2(own), condition) for own, condition in pairs])
+        return tokens.addcmul(mlp_gate, self.mlp(_modulated(tokens, mlp_shift, mlp_scale)))
+
+
+def _modulated(tokens: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
+    return shift.addcmul(layer_norm(tokens, BLOCK_EPS), 1 + scale)

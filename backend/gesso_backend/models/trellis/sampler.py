@@ -2,13 +2,20 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-Flow = Callable[[Tensor, Tensor, Tensor], Tensor]  # latents, times (x 1000) and a condition, to a velocity
+from gesso_backend.models.trellis.layers import ConditionTokens
+
+# From latents, times (x 1000) and conditions, to a velocity for each of those.
+Flow = Callable[[Tensor, Tensor, Sequence[ConditionTokens]], Tensor]
+
+# Both bound the memory. A larger batch would be no quicker, since a GPU is already busy with this many.
+_MOST_CELLS_AT_ONCE = 2**16
+_MOST_TOKENS_KEPT = 6000  # of conditions, whose keys and values then take 1.1 GB in TRELLIS.2
 
 
 @dataclass(frozen=True)
@@ -31,9 +38,10 @@ class FlowCondition:
 
     views: Sequence[Tensor]  # of one object. Their velocities are averaged
     negative: Tensor
+    saves_memory: bool = False  # then the branches take turns, and no keys are kept
 
     def slerp_to(self, other: Tensor, share: float) -> "FlowCondition":
-        return FlowCondition([slerp(view, other, share) for view in self.views], self.negative)
+        return replace(self, views=[slerp(view, other, share) for view in self.views])
 
 
 def sample(
@@ -46,11 +54,19 @@ def sample(
 ) -> Tensor:
     """`latents` are as noisy as the time `start`."""
     times, (low, high) = sampling.times(start), sampling.cfg_interval
+    keeps = not condition.saves_memory and sum(each.shape[1] for each in condition.views) <= _MOST_TOKENS_KEPT
+    views = [ConditionTokens(each, {} if keeps else None) for each in condition.views]
+    negative = ConditionTokens(condition.negative, {})
+    at_once = 1 if condition.saves_memory else max(_MOST_CELLS_AT_ONCE // latents[:, 0].numel(), 1)
     for now, following in itertools.pairwise(times):
-        time = torch.full((len(condition.negative),), 1000 * now, device=latents.device)
-        velocity = torch.stack([flow(latents, time, view) for view in condition.views]).mean(0)
-        if sampling.cfg_strength and low <= now <= high:
-            guided = velocity + sampling.cfg_strength * (velocity - flow(latents, time, condition.negative))
+        time = torch.full((1,), 1000 * now, device=latents.device)
+        is_guided = sampling.cfg_strength and low <= now <= high
+        branches = [*views, negative] if is_guided else views
+        batches = (branches[first : first + at_once] for first in range(0, len(branches), at_once))
+        velocities = torch.cat([flow(latents, time, batch) for batch in batches])
+        velocity = velocities[: len(views)].mean(0)
+        if is_guided:
+            guided = velocity + sampling.cfg_strength * (velocity - velocities[-1])
             velocity = _rescaled(guided, velocity, latents, now, sampling) if sampling.guidance_rescale else guided
         latents = latents - (now - following) * velocity
         on_step(latents)

@@ -18,7 +18,7 @@ from gesso_backend.models.trellis.layers import (
     layer_norm,
     position_embedding,
 )
-from gesso_backend.models.trellis.sparse import PointwiseConv, SparseConv, Voxels
+from gesso_backend.models.trellis.sparse import PointwiseConv, SparseConv, Voxels, Windows
 from gesso_backend.rendering.splats.gaussians import Gaussians
 
 _SPLAT_FIELDS = {"_xyz": 3, "_features_dc": 3, "_scaling": 3, "_rotation": 4, "_opacity": 1}
@@ -31,9 +31,8 @@ class WindowBlock(nn.Module):
         self.attn = SelfAttention(config.model_channels, config.num_heads)
         self.mlp = FeedForward(config.model_channels, config.mlp_ratio)
 
-    def forward(self, features: Tensor, order: Tensor, windows: list[int]) -> Tensor:
-        attended = self.attn(layer_norm(features[order], BLOCK_EPS)[None], windows)[0]
-        features = features.index_add(0, order, attended.float())
+    def forward(self, features: Tensor, windows: Windows) -> Tensor:
+        features = features + self.attn(layer_norm(features, BLOCK_EPS)[None], windows)[0]
         return features + self.mlp(layer_norm(features, BLOCK_EPS))
 
 
@@ -49,7 +48,7 @@ class _SlatDecoder(nn.Module):
         layouts = voxels.windows(size, 0), voxels.windows(size, size // 2)
         features = self.input_layer(latents) + position_embedding(voxels.coordinates, self.config.model_channels)
         for index, block in enumerate(self.blocks):
-            features = block(features, *layouts[index % 2])
+            features = block(features, layouts[index % 2])
         return features
 
 

@@ -1,11 +1,20 @@
 """The second stage: a flow over structured latents (SLat), eight numbers for each occupied voxel."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gesso_backend.models.trellis.configs import FlowConfig
-from gesso_backend.models.trellis.layers import BLOCK_EPS, Linear, TimeEmbedding, layer_norm, position_embedding
+from gesso_backend.models.trellis.layers import (
+    BLOCK_EPS,
+    ConditionTokens,
+    Linear,
+    TimeEmbedding,
+    layer_norm,
+    position_embedding,
+)
 from gesso_backend.models.trellis.sparse import SparseConv, Voxels
 from gesso_backend.models.trellis.structure import flow_blocks
 
@@ -41,8 +50,8 @@ class SlatFlow(nn.Module):
         self.out_blocks.extend(SparseResidual(2 * narrow, narrow, wide) for _ in fine)
         self.out_layer = Linear(narrow, config.out_channels)
 
-    def forward(self, latents: Tensor, times: Tensor, condition: Tensor, voxels: Voxels) -> Tensor:
-        """The velocity of one sample. latents: (voxels, channels). times: (1,). condition: (1, tokens, width)."""
+    def forward(self, latents: Tensor, times: Tensor, conditions: Sequence[ConditionTokens], voxels: Voxels) -> Tensor:
+        """One sample's velocity under each condition, (conditions, voxels, channels). times: (1,)."""
         (*before, down), (up, *after) = self.input_blocks, self.out_blocks
         time, features, skips = self.t_embedder(times), self.input_layer(latents), []
         for block in before:
@@ -54,9 +63,12 @@ class SlatFlow(nn.Module):
         coarse = down(pooled / (rows.bincount()[:, None] + 1), time, parents)
         tokens = (coarse + position_embedding(parents.coordinates, coarse.shape[1]))[None]
         for block in self.blocks:
-            tokens = block(tokens, time, condition)
+            tokens = block(tokens, time, conditions)
 
-        features = up(torch.cat([tokens[0], coarse], 1)[rows], time, voxels)
-        for block in after:
-            features = block(torch.cat([features, skips.pop()], 1), time, voxels)
-        return self.out_layer(layer_norm(features))
+        velocities = []
+        for own in tokens:  # a sparse convolution has to work in slices as it is, so a batch would save it nothing
+            features = up(torch.cat([own, coarse], 1)[rows], time, voxels)
+            for block, skip in zip(after, reversed(skips), strict=True):
+                features = block(torch.cat([features, skip], 1), time, voxels)
+            velocities.append(self.out_layer(layer_norm(features)))
+        return torch.stack(velocities)

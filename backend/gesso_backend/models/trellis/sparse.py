@@ -1,6 +1,7 @@
 """Convolution on the occupied voxels of a grid, as a gather and a matrix product. Features are (voxels, channels)."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -10,6 +11,15 @@ from torch import Tensor, nn
 from gesso_backend.geometry.voxel_index import VoxelIndex, distinct, offsets
 
 _GATHERED_AT_ONCE = 2**24  # numbers
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Voxels that see only each other, as one batch that is padded to the fullest window."""
+
+    rows: Tensor  # (windows, places): the voxel in each place, or any if there is none
+    present: Tensor  # (windows, places)
+    places: tuple[Tensor, Tensor]  # each voxel's window, and its place there
 
 
 class Voxels:
@@ -40,10 +50,12 @@ class Voxels:
         """At twice the resolution. Row r's eight children are the rows from 8r on."""
         return Voxels((2 * self.coordinates[:, None] + offsets(2, self.coordinates.device)).flatten(0, 1))
 
-    def windows(self, size: int, shift: int) -> tuple[Tensor, list[int]]:
-        """An order of the rows in which each window is one run, and the runs' lengths."""
+    def windows(self, size: int, shift: int) -> Windows:
         windows = distinct((self.coordinates + shift) // size)[1]
-        return windows.argsort(stable=True), windows.bincount().tolist()
+        order, counts = windows.argsort(stable=True), windows.bincount()
+        starts, slots = counts.cumsum(0) - counts, torch.arange(int(counts.max()), device=order.device)
+        rows = order[(starts[:, None] + slots).clamp_max(len(self) - 1)]
+        return Windows(rows, slots < counts[:, None], (windows, order.argsort() - starts[windows]))
 
 
 def convolved(padded: Tensor, neighbours: Tensor, weight: Tensor, bias: Tensor) -> Iterator[Tensor]:

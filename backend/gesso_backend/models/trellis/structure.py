@@ -1,11 +1,20 @@
 """The first stage: a flow over a dense grid of latents, which decode to occupancy. Grids are (batch, c, x, y, z)."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gesso_backend.models.trellis.configs import FlowConfig, StructureConfig
-from gesso_backend.models.trellis.layers import FlowBlock, Linear, TimeEmbedding, layer_norm, position_embedding
+from gesso_backend.models.trellis.layers import (
+    ConditionTokens,
+    FlowBlock,
+    Linear,
+    TimeEmbedding,
+    layer_norm,
+    position_embedding,
+)
 
 
 def patchify(grid: Tensor, side: int) -> Tensor:
@@ -39,13 +48,14 @@ class StructureFlow(nn.Module):
         line = torch.arange(config.resolution // config.patch_size)
         self.register_buffer("pos_emb", position_embedding(torch.cartesian_prod(line, line, line), width))
 
-    def forward(self, latents: Tensor, times: Tensor, condition: Tensor) -> Tensor:
-        """The velocity towards noise."""
+    def forward(self, latents: Tensor, times: Tensor, conditions: Sequence[ConditionTokens]) -> Tensor:
+        """The velocity towards noise under each condition, (conditions, *latents.shape)."""
         patches, time = patchify(latents, self.config.patch_size), self.t_embedder(times)
         tokens = self.input_layer(patches.flatten(2).mT) + self.pos_emb
         for block in self.blocks:
-            tokens = block(tokens, time, condition)
+            tokens = block(tokens, time, conditions)
         made = unpatchify(self.out_layer(layer_norm(tokens)).mT.unflatten(2, patches.shape[2:]), self.config.patch_size)
+        made = made.unflatten(0, (len(conditions), -1))
         return (latents - made) / (times.view(-1, 1, 1, 1, 1) / 1000) if self.config.predicts_sample else made
 
 

@@ -125,7 +125,8 @@ class Trellis2(LoadedModel):
         pictures = [conditioning.resized(conditioning.on_black(each.cutout), size) for each in foregrounds]
         with self._models.network(self._paths["pictures"], conditioning.load_dinov3) as dino:
             views = [conditioning.dinov3_tokens(dino, picture.to(self.device)) for picture in pictures]
-        return FlowCondition(views, torch.zeros_like(views[0][:, :1]))  # attention to equal tokens is attention to one
+        negative = torch.zeros_like(views[0][:, :1])  # attention to equal tokens is attention to one
+        return FlowCondition(views, negative, saves_memory=self._models.oom_retries > 0)
 
     def _stem(self, role: str) -> Any:
         with reading(self._paths["base"]):
