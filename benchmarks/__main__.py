@@ -20,6 +20,7 @@ OTHERS = (
     "convergence",
     "voxelising",
     "memory",
+    "offloading",
     "gallery",
     "shapes",
     "materials",

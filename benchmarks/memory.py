@@ -6,13 +6,16 @@ scratch space of convolutions, which this cannot see.
 
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from unittest import mock
 
 import torch
 from diffusers import DDIMScheduler
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from gesso_backend.core.device import Device
 from gesso_backend.core.registry import catalogue
@@ -25,11 +28,21 @@ from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion, View
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
 from gesso_backend.models.stable_diffusion.single_file import empty_network
 from gesso_backend.runtime.devices import GB
+from gesso_backend.runtime.lockstep import in_lockstep
 from gesso_backend.runtime.memory import MemoryPlan, plan
-from gesso_backend.runtime.offload import LayerOffloader
+from gesso_backend.runtime.uploads import Uploader
 
 # As a GPU's fused attention does, this keeps no table of scores.
 AS_IF_FUSED = mock.patch("torch.nn.functional.scaled_dot_product_attention", lambda query, *_, **__: query.clone())
+
+
+class OnShapes(TorchFunctionMode):
+    """Lets tensors that have values meet those that have none."""
+
+    def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if any(isinstance(each, Tensor) and each.is_meta for each in tree_leaves(args)):
+            args = tree_map_only(Tensor, lambda each: each.to("meta"), args)
+        return function(*args, **kwargs or {})
 
 
 class Tally(TorchDispatchMode):
@@ -70,14 +83,13 @@ class MemoryCounter:
         )
         self._size = self.model.settings.view_size
 
-    @AS_IF_FUSED
-    def step(self, views: int) -> None:
+    def step(self, views: int, reference: dict[Any, Tensor]) -> None:
         """With guidance and shared attention."""
         pooled = _empty(1280) if self.model.family.name == "sdxl" else None
         prompt = Embedding(_empty(77, self.denoiser.unet.config.cross_attention_dim), pooled)
         conditions = [ViewCondition(_empty(self._size, self._size), prompt, prompt)] * views
         latents = _empty(views, 4, self._size // 8, self._size // 8)
-        self.denoiser.predict(latents, NoiseLevel(500, 0.5, 0.5), conditions, 6, {})
+        self.denoiser.predict(latents, NoiseLevel(500, 0.5, 0.5), conditions, 6, reference)
 
     @AS_IF_FUSED
     def round_trip(self) -> None:
@@ -96,7 +108,8 @@ def network_peaks(name: str) -> dict[str, float]:
     for label, tiled in (("tiled VAE", True), ("whole VAE", False)):
         counter.denoiser.apply_memory_plan(MemoryPlan(torch.inf, 1, tiled))
         peaks[label] = peak_gb(counter.round_trip)
-    one, two = peak_gb(lambda: counter.step(1)), peak_gb(lambda: counter.step(2))
+    with AS_IF_FUSED:
+        one, two = (peak_gb(partial(counter.step, views, {})) for views in (1, 2))
     return {"weights": counter.denoiser.offloader.resident_gb, "one view": one, "each further view": two - one} | peaks
 
 
@@ -131,30 +144,19 @@ def multi_view_peaks(name: str) -> dict[str, float]:
 
 
 @torch.no_grad()
-def traffic(name: str, free_gb: float) -> dict[str, float]:
-    """The gigabytes of weights that are copied to a card with this much free memory, for each piece of work."""
+def offloaded_step(name: str, free_gb: float, views: int = 8) -> dict[str, float]:
+    """In gigabytes, on a card with this much free memory. The peak has the borrowed layers, and the waiting views."""
     copied: list[int] = []
-    fetch = LayerOffloader._fetch
 
-    def counting(offloader: LayerOffloader, layer: torch.nn.Module, *_: object) -> None:
-        copied.extend(weight.nbytes for weight in layer.parameters(recurse=False))
-        fetch(offloader, layer)
+    def copies(_: Uploader, weights: list[Tensor]) -> list[Tensor]:
+        copied.extend(weight.nbytes for weight in weights)
+        return [weight.clone() for weight in weights]
 
-    def gigabytes(work: Callable[[], object]) -> float:
-        copied.clear()
-        work()
-        return sum(copied) / GB
-
-    with mock.patch.object(LayerOffloader, "_fetch", counting):
-        counter = MemoryCounter(name)
-        chosen = plan(counter.model, Device("cuda", "a card", free_gb, 2), free_gb, idle_gb=counter.denoiser.idle_gb)
-        counter.denoiser.apply_memory_plan(chosen)
-        batches = [len(batch) for batch in torch.arange(8).split(chosen.batch_size)]
-        return {
-            "a view through the VAE": gigabytes(counter.round_trip),
-            "a step of one view": gigabytes(lambda: counter.step(1)),
-            "a step of 8 views": gigabytes(lambda: [counter.step(views) for views in batches]),
-        }
+    counter, reference = MemoryCounter(name), dict[Any, Tensor]()
+    counter.denoiser.apply_memory_plan(plan(counter.model, Device("cuda", "a card", free_gb, 2), free_gb))
+    with mock.patch.object(Uploader, "copies", copies), AS_IF_FUSED:
+        peak = peak_gb(lambda: in_lockstep([partial(counter.step, 1, reference)] * views))
+    return {"resident": counter.denoiser.offloader.resident_gb, "peak beside that": peak, "copied": sum(copied) / GB}
 
 
 def main() -> None:
@@ -163,8 +165,8 @@ def main() -> None:
     for name, model in catalogue.models().items():
         if ModelTask.MULTI_VIEW_GENERATOR in model.family.tasks:
             print(name, _listed(multi_view_peaks(name)))
-    for free_gb in (12, 8, 6, 4):
-        print(f"sdxl copies, in {free_gb} GB:", _listed(traffic("sdxl", free_gb)))
+    for name, free_gb in (*(("sdxl", size) for size in (10, 8, 7, 6, 5, 4)), ("sd15", 3), ("sd15", 2)):
+        print(f"{name}, a step of 8 views in {free_gb} GB:", _listed(offloaded_step(name, free_gb)), flush=True)
 
 
 def _listed(figures: dict[str, float]) -> str:

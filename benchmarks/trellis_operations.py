@@ -12,9 +12,9 @@ from unittest import mock
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map_only
 
 from benchmarks import trellis, trellis2
+from benchmarks.memory import OnShapes
 from gesso_backend.geometry.voxel_index import offsets
 from gesso_backend.models.trellis.sampler import FlowCondition, sample
 from gesso_backend.models.trellis.v2.stages import CELL, published_sampling
@@ -52,7 +52,7 @@ def main() -> None:
         for name in ("ss_flow", "slat_flow", "slat_dec_gs")
     )
     _show("Structure flow", lambda: sample(structure, dense, condition, trellis.PUBLISHED))
-    with _Mixing():
+    with OnShapes():  # the voxels' tables need values
         _show("Detail flow", lambda: sample(partial(detail, voxels=voxels), sparse, condition, trellis.PUBLISHED))
         _show("Splat decoder", lambda: decoder(sparse, voxels))
 
@@ -65,15 +65,6 @@ def main() -> None:
         shape, material = (f"slat_flow_{kind}_dit_1_3B_{size}" for kind in ("img2shape", "imgshape2tex"))
         _show_second(f"Shape flow {where}", "shape_slat", shape, size, noise, cells=cells)
         _show_second(f"Material flow {where}", "tex_slat", material, size, noise, cells=cells, shape=noise)
-
-
-class _Mixing(torch.overrides.TorchFunctionMode):
-    """The voxels' tables need values, so they are on the CPU. This lets them meet tensors that have none."""
-
-    def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if any(isinstance(each, Tensor) and each.is_meta for each in args):
-            args = tree_map_only(Tensor, lambda each: each if each.is_meta else each.to(_META), args)
-        return function(*args, **kwargs or {})
 
 
 def _show_second(label: str, stage: str, name: str, size: int, noise: Tensor, **given: Tensor) -> None:

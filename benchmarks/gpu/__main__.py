@@ -20,8 +20,12 @@ from gesso_backend.core.data import COLOUR
 from gesso_backend.core.messages import ProbeRequest
 from gesso_backend.features.texture.spec import TextureResult
 
-_CAPS_GB = (8, 4)
-_CAP_SHARE = 1 / 8  # of the time, for each cap
+_CAPS = {
+    "under 8 GB": {"GESSO_MEMORY_GB": "8"},
+    "under 8 GB, prefetching": {"GESSO_MEMORY_GB": "8", "GESSO_PREFETCH": "1"},
+    "under 4 GB": {"GESSO_MEMORY_GB": "4"},
+}
+_CAP_SHARE = 1 / 10  # of the time, for each cap
 _SPARE_SECONDS = 15  # for deleting the weights
 # Mean levels of 255. Random weights have no limit, since nothing says how much they should magnify rounding.
 _MOST_DIFFERENCE = {"precision, starter": 3.0}
@@ -40,7 +44,7 @@ class Check:
         weights.install(self._small)
         self._report["seconds_to_set_up"] = round(time.monotonic() - self._start, 1)
         end, for_a_cap = self._start + seconds - _SPARE_SECONDS, _CAP_SHARE * seconds
-        deadline = end - len(_CAPS_GB) * for_a_cap
+        deadline = end - len(_CAPS) * for_a_cap
         compared = requests.compared_with_the_processor(self._small)
         with backend_with() as backend:
             if probe := self._job("probe", backend, ProbeRequest(), deadline):
@@ -48,10 +52,10 @@ class Check:
             painted = {name: self._job(name, backend, request, deadline) for name, request in compared.items()}
             for name, request in requests.every_kind(self._small).items():
                 self._job(name, backend, request, deadline)
-        for cap in _CAPS_GB:
-            with backend_with(GESSO_MEMORY_GB=str(cap)) as backend:
+        for name, variables in _CAPS.items():
+            with backend_with(**variables) as backend:
                 limit = min(time.monotonic() + for_a_cap, end)
-                self._job(f"texture, under {cap} GB", backend, requests.under_a_cap(self._small), limit)
+                self._job(f"texture, {name}", backend, requests.under_a_cap(self._small), limit)
         with backend_with(GESSO_DEVICE="cpu") as backend:
             for name, request in compared.items():
                 self._compare(name, painted[name], self._job(f"{name}, on the CPU", backend, request, end))

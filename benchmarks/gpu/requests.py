@@ -77,8 +77,8 @@ def compared_with_the_processor(small: bool) -> dict[str, TextureRequest]:
 
 
 def under_a_cap(small: bool) -> TextureRequest:
-    """More steps would take no more memory."""
-    return _texture(small, "sdxl", steps=2)
+    """More steps would take no more memory. Prefetching learns the layers' order in the first."""
+    return _texture(small, "sdxl", steps=4)
 
 
 def _texture(small: bool, model: str, **options: Any) -> TextureRequest:

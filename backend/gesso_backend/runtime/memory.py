@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from gesso_backend.core.device import Device
 from gesso_backend.core.registry.families import DenoiserSettings
 from gesso_backend.core.registry.model import Model
+from gesso_backend.runtime.lockstep import TOGETHER
 
 _LARGEST_BATCH = 12
 _CPU_BATCH_PIXELS = 2 * 256**2
@@ -17,17 +18,13 @@ class MemoryPlan:
     weights_gb: float  # how much of them stays on the device
     batch_size: int  # views at once
     tiled: bool  # the VAE
-    displaced_gb: float = 0  # the weights that make way for each further view of a batch
-
-    def weights_beside(self, views: int) -> float:
-        return max(self.weights_gb - (views - 1) * self.displaced_gb, 0)
+    together: int = 1  # the batches that pass through an offloaded layer while it is on the device
 
 
-def plan(model: Model, device: Device, free_gb: float, oom_retries: int = 0, idle_gb: float = 0) -> MemoryPlan:
+def plan(model: Model, device: Device, free_gb: float, oom_retries: int = 0) -> MemoryPlan:
     """The quickest that should fit into `free_gb`, which counts this model's own weights as free.
 
-    The first retry works on the least at a time, the second also offloads half of the weights, and the third all.
-    `idle_gb` of the weights take no part in a step.
+    Each retry halves the views in lockstep. The first has no batches, the second also offloads half of the weights, and the third all.
     """
     needs, scale = model.memory, device.bytes_per_weight / 2
     if device.kind == "cpu":  # a batch's size changes the last bits, and a seed must repeat them on a busy machine
@@ -35,10 +32,6 @@ def plan(model: Model, device: Device, free_gb: float, oom_retries: int = 0, idl
     room = free_gb - scale * needs.working
     spare = _MARGIN * (room - scale * needs.weights) if not oom_retries else 0
     view = scale * needs.view
-    if device.offloads and not oom_retries and 0 < view < scale * needs.weights - idle_gb - room:
-        # What does not fit is copied once for each batch, so a view more saves more copying than its memory would.
-        room = max(room, 0)
-        return MemoryPlan(room, min(1 + int(room / view), _LARGEST_BATCH), tiled=True, displaced_gb=view)
     if device.kind == "cpu":
         view_size = model.settings.view_size if isinstance(model.settings, DenoiserSettings) else 0
         batch_size = 1 if oom_retries or not view_size else _CPU_BATCH_PIXELS // view_size**2
@@ -50,4 +43,7 @@ def plan(model: Model, device: Device, free_gb: float, oom_retries: int = 0, idl
         room = math.inf
     elif oom_retries > 1:
         room = min(room, scale * needs.weights) / 2 if oom_retries == 2 else 0
-    return MemoryPlan(max(room, 0), max(batch_size, 1), tiled=spare <= scale * needs.whole_vae)
+    together = TOGETHER >> oom_retries
+    if room < scale * needs.weights / 4:  # they then wait in the UNet's first half too, beside the ControlNet's outputs
+        together //= 2
+    return MemoryPlan(max(room, 0), max(batch_size, 1), spare <= scale * needs.whole_vae, max(together, 1))

@@ -72,6 +72,7 @@ class ModelCache:
         origin = model, {file: file.is_file() and file.stat().st_mtime_ns for file in files}
         if key in self._loaded and self._origins[key] != origin:
             self._evict([key])
+        self._release_borrowed()
         self._make_room(model, key, spared)
         if key not in self._loaded:
             self._loaded[key] = pkgutil.resolve_name(model.family.loader)(model, self, reporter)
@@ -115,12 +116,18 @@ class ModelCache:
 
     def end_job(self) -> None:
         self.last_peak_gb = devices.take_peak_gb(self.device)
+        self._release_borrowed()
         self._trim()
         devices.release_memory(self.device)
 
     @property
     def _others(self) -> list[object]:
         return [key for key in self._loaded if key is not _STAYING]
+
+    @torch.inference_mode()
+    def _release_borrowed(self) -> None:
+        for loaded in self._loaded.values():
+            loaded.offloader.release_borrowed()
 
     @torch.inference_mode()
     def _trim(self) -> None:
@@ -161,7 +168,7 @@ class ModelCache:
     def _place(self, key: object, grow: bool = True) -> None:
         loaded, model = self._loaded[key], self._origins[key][0]
         free = devices.memory_gb(self.device)[0] + (resident := loaded.offloader.resident_gb)
-        plan = memory.plan(model, self.description, free, self.oom_retries, loaded.idle_gb)
+        plan = memory.plan(model, self.description, free, self.oom_retries)
         log.info("%s in %.1f GB: %s", model.name, free, plan)
         loaded.apply_memory_plan(plan if grow else replace(plan, weights_gb=min(plan.weights_gb, resident)))
 

@@ -18,10 +18,8 @@ from gesso_backend.features.mesh.spec import MeshOptions, ShapeRequest
 from gesso_backend.features.splats import run as splat
 from gesso_backend.features.texture.spec import PlanRequest, Pose, TextureRequest
 from gesso_backend.geometry import voxel_index
-from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
-from gesso_backend.runtime import devices, memory
+from gesso_backend.runtime import devices, memory, offload
 from gesso_backend.runtime.model_cache import ModelCache
-from gesso_backend.runtime.offload import LayerOffloader
 from gesso_backend.server.runner import JobRunner
 from gesso_backend.texturing.sampling import sampler
 from tests.support import random_shape_generators, shapes
@@ -188,28 +186,33 @@ def test_offloading_moves_weights_and_paints_the_same(monkeypatch):
     assert all(np.array_equal(picture, pictures[0]) for picture in pictures)
 
 
-def test_weights_make_way_for_a_batch_of_views_and_return_for_one(monkeypatch):
-    held, guided = {}, StableDiffusion._guided
-
-    def noting(denoiser, latents, *rest):
-        held[len(latents)] = on_the_device(denoiser)
-        return guided(denoiser, latents, *rest)
-
-    monkeypatch.setattr(StableDiffusion, "_guided", noting)
-    monkeypatch.setattr(memory, "plan", lambda *_: memory.MemoryPlan(0.012, 3, tiled=True, displaced_gb=0.004))
-    with simulated():
-        run(replace(PAINT, options=replace(PAINT.options, views=4)))
-    assert held == pytest.approx({3: 0.004, 1: 0.012}, abs=0.001)
-
-
-def test_weights_that_make_way_are_not_copied_back():
+def test_views_in_lockstep_share_the_copies_of_the_weights_and_paint_the_same(monkeypatch):
+    """Whatever one view's pass leaves on the denoiser for its layers must not reach another view's."""
+    monkeypatch.setattr(offload, "_LARGE_LAYER", 20_000)
+    monkeypatch.setattr(offload, "_MOST_BORROWED", 100_000)
+    request, pictures, uploads = replace(PAINT, options=replace(PAINT.options, views=3, steps=2)), [], []
     with simulated() as gpu:
-        offloader = LayerOffloader([torch.nn.Linear(100, 100, bias=False) for _ in range(4)], torch.device("cuda"))
-        for layers in (3, 1, 3, 1):
-            offloader.keep(layers * 4.01e-5, lasting_gb=4.01e-5)
-            assert (gpu.card().held, gpu.downloaded) == (layers * 40_000, 0)
-        offloader.keep(0)
-    assert (gpu.card().held, gpu.downloaded) == (0, 40_000)
+        runner = JobRunner()
+        for together in (1, 8):
+            monkeypatch.setattr(memory, "plan", lambda *_, most=together: memory.MemoryPlan(0, 1, False, most))
+            denoiser, gpu.uploaded = starter(runner.models), 0
+            monkeypatch.setattr(denoiser, "decode", denoiser.decode_preview)  # the VAE takes the views in turn
+            pictures.append(texels(run(request, runner)))
+            uploads.append(gpu.uploaded)
+    assert np.array_equal(*pictures)
+    assert uploads[1] < 0.75 * uploads[0]
+
+
+def test_the_vae_and_the_text_encoder_are_off_the_card_while_it_denoises(monkeypatch):
+    monkeypatch.setattr(offload, "_LARGE_LAYER", 20_000)
+    with simulated():
+        denoiser, seen = starter((runner := JobRunner()).models), []
+        unet_gb = sum(weight.nbytes for weight in denoiser.unet.parameters()) / 1e9
+        monkeypatch.setattr(memory, "plan", lambda *_: memory.MemoryPlan(unet_gb, 1, False, 8))
+        idle = [*denoiser.vae.parameters(), *denoiser.text.networks[0].parameters()]
+        denoiser.unet.conv_in.register_forward_hook(lambda *_: seen.extend(weight.is_cuda for weight in idle))
+        run(PAINT, runner)
+    assert set(seen) == {False}
 
 
 @pytest.mark.parametrize("kind", ["mps", "cpu"])

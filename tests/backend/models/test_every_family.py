@@ -14,6 +14,8 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask, families
 from gesso_backend.geometry.device_mesh import DeviceMesh
+from gesso_backend.geometry.tri_mesh import TorchTriMesh
+from gesso_backend.images.foreground import Foreground
 from gesso_backend.models.protocols import MultiViewInputs, ShapeInputs
 from gesso_backend.models.trellis.v2.pipeline import Trellis2
 from gesso_backend.rendering.camera import Camera
@@ -81,6 +83,12 @@ def generate(loaded):
     return made.shape.positions if made.shape else torch.from_numpy(made.splats.means)
 
 
+def generate_texture(loaded):
+    shape = TorchTriMesh(*map(torch.tensor, (shapes.ball().positions, shapes.ball().triangles.astype(int))))
+    picture = Foreground(two_tone_disc().convert("RGBA"))
+    return loaded.generate_texture(shape, picture, 32, 1, 1)(shape.positions.to(loaded.device))
+
+
 TASKS = {
     ModelTask.VIEW_DENOISER: denoise,
     ModelTask.MULTI_VIEW_GENERATOR: paint_together,
@@ -88,6 +96,7 @@ TASKS = {
     ModelTask.IMAGE_ESTIMATOR: estimate,
     ModelTask.DEPTH_ESTIMATOR: estimate_depth,
     ModelTask.SHAPE_GENERATOR: generate,
+    ModelTask.TEXTURE_GENERATOR: generate_texture,
     ModelTask.BACKGROUND_REMOVER: lambda loaded: torch.tensor(
         np.array(loaded.remove_background(two_tone_disc())) / 255
     ),

@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.memory import network_peaks, traffic
+from benchmarks.memory import network_peaks, offloaded_step
 from gesso_backend.core.device import Device
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.messages import ProbeRequest
@@ -44,12 +44,9 @@ def test_a_plan_stays_within_the_free_memory_and_a_retry_only_shrinks_it(name, f
     totals = []
     for oom_retries in range(4):
         plan = memory.plan(catalogue.model(name), card(100, width), free, oom_retries)
-        works = {plan.batch_size: (plan.batch_size - 1) * needs.view, 1: needs.whole_vae * (not plan.tiled)}
+        works = (plan.batch_size - 1) * needs.view, needs.whole_vae * (not plan.tiled)
         totals.append(
-            max(
-                min(plan.weights_beside(views), scale * needs.weights) + scale * (needs.working + work)
-                for views, work in works.items()
-            )
+            max(min(plan.weights_gb, scale * needs.weights) + scale * (needs.working + work) for work in works)
         )
     assert totals == sorted(totals, reverse=True)
     assert totals[0] <= max(free, scale * needs.working) + 1e-9
@@ -65,14 +62,14 @@ def test_the_manifest_allows_for_the_tensors_of_the_full_size_networks(name):
     assert stated.whole_vae > 1.4 * counted["whole VAE"]
 
 
-def test_a_small_card_copies_the_weights_once_for_several_views_and_never_the_vae():
-    copied = traffic("sdxl", 4)
-    assert copied["a view through the VAE"] == 0
-    assert copied["a step of 8 views"] < 0.5 * 8 * copied["a step of one view"]
-
-
-def test_views_displace_no_weights_of_a_step_that_would_all_fit():
-    assert memory.plan(SDXL, card(12), 10.5, idle_gb=1.6) == memory.MemoryPlan(8, 1, tiled=True)
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "free_gb", "waves"), [("sdxl", 8, 1), ("sdxl", 5, 1), ("sdxl", 4, 2), ("sd15", 2.5, 1)]
+)
+def test_eight_views_share_each_copy_of_a_layer_within_the_working_memory(name, free_gb, waves):
+    counted, needs = offloaded_step(name, free_gb), catalogue.model(name).memory
+    assert counted["peak beside that"] < 0.8 * needs.working
+    assert 0 < counted["copied"] < waves * (needs.weights - counted["resident"])
 
 
 @pytest.mark.parametrize("kind", ["cuda", "xpu", "mps", "cpu"])

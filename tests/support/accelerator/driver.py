@@ -1,6 +1,8 @@
 """What torch's own modules answer about the simulated cards."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest import mock
 
 import torch
 from torch.autograd.function import BackwardCFunction
@@ -62,6 +64,9 @@ def _cuda(gpu):
         )
 
     return _discrete(gpu) | {
+        "Stream": lambda device=None: mock.Mock(),  # all work is done at once, so streams have nothing to order
+        "current_stream": lambda device=None: mock.Mock(),
+        "stream": nullcontext,
         "get_arch_list": lambda: ["sm_75", "sm_80", "sm_90", "gfx1100"],
         "get_device_properties": properties,
         "is_bf16_supported": lambda including_emulation=True: gpu.card().capability >= (8, 0),

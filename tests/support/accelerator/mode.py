@@ -68,6 +68,8 @@ class Accelerator(TorchFunctionMode):
                 return self._attribute(function, args[0])
             case "__set__" | "_parse_to" | "device" | "size" | "dim" | "__len__":
                 return function(*args, **kwargs)
+            case "pin_memory":
+                return args[0]
             case "backward":
                 self._loss_device = device_of(args[0])
                 return function(*args, **kwargs)

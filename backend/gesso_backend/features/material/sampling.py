@@ -22,6 +22,7 @@ from gesso_backend.models.solver import Solver, add_noise
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.failures import finite
+from gesso_backend.runtime.lockstep import TOGETHER, in_lockstep
 from gesso_backend.texturing.sampling.context import joined
 from gesso_backend.texturing.sampling.sampler import draw_noise
 
@@ -103,13 +104,17 @@ class PeriodicSampler:
         for step, own in enumerate(_each_steps_windows(windows, steps), self._settings.steps - steps):
             level, following = self._levels[step : step + 2]
             down, across = torch.randint(windows.size, (2,), generator=self._generator, device="cpu").tolist()
-            rolled, predict = latent.roll((down, across), (1, 2)), partial(self._predict, level)
-            predicted = own.blend(rolled, predict, self._denoiser.batch_size())
+            rolled, predict = latent.roll((down, across), (1, 2)), partial(self._predict_in_lockstep, level)
+            predicted = own.blend(rolled, predict, TOGETHER * self._denoiser.batch_size())
             clean, noise = finite(predicted).roll((-down, -across), (1, 2)).chunk(2)
             latent = solver.step(clean, noise, step)
             if known is not None and free is not None:
                 latent = latent.where(free, add_noise(known, drawn, following))
         return latent
+
+    def _predict_in_lockstep(self, level: NoiseLevel, latents: Tensor) -> Tensor:
+        batches = latents.split(self._denoiser.batch_size())
+        return torch.cat(in_lockstep(partial(self._predict, level, batch) for batch in batches))
 
     def _predict(self, level: NoiseLevel, latents: Tensor) -> Tensor:
         """x0 and epsilon, joined along the channels."""

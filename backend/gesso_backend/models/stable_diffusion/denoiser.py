@@ -18,7 +18,6 @@ from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncod
 from gesso_backend.models.stable_diffusion.reference_attention import ReferenceAttention
 from gesso_backend.models.stable_diffusion.vaes import TinyVae, centred, uncentred
 from gesso_backend.rendering.view import PACKED_VIEWS, Shot, View
-from gesso_backend.runtime.devices import GB
 from gesso_backend.runtime.memory import MemoryPlan
 from gesso_backend.runtime.networks import set_vae_tiling
 from gesso_backend.runtime.offload import LoadedModel
@@ -51,9 +50,10 @@ class StableDiffusion(LoadedModel):
         self.channels: int = vae.config.latent_channels
         self.vae_scale_factor: int = 2 ** (len(vae.config.block_out_channels) - 1)
         encoders = [*text.networks, *([adapter.encoder] if adapter else [])]
-        self.idle_gb = sum(weight.nbytes for encoder in encoders for weight in encoder.parameters()) / GB
-        self._tiny_vae, vaes = TinyVae(tiny_vae) if tiny_vae else None, [tiny_vae, vae] if tiny_vae else [vae]
-        super().__init__([*vaes, unet, controlnet, *encoders], device)  # a VAE is small, and runs for every tile
+        self._tiny_vae = TinyVae(tiny_vae) if tiny_vae else None
+        networks = [*([tiny_vae] if tiny_vae else []), unet, controlnet, vae, *encoders]  # previews need the first
+        # Views that waited for the weights of the finest levels would hold twice as much.
+        super().__init__(networks, device, first=unet.up_blocks[-2:])
         # A depth map is embedded once, and not at each step for each branch.
         self._embed_depth, controlnet.controlnet_cond_embedding = controlnet.controlnet_cond_embedding, nn.Identity()
         self._attention = ReferenceAttention(unet)
@@ -63,7 +63,7 @@ class StableDiffusion(LoadedModel):
     def apply_memory_plan(self, plan: MemoryPlan) -> None:
         self._plan = plan
         set_vae_tiling(self.vae, plan.tiled)
-        self._keep_weights_beside(1)
+        super().apply_memory_plan(plan)
 
     @property
     def quick_vae(self) -> Autoencoder:
@@ -82,7 +82,6 @@ class StableDiffusion(LoadedModel):
     def draw(self, prompt: str, negative_prompt: str, generator: torch.Generator) -> Tensor:
         """At the size of its training: with no depth, a larger picture repeats itself."""
         settings, side = self.model.settings, self.unet.config.sample_size
-        self._make_way(1)
         negative, positive = self.encode_prompts([negative_prompt, prompt])
         condition = ViewCondition(None, negative, positive)
         levels = self.noise_schedule(settings.steps)
@@ -112,7 +111,6 @@ class StableDiffusion(LoadedModel):
     ) -> tuple[Tensor, Tensor]:
         pack = _packed if conditions[0].is_packed else lambda views: views
         pictures, prompted = pack(latents), conditions[:: PACKED_VIEWS if conditions[0].is_packed else 1]
-        self._make_way(len(pictures))
         depth = None if conditions[0].depth is None else pack(torch.cat([*map(self._embedded_depth, conditions)]))
         self._attention.reference, self._attention.views = reference, len(pictures)
         try:
@@ -128,7 +126,6 @@ class StableDiffusion(LoadedModel):
         return (latents - level.sigma * output) / level.alpha, output
 
     def encode(self, images: Tensor, noise: Tensor | None = None) -> Tensor:
-        self._make_way(1)
         encoded = [self.vae.encode(each).latent_dist for each in self._by_picture(centred(images, self.vae.dtype), 1)]
         latents = torch.cat([each.mean for each in encoded]).float()
         if noise is not None:
@@ -145,7 +142,6 @@ class StableDiffusion(LoadedModel):
         return self._solid_colours[key]
 
     def decode(self, latents: Tensor) -> Tensor:
-        self._make_way(1)
         latents = (latents / self.vae.config.scaling_factor).to(self.vae.dtype)
         batches = self._by_picture(latents, self.vae_scale_factor)
         return uncentred(torch.cat([self.vae.decode(each).sample for each in batches]))
@@ -159,14 +155,6 @@ class StableDiffusion(LoadedModel):
     def _by_picture(self, views: Tensor, stride: int) -> Sequence[Tensor]:
         """Batches that have as many pixels as a view of the usual size, or one view each."""
         return views.split(PACKED_VIEWS if 2 * stride * views.shape[-1] == self.model.settings.view_size else 1)
-
-    def _make_way(self, views: int) -> None:
-        if self._plan.displaced_gb:
-            self._keep_weights_beside(views)
-
-    def _keep_weights_beside(self, views: int) -> None:
-        lasting_gb = self._plan.weights_beside(self._plan.batch_size)
-        self.offloader.keep(self._plan.weights_beside(views), self.reporter.check_cancelled, lasting_gb)
 
     def _guided(
         self,
@@ -211,7 +199,8 @@ class StableDiffusion(LoadedModel):
         down, middle = self.controlnet(
             latents, time, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
         )
-        return {"down_block_additional_residuals": down, "mid_block_additional_residual": middle}
+        drained = (down.pop(0) for _ in range(len(down)))  # so that each is freed once the UNet has added it
+        return {"down_block_additional_residuals": drained, "mid_block_additional_residual": middle}
 
     @cached_property
     def _latent_colours(self) -> Tensor:

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from gesso_backend.runtime.lockstep import in_lockstep
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class PromptEncoder:
         tokenizer = self._encoders[0][0]
         longest = max(len(_ids(each, prompt)) for each, _ in self._encoders for prompt in prompts)
         windows = max(-(-longest // (tokenizer.model_max_length - 2)), 1)
-        return {prompt: self._embed(prompt, windows) for prompt in set(prompts)}
+        distinct = dict.fromkeys(prompts)
+        return dict(zip(distinct, in_lockstep(partial(self._embed, each, windows) for each in distinct), strict=True))
 
     def _embed(self, prompt: str, windows: int) -> Embedding:
         outputs = [

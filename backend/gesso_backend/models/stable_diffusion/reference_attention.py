@@ -6,14 +6,18 @@ import torch
 from diffusers.models.attention_processor import AttnProcessor2_0
 from torch import Tensor
 
+from gesso_backend.runtime.lockstep import PerCall
+
 
 class ReferenceAttention:
     """The processor of a UNet's self-attention layers. The batch is (branches of guidance, views)."""
 
+    # By layer: features that each view's keys and values also come from. The first view fills an empty one.
+    reference = PerCall[dict[Any, Tensor] | None](None)
+    views = PerCall(1)
+
     def __init__(self, unet: Any) -> None:
-        # By layer: features that each view's keys and values also come from. The first view fills an empty one.
-        self.reference: dict[Any, Tensor] | None = None
-        self.views, self._attend = 1, AttnProcessor2_0()
+        self._attend = AttnProcessor2_0()
         for name, layer in unet.named_modules():
             if name.endswith(".attn1"):  # attn2 reads the prompt
                 layer.set_processor(self)

@@ -12,6 +12,7 @@ from gesso_backend.images.colour import to_srgb
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.drawing import rasterise_views, render
 from gesso_backend.rendering.view import Shot, View
+from gesso_backend.runtime.lockstep import TOGETHER
 from gesso_backend.texturing.blended_views import with_tones_of
 from gesso_backend.texturing.blending import facing_weight, ramp
 from gesso_backend.texturing.maps import Painting
@@ -38,7 +39,7 @@ def redraw(context: SamplingContext, paint: SurfacePaint, painting: Painting, cl
     if context.parts:
         context = replace(context, parts=Parts(context.parts.prompts, tiling.repeated(context.parts.of_triangles)))
     inside = _inside_border(size).to(tiling.piece.device)
-    for cameras in _batches(tiling, close_pass.cameras, context.denoiser.batch_size()):
+    for cameras in _batches(tiling, close_pass.cameras, max(context.denoiser.batch_size(), TOGETHER)):
         views = [View(tiling.surface, camera, size, shot=Shot.CLOSE) for camera in cameras]
         rasterise_views(views)
         jobs = [job for view in views if (job := _to_redraw(view, paint, painting, close_pass, first, inside))]

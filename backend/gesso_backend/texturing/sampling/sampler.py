@@ -1,7 +1,7 @@
 """Views under way, which every method is made of."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from gesso_backend.rendering.drawing import pixels_of, rasterise_views
 from gesso_backend.rendering.view import View
 from gesso_backend.rendering.visibility import dilated
 from gesso_backend.runtime.failures import finite, not_black
+from gesso_backend.runtime.lockstep import in_lockstep
 from gesso_backend.texturing.blending import ProjectedView, confidence_of
 from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, SamplingContext
 
@@ -101,21 +102,27 @@ class MultiViewSampler:
         cleans, noises = torch.zeros_like(latents), torch.zeros_like(latents)
         level, guidance = self.context.noise_schedule[step], self.context.settings.guidance_at(step)
         size, share = round(self._denoiser.batch_size() / self.views[0].share), self.views[0].share
+
+        def add(part: int, conditions: dict[int, Any], views: tuple[int, ...]) -> None:
+            index = self._index(views)
+            rows, shares = index - first, self._shares[:, part, None].index_select(0, index)
+            own = None if reference is None else reference.setdefault(part, {})
+            clean, noise = self._denoiser.predict(
+                latents.index_select(0, rows), level, [conditions[view] for view in views], guidance, own
+            )
+            if step == self.first_step:  # a later NaN shows when the views are decoded
+                finite(clean)
+            cleans.index_add_(0, rows, shares * clean)
+            noises.index_add_(0, rows, shares * noise)
+            passes = (sum(view in each for _, each in self._groups) for view in views)
+            self.context.reporter.advance(sum(share / count for count in passes))
+
+        batches = []
         for part, conditions in self._groups:
             shown = [view for view in conditions if first <= view < first + len(latents)]
             for views in (tuple(shown[start : start + size]) for start in range(0, len(shown), size)):
-                index = self._index(views)
-                rows, shares = index - first, self._shares[:, part, None].index_select(0, index)
-                own = None if reference is None else reference.setdefault(part, {})
-                clean, noise = self._denoiser.predict(
-                    latents.index_select(0, rows), level, [conditions[view] for view in views], guidance, own
-                )
-                if step == self.first_step:  # a later NaN shows when the views are decoded
-                    finite(clean)
-                cleans.index_add_(0, rows, shares * clean)
-                noises.index_add_(0, rows, shares * noise)
-                passes = (sum(view in each for _, each in self._groups) for view in views)
-                self.context.reporter.advance(sum(share / count for count in passes))
+                batches.append(partial(add, part, conditions, views))
+        in_lockstep(batches)
         return cleans, noises
 
     def constrained(self, latents: Tensor, step: int) -> Tensor:
