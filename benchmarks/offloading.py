@@ -75,7 +75,7 @@ class _Card(ModelCache):
 
     def __init__(self) -> None:
         super().__init__(_CPU)
-        configs = ARCHITECTURES["sdxl"] | {"tiny_vae": {}}
+        configs: dict[str, Any] = ARCHITECTURES["sdxl"] | {"tiny_vae": {}}
         parts = {part: empty_network(part, config).half() for part, config in configs.items()}
         self.parts = {layer: part for part, network in parts.items() for layer in network.modules()}
         entered = [parts[part].get_submodule(name) for part, names in _ENTERED.items() for name in names]

@@ -24,7 +24,8 @@ class MemoryPlan:
 def plan(model: Model, device: Device, free_gb: float, oom_retries: int = 0) -> MemoryPlan:
     """The quickest that should fit into `free_gb`, which counts this model's own weights as free.
 
-    Each retry halves the views in lockstep. The first has no batches, the second also offloads half of the weights, and the third all.
+    Each retry halves the views in lockstep. The first also does without batches, the second offloads half of the
+    weights, and the third all.
     """
     needs, scale = model.memory, device.bytes_per_weight / 2
     if device.kind == "cpu":  # a batch's size changes the last bits, and a seed must repeat them on a busy machine

@@ -31,7 +31,7 @@ class PrefetchingUploader(Uploader):
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.Stream(device)
         self._last = 0
         self._following: dict[int, list[Tensor]] = {}
         self._started: dict[int, tuple[list[Tensor], Any]] = {}  # the copies, and the event at which they are whole

@@ -203,6 +203,20 @@ def test_views_in_lockstep_share_the_copies_of_the_weights_and_paint_the_same(mo
     assert uploads[1] < 0.75 * uploads[0]
 
 
+@pytest.mark.slow
+def test_prefetching_paints_the_same(monkeypatch):
+    monkeypatch.setattr(offload, "_LARGE_LAYER", 20_000)
+    monkeypatch.setattr(memory, "plan", lambda *_: memory.MemoryPlan(0, 1, False, 8))
+    pictures, uploads = [], []
+    for asked in "01":
+        monkeypatch.setenv("GESSO_PREFETCH", asked)
+        with simulated() as gpu:
+            pictures.append(texels(run(PAINT)))
+        uploads.append(gpu.uploaded)  # which leaves out what was copied ahead
+    assert np.array_equal(*pictures)
+    assert uploads[1] < uploads[0]
+
+
 def test_the_vae_and_the_text_encoder_are_off_the_card_while_it_denoises(monkeypatch):
     monkeypatch.setattr(offload, "_LARGE_LAYER", 20_000)
     with simulated():

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gesso_backend.models.trellis.configs import FlowConfig
-from gesso_backend.models.trellis.sparse import Windows
+from gesso_backend.models.trellis.sparse import VoxelWindows
 
 BLOCK_EPS, FINAL_EPS = 1e-6, 1e-5
 
@@ -88,8 +88,8 @@ class MultiHeadRMSNorm(nn.Module):
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None) -> Tensor:
     """Each is (batch, tokens, heads, depth). Returns (batch, tokens, heads x depth)."""
-    mixed = F.scaled_dot_product_attention(*(part.transpose(1, 2) for part in (queries, keys, values)), attn_mask=mask)
-    return mixed.transpose(1, 2).flatten(2)
+    queries, keys, values = (part.transpose(1, 2) for part in (queries, keys, values))
+    return F.scaled_dot_product_attention(queries, keys, values, mask).transpose(1, 2).flatten(2)
 
 
 class _Attention(nn.Module):
@@ -106,7 +106,7 @@ class SelfAttention(_Attention):
         super().__init__(width, heads, normed)
         self.to_qkv = Linear(width, 3 * width)
 
-    def forward(self, tokens: Tensor, windows: Windows | None = None, rotary: Tensor | None = None) -> Tensor:
+    def forward(self, tokens: Tensor, windows: VoxelWindows | None = None, rotary: Tensor | None = None) -> Tensor:
         """tokens: (batch, tokens, width). With `windows`, the batch is 1, and a token sees only its own window."""
         queries, keys, values = self.to_qkv(tokens).unflatten(2, (3, self.heads, -1)).unbind(2)
         queries, keys = self.q_rms_norm(queries), self.k_rms_norm(keys)

@@ -18,7 +18,7 @@ from gesso_backend.models.trellis.layers import (
     layer_norm,
     position_embedding,
 )
-from gesso_backend.models.trellis.sparse import PointwiseConv, SparseConv, Voxels, Windows
+from gesso_backend.models.trellis.sparse import PointwiseConv, SparseConv, Voxels, VoxelWindows
 from gesso_backend.rendering.splats.gaussians import Gaussians
 
 _SPLAT_FIELDS = {"_xyz": 3, "_features_dc": 3, "_scaling": 3, "_rotation": 4, "_opacity": 1}
@@ -31,7 +31,7 @@ class WindowBlock(nn.Module):
         self.attn = SelfAttention(config.model_channels, config.num_heads)
         self.mlp = FeedForward(config.model_channels, config.mlp_ratio)
 
-    def forward(self, features: Tensor, windows: Windows) -> Tensor:
+    def forward(self, features: Tensor, windows: VoxelWindows) -> Tensor:
         features = features + self.attn(layer_norm(features, BLOCK_EPS)[None], windows)[0]
         return features + self.mlp(layer_norm(features, BLOCK_EPS))
 

@@ -14,7 +14,7 @@ _GATHERED_AT_ONCE = 2**24  # numbers
 
 
 @dataclass(frozen=True)
-class Windows:
+class VoxelWindows:
     """Voxels that see only each other, as one batch that is padded to the fullest window."""
 
     rows: Tensor  # (windows, places): the voxel in each place, or any if there is none
@@ -50,12 +50,12 @@ class Voxels:
         """At twice the resolution. Row r's eight children are the rows from 8r on."""
         return Voxels((2 * self.coordinates[:, None] + offsets(2, self.coordinates.device)).flatten(0, 1))
 
-    def windows(self, size: int, shift: int) -> Windows:
+    def windows(self, size: int, shift: int) -> VoxelWindows:
         windows = distinct((self.coordinates + shift) // size)[1]
         order, counts = windows.argsort(stable=True), windows.bincount()
         starts, slots = counts.cumsum(0) - counts, torch.arange(int(counts.max()), device=order.device)
         rows = order[(starts[:, None] + slots).clamp_max(len(self) - 1)]
-        return Windows(rows, slots < counts[:, None], (windows, order.argsort() - starts[windows]))
+        return VoxelWindows(rows, slots < counts[:, None], (windows, order.argsort() - starts[windows]))
 
 
 def convolved(padded: Tensor, neighbours: Tensor, weight: Tensor, bias: Tensor) -> Iterator[Tensor]:
