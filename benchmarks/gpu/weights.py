@@ -42,7 +42,7 @@ _LOUD = 100.0  # against random features of about 1
 
 
 def install(small: bool) -> None:
-    """Into GESSO_HOME. At full size that takes 35 GB."""
+    """Into GESSO_HOME. At full size that takes 36 GB."""
     random_shape_generators.install_starter_encoders(full_depth=not small)
     random_moge.install(random_moge.SMALL if small else random_moge.FULL)
     if small:
