@@ -1,5 +1,6 @@
 """Unwrapping with Blender's Smart UV Project."""
 
+import importlib.util
 import math
 from typing import Any
 
@@ -9,6 +10,7 @@ from bpy.types import Mesh, Object
 from numpy.typing import NDArray
 
 from gesso.scene.geometry import meshes
+from gesso.scene.geometry.uv_packing import repacked
 from gesso_backend.core.data import Floats, Ints
 
 _MARGINS = (1 / 400, 1 / 1000, 1 / 4000)  # of the square's side
@@ -43,8 +45,12 @@ def unwrap(mesh: Mesh) -> Floats:
         )
         bpy.ops.object.mode_set(mode="OBJECT")
         uvs = meshes.values(mesh.uv_layers[0].uv, "vector", np.float32, 2)
-        if _cover(uvs, sizes) > _ENOUGH_COVER:
+        if (cover := _cover(uvs, sizes)) > _ENOUGH_COVER:
             break
+    if importlib.util.find_spec("xatlas"):  # the zip has it for the Pythons of Blender's own builds
+        nested = repacked(uvs, sizes, meshes.values(mesh.loop_triangles, "loops", np.int32, 3), margin)
+        if _cover(nested, sizes) > cover:  # Blender is better at a few rectangles
+            mesh.uv_layers[0].uv.foreach_set("vector", (uvs := nested).ravel())
     return uvs
 
 
