@@ -8,17 +8,14 @@ from numpy.typing import NDArray
 OTHERS = np.array([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])  # the components beside each one
 
 
-def matrix_entries(w: Any, x: Any, y: Any, z: Any) -> list[Any]:
-    """The nine of them, row by row, for numpy's arrays or torch's."""
-    return [
+def as_matrices(quaternions: NDArray[Any]) -> NDArray[Any]:
+    w, x, y, z = quaternions.T
+    entries = [
         *(1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
         *(2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
         *(2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
     ]
-
-
-def as_matrices(quaternions: NDArray[Any]) -> NDArray[Any]:
-    return np.stack(matrix_entries(*quaternions.T), 1).reshape(-1, 3, 3)
+    return np.stack(entries, 1).reshape(-1, 3, 3)
 
 
 def of_matrices(matrices: NDArray[Any]) -> NDArray[Any]:

@@ -40,12 +40,17 @@ class Appearance:
         """(points,), false where the alpha cuts the surface out."""
         return self._cut.is_solid(points)
 
+    def view(self, camera: Camera, size: int) -> View:
+        """With four samples for each pixel of a picture of that size."""
+        return View(self._cut, camera, 2 * size)
+
     def picture(self, camera: Camera, size: int) -> Tensor:
-        """As `render` gives one, with four samples in each pixel."""
-        mask, points = View(self._cut, camera, 2 * size).points()
-        image = points.positions.new_zeros(*mask.shape, 4)
-        image[mask] = pad(self.colours(points), (0, 1), value=1)
-        return avg_pool2d(image.permute(2, 0, 1), 2).permute(1, 2, 0)
+        """As `render` gives one."""
+        return self.picture_in(self.view(camera, size))
+
+    def picture_in(self, view: View) -> Tensor:
+        image = view.image(pad(self.colours(view.points()[1]), (0, 1), value=1))
+        return avg_pool2d(image, 2).permute(1, 2, 0)
 
     @cached_property
     def _cut(self) -> DeviceMesh:

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
-from torch.nn.functional import normalize, smooth_l1_loss
+from torch.nn.functional import normalize
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.splats import harmonics
 from gesso_backend.features.splats.appearance import Appearance
+from gesso_backend.features.splats.training_views import TrainingView
 from gesso_backend.rendering.camera import cameras_around
 from gesso_backend.rendering.splats.gaussians import Gaussians
-from gesso_backend.rendering.splats.renderer import render
 
 _VIEWS = 64
 _SEEDED = 0.6  # of the budget. The rest goes where the pictures ask for it
@@ -61,18 +61,16 @@ def fit(appearance: Appearance, count: int, steps: int, seed: int, reporter: Rep
     cameras, size = cameras_around(appearance.surface.positions, _VIEWS, 0.03), picture_size(count)
     random = torch.Generator().manual_seed(seed)
     order = torch.cat([torch.randperm(len(cameras), generator=random) for _ in range(steps // len(cameras) + 1)])
-    pictures: dict[int, Tensor] = {}
+    views: dict[int, TrainingView] = {}
     reporter.expect(steps + _VIEW_WORK * min(steps, len(cameras)))
     reporter.stage("Fitting splats")
     trainer = SplatTrainer(seeded(appearance, math.ceil(_SEEDED * count)))
     rounds = [round(share * steps) for share in _DENSIFIED_AT]
     for step, view in enumerate(order[:steps].tolist(), 1):
-        if view not in pictures:
-            pictures[view] = appearance.picture(cameras[view], size).half().cpu()
+        if view not in views:
+            views[view] = TrainingView(appearance, cameras[view], size)
             reporter.advance(_VIEW_WORK)
-        image = render(trainer.gaussians(), cameras[view], size)
-        loss = smooth_l1_loss(image, pictures[view].to(image), reduction="sum", beta=0.05)
-        trainer.step(loss, _LAST_RATE ** (step / steps))
+        trainer.step(views[view].loss(trainer.gaussians()), _LAST_RATE ** (step / steps))
         if step in rounds:
             trainer.densify((count - len(trainer)) // sum(later >= step for later in set(rounds)))
         reporter.advance(1)
@@ -117,11 +115,12 @@ class SplatTrainer:
         rows = torch.cat([kept[:halved], kept])
         new = Gaussians(*(tensor[rows] for tensor in vars(old).values()))
 
-        longest = torch.eye(3, device=rows.device)[new.scales.argmax(1)]
+        identity = torch.eye(3, device=rows.device)
+        longest = identity[new.scales.argmax(1)]
         sides = torch.zeros_like(new.opacities)
         sides[:halved], sides[halved : 2 * halved] = 1, -1
         # Two that are 0.6 of a deviation to either side, and 0.7 as long, look much as the one did.
-        means = new.means + (new.axes() * longest.T).sum(1).T * 0.6 * sides[:, None]
+        means = new.means + (new.axes_along(identity) * longest.T).sum(1).T * 0.6 * sides[:, None]
         scales = new.scales * (1 - 0.3 * longest * sides.abs()[:, None])
         states = [self._optimiser.state[weight] for weight in self._weights]
         moments = [{name: value[rows] if value.ndim else value for name, value in own.items()} for own in states]

@@ -42,10 +42,7 @@ def run(request: SplatRequest, models: ModelCache, reporter: Reporter) -> SplatR
 
 
 def _fitted(subject: TexturedMesh, options: SplatOptions, device: torch.device, reporter: Reporter) -> Splats:
-    pictures = [
-        each if isinstance(each, ImageData) else ImageData(np.asarray(read_rgba(each, "texture"))[::-1], srgb=True)
-        for each in subject.pictures
-    ]
+    pictures = [each if isinstance(each, ImageData) else _decoded(each) for each in subject.pictures]
     usual_light = 0.0 if options.source else _GENERATED_LIGHT
     light = usual_light if options.light is None else options.light
     appearance = Appearance(DeviceMesh.from_mesh(subject.mesh, device), pictures, subject.colour, subject.alpha, light)
@@ -55,6 +52,10 @@ def _fitted(subject: TexturedMesh, options: SplatOptions, device: torch.device, 
         scale = options.height / max(2 * centre[2], radius / 1000)
         centre, radius = centre * scale, radius * scale
     return splats.scale_translate(radius, centre)
+
+
+def _decoded(file: bytes) -> ImageData:
+    return ImageData(np.asarray(read_rgba(file, "texture"))[::-1].copy(), srgb=True)
 
 
 def _thumbnail(gaussians: Gaussians) -> bytes:

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
+from torch.nn.functional import smooth_l1_loss
 
 from gesso_backend.core.data import ImageData, SurfaceAttribute
 from gesso_backend.core.errors import GessoError
@@ -16,6 +17,7 @@ from gesso_backend.core.splats.thinning import thinned
 from gesso_backend.features.mesh.from_splats import fuse_depths
 from gesso_backend.features.splats import fitting
 from gesso_backend.features.splats.appearance import Appearance
+from gesso_backend.features.splats.training_views import TrainingView
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.splats.gaussians import Gaussians
@@ -102,6 +104,18 @@ def test_fitting_improves_a_new_view_fills_the_budget_and_repeats():
     assert after > before + 3
     assert 1450 < len(fitted) <= len(start) == 1500
     assert torch.equal(*(fitting.fit(appearance, 300, 5, 1, Reporter()).means for _ in range(2)))
+
+
+def test_leaving_hidden_splats_out_of_a_step_changes_neither_its_loss_nor_the_gradients_in_front():
+    appearance = chequered()
+    gaussians = fitting.seeded(appearance, 4000)
+    means, behind = gaussians.means.requires_grad_(), gaussians.means @ CAMERA.axes("cpu")[2] > 0.5
+    whole = smooth_l1_loss(render(gaussians, CAMERA, 96), appearance.picture(CAMERA, 96), reduction="sum", beta=0.05)
+    loss = TrainingView(appearance, CAMERA, 96).loss(gaussians)
+    assert loss.item() == pytest.approx(whole.item(), rel=0.01)
+    ours, expected = (torch.autograd.grad(each, means)[0] for each in (loss, whole))
+    assert (ours - expected)[~behind].norm() < 0.05 * expected.norm()
+    assert ours[behind].any(1).float().mean() < 0.05 < expected[behind].any(1).float().mean()
 
 
 def test_alpha_cuts_the_surface_out():

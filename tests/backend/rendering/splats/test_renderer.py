@@ -5,9 +5,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from gesso_backend.rendering.camera import Camera
-from gesso_backend.rendering.splats import compositing
+from gesso_backend.rendering.splats import tile_lists
 from gesso_backend.rendering.splats.gaussians import Gaussians
 from gesso_backend.rendering.splats.renderer import render
+from tests.support.accelerator import simulated
 from tests.support.splats import random_splats, reference_render
 
 CAMERA = Camera(35, 20, 2.2, (0.1, -0.2))
@@ -47,10 +48,11 @@ def test_so_they_do_for_needles_and_specks():
     )
 
 
-def test_so_they_do_in_small_batches(monkeypatch):
-    monkeypatch.setattr(compositing, "_MOST_PAIRS", 300)
-    monkeypatch.setattr(compositing, "_BATCH", {"cpu": 64})
-    assert_equals_the_reference(random_splats(200, 1))
+@pytest.mark.parametrize("limits", [tile_lists._Limits(300, 64, 1.25), tile_lists._ON_GPU], ids=["small", "a GPU's"])
+@pytest.mark.parametrize("size", [0.1, 0.7])
+def test_so_they_do_in_other_blocks(limits, size, monkeypatch):
+    monkeypatch.setattr(tile_lists, "_ON_CPU", limits)
+    assert_equals_the_reference(random_splats(200, 1, size=size))
 
 
 def test_nothing_in_view_is_an_empty_picture():
@@ -59,6 +61,18 @@ def test_nothing_in_view_is_an_empty_picture():
     image.sum().backward()
     assert not image.any()
     assert not gaussians.means.grad.any()
+
+
+def test_a_gpu_is_waited_for_equally_seldom_however_deep_the_splats_lie():
+    waits = []
+    for count in (20, 3000):
+        with simulated("cuda") as gpu:
+            gaussians = Gaussians.from_numpy(random_splats(count), "cuda")
+            gaussians.means.requires_grad_()
+            gpu.waits.clear()
+            render(gaussians, CAMERA, 32).sum().backward()
+            waits.append(gpu.waits.total())
+    assert waits == [5, 5]
 
 
 class Largest(TorchDispatchMode):
@@ -71,7 +85,7 @@ class Largest(TorchDispatchMode):
 
 
 def test_memory_is_bounded_where_every_splat_covers_the_picture(monkeypatch):
-    monkeypatch.setattr(compositing, "_MOST_PAIRS", 2**14)
+    monkeypatch.setattr(tile_lists, "_ON_CPU", replace(tile_lists._ON_CPU, pairs=2**14))
     splats = random_splats(1000, size=20)
     gaussians, kept = learnable(replace(splats, opacities=splats.opacities * 0 + 0.01)), []
     with Largest() as largest, torch.autograd.graph.saved_tensors_hooks(lambda x: kept.append(x) or x, lambda x: x):
