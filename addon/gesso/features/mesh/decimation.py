@@ -137,7 +137,7 @@ def _hull(points: Floats) -> Mesh:
 def _triangulated(mesh: Mesh, main: Polygons) -> tuple[data.Mesh, Floats]:
     """With tangents as `BakeRequest` takes them."""
     mesh.calc_tangents()
-    corners = meshes.values(mesh.loop_triangles, "loops", np.int32, 3)
+    corners = meshes.triangle_corners(mesh)
     normals = meshes.values(mesh.corner_normals, "vector", np.float32, 3)
     signs = meshes.values(mesh.loops, "bitangent_sign", np.float32)
     tangents = np.c_[meshes.values(mesh.loops, "tangent", np.float32, 3), signs]

@@ -167,18 +167,21 @@ def _read(name: str, mesh: Mesh, matrix: Any, slot_count: int) -> Triangles:
     if not (np.isfinite(local).all() and np.isfinite(transform).all()):
         cause = f'"{name}" has coordinates that are NaN or infinite.'
         raise GessoError(Code.INPUT, cause, "Repair its vertices or its transform.")
-    corners = values(mesh.loop_triangles, "loops", np.int32, 3)
+    corners = meshes.triangle_corners(mesh)
     # Normals transform by the inverse transpose. The cofactors are that up to scale, and exist for flattened objects.
     linear = transform[:3, :3]
     cofactors = np.cross(linear[[1, 2, 0]], linear[[2, 0, 1]]) * (-1 if np.linalg.det(linear) < 0 else 1)
     cofactors = cofactors / (np.abs(cofactors).max() or 1)
-    normals = values(mesh.corner_normals, "vector", np.float32, 3) @ cofactors.T.astype(np.float32)
+    # A mesh that is smooth all over has one normal for each vertex, and so a sixth as many to work out.
+    is_smooth, vertices = mesh.normals_domain == "POINT" and not mesh.has_custom_normals, corner_vertices(mesh)
+    normals = values(mesh.vertex_normals if is_smooth else mesh.corner_normals, "vector", np.float32, 3)
+    normals = normals @ cofactors.T.astype(np.float32)
     normals /= np.sqrt(np.einsum("ij,ij->i", normals, normals)).clip(1e-20)[:, None]
     return Triangles(
         positions=local @ linear.T + transform[:3, 3],
-        vertices=corner_vertices(mesh).take(corners),
+        vertices=vertices[corners],
         corners=corners,
-        normals=normals,
+        normals=normals.take(vertices, 0) if is_smooth else normals,
         slots=face_slots(mesh, slot_count)[values(mesh.loop_triangle_polygons, "value", np.int32)],
         uv_maps=uv_maps(mesh),
     )

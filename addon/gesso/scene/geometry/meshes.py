@@ -22,6 +22,11 @@ def values(collection: Any, key: str, dtype: type, width: int = 1) -> NDArray[An
     return array.reshape(-1, width) if width > 1 else array
 
 
+def triangle_corners(mesh: Mesh) -> Ints:
+    """(triangles, 3), into the face corners. Blender copies these a hundred times quicker into an unsigned array."""
+    return values(mesh.loop_triangles, "loops", np.uint32, 3).view(np.int32)
+
+
 def positions(mesh: Mesh) -> Floats:
     return values(mesh.attributes["position"].data, "vector", np.float32, 3) if mesh.vertices else np.empty((0, 3), "f")
 
@@ -36,7 +41,12 @@ def corner_vertices(mesh: Mesh) -> Ints:
 
 
 def face_sizes(mesh: Mesh) -> Ints:
-    return values(mesh.polygons, "loop_total", np.int32)
+    """From where the faces start, which Blender stores. It would work out their sizes one by one."""
+    return np.diff(_face_starts(mesh), append=np.int32(len(mesh.loops)))
+
+
+def _face_starts(mesh: Mesh) -> Ints:
+    return values(mesh.polygons, "loop_start", np.uint32).view(np.int32)
 
 
 def face_slots(mesh: Mesh, slot_count: int) -> Ints:
@@ -93,7 +103,7 @@ def unused_map_name(meshes: Iterable[Mesh]) -> str:
 def fingerprint(obj: Object) -> dict[str, int]:
     """Checksums of all that a texture's fit depends on, by what the user would call it."""
     mesh = obj.data
-    shape = positions(mesh), corner_vertices(mesh), values(mesh.polygons, "loop_start", np.int32)
+    shape = positions(mesh), corner_vertices(mesh), _face_starts(mesh)
     parts = {"shape": shape, "material assignment": (face_slots(mesh, len(mesh.materials)),)}
     parts |= {f'UV map "{name}"': (uvs,) for name, uvs in uv_maps(mesh).items() if name}
     sums = {name: hash(tuple(zlib.crc32(array.data) for array in arrays)) for name, arrays in parts.items()}

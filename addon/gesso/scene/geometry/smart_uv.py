@@ -48,7 +48,7 @@ def unwrap(mesh: Mesh) -> Floats:
         if (cover := _cover(uvs, sizes)) > _ENOUGH_COVER:
             break
     if importlib.util.find_spec("xatlas"):  # the zip has it for the Pythons of Blender's own builds
-        nested = repacked(uvs, sizes, meshes.values(mesh.loop_triangles, "loops", np.int32, 3), margin)
+        nested = repacked(uvs, sizes, meshes.triangle_corners(mesh), margin)
         if _cover(nested, sizes) > cover:  # Blender is better at a few rectangles
             mesh.uv_layers[0].uv.foreach_set("vector", (uvs := nested).ravel())
     return uvs

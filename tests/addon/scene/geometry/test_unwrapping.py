@@ -57,7 +57,7 @@ def fill_of(add):
     mesh = bpy.context.object.data
     uvs = smart_uv.unwrap(mesh)
     assert np.array_equal(uvs, meshes.uv_maps(mesh)[None])
-    return uv_areas_of(uvs[meshes.values(mesh.loop_triangles, "loops", np.int32, 3)]).sum()
+    return uv_areas_of(uvs[meshes.triangle_corners(mesh)]).sum()
 
 
 @pytest.mark.parametrize(("shape", "gain"), [("monkey", 1.15), ("cube", 1), ("plane", 1)])
