@@ -10,8 +10,11 @@ import pytest
 from gesso.client.backend import Backend
 from gesso.client.process import BackendProcess, Launch
 from gesso.programs import environment_for
+from gesso_backend.core.messages import Done, Failed
+from gesso_backend.features.splats.spec import SplatOptions, SplatRequest
 from tests.support.jobs import events_of
 from tests.support.launcher import write_launcher
+from tests.support.splats import random_splats
 from tests.support.waiting import until
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="uses a shell or signals")
@@ -61,6 +64,27 @@ def test_a_package_that_another_imports_on_demand_is_named(home, tmp_path):
 def test_a_broken_module_that_only_one_family_imports_is_named(home, tmp_path):
     python = write_launcher(tmp_path / "venv", "import sys; sys.modules['diffusers.pipelines.marigold'] = None")
     assert "has a broken package, diffusers (" in failure_of(python)
+
+
+def test_a_backend_that_was_warmed_up_serves_the_job_and_names_the_first_error_of_its_imports(home, tmp_path):
+    (package := tmp_path / "site-packages/tokenizers").mkdir(parents=True)
+    (package / "__init__.py").write_text(f"open({str(tmp_path / 'tries')!r}, 'a').write('.'); raise OSError('Win 126')")
+    python = write_launcher(tmp_path / "venv", f"import sys; sys.path.insert(0, {str(package.parent)!r})")
+    with Backend(Launch(python)) as backend:
+        backend.warm_up()
+        log = backend.process.log
+        assert until((tmp_path / "tries").exists)
+        assert not backend.busy
+        assert "has a broken package, tokenizers (OSError: Win 126)" in events_of(backend, "grey")[-1].cause
+    assert "Win 126" in log.read_text()
+
+
+def test_a_job_without_models_imports_none_of_their_libraries(home, tmp_path):
+    python = write_launcher(tmp_path / "venv", "import sys; sys.modules.update(diffusers=None, transformers=None)")
+    with Backend(Launch(python)) as backend:
+        _, events = backend.submit(SplatRequest(SplatOptions(source=("Splats",), count=100), random_splats(200)))
+        until(lambda: events and isinstance(events[-1], Done | Failed), backend)
+    assert len(events[-1].result.splats) == 100
 
 
 def test_a_package_that_has_been_emptied_is_named(home, tmp_path):

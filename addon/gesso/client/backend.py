@@ -4,6 +4,7 @@ import itertools
 import time
 from collections import deque
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -52,6 +53,13 @@ class Backend:
     def busy(self) -> bool:
         """Whether `poll` is needed, if only to see a cancellation through."""
         return bool(self._pending)
+
+    def warm_up(self) -> None:
+        """A job with models is likely, so a process imports their libraries meanwhile. The job reports any failure."""
+        if not self.running:
+            self.poll()
+            with suppress(GessoError):
+                self.process = self.process or BackendProcess(self.launch, preload=True)
 
     def run(self, request: object, quietly: bool = False) -> Generator[Any, None, Any]:
         """Yields updates, or None while there are none, and returns the result. Closing it cancels the request."""

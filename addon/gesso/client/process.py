@@ -73,13 +73,13 @@ def interpreter() -> str:
 
 
 class BackendProcess:
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, preload: bool = False) -> None:
         python = launch.python or interpreter()
         self.secret = secrets.token_hex(32)
         self._folder = tempfile.TemporaryDirectory(prefix="gesso-")
         self._port_file = Path(self._folder.name, "port")
         on_ray = (launch.ray, launch.workers) if launch.ray else ()
-        arguments = map(str, (self._port_file, 60 * launch.idle_minutes, *on_ray))
+        arguments = map(str, (self._port_file, 60 * launch.idle_minutes, int(preload), *on_ray))
         try:
             self.log = logs.new("backend")
             command = [python, "-P", "-c", paths.import_shim() + _BOOTSTRAP, *arguments]

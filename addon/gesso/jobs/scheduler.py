@@ -54,6 +54,12 @@ def busy_with(subject: str) -> bool:
     return subject in tasks and tasks[subject].active
 
 
+def expect_job() -> None:
+    """Starts the backend early, so that its imports are done by the time that the job comes."""
+    _wake()
+    backend.warm_up()
+
+
 def require_online_access() -> None:
     if not bpy.app.online_access:
         remedy = "Allow it in Preferences > System > Network, or start Blender with --online-mode."

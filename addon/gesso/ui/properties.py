@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
-from bpy.types import Scene
+from bpy.types import Context, Scene
 
 from gesso.api.feature import features
+from gesso.jobs import scheduler
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import MAX_PROMPT_LENGTH, Option, Options
 
@@ -88,12 +89,19 @@ class OptionSettings:
         return {name: option for name, option in known if name not in cls.not_plain and option.kind is not tuple}
 
 
+def _on_typing(_settings: object, context: Context) -> None:
+    if context.area:  # and not a script in the background
+        scheduler.expect_job()
+
+
 def _sizes(option: Option) -> list[int]:
     return [size for size in _SIZES if not option.limits or size <= option.limits[1]]
 
 
 def _property(name: str, option: Option, default: Any) -> Any:
     common = about(option)
+    if name == "prompt":
+        common |= {"update": _on_typing, "options": {"TEXTEDIT_UPDATE"}}
     if name == "size":
         sizes = [(str(size), f"{size} px", "", size) for size in _sizes(option)]
         return EnumProperty(items=sizes, default=str(default), **common)

@@ -2,9 +2,11 @@
 
 import torch
 from torch import Tensor
-from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from gesso_backend.core.data import Bytes
+
+# The means and deviations of its channels. transformers has them too, but takes most of a second to import.
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def to_linear(srgb: Tensor) -> Tensor:
@@ -23,5 +25,5 @@ def to_bytes(values: Tensor) -> Bytes:
 
 def imagenet_normalised(pictures: Tensor) -> Tensor:
     """pictures: (batch, 3, height, width), sRGB in 0..1."""
-    mean, deviation = pictures.new_tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])[..., None, None]
+    mean, deviation = pictures.new_tensor(_IMAGENET)[..., None, None]
     return (pictures - mean) / deviation

@@ -1,7 +1,7 @@
 """The backend process.
 
-Its arguments are the file in which to publish its port, how long it may idle (0: for ever), and for Ray, the address
-and the number of workers.
+Its arguments are the file in which to publish its port, how long it may idle (0: for ever), whether to import the
+models' libraries at once (1 or 0), and for Ray, the address and the number of workers.
 
 Its parent writes the secret to its standard input, and keeps that pipe open. However the parent ends, the system closes
 the pipe, and the backend exits.
@@ -30,8 +30,8 @@ def main() -> None:
     if not secret:
         sys.exit("The backend needs a secret on its standard input.")
     threading.Thread(target=_exit_when_closed, args=(parent_pipe,), name="lifeline", daemon=True).start()
-    port_file, idle_seconds = Path(sys.argv[1]), float(sys.argv[2])
-    worker = Cluster(sys.argv[3], int(sys.argv[4])) if sys.argv[3:] else Worker(JobRunner(), idle_seconds or None)
+    port_file, idle_seconds, preload, on_ray = Path(sys.argv[1]), float(sys.argv[2]), sys.argv[3] == "1", sys.argv[4:]
+    worker = Cluster(on_ray[0], int(on_ray[1])) if on_ray else Worker(JobRunner(), idle_seconds or None, preload)
     asyncio.run(_listen(worker, secret, port_file))
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from gesso_backend.core import imports, job_kinds
 from gesso_backend.core.errors import Code, GessoError, summary
 from gesso_backend.core.messages import Cancelled, Done, DownloadRequest, Event, Failed, ProbeRequest
+from gesso_backend.core.options import Options
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry.families import families
 
@@ -25,6 +26,10 @@ class JobRunner:
 
     After an error with the code BACKEND, the client starts a new process.
     """
+
+    def preload(self) -> None:
+        """Imports what a job with models needs, and leaves the device alone. The first job reports any failure."""
+        _import_the_libraries(of_models=True)
 
     def ending(self, request: object, reporter: Reporter) -> Event:
         try:
@@ -70,7 +75,11 @@ class JobRunner:
     def _run_on_device(self, request: object, reporter: Reporter) -> Any:
         if not (module := {ProbeRequest: "gesso_backend.runtime.self_test", **job_kinds.runners()}.get(type(request))):
             raise unknown_request(request)
-        _import_the_libraries()
+        options = getattr(request, "options", None)
+        # The models' libraries take three times as long to import as all the rest.
+        needs_models = not isinstance(options, Options) or bool(options.models(installed=False))
+        if error := _import_the_libraries(of_models=needs_models):
+            raise ImportError from error
         from gesso_backend.runtime import failures, heartbeat
 
         with failures.explaining_failures(), heartbeat.watching(reporter):
@@ -82,16 +91,23 @@ def unknown_request(request: object) -> GessoError:
 
 
 @cache
-def _import_the_libraries() -> None:
-    """Their objects are never garbage. Looking through them would cost a second now, and a fifth after each job."""
+def _import_the_libraries(of_models: bool) -> Exception | None:
+    """Returns what went wrong, which is kept, since a second try would only stumble over half-imported modules.
+
+    Their objects are never garbage. Looking through them would cost a second now, and a fifth after each job.
+    """
+    if of_models and (failure := _import_the_libraries(of_models=False)):
+        return failure
     gc.disable()
     try:
-        importlib.import_module("gesso_backend.runtime.attention").hide_broken_xformers()
-        for family in families().values():
-            if family.loader:
-                pkgutil.resolve_name(family.loader)
-    except Exception as error:  # a missing DLL, a file that is cut off, or packages that do not match
-        raise ImportError from error
+        if of_models:
+            for loader in filter(None, (family.loader for family in families().values())):
+                pkgutil.resolve_name(loader)
+        else:
+            importlib.import_module("gesso_backend.runtime.attention").hide_broken_xformers()
+    except Exception as error:  # noqa: BLE001 - a missing DLL, a file that is cut off, or packages that do not match
+        return error
     finally:
         gc.freeze()
         gc.enable()
+    return None

@@ -29,16 +29,18 @@ class QueuedRequest:
 
 
 class Worker:
-    def __init__(self, runner: JobRunner, idle_seconds: float | None) -> None:
+    def __init__(self, runner: JobRunner, idle_seconds: float | None, preload: bool) -> None:
         self._runner, self._idle_seconds = runner, idle_seconds
         self._queue: SimpleQueue[QueuedRequest] = SimpleQueue()
-        threading.Thread(target=self._serve, name="jobs", daemon=True).start()
+        threading.Thread(target=self._serve, args=(preload,), name="jobs", daemon=True).start()
 
     def submit(self, task: QueuedRequest) -> None:
         task.emit(Progress(QUEUED))
         self._queue.put(task)
 
-    def _serve(self) -> None:
+    def _serve(self, preload: bool) -> None:
+        if preload:
+            self._runner.preload()
         try:
             while True:
                 self._perform(self._queue.get(timeout=self._idle_seconds))

@@ -84,6 +84,19 @@ def test_free_gpu_and_disabling_in_mid_job_end_the_backend():
     assert colour(cube) == near(RED)
 
 
+def test_typing_a_prompt_starts_the_backend_and_a_scripts_assignment_does_not():
+    scheduler.backend.stop()
+    bpy.context.scene.gesso.prompt = "r"
+    assert not scheduler.backend.running
+    window = bpy.context.window_manager.windows[0]
+    with bpy.context.temp_override(window=window, area=window.screen.areas[0]):
+        bpy.context.scene.gesso.prompt = "re"
+        process = scheduler.backend.process
+        bpy.context.scene.gesso.prompt = "red"
+    paint(add())
+    assert scheduler.backend.process is process
+
+
 def test_a_lora_goes_from_the_library_to_the_request(home, tmp_path):
     add()
     settings = bpy.context.scene.gesso

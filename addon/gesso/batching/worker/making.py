@@ -24,6 +24,9 @@ from gesso_backend.core import disk, recipes
 class _Relay(Backend):
     """The coordinator has the real one."""
 
+    def warm_up(self) -> None:
+        pass
+
     def run(self, request: object, quietly: bool = False) -> Generator[Any, None, Any]:
         yield from ()
         return child.ask(request)

@@ -18,6 +18,8 @@ from gesso_backend.core.messages import Progress
 from gesso_backend.core.options import MAX_SEED
 from gesso_backend.features.texture.spec import KIND, TextureOptions, TextureRequest, TextureResult
 
+_DENSE = 200_000  # triangles
+
 
 class TextureSteps(JobSteps):
     kind = "texture"
@@ -35,8 +37,11 @@ class TextureSteps(JobSteps):
 
     def stages(self) -> Generator[Update, None, None]:
         if self.snapshot.needs_new_map:
+            scheduler.backend.warm_up()
             yield Progress("Unwrapping")
             yield from self.snapshot.unwrap()
+        elif sum(len(surface.slots) for surface in self.snapshot.surfaces.values()) > _DENSE:
+            yield None  # so that Blender draws between reading the scene and making the request
         yield from self._paint(requesting.request(self.snapshot, self._previews))
 
     def _paint(self, request: TextureRequest) -> Generator[Update, None, None]:
