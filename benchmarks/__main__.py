@@ -11,6 +11,7 @@ OTHERS = (
     "trellis_operations",
     "raw_meshes",
     "batches",
+    "interfaces",
     "splats",
     "baking",
     "exports",
