@@ -9,7 +9,7 @@ from torch.nn.functional import max_pool2d, smooth_l1_loss
 from gesso_backend.features.splats.appearance import Appearance
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.splats.gaussians import Gaussians
-from gesso_backend.rendering.splats.renderer import lens_of, render
+from gesso_backend.rendering.splats.renderer import render
 
 _CELL = 2  # pixels a side, in the map of depths. A splat shows if the surface in a cell next to its own is behind it
 _BEHIND = 3  # pixels, by which one may lie under the surface and still show
@@ -23,7 +23,8 @@ class TrainingView:
     """
 
     def __init__(self, appearance: Appearance, camera: Camera, size: int) -> None:
-        self._camera, self._size, self._lens, self._uses = camera, size, lens_of(camera, size), 0
+        self._camera, self._size, self._uses = camera, size, 0
+        self._lens = torch.from_numpy(camera.lens(size)).float()
         view = appearance.view(camera, size)
         self._picture = appearance.picture_in(view).half().cpu()
         samples = view.size // size

@@ -9,7 +9,6 @@ from gesso_backend.rendering.splats.gaussians import Gaussians
 
 # The variance of a pixel. It is added to each splat, which fades to keep its weight, as in Mip-Splatting (Yu et al.).
 BLUR = 0.1
-_HOST = torch.device("cpu")
 
 
 def render(gaussians: Gaussians, camera: Camera, size: int, values: Tensor | None = None) -> Tensor:
@@ -19,8 +18,8 @@ def render(gaussians: Gaussians, camera: Camera, size: int, values: Tensor | Non
     values: (splats, channels). By default they are the colours in sRGB, which is where splat viewers blend them.
     """
     if values is None:
-        values = gaussians.colours(camera.axes(_HOST)[2])
-    lens = lens_of(camera, size).to(gaussians.means)
+        values = gaussians.colours(camera.basis()[2].tolist())
+    lens = gaussians.means.new_tensor(camera.lens(size).tolist())
     places = torch.addmm(lens[:, 3:], lens[:, :3], gaussians.means.T)
     across, down = gaussians.axes_along(lens[:2, :3])
     xx, xy, yy = across.square().sum(0), (across * down).sum(0), down.square().sum(0)
@@ -31,9 +30,3 @@ def render(gaussians: Gaussians, camera: Camera, size: int, values: Tensor | Non
     # The conic of each ellipse is a (dx + slant dy)² + c dy², which no rounding can make negative.
     shapes = torch.stack([tall / determinant, -xy / tall, tall.reciprocal(), peaks.clamp_min(1e-12).log()])
     return composite(torch.cat([places[:2], shapes]), values.T, places[2].detach().argsort(stable=True), size)
-
-
-def lens_of(camera: Camera, size: int) -> Tensor:
-    """(3, 4), on the host: `Camera.project` as an affine map, so that a device gets it in one copy."""
-    origin = camera.project(torch.zeros(1, 3), size).T
-    return torch.cat([camera.axes(_HOST) * origin.new_tensor([[1], [-1], [1]]) * (size / camera.width), origin], 1)
