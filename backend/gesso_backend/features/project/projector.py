@@ -40,15 +40,23 @@ class Projector:
 
     def rgba(self, points: Points) -> Tensor:
         """(points, 4), sRGB and straight alpha. Only the points' triangles and weights count."""
-        points = self.view.surface.points(points.triangles, points.weights)
+        return self.rgba_in_place(self.view.surface.points(points.triangles, points.weights))
+
+    def alpha(self, points: Points) -> Tensor:
+        return self.rgba(points)[:, 3]
+
+    def rgba_in_place(self, points: Points) -> Tensor:
+        """`rgba`, for points that lie on its own surface."""
         visibility, rgba = self.view.project_visible(points), points.positions.new_zeros(len(points), 4)
         if not len(visibility.index):
             return rgba
         grid = visibility.grid / rgba.new_tensor(self.view.camera.crop)
         levels = (self._side / self._texels_across(points, visibility)).log2().clamp(0, len(self._levels) - 1)
-        seen = rgba[visibility.index]
+        seen = rgba.new_zeros(len(grid), 4)
         for number, level in enumerate(self._levels):
-            seen += (1 - (levels - number).abs()).clamp_min(0)[:, None] * sample_image(level, grid, "bicubic")
+            if len(near := ((shares := 1 - (levels - number).abs()) > 0).nonzero()[:, 0]):
+                samples = sample_image(level, grid.index_select(0, near), "bicubic")
+                seen.index_add_(0, near, shares.index_select(0, near)[:, None] * samples)
         colours = (seen[:, :3] / seen[:, 3:].clamp_min(1e-6)).clamp(0, 1)
         weights = ramp(visibility.facing, self._least_facing, 2 * self._least_facing)
         alpha = seen[:, 3].clamp(0, 1) * weights * (visibility.support > _LEAST_SUPPORT)
@@ -57,8 +65,9 @@ class Projector:
 
     def _texels_across(self, points: Points, visibility: Visibility) -> Tensor:
         """(seen,), how many would span the picture's longer side, at the size and the distance of each."""
-        camera, seen = self.view.camera, points[visibility.index]
-        return camera.widths(camera.project(seen.positions, 1)[:, 2], 1) / self._texels[seen.triangles]
+        camera = self.view.camera
+        widths = camera.widths(camera.project(points.positions, 1)[:, 2], 1)
+        return (widths / self._texels.index_select(0, points.triangles)).index_select(0, visibility.index)
 
 
 def _premultiplied(picture: Image.Image, side: float) -> Tensor:

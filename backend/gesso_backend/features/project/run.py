@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from gesso_backend.core import recipes
 from gesso_backend.core.errors import Code, GessoError
@@ -32,6 +33,14 @@ _FEW_TEXELS = 256
 _SAMPLES = 20_000
 
 
+class _Decal(Painting):
+    """Its `paint` has the weight as a last channel, since finding the two apart would be twice the work."""
+
+    def values(self, points: Points) -> Tensor:
+        rgba = self.paint(points)
+        return rgba if self.weights else pad(rgba[:, :3], (0, 1), value=1)
+
+
 @torch.inference_mode()
 def run(request: ProjectRequest, models: ModelCache, reporter: Reporter) -> TextureResult:
     reporter.stage("Projecting")
@@ -53,17 +62,14 @@ def run(request: ProjectRequest, models: ModelCache, reporter: Reporter) -> Text
             f"Only {projector.texels_across:.0f} texels lie across the picture. A larger texture would show more."
         )
     if fills:
-        if (projector.rgba(surface.sample_points(_SAMPLES))[:, 3] < 0.99).any():
+        if (projector.alpha(surface.sample_points(_SAMPLES)) < 0.99).any():
             return _filled(replace(request, camera=camera), projector, notes, models, reporter)
         notes.append("The picture covers everything, so there was nothing to fill.")
-
-    def alpha(points: Points) -> Tensor:
-        return projector.rgba(points)[:, 3]
 
     reporter.stage("Baking")
     reporter.expect(sum(size**2 for size in sizes))
     init, ranks = init_texture(job, 1.0, surface), torch.zeros_like(surface.areas)
-    painting = Painting(surface, ranks, lambda points: projector.rgba(points)[:, :3], 3, init, alpha if init else None)
+    painting = _Decal(surface, ranks, projector.rgba_in_place, 3, init, projector.alpha if init else None)
     result = texture.bake(job, sizes, painting, Extras(), projector.view, models, reporter.advance)
     if len(result.untouched) == len(sizes):
         cause = f"Only transparent parts of the picture {request.picture.name} fall on the meshes, or it is too small."
@@ -81,7 +87,7 @@ def _filled(
     def around_the_picture(subject: Subject) -> tuple[Subject, list[View]]:
         """The projector's own view paints nothing. It leads, so that views of the far side attend to the picture."""
         surface, every = subject.surface, subject.surface.textures >= 0
-        region = Region(surface, lambda points: 1 - projector.rgba(points)[:, 3], every)
+        region = Region(surface, lambda points: 1 - projector.alpha(points), every)
         init = InitTexture(lambda points: to_linear(projector.rgba(points)[:, :3]), 1.0, region)
         (leading,) = views_of([request.camera], surface, resolved.settings.view_size)
         return replace(subject, init=init), [replace(leading, targets=~every)]
