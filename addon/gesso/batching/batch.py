@@ -168,6 +168,8 @@ class Batch(Task[Report]):
         if self._context.backend.launch.ray:
             yield Progress("Starting the workers", _CHECKED_AT)
             self._backend_workers = yield from self._context.backend.run(CountRequest(), quietly=True)
+        elif any(self._checks[row].models for row in rows):
+            self._context.backend.warm_up()  # while the first input is opened
         started, shown, self._to_make = time.monotonic(), 0.0, deque(rows)
 
         def progress(ended: int, running: Collection[Row]) -> Progress:

@@ -49,6 +49,7 @@ class Command:
     template: str | None = None
     engine: str | None = None
     inputs: list[Path] = field(default_factory=list)
+    uses_models: bool = False
 
     @classmethod
     def define(cls, parser: argparse.ArgumentParser, kind: JobKind, but: Collection[str] = ()) -> None:
@@ -82,6 +83,7 @@ class Command:
         if self.save_recipe and self.save_recipe.suffix.lower() != ".json":  # which no other output is
             raise GessoError(Code.FILE, f"A recipe is a .json file, which {self.save_recipe.name} is not.")
         options.require_room_in(self.output.suffix.lower())
+        self.uses_models = bool(options.models(installed=False))
         names = [text for name in kind.referring(*PICTURES, Refers.OBJECT) for text in texts_of(getattr(options, name))]
         self.protect(map(Path, filter(None, (self.source, *names))))
         if self.output.suffix.lower() not in known:
@@ -113,9 +115,12 @@ class Command:
             outputs.require_no_input(path)
 
     def run(self) -> None:
+        from gesso.jobs import scheduler
         from gesso.scene import targets
         from gesso.scene.io import map_files
 
+        if self.uses_models:
+            scheduler.expect_job()
         meshes = [name for name in self.kind.options.referring(Refers.OBJECT) if self.options.get(name)]
         given = self.options | {name: str(Path(self.options[name]).absolute()) for name in meshes}
         opened = self.feature.open_files(self.source, given, self.up)
