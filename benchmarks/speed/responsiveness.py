@@ -16,16 +16,30 @@ from gesso.scene.geometry import meshes
 from gesso.scene.io import files
 from gesso_backend.features.texture.spec import TextureOptions
 
+_TYPING_SECONDS = 5
+
 
 def measure() -> dict[str, Any]:
-    cold = [seconds(_until_a_preview) for _ in range(ROUNDS)]
+    cold, typed = ([_first_preview(typing) for _ in range(ROUNDS)] for typing in (0, _TYPING_SECONDS))
     stalls = dict(zip(("start", "between", "end"), zip(*(_stalls() for _ in range(ROUNDS)), strict=True), strict=True))
     scheduler.shut_down()
-    return {"cold_start_seconds": spread(cold), "stall_seconds": {name: spread(own) for name, own in stalls.items()}}
+    return {
+        "cold_start_seconds": spread(cold),
+        "after_typing_seconds": spread(typed),
+        "stall_seconds": {name: spread(own) for name, own in stalls.items()},
+    }
+
+
+def _first_preview(typing: float) -> float:
+    """The seconds from the click, with no backend running before the first key of the prompt."""
+    scheduler.backend.stop()
+    if typing:
+        scheduler.expect_job()
+        time.sleep(typing)
+    return seconds(_until_a_preview)
 
 
 def _until_a_preview() -> None:
-    scheduler.backend.stop()
     job = scheduler.start(TextureSteps(assets.load("spot"), TextureOptions("mossy stone", "starter"), previews=True))
     while not (job.done or job.preview):
         time.sleep(POLL_SECONDS)
