@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from gesso.scene.geometry import meshes
 from gesso.scene.io import files
 from gesso.scene.io.quiet import quiet
+from gesso_backend.core.data import Floats
 from tests.support import shapes
 
 CAMERA = "Front"
@@ -17,7 +18,7 @@ CAMERA = "Front"
 def gourd(file: Path, triangles: int, texture_size: int) -> None:
     """A closed, ribbed and twisted gourd with UVs and a texture, and a camera that looks at it, as glTF."""
 
-    def place(u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, ...]:
+    def place(u: Floats, v: Floats) -> tuple[Floats, ...]:
         turn, ribs = 2 * np.pi * u, 1 + 0.06 * np.cos(14 * np.pi * u + 5 * v)
         radius = np.sin(np.pi * v).clip(0) * (0.5 + 0.25 * np.cos(3.3 * np.pi * v - 2)) * ribs
         return radius * np.cos(turn), radius * np.sin(turn), 0.9 - 0.9 * np.cos(np.pi * v)

@@ -28,7 +28,7 @@ class _Limits:
 
 
 # A processor wants little padding, and blocks that stay in its cache. A GPU wants few operations.
-_ON_CPU, _ON_GPU = _Limits(2**19, 2**14, 1.25), _Limits(2**21, 2**23, 3)
+_ON_CPU, _ON_GPU = _Limits(2**19, 2**14, 1.25), _Limits(2**20, 2**20, 3)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ def _pairs(conics: Tensor, order: Tensor, side: int, most: int) -> Iterator[tupl
     height = (reach / c).sqrt()
     rightmost = -slant * height**2 / (reach / a + (slant * height) ** 2).sqrt()  # the dy of that point
     ellipses = torch.stack([x, y, reach / a, slant, c / a, rightmost])
-    for owners, rows in ranges(*_tiles_between(torch.stack([y - height, y + height]), side), most):
+    first, last = _tiles_between(torch.stack([y - height, y + height]), side)
+    for owners, rows in ranges(first, last, most):
         x, y, widest, slant, narrowing, rightmost = gather_columns(ellipses, owners)
         top = rows * TILE + 0.5 - y
         dy = torch.stack([-rightmost, rightmost]).clamp_(top, top + (TILE - 1))
