@@ -32,7 +32,7 @@ def composite(conics: Tensor, values: Tensor, order: Tensor, size: int) -> Tenso
 
 
 @dataclass(frozen=True)
-class _Blend:
+class _BlendedLists:
     """Of some of the splats."""
 
     lists: TileLists
@@ -71,7 +71,7 @@ class _Composite(torch.autograd.Function):
         return torch.stack(of_conics), sums[6:, :-1], None, None
 
 
-def _blends(conics: Tensor, values: Tensor, order: Tensor, side: int) -> Iterator[_Blend]:
+def _blends(conics: Tensor, values: Tensor, order: Tensor, side: int) -> Iterator[_BlendedLists]:
     through, powers = conics.new_ones(side**2, TILE**2), _powers(conics)
     table = pad(torch.cat([conics, values]), (0, 1))
     table[5, -1:] = _LEAST_EXPONENT  # for the padding of the lists
@@ -89,11 +89,11 @@ def _blends(conics: Tensor, values: Tensor, order: Tensor, side: int) -> Iterato
             colours.append(_by_tile(entries[6:], block) @ weights[-1])
         before = through.index_select(0, lists.tiles)[:, None]
         through.index_copy_(0, lists.tiles, torch.cat(left).mul_(before[:, 0]))
-        yield _Blend(lists, terms, entries[6:], before, torch.cat(colours).mul_(before), odds, weights)
+        yield _BlendedLists(lists, terms, entries[6:], before, torch.cat(colours).mul_(before), odds, weights)
 
 
 def _exponents(conics: Tensor, lists: TileLists, side: int) -> tuple[Tensor, tuple[Tensor, ...]]:
-    """For each entry's conic, (6, entries): the coefficients of the `_powers`, and the terms of a `_Blend`."""
+    """For each entry's conic, (6, entries): the coefficients of the `_powers`, and the terms of a `_BlendedLists`."""
     x, y, a, slant, c, b = conics
     centres = (torch.stack([lists.tiles % side, lists.tiles // side]).to(x.dtype) + 0.5) * TILE
     across, down = gather_columns(centres, torch.repeat_interleave(lists.lengths, output_size=len(x)))
@@ -116,7 +116,7 @@ def _by_tile(values: Tensor, block: Block) -> Tensor:
     return values[:, block.entries].view(-1, *block.shape).transpose(0, 1)
 
 
-def _entry_grads(blend: _Blend, grads: Tensor, farther: Tensor) -> Tensor:
+def _entry_grads(blend: _BlendedLists, grads: Tensor, farther: Tensor) -> Tensor:
     """(6 + channels, entries): the sums of `_about_the_splat`, and the gradients of the values."""
     found, powers = grads.new_empty(6 + len(blend.values), len(blend.lists.splats)), _powers(grads)
     for block, odds, weights in zip(blend.lists.blocks, blend.odds, blend.weights, strict=True):
