@@ -1,7 +1,6 @@
 """Our MV-Adapter against upstream's outputs, on weights made from each tensor's name."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -20,6 +19,7 @@ from gesso_backend.models.protocols import CLEAN
 from gesso_backend.models.stable_diffusion.architectures import SCHEDULE
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
+from gesso_backend.models.stable_diffusion.schedules import Scheduler
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.memory import MemoryPlan
@@ -37,8 +37,8 @@ def assert_near(ours, theirs, tolerance, relative=0):
 
 def shifted_schedule(steps, **config):
     """By the stock scheduler, since Gesso's own has other timesteps than upstream for 12 steps or fewer."""
-    base = SimpleNamespace(scheduler=DDIMScheduler(**SCHEDULE | config))
-    return [sampling.shifted(level) for level in StableDiffusion.noise_schedule(base, steps)]
+    stock = DDIMScheduler(**SCHEDULE | config)
+    return [sampling.shifted(level) for level in Scheduler.noise_levels(stock, steps, own_spacing=True)]
 
 
 def check_control(case, data):

@@ -14,7 +14,7 @@ class VoxelIndex:
 
     def rows(self, points: Tensor) -> Tensor:
         """For (..., 3), each one's row in the set, or the row after the last."""
-        keys, count = _keys(points), len(self._keys)
+        keys, count = _keys(points).contiguous(), len(self._keys)
         places = torch.searchsorted(self._keys, keys).clamp_max(count - 1)
         return self._order[places].where(self._keys[places] == keys, count)
 

@@ -23,7 +23,7 @@ FACING_LEEWAY = 1.25  # smooth normals hide a low-poly mesh's facets, but may no
 _MOST_TRIANGLES, _MOST_PIXELS, _MOST_POINTS = 2**20, 2**23, 2**20  # in a batch of views
 
 
-class _Batch:
+class _ViewBatch:
     """Views of one size and one kind of camera. Pixels and triangles are counted on from each view to the next."""
 
     def __init__(self, views: Sequence["View"]) -> None:
@@ -88,7 +88,7 @@ class Pixels:
 
     index: Tensor  # (points,), flat, into (all the views, side, side)
     points: Points
-    _batch: _Batch
+    _batch: _ViewBatch
     _layers: Tensor
 
     def facing(self) -> Tensor:
@@ -104,7 +104,7 @@ def rasterise_views(views: Sequence["View"], check_cancelled: Callable[[], None]
     lacking = sorted((view for view in views if "raster" not in vars(view)), key=_kind)
     for batch in _batches(lacking, _MOST_PIXELS):
         check_cancelled()
-        raster = _Batch(batch).raster()
+        raster = _ViewBatch(batch).raster()
         for view, triangles, depth in zip(batch, raster.triangles, raster.depth, strict=True):
             view.raster = Raster(triangles, depth)
 
@@ -114,7 +114,7 @@ def pixels_of(views: Sequence["View"], stride: int = 1) -> Iterator[Pixels]:
     rasterise_views(views)
     centres, done = slice(stride // 2, None, stride), 0
     for some in _batches(views, _MOST_POINTS * stride**2):
-        batch = _Batch(some)
+        batch = _ViewBatch(some)
         shown = torch.stack([view.raster.triangles for view in some])[:, centres, centres]
         layers, rows, columns = (shown >= 0).nonzero().T.contiguous()
         index = (layers * shown.shape[1] + rows) * shown.shape[2] + columns

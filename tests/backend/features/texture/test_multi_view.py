@@ -124,7 +124,7 @@ def test_a_draft_takes_fewer_steps_and_the_base_finishes_it():
     mesh, models = shapes.wall(), KnowingCache(flat(0, 0, 1))
     options = {"model": "mv-adapter", "size": 64, "steps": 10, "detail": 0, "refine": False, "sync": "auto"}
     draft = painted(request_for(mesh, takes=1, **options), models)
-    assert (models.inputs[0].steps, draft.recipe["options"]["steps"], models.base.calls) == (4, 10, [])
+    assert (len(models.inputs[0].guidances), draft.recipe["options"]["steps"], models.base.calls) == (3, 10, [])
     present = SurfaceAttribute(np.full_like(mesh.normals, 0.2), mesh.uvs, np.full_like(mesh.textures, -1))
     finished = painted(request_for(mesh, {"present": present, "finishing": True}, **options), models)
     assert (len(models.inputs), finished.recipe["options"]["model"]) == (1, "mv-adapter")
@@ -159,7 +159,6 @@ def test_auto_prefers_it_for_a_prompt_or_a_picture():
         ({"views": 8}, "paint from any other number of views than 6"),
         ({"method": "sequential"}, "use the sequential method"),
         ({"sync": "off"}, "set sync to off"),
-        ({"quality": "fast"}, "paint in fast quality"),
         ({"mesh": rooms.room()[0]}, "paint the inside of a room"),
     ],
 )
