@@ -18,7 +18,7 @@ from gesso_backend.features.texture.spec import TextureOptions
 from gesso_backend.models.protocols import CLEAN, NoiseLevel
 from gesso_backend.models.solver import Solver
 from gesso_backend.models.stable_diffusion.architectures import SCHEDULE
-from gesso_backend.models.stable_diffusion.schedules import Scheduler
+from gesso_backend.models.stable_diffusion.schedules import Scheduler, noise_levels
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.model_cache import ModelCache
@@ -34,7 +34,7 @@ Denoiser = Callable[[Tensor, NoiseLevel, float], tuple[Tensor, Tensor]]
 def _solved(
     denoiser: Denoiser, latents: Tensor, scheduler: Scheduler, settings: DenoiserSettings, order: int
 ) -> Tensor:
-    levels = scheduler.noise_levels(settings.steps, own_spacing=order == 1)
+    levels = noise_levels(scheduler, settings.steps, own_spacing=order == 1)
     solver = Solver([*levels, CLEAN], order)
     for step, level in enumerate(levels):
         latents = solver.step(*denoiser(latents, level, settings.guidance_at(step)), step)

@@ -19,7 +19,7 @@ from gesso_backend.models.protocols import CLEAN
 from gesso_backend.models.stable_diffusion.architectures import SCHEDULE
 from gesso_backend.models.stable_diffusion.denoiser import StableDiffusion
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
-from gesso_backend.models.stable_diffusion.schedules import Scheduler
+from gesso_backend.models.stable_diffusion.schedules import noise_levels
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.runtime.memory import MemoryPlan
@@ -38,7 +38,7 @@ def assert_near(ours, theirs, tolerance, relative=0):
 def shifted_schedule(steps, **config):
     """By the stock scheduler, since Gesso's own has other timesteps than upstream for 12 steps or fewer."""
     stock = DDIMScheduler(**SCHEDULE | config)
-    return [sampling.shifted(level) for level in Scheduler.noise_levels(stock, steps, own_spacing=True)]
+    return [sampling.shifted(level) for level in noise_levels(stock, steps, own_spacing=True)]
 
 
 def check_control(case, data):

@@ -16,6 +16,7 @@ from gesso_backend.models.solver import Solver
 from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
 from gesso_backend.models.stable_diffusion.reference_attention import ReferenceAttention
+from gesso_backend.models.stable_diffusion.schedules import noise_levels
 from gesso_backend.models.stable_diffusion.vaes import TinyVae, centred, uncentred
 from gesso_backend.rendering.view import PACKED_VIEWS, Shot, View
 from gesso_backend.runtime.memory import MemoryPlan
@@ -70,7 +71,7 @@ class StableDiffusion(LoadedModel):
         return self._tiny_vae or self
 
     def noise_schedule(self, steps: int, own_spacing: bool = False) -> list[NoiseLevel]:
-        return self.scheduler.noise_levels(steps, own_spacing or self.model.settings.trailing)
+        return noise_levels(self.scheduler, steps, own_spacing or self.model.settings.trailing)
 
     def batch_size(self) -> int:
         return self._plan.batch_size

@@ -33,18 +33,19 @@ class Scheduler(DDIMScheduler):
         self.timesteps: Tensor = self.timesteps[:num_inference_steps]  # rounding gives some trailing ones one too many
         self.register_to_config(timestep_spacing=own)
 
-    def noise_levels(self, steps: int, own_spacing: bool) -> list[NoiseLevel]:
-        """Without its own spacing, and unless the steps are few, they suit a solver of order 2.
 
-        Those start at the noisiest. The last step only takes x0, and loses the detail that is still under the noise.
-        So they end near 0, but not so near that the step before would be far longer than the others in log SNR.
-        """
-        self.set_timesteps(steps)
-        timesteps, count = self.timesteps.tolist(), self.config.num_train_timesteps
-        if not own_spacing and steps > _MOST_FEW_STEPS:
-            timesteps = np.linspace(count - 1, _LAST_TIMESTEP * count / steps, steps).round().astype(int).tolist()
-        signals = self.alphas_cumprod[timesteps].clamp_min(LEAST_ALPHA**2).tolist()
-        return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
+def noise_levels(scheduler: DDIMScheduler, steps: int, own_spacing: bool) -> list[NoiseLevel]:
+    """Without its own spacing, and unless the steps are few, they suit a solver of order 2.
+
+    Those start at the noisiest. The last step only takes x0, and loses the detail that is still under the noise.
+    So they end near 0, but not so near that the step before would be far longer than the others in log SNR.
+    """
+    scheduler.set_timesteps(steps)
+    timesteps, count = scheduler.timesteps.tolist(), scheduler.config.num_train_timesteps
+    if not own_spacing and steps > _MOST_FEW_STEPS:
+        timesteps = np.linspace(count - 1, _LAST_TIMESTEP * count / steps, steps).round().astype(int).tolist()
+    signals = scheduler.alphas_cumprod[timesteps].clamp_min(LEAST_ALPHA**2).tolist()
+    return [NoiseLevel(t, signal**0.5, (1 - signal) ** 0.5) for t, signal in zip(timesteps, signals, strict=True)]
 
 
 def load_scheduler(base: Path, trailing: bool) -> Scheduler:
