@@ -8,24 +8,21 @@ from mathutils.bvhtree import BVHTree
 from benchmarks import assets
 from gesso_backend.core.registry import catalogue
 from gesso_backend.geometry.device_mesh import DeviceMesh
+from gesso_backend.texturing.blending import best_facing
 from gesso_backend.texturing.planning.outside import Planner
 
 _POINTS, _RAYS = 4000, 256
 
 
-def coverage(surface: DeviceMesh) -> tuple[float, int]:
-    """The share painted at the starter's view size, and by how many views.
+def coverage(surface: DeviceMesh, model: str = "starter") -> tuple[float, int]:
+    """The share painted at that model's view size, and by how many views.
 
     Blender's ray caster decides what can be seen: a point from which any of 256 random rays escapes.
     """
-    settings = catalogue.model("starter").settings
-    assert settings
-    planner = Planner(surface, settings.view_size)
+    planner = Planner(surface, catalogue.model(model).settings.view_size)
     views = planner.whole_views(None) + planner.close_ups()
     points = surface.points(*surface.sample_by_area(_POINTS))
-    painted = torch.zeros(_POINTS, dtype=torch.bool)
-    for view in views:
-        painted[view.project_visible(points).index.cpu()] = True
+    painted = best_facing(views, points).cpu() != 0
 
     tree = BVHTree.FromPolygons(surface.positions.tolist(), surface.triangles.tolist())
     rays = torch.randn(_RAYS, 3, generator=torch.Generator().manual_seed(0))
@@ -40,5 +37,6 @@ def coverage(surface: DeviceMesh) -> tuple[float, int]:
 
 def main() -> None:
     for name in assets.NAMES:
-        share, views = coverage(assets.surface_of(assets.load(name)))
-        print(f"{name:14} {share:.1%} in {views} views", flush=True)
+        surface = assets.surface_of(assets.load(name))
+        results = (coverage(surface, model) for model in ("starter", "sdxl"))
+        print(f"{name:14}", *(f"{share:.1%} in {views} views " for share, views in results), flush=True)
