@@ -22,6 +22,8 @@ _FIRST_CAMERAS = [Camera(0, 10), Camera(180, 10), Camera(90, 10), Camera(270, 10
 _FEWEST_VIEWS, _MOST_VIEWS, _MOST_CLOSE_UPS = 8, 12, 40
 _VIEW_GAIN, _CLOSE_UP_GAIN = 0.02, 0.003  # the least share of the visible surface that repays one more
 _MOST_MISSED, _LAST_RESORT_GAIN = 0.03, 0.0005  # while more than this is unseen, far smaller gains are taken
+_MOST_IF_PACKED = 60  # close-ups, in that last resort
+_TRUST_LEFT = 0.3  # in the survey of a point that a close-up has missed. It may lie just beneath another surface
 _CLOSE_UP_ZOOM = 1.3
 _ROUND = 8  # close-ups that are chosen before any of them is rasterised
 _SMALLEST_PACKED = 256  # pixels, below which slivers are missed
@@ -74,6 +76,7 @@ class Planner:
             self._weights *= targets[self._samples.triangles].cpu().numpy()
         self._visible = self._weights.any(0)
         self._best, self._close_ups = np.zeros_like(self._weights[0]), 0
+        self._trust = np.ones_like(self._best)
 
     @property
     def visible_share(self) -> float:
@@ -95,9 +98,9 @@ class Planner:
     def close_ups(self, last_resort: bool = True) -> list[View]:
         """Nearer views of whatever the earlier ones saw badly or missed. In the last resort, of slivers too."""
         views: list[View] = []
-        while found := [*islice(self._promising(last_resort), min(_ROUND, _MOST_CLOSE_UPS - self._close_ups))]:
+        while found := [*islice(self._promising(last_resort, promised := np.zeros_like(self._best)), _ROUND)]:
             views += self.count(found)
-            self._close_ups += len(found)
+            self._trust[self._best < promised / 2] *= _TRUST_LEFT
         return views
 
     def count(self, views: list[View]) -> list[View]:
@@ -122,23 +125,30 @@ class Planner:
             visibility_cache[key] = weights
         return visibility_cache[key]
 
-    def _promising(self, last_resort: bool) -> Iterator[View]:
-        """Close-ups, each of which takes it that those before it see what their candidates do."""
+    def _promising(self, last_resort: bool, promised: Floats) -> Iterator[View]:
+        """Close-ups, each of which takes it that those before it see what their candidates do.
+
+        `promised` gets the view weights that they should give.
+        """
         width = min(self.width / _CLOSE_UP_ZOOM, useful_width(self._surface))
         needy, total = np.flatnonzero(self._visible & (self._best < WELL_SEEN)), self._visible.sum()
-        positions, best, weights = self._positions[needy], self._best[needy], self._weights[:, needy]
+        positions, best, trust = self._positions[needy], self._best[needy], self._trust[needy]
+        weights = self._weights[:, needy]
         widest = self.packed(self._view(Camera(0, 0, width)))
         worths = _worth(weights * np.float32(resolution(widest)))
         while True:
+            is_urgent = last_resort and (best == 0).sum() > _MOST_MISSED * total
+            if self._close_ups >= (_MOST_IF_PACKED if is_urgent and widest.shot == Shot.PACKED else _MOST_CLOSE_UPS):
+                return
             self._check_cancelled()
-            gains = (worths - _worth(best)).clip(0)
+            gains = (worths - _worth(best)).clip(0) * trust
             frames = {
                 index: _best_frame(replace(self._candidates[index], width=width), positions, gains[index])
                 for index in np.argsort(-gains.sum(1), kind="stable")[:6].tolist()
             }
             index = max(frames, key=lambda index: gains[index] @ frames[index][1])
             camera, framed = frames[index]
-            least = _LAST_RESORT_GAIN if last_resort and (best == 0).sum() > _MOST_MISSED * total else _CLOSE_UP_GAIN
+            least = _LAST_RESORT_GAIN if is_urgent else _CLOSE_UP_GAIN
             if (gain := gains[index] @ framed) <= least * total:
                 return
             # Half as wide, a packed view is as fine as any close-up.
@@ -147,9 +157,10 @@ class Planner:
                 if gains[index] @ cropped[1] >= _KEPT_BY_A_CROP * gain:
                     camera, framed = cropped
             view = replace(widest, camera=camera)
-            best = np.maximum(best, weights[index] * framed * np.float32(resolution(view)))
+            promised[needy] = best = np.maximum(best, weights[index] * framed * np.float32(resolution(view)))
             # Or a gain that the finer view did not bear out would be chosen again.
             self._weights[index, needy[framed]] = worths[index, framed] = 0
+            self._close_ups += 1
             yield view
 
     def _framed(self, cameras: list[Camera]) -> list[Camera]:
