@@ -60,6 +60,10 @@ def _welded(
     """Formats such as glTF split vertices at every crease, which would make each flat-shaded face an island."""
     _, firsts, groups = np.unique(np.c_[pieces, positions + 0.0], axis=0, return_index=True, return_inverse=True)
     welded = firsts[groups.ravel()][corners]
+    # Parts that touch, such as a lid and its box, would share edges, and their islands would then lie on each other.
+    ends = np.sort(np.c_[welded, welded[_following(sizes)]], 1).astype(np.int64)
+    _, edges, uses = np.unique(ends @ (len(positions), 1), return_inverse=True, return_counts=True)
+    welded = np.where(np.isin(welded, ends[uses[edges] > 2]), corners, welded)
     # Blender cannot edit a face that names a vertex twice, so such corners get vertices of their own.
     faces = np.repeat(np.arange(len(sizes), dtype=np.int64), sizes)  # numpy 1 on Windows would take 32 bits
     repeated = np.ones(len(welded), bool)
@@ -72,8 +76,13 @@ def _welded(
 
 def _cover(uvs: NDArray[Any], sizes: NDArray[Any]) -> float:
     """The faces' area in UV space, by the shoelace formula."""
-    starts = sizes.cumsum() - sizes
-    following = np.arange(1, len(uvs) + 1)
-    following[starts + sizes - 1] = starts
+    starts, following = sizes.cumsum() - sizes, _following(sizes)
     u, v = uvs.astype(np.float64).T
     return float(np.abs(np.add.reduceat(u * v[following] - v * u[following], starts)).sum() / 2)
+
+
+def _following(sizes: NDArray[Any]) -> NDArray[Any]:
+    """Each face corner's next one around its face."""
+    following = np.arange(1, sizes.sum() + 1)
+    following[sizes.cumsum() - 1] = sizes.cumsum() - sizes
+    return following
