@@ -1,13 +1,16 @@
-"""Listing takes, switching between them and deleting them."""
+"""Listing takes, switching between them, fading and deleting them."""
 
 from types import ModuleType
 
 import bpy
 
 from gesso.scene import modes, targets
-from gesso.scene.history import material_takes, object_takes
+from gesso.scene.history import fading, material_takes, object_takes
 from gesso.scene.history.takes import Take
 from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.options import Option
+
+FADE = Option("Opacity", float, 1.0, "How much of the repaint shows, over the paint that was there", limits=(0, 1))
 
 
 def takes(objects: targets.Objects) -> list[Take]:
@@ -21,6 +24,13 @@ def show_take(objects: targets.Objects, take: Take | None) -> None:
     with modes.object_mode():
         _store_of(take).show(_holding(objects, take), take)
         modes.push_undo_step("Show Take")
+
+
+def fade_take(objects: targets.Objects, take: Take, opacity: float) -> None:
+    """Mix a repaint with what was beneath it: 1 is all of the repaint, and 0 is none. It can be changed again."""
+    with modes.object_mode():
+        fading.fade(_holding(objects, take), take, FADE.checked(opacity))
+        modes.push_undo_step("Fade Take")
 
 
 def delete_take(objects: targets.Objects, *doomed: Take) -> None:

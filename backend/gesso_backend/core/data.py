@@ -107,6 +107,7 @@ class SurfaceAttribute:
 COLOUR = "colour"  # the other maps are "roughness", "metallic", "normal" and "occlusion"
 ALPHA = "alpha"  # of a generated mesh that can be seen through
 REGION = "region"  # of a draft that repaints: where it does, so that finishing it needs no selection
+BENEATH = "beneath"  # of a repaint into a new texture: the colours without it, for fading it
 HEIGHT = "height"  # of a tileable material. No shader takes it, since the normal map already shows it
 EMISSION = "emission color"  # as the shader's input is named
 

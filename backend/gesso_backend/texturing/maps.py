@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from torch import Tensor
 from torch.nn.functional import pad
 
-from gesso_backend.core.data import COLOUR, REGION, Bytes, ImageData
+from gesso_backend.core.data import BENEATH, COLOUR, REGION, Bytes, ImageData
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points, doubled_uv_areas
 from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.rendering.atlas import Atlas
@@ -52,6 +52,7 @@ class Extras:
     normal: bool = False
     region: bool = False
     occlusion: Callable[[Points], Tensor] | None = None
+    beneath: bool = False
 
 
 def bake_tile(
@@ -85,6 +86,8 @@ def bake_tile(
         maps["occlusion"] = ImageData(bake_values(small, lambda points: occlusion(points)[:, None], 1), srgb=False)
     if extras.region:
         maps[REGION] = ImageData(weights, srgb=False)
+    if extras.beneath and (old := painting.init) and not init:
+        maps[BENEATH] = ImageData(bake_values(atlas, lambda points: to_srgb(old.colours(points)), 3), srgb=True)
     return maps, bool(weights.any())
 
 

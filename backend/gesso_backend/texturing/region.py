@@ -15,16 +15,18 @@ from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.texturing.blending import ramp
 
 _FAINT = 0.01  # a value that counts as outside
-_FEATHER = 0.08  # of the root of the region's area
+_WIDEST_FEATHER = 0.16  # of the root of the region's area, at which it reaches half way to the middle of a disc
 _SAMPLES, _COVERAGE_SAMPLES = 300_000, 20_000
 
 
 class Region:
     """The feather runs inwards, so nothing outside changes. A separate piece, such as a lock, is painted to its rim."""
 
-    def __init__(self, surface: DeviceMesh, values: Callable[[Points], Tensor], candidates: Tensor) -> None:
+    def __init__(
+        self, surface: DeviceMesh, values: Callable[[Points], Tensor], candidates: Tensor, feather: float = 0.5
+    ) -> None:
         """`values` gives (points,) from 0 to 1. candidates: (triangles,), false where they are sure to be 0."""
-        self._surface, self._values = surface, values
+        self._surface, self._values, self._feather = surface, values, feather * _WIDEST_FEATHER
         samples = surface.sample_points(_SAMPLES, candidates)
         inside = samples[self.holds(samples)]
         self._area = float((surface.areas * candidates).sum()) * len(inside) / _SAMPLES
@@ -47,7 +49,7 @@ class Region:
     @cached_property
     def _edge(self) -> tuple[KDTree, float]:
         """The points just outside, and the feather's width."""
-        surface, reach = self._surface, _FEATHER * self._area**0.5
+        surface, reach = self._surface, self._feather * self._area**0.5
         corners, (low, high) = surface.positions[surface.triangles], self.sample_points.positions.aminmax(dim=0)
         near = ((corners.amax(1) > low - reach) & (corners.amin(1) < high + reach)).all(1)
         samples = surface.sample_points(_SAMPLES, near)
@@ -62,5 +64,5 @@ class Region:
 
     def _features(self, points: Points) -> NDArray[np.float32]:
         """Other pieces, and the far side of a thin wall, lie out of the feather's reach."""
-        turn = 0.5 * _FEATHER * self._area**0.5 * points.normals
+        turn = 0.5 * self._feather * self._area**0.5 * points.normals
         return torch.cat([points.positions, turn, self._pieces[points.triangles, None]], 1).cpu().numpy()

@@ -4,18 +4,19 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import bpy
 from bpy.types import Image, Material, Object
 
 from gesso.features.texture.snapshot import TextureSnapshot
 from gesso.features.texture.texture_sets import TextureSet
 from gesso.scene import images, modes, targets
 from gesso.scene.geometry import meshes
-from gesso.scene.history import material_takes, sharing
+from gesso.scene.history import fading, material_takes, sharing
 from gesso.scene.history.takes import Take
 from gesso.scene.images import Encoding
 from gesso.scene.shading import materials, node_editing, node_search
 from gesso.scene.shading.node_editing import TextureMaps
-from gesso_backend.core.data import COLOUR, REGION
+from gesso_backend.core.data import BENEATH, COLOUR, REGION
 from gesso_backend.core.errors import Code, GessoError, listing
 from gesso_backend.features.texture.spec import TextureResult
 
@@ -67,14 +68,17 @@ def apply(snapshot: TextureSnapshot, results: Sequence[TextureResult]) -> Applie
         if index not in touched or not (owners := _own_materials(texture_set, objects, users)):
             continue
         uv_map = new_map if texture_set.needs_new_map else texture_set.uv_map or ""
-        paints = [TextureMaps(_maps(snapshot, index, each), uv_map, index in snapshot.repeating) for each in results]
+        maps = [_maps(snapshot, index, each) for each in results]
+        baked = [each.pop(BENEATH, None) for each in maps]
+        paints = [TextureMaps(each, uv_map, index in snapshot.repeating) for each in maps]
         shown += [image for name, image in paints[0].maps.items() if name != REGION]
         for material, name, (obj, slot) in owners:
             before = _shown_before(snapshot, obj, slot) if snapshot.in_place[index] else None
             for take in earlier if not material_takes.has_any(material) else ():  # going back to one must undo this too
                 material_takes.add(material, take, TextureMaps({}), name)
-            for take, paint in zip(made, paints, strict=True):
+            for take, paint, colours in zip(made, paints, baked, strict=True):
                 material_takes.add(material, take, paint if before is None else _over(material, before, paint), name)
+                fading.allow(material, take, {COLOUR: colours} if colours else _beneath(snapshot, index, material))
             for remark in _show(material, made[0], paints[0]):
                 remarks[remark].append(material.name)
     _carry_over(snapshot, objects, made)
@@ -94,11 +98,20 @@ def _maps(snapshot: TextureSnapshot, index: int, result: TextureResult) -> dict[
     tiles = {tile: result.tiles[number] for tile, number in snapshot.tile_indices[index].items()}
     stem, kept, made = snapshot.sets[index].name, snapshot.in_place[index], {}
     for name in next(iter(tiles.values())):
-        encoding = (kept.encoding if kept else Encoding()) if name == COLOUR else Encoding(is_data=True)
+        encoding = (kept.encoding if kept else Encoding()) if name in (COLOUR, BENEATH) else Encoding(is_data=True)
         files = {tile: maps[name] for tile, maps in tiles.items()}
         label = stem if name == COLOUR else f"{stem[:24]}_{name}"
         made[name] = images.new_result(label, files, result.recipe, encoding)
     return made
+
+
+def _beneath(snapshot: TextureSnapshot, index: int, material: Material) -> dict[str, Image]:
+    """The images that a repaint in place lies over. A finished draft lies over what the draft did."""
+    if not (kept := snapshot.in_place[index]):
+        return {}
+    present = {image.session_uid: image for image in bpy.data.images}
+    found = {name: present[uid] for name, uid in kept.images.items() if uid in present}
+    return found | fading.beneath(material, snapshot.draft)
 
 
 def _shown_before(snapshot: TextureSnapshot, obj: Object, slot: int) -> TextureMaps:

@@ -8,6 +8,7 @@ import numpy as np
 from bpy.types import Object
 from numpy.typing import NDArray
 
+from gesso.features.texture import masks
 from gesso.scene import images
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.geometry.evaluation import Triangles
@@ -36,7 +37,12 @@ def read(
         region = found[uid] = attributes.uniform(surface := surfaces[uid], 1)
         if weights:
             region.corners[..., 0] = weights[obj][surface.corners]
-        if mask:
+        if mask and masks.is_brushed(image := bpy.data.images.get(options.mask)):
+            if (uvs := masks.triangle_uvs(obj, image)) is None:
+                region.corners[:] = 0
+            else:
+                attributes.lay_picture(region, np.ones(len(uvs), bool), uvs, mask)
+        elif mask:
             every, layer = np.ones(len(surface.slots), bool), obj.data.uv_layers.active  # which Texture Paint uses
             if not layer or (uvs := surface.uvs(layer.name, every)) is None:
                 raise GessoError(Code.INPUT, f'"{obj.name}" has no UVs for the mask to lie on.')
@@ -56,7 +62,7 @@ def empty_error(options: TextureOptions) -> GessoError:
     reasons = {
         "no face is selected": options.faces == "selected",
         f'the vertex group "{options.group}" has no weight': options.group,
-        f'the mask "{options.mask}" is black': options.mask,
+        f'the mask "{options.mask}" is black, or has not been painted': options.mask,
     }
     given = [reason for reason, applies in reasons.items() if applies]
     reason = given[0] if len(given) == 1 else "its limits have nothing in common"
@@ -79,7 +85,8 @@ def on_corners(obj: Object, options: TextureOptions, attribute: str) -> Floats:
 
 def _mask_tiles(name: str) -> dict[int, ImageData]:
     """Of an image in this file or on the disk, as one channel. Its values count as they are stored."""
-    if image := bpy.data.images.get(name):
+    is_brushed = masks.is_brushed(image := bpy.data.images.get(name))
+    if image:
         tiles = pixels.read_tiles(image)
     elif Path(path := bpy.path.abspath(name)).is_file():
         with images.temporary(bpy.data.images.load(str(Path(path).absolute()))) as image:
@@ -89,7 +96,8 @@ def _mask_tiles(name: str) -> dict[int, ImageData]:
 
     def grey(rgba: NDArray[np.generic]) -> NDArray[np.uint8]:
         values = pixels.as_floats(rgba)
-        return np.rint(255 * (values[..., :3].max(2) * values[..., 3]).clip(0, 1)).astype(np.uint8)[..., None]
+        lit = values[..., 3] * (1 if is_brushed else values[..., :3].max(2))
+        return np.rint(255 * lit.clip(0, 1)).astype(np.uint8)[..., None]
 
     return {tile: ImageData(grey(picture.pixels), srgb=False) for tile, picture in tiles.items()}
 

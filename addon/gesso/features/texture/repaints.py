@@ -20,6 +20,7 @@ from gesso_backend.features.texture.spec import TextureOptions
 class InPlace:
     pictures: dict[str, dict[int, int]]  # map: tile: its place among the request's pictures
     encoding: Encoding  # of the colour
+    images: dict[str, int]  # map: the session_uid of the image that is painted over
 
 
 def in_place(
@@ -54,4 +55,5 @@ def in_place(
     if options.normal_map and "normal" in maps:
         wanted.append("normal")
     found = {COLOUR: image} | {name: maps[name] for name in wanted}
-    return InPlace({name: pictures.of(each, whole=True) for name, each in found.items()}, Encoding.of(image))
+    places = {name: pictures.of(each, whole=True) for name, each in found.items()}
+    return InPlace(places, Encoding.of(image), {name: each.session_uid for name, each in found.items()})

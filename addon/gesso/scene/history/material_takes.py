@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import bpy
-from bpy.types import Material, Modifier, Object
+from bpy.types import Image, Material, Modifier, Object
 
 from gesso.scene import images
 from gesso.scene.geometry import meshes
@@ -12,6 +12,7 @@ from gesso.scene.history.takes import Take, TakeStore
 from gesso.scene.shading import materials, node_editing
 
 STORE = TakeStore("gesso_takes", of_objects=False)
+FADE = "fade"  # in a repaint's entry: its `amount`, and by map the images `beneath` it and of it in `full`
 has_any, shown_key = STORE.is_on, STORE.shown_key
 
 
@@ -82,9 +83,16 @@ def delete(objects: Sequence[Object], take: Take) -> None:
     orphans = set()
     for material in holding(objects, take):
         orphans |= set(maps_of(material, take.key).maps.values())
-        del (entries := STORE.entries(material))[take.key]
+        if fade := (entries := STORE.entries(material))[take.key].get(FADE):
+            orphans.update(filter(None, [*fade["beneath"].values(), *fade["full"].values()]))
+        del entries[take.key]
         if shown_key(material) == take.key:
             show_on(material, max(entries.keys(), default=""))
+    discard(orphans)
+
+
+def discard(orphans: Iterable[Image]) -> None:
+    """Those that nothing uses. One that is the artist's, or that they have painted on, is kept."""
     unused = {image for image in orphans if not image.users}
     untouched = set(filter(images.is_untouched_result, unused))
     for image in unused - untouched:

@@ -61,6 +61,7 @@ def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> Text
 
     reporter.stage("Baking")
     extras = Extras(resolved.wants("normal_map"), region=resolved.draft and request.region is not None)
+    extras = replace(extras, beneath=request.options.keeps_the_rest)
     if resolved.wants("occlusion"):
         extras = replace(extras, occlusion=ambient_occlusion(subject.true_surface, reporter.check_cancelled))
     shows_a_whole = plan.views[0].shot == Shot.OBJECT and not painting.weights

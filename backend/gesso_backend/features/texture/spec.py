@@ -96,6 +96,7 @@ class TextureOptions(StyleOptions):
     mask: str = option(
         "Mask", str, "", "Paint only where this image or colour attribute is white", refers=Refers.PICTURE_OR_DATA
     )
+    feather: float = option("Feather", float, 0.5, "How softly a repaint's edge meets the old paint", limits=(0, 1))
     takes: int | None = option("Drafts", int, None, "Paint this many quick drafts, to choose from", limits=(1, 16))
     density: float | None = option(
         "Density", float, None, "Pixels per metre, which then decide each texture's size", limits=(1, 100_000)

@@ -91,5 +91,6 @@ def init_texture(request: TextureRequest, strength: float, surface: DeviceMesh) 
     region = None
     if attribute := request.region:
         candidates = torch.tensor(attribute.corners.any(axis=(1, 2)), device=surface.device)
-        region = Region(surface, lambda points: sample_attribute(attribute, request.pictures, points)[:, 0], candidates)
+        values = partial(sample_attribute, attribute, request.pictures)
+        region = Region(surface, lambda points: values(points)[:, 0], candidates, request.options.feather)
     return InitTexture(partial(sample_attribute, request.present, request.pictures), strength, region)
