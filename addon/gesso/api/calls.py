@@ -26,7 +26,7 @@ def local_path(path: File) -> Path:
 def named(value: Any, refers: Refers | None = None) -> Any:
     """Options are plain values, but a script has Blender's data and paths at hand."""
     if isinstance(value, Image) and refers == Refers.PICTURE_FILE:
-        return value.filepath or value.name
+        return value.filepath if picture_files.file_of(value) else value.name
     is_data = isinstance(value, ID | bpy.types.VertexGroup | bpy.types.Attribute)
     return value.name if is_data else os.fspath(value) if isinstance(value, os.PathLike) else value
 
@@ -68,9 +68,9 @@ def _name(value: Any, refers: Refers) -> Any:
     if refers == Refers.PICTURE_OR_DATA:
         return str(Path(name).absolute()) if name not in bpy.data.images and Path(name).is_file() else name
     file = picture_files.picture_path(name)
-    if refers == Refers.PICTURE:  # a file wins over an image of the same name
-        return name if name in bpy.data.images and not file.is_file() else str(file)
-    return name if name.startswith("//") else str(file)
+    if name in bpy.data.images and not file.is_file():  # a file wins over an image of the same name
+        return name
+    return name if refers == Refers.PICTURE_FILE and name.startswith("//") else str(file)
 
 
 def _object_names(given: Any) -> list[str]:

@@ -59,7 +59,8 @@ def batch(
     entries = references.entries(jobs)
     found = rows.from_entries(entries, references.resolved(RowInput("", references.plain(options), Path.cwd())))
     temporary = tempfile.TemporaryDirectory(prefix="gesso-")
-    backend, tell = Backend(launch) if launch.ray else scheduler.backend, partial(print, file=sys.stderr)
+    backend = Backend(launch) if launch.ray else scheduler.backend
+    tell = print if scheduler.in_console() else partial(print, file=sys.stderr)
     context = BatchContext(backend, bpy.app.binary_path, references.snapshot(Path(temporary.name)), tell)
     redo = [redo] if isinstance(redo, str) else list(redo)
     started = Batch(found, local_path(output), context, check, redo, overwrite)
@@ -155,8 +156,7 @@ class _SceneReferences:
                     objects = [*dict.fromkeys(objects + [obj for obj in parts.gather(objects)[0] if not obj.library])]
                     values["input"] = replace(given, objects=[obj.name for obj in objects])
             self._inputs.update(filter(None, objects))
-        images = bpy.data.images
-        stores = {Refers.OBJECT: bpy.data.objects, Refers.PICTURE: images, Refers.PICTURE_OR_DATA: images}
+        stores = {Refers.OBJECT: bpy.data.objects} | dict.fromkeys(PICTURES, bpy.data.images)
         for name, given in values.items():
             if (refers := _refers(name)) == Refers.CAMERA:  # so that a worker can say what is wrong with one
                 named_objects = (bpy.data.objects.get(text) for text in texts_of(given))

@@ -35,6 +35,10 @@ class Report(Summary):
     rows: tuple[Row, ...] = ()
     page: Path | None = None
 
+    def __repr__(self) -> str:
+        """Short, since the console prints it."""
+        return f"<gesso.Report: {self.text}>"
+
     @property
     def files(self) -> list[Path]:
         return [row.file for row in self.rows if row.file]

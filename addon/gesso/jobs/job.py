@@ -1,5 +1,6 @@
 """A job: stages that never block, then a change to the scene."""
 
+import textwrap
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ from bpy.types import Image, Material, Object
 from gesso.client.task import Task
 from gesso.scene.history.takes import Take
 from gesso.scene.modes import object_mode, why_not_now
-from gesso_backend.core.errors import Code, GessoError
+from gesso_backend.core.errors import Code, GessoError, listing
 from gesso_backend.core.messages import Preview, Progress
 
 T = TypeVar("T")
 Update = Progress | Preview | None
+
+_NOTE_WIDTH = 120
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,17 @@ class Result:
     recipe: dict[str, Any]
     takes: list[Take]  # one, or the drafts. The other fields describe the first, which is shown
     material: Material | None = None  # of a job that makes one as an asset
+
+    def __repr__(self) -> str:
+        """Short, since the console prints it."""
+        counts = {"image": self.images, "take": self.takes, "note": self.notes}
+        held = [f"{len(each)} {word}{'s' * (len(each) > 1)}" for word, each in counts.items() if each]
+        try:
+            subject = listing([each.name for each in self.objects or [self.material] if each])
+        except ReferenceError:  # as after an undo
+            subject = "objects that are gone"
+        head = f"<gesso.Result: {', '.join(filter(None, [subject, f'seed {self.seed}', *held]))}>"
+        return "\n".join([head, *(f"  {textwrap.shorten(note, _NOTE_WIDTH)}" for note in self.notes[:2])])
 
 
 class JobSteps:

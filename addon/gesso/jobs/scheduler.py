@@ -2,7 +2,7 @@
 
 import atexit
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import bpy
 
@@ -11,6 +11,8 @@ from gesso.client.task import POLL_SECONDS, Summary, Task
 from gesso.jobs.job import Job, JobSteps, Result
 from gesso.jobs.terminal import wait_for
 from gesso_backend.core.errors import Code, GessoError
+
+T = TypeVar("T")
 
 BATCH = "the batch"  # as a task's subject
 
@@ -29,7 +31,7 @@ def start(steps: JobSteps) -> Job:
 
 
 def run(steps: JobSteps, wait: bool) -> Result | Job:
-    return wait_for(start(steps)) if wait else start(steps)
+    return _wait(start(steps)) if wait else start(steps)
 
 
 def require_idle(subject: str) -> None:
@@ -42,8 +44,13 @@ def start_task(subject: str, task: Task[Any], wait: bool) -> Task[Summary]:
     _wake()
     tasks[subject] = task
     if wait:
-        wait_for(task)
+        _wait(task)
     return task
+
+
+def in_console() -> bool:
+    """Where all that goes to standard error is red."""
+    return bool(bpy.context.area and bpy.context.area.type == "CONSOLE")
 
 
 def any_job_active() -> bool:
@@ -84,6 +91,17 @@ def shut_down() -> None:
         bpy.app.handlers.load_pre.remove(_forget_jobs)
     if bpy.app.timers.is_registered(_on_timer):
         bpy.app.timers.unregister(_on_timer)
+
+
+def _wait(task: Task[T]) -> T:
+    """Blender's console shows what a command wrote only once it has ended, so there the pointer counts the progress."""
+    if not in_console():
+        return wait_for(task)
+    (manager := bpy.context.window_manager).progress_begin(0, 1)
+    try:
+        return wait_for(task, lambda status: manager.progress_update(status.fraction))
+    finally:
+        manager.progress_end()
 
 
 def _work() -> list[Task[Any]]:

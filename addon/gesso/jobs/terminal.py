@@ -1,6 +1,7 @@
 """Progress in a terminal. Blender's Python has no tqdm, and a blocking call needs a bar there too."""
 
 import sys
+from collections.abc import Callable
 from typing import Self, TypeVar
 
 from gesso.client.task import Task
@@ -53,9 +54,10 @@ class ProgressBar:
         self._stream.flush()
 
 
-def wait_for(task: Task[T]) -> T:
+def wait_for(task: Task[T], show: Callable[[Progress], object] | None = None) -> T:
+    """With a bar, unless `show` takes the progress."""
     try:
         with ProgressBar() as bar:
-            return task.result(bar.show)
+            return task.result(show or bar.show)
     finally:
         task.cancel()  # if it has not ended: a call that raised must change nothing later

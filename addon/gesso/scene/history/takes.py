@@ -26,6 +26,11 @@ class Take:
     def new(cls, recipe: dict[str, Any], thumbnail: bytes, number: int) -> "Take":
         return cls(f"{time.time_ns() // 10**6:014}-{number:02}", recipe, packed_thumbnail=zlib.compress(thumbnail))
 
+    def __repr__(self) -> str:
+        options = self.recipe["options"]
+        facts = [self.kind, f"{options.get('prompt') or ''!r:.60}", f"seed {options.get('seed')}"]
+        return f"<gesso.Take: {', '.join(facts + ['draft'] * self.draft + ['shown'] * self.shown)}>"
+
     @property
     def kind(self) -> str:
         return self.recipe["kind"]

@@ -1,4 +1,4 @@
-"""The pictures that options name by their paths."""
+"""Reading the pictures that options name: by their paths, or as Blender's images."""
 
 import tempfile
 from pathlib import Path
@@ -25,6 +25,10 @@ def picture_path(name: str) -> Path:
 
 
 def require_picture(name: str, what: str) -> None:
+    if image := bpy.data.images.get(name):
+        if image.source in ("TILED", "VIEWER"):
+            raise GessoError(Code.INPUT, f'"{name}" is a render or a set of tiles.', "Save it as one picture first.")
+        return
     if not (path := picture_path(name)).is_file():
         raise GessoError(Code.FILE, f"There is no {what} at {path}.")
     if path.stat().st_size > MAX_PICTURE_BYTES:
@@ -36,6 +40,8 @@ def read_picture(name: str) -> bytes | ImageData:
     """The file itself, or the pixels of a kind that the backend cannot read. Those are linear and premultiplied."""
     if not name:
         return b""
+    if image := bpy.data.images.get(name):
+        return _read_image(image)
     path = picture_path(name)
     try:
         file = path.read_bytes()
@@ -55,6 +61,16 @@ def read_picture(name: str) -> bytes | ImageData:
     if layout and layout.is_float and not layout.is_premultiplied:
         picture.pixels[..., :3] *= picture.pixels[..., 3:]
     return picture
+
+
+def _read_image(image: Image) -> bytes | ImageData:
+    if is_layered(image):
+        return first_layer(image)
+    # Blender ignores a photograph's rotation and colour profile, so an unedited one goes as its file.
+    as_stored = image.source == "FILE" and not (image.is_dirty or image.is_float)
+    if as_stored and image.file_format in ("JPEG", "PNG", "WEBP") and (stored := pixels.tile_file(image, images.PLAIN)):
+        return stored
+    return pixels.read_tiles(image)[images.PLAIN]
 
 
 def is_layered(image: Image) -> bool:
@@ -110,7 +126,12 @@ def stored_file(name: str, refers: Refers) -> Path | None:
     """For a saved recipe: the file that an option names, or that one of Blender's images shows, unedited."""
     if refers == Refers.PICTURE_OR_DATA and not Path(name).is_absolute():
         return None
-    if refers != Refers.PICTURE or not (image := bpy.data.images.get(name)):
+    if refers == Refers.PICTURE_OR_DATA or not (image := bpy.data.images.get(name)):
         return picture_path(name)
+    return file_of(image)
+
+
+def file_of(image: Image) -> Path | None:
+    """None unless the image is that file as it lies on the disk."""
     file = picture_path(image.filepath)
     return file if file.is_file() and not (image.is_dirty or image.packed_file) else None
