@@ -13,14 +13,15 @@ from gesso import feature_list
 from gesso.api.feature import features
 from gesso.jobs import scheduler
 from gesso.ui import batch_panel, preferences, prefs, viewports
-from gesso.ui.properties import OptionSettings
+from gesso.ui.properties import GessoSceneStyle, OptionSettings
+from gesso.ui.sidebar import Tab
 
 
 def register(extension: str = "gesso") -> None:
     """`extension` is the module under which Blender knows Gesso, and keeps its preferences."""
     preferences.GessoPreferences.bl_idname = prefs.EXTENSION = extension
     for cls in _classes():
-        if issubclass(cls, OptionSettings):
+        if issubclass(cls, OptionSettings | GessoSceneStyle):
             cls.__annotations__ = cls.properties()
         bpy.utils.register_class(cls)
     for name, cls in _scene_settings().items():
@@ -43,17 +44,21 @@ def unregister() -> None:
 def _modules() -> list[ModuleType]:
     """Those in each feature's `ui` package, and in this one."""
     return [
-        importlib.import_module(f"{package.__name__}.{module.name}")
+        importlib.import_module(module.name)
         for package in (*feature_list.modules("ui").values(), sys.modules[__name__])
-        for module in pkgutil.iter_modules(package.__path__)
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
     ]
 
 
 def _classes() -> list[Any]:
-    """Blender's classes that they define, in that order, but each panel before its sub-panels."""
+    """Blender's classes that they define, in that order, but what a class holds or lies in comes before it."""
     members = [(module, each) for module in _modules() for each in vars(module).values() if isinstance(each, type)]
     found = [cls for module, cls in members if cls.__module__ == module.__name__ and issubclass(cls, bpy_struct)]
-    return sorted(found, key=lambda cls: hasattr(cls, "bl_parent_id"))
+    return sorted(found, key=_depth)
+
+
+def _depth(cls: type) -> int:
+    return 1 if issubclass(cls, OptionSettings | Tab) else 2 if hasattr(cls, "bl_parent_id") else 0
 
 
 def _call_each(name: str) -> None:
@@ -63,4 +68,4 @@ def _call_each(name: str) -> None:
 
 def _scene_settings() -> dict[str, type]:
     own = {features()[cls.options.kind].settings: cls for cls in _classes() if issubclass(cls, OptionSettings)}
-    return own | {"gesso_batch": batch_panel.GessoBatchSettings}
+    return own | {"gesso_batch": batch_panel.GessoBatchSettings, "gesso_style": GessoSceneStyle}

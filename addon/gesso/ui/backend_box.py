@@ -46,11 +46,16 @@ def draw(layout: UILayout) -> None:
         switching = _chosen_build() not in (builds.AUTO, state.build)
         row.operator(GESSO_OT_set_up.bl_idname, text="Switch Build" if switching else "Repair", icon="FILE_REFRESH")
         row.operator(GESSO_OT_remove_backend.bl_idname, icon="TRASH")
-    row.operator(GESSO_OT_free_gpu.bl_idname, icon="MEMORY")
+    draw_free_gpu(row)
     row.operator(GESSO_OT_doctor.bl_idname, icon="VIEWZOOM")
     status.draw_task(layout, backend.DOCTOR)
     if (task := scheduler.tasks.get(backend.DOCTOR)) and task.outcome:
         layout.operator(GESSO_OT_copy_report.bl_idname, icon="COPYDOWN")
+
+
+def draw_free_gpu(layout: UILayout) -> None:
+    if scheduler.backend.running and not (scheduler.backend.busy or scheduler.any_job_active()):
+        layout.operator(GESSO_OT_free_gpu.bl_idname, icon="MEMORY")
 
 
 def _chosen_build() -> str:

@@ -1,4 +1,4 @@
-"""The Batch panel: a queue of jobs, or a spreadsheet, and how each row is doing."""
+"""The Batch tab: a queue of jobs, or a spreadsheet, and how each row is doing."""
 
 import json
 from typing import Any
@@ -16,7 +16,7 @@ from gesso.scene import targets
 from gesso.ui import status
 from gesso.ui.operators import GessoOperator, PolledOperator, UndoOperator
 from gesso.ui.properties import PATH_OPTIONS, settings_for
-from gesso.ui.sidebar import Section, labelled_column, paragraph
+from gesso.ui.sidebar import Tab, labelled_column, paragraph
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.options import Refers
 
@@ -61,7 +61,7 @@ class GESSO_OT_enqueue(UndoOperator, Operator):
     def description(cls, context: Context, properties: Any) -> str:
         feature = features()[properties.kind]
         subject = "a job for each selected mesh" if feature.kind.edits_input else "a job"
-        return f"Queue {subject}, with the settings that the {feature.label} panel has now"
+        return f"Queue {subject}, with the settings that the {feature.label} tab has now"
 
     def act(self, context: Context) -> None:
         settings, feature = settings_for(context.scene, self.kind), features()[self.kind]
@@ -133,9 +133,30 @@ class GESSO_OT_retry(GessoOperator, Operator):
             batch.again(redo=[self.redo] if self.redo else [])
 
 
-class GESSO_PT_batch(Section, Panel):
-    bl_label = "Batch"
-    bl_order = 90
+class GESSO_PT_batch(Tab, Panel):
+    tab, bl_label, tooltip = "batch", "Batch", "Queue many jobs, and write each result as a file"
+
+    @classmethod
+    def invitation(cls, context: Context) -> str:
+        settings = context.scene.gesso_batch
+        if not (settings.queue or settings.sheet):
+            return "Add jobs, or a spreadsheet"
+        return "Choose a folder for the results" if GESSO_OT_run_batch.why_disabled(context) else ""
+
+    @classmethod
+    def draw_next_step(cls, row: UILayout, context: Context) -> None:
+        if not (batch := _batch()):
+            row.label(text=cls.invitation(context) or "Ready. Click Run", icon="DOCUMENTS")
+        elif batch.active:
+            status.progress_bar(row, batch.status)
+            row.operator(GESSO_OT_stop_batch.bl_idname, text="", icon="CANCEL")
+        else:
+            if batch.page.is_file():
+                row.operator("wm.path_open", text="Review", icon="URL").filepath = str(batch.page)
+            if any(each.file is None for each in batch.rows):
+                has_failed = any(each.error for each in batch.rows)
+                row.operator(GESSO_OT_retry.bl_idname, text="Retry" if has_failed else "Run")
+            row.operator(status.GESSO_OT_end_task.bl_idname, text="Close").subject = scheduler.BATCH
 
     def draw(self, context: Context) -> None:
         if batch := _batch():
@@ -162,25 +183,13 @@ def _draw_queue(layout: UILayout, context: Context) -> None:
     column.prop(settings, "sheet")
     column.prop(settings, "output")
     buttons = layout.split(factor=0.6, align=True)
-    buttons.scale_y = 1.6
+    buttons.scale_y = 1.5
     buttons.operator(GESSO_OT_run_batch.bl_idname, icon="PLAY")
     buttons.operator(GESSO_OT_run_batch.bl_idname, text="Check").only_check = True
-    if reason := GESSO_OT_run_batch.why_disabled(context):
-        paragraph(layout, reason, "INFO")
 
 
 def _draw_batch(layout: UILayout, batch: Batch) -> None:
-    top = layout.row(align=True)
-    top.scale_y = 1.3
-    if batch.active:
-        status.progress_bar(top, batch.status)
-        top.operator(GESSO_OT_stop_batch.bl_idname, text="", icon="CANCEL")
-    else:
-        if batch.page.is_file():
-            top.operator("wm.path_open", text="Review", icon="URL").filepath = str(batch.page)
-        if any(row.file is None for row in batch.rows):
-            top.operator(GESSO_OT_retry.bl_idname, text="Retry" if any(row.error for row in batch.rows) else "Run")
-        top.operator(status.GESSO_OT_end_task.bl_idname, text="Close").subject = scheduler.BATCH
+    if not batch.active:
         paragraph(layout, str(batch.error or batch.counts), "ERROR" if batch.error else "INFO")
     lines = layout.box().column(align=True)
     # Of a long batch, those that need attention.

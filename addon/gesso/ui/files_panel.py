@@ -1,12 +1,15 @@
 """The Files panel: exporting textures, and recipes."""
 
+from pathlib import Path
+
 import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
-from bpy.types import Context, Event, Operator, Panel
+from bpy.types import Context, Event, Operator, Panel, UILayout
 
 from gesso import api
 from gesso.api.calls import local_path
 from gesso.api.recipes import recipe_options
+from gesso.ui.inputs import style
 from gesso.ui.operators import FileBrowserOperator
 from gesso.ui.properties import settings_for
 from gesso.ui.sidebar import Sidebar
@@ -24,6 +27,11 @@ def _engines(_operator: object, _context: Context) -> list[tuple[str, str, str]]
     return _engine_items
 
 
+def draw_export_button(layout: UILayout, context: Context) -> None:
+    """The step after a finished take. The top of the sidebar and an object's context menu offer it."""
+    layout.operator(GESSO_OT_export_textures.bl_idname, icon="EXPORT")
+
+
 class GESSO_PT_files(Sidebar, Panel):
     bl_label = "Files"
     bl_order = 91
@@ -34,6 +42,7 @@ class GESSO_PT_files(Sidebar, Panel):
         row = self.layout.row(align=True)
         row.operator(GESSO_OT_open_recipe.bl_idname)
         row.operator(GESSO_OT_save_recipe.bl_idname)
+        self.layout.operator(GESSO_OT_pin_recipe.bl_idname, icon="PINNED")
 
 
 def _recipe_file() -> dict[str, object]:
@@ -68,13 +77,27 @@ class GESSO_OT_export_textures(FileBrowserOperator, Operator):
 
 class GESSO_OT_open_recipe(FileBrowserOperator, Operator):
     bl_label = "Open Recipe"
-    bl_description = "Fill the panel from a saved recipe"
+    bl_description = "Fill its tab from a saved recipe"
     bl_options = {"INTERNAL", "UNDO"}
     __annotations__ = _recipe_file()
 
     def act(self, context: Context) -> None:
         kind = recipes.kind_of(records.read_json(local_path(self.filepath)))
         settings_for(context.scene, kind.kind).refill(recipe_options(self.filepath, kind))
+        context.window_manager.gesso_tab = kind.kind
+
+
+class GESSO_OT_pin_recipe(FileBrowserOperator, Operator):
+    bl_label = "Pin a Recipe's Style"
+    bl_description = "Use the style, reference and LoRAs of a saved recipe in every tab"
+    bl_options = {"INTERNAL", "UNDO"}
+    __annotations__ = _recipe_file()
+
+    def act(self, context: Context) -> None:
+        kind = recipes.kind_of(records.read_json(local_path(self.filepath)))
+        if not style.is_in(kind.definitions()):
+            raise GessoError(Code.OPTION, f"A {kind.kind} recipe has no style.")
+        style.pin(context.scene, recipe_options(self.filepath, kind), Path(self.filepath).stem)
 
 
 class GESSO_OT_save_recipe(FileBrowserOperator, Operator):

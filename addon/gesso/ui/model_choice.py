@@ -8,6 +8,7 @@ from bpy.types import Context, Menu, Operator, UILayout
 
 from gesso.ui import prefs
 from gesso.ui.operators import GessoOperator, UndoOperator
+from gesso.ui.sidebar import labelled_row
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
@@ -46,12 +47,9 @@ class ModelMenu:
 
 
 def draw_model(layout: UILayout, context: Context, menu: type[ModelMenu]) -> None:
-    name, split = menu.chosen(context), layout.split(factor=0.4)
-    label = split.row()
-    label.alignment = "RIGHT"
-    label.label(text=menu.option.title())
+    name = menu.chosen(context)
     text = "Auto" if name == catalogue.AUTO else spec.label if (spec := manifest().models.get(name)) else name
-    split.menu(menu.__name__, text=text, translate=False)
+    labelled_row(layout, menu.option.title()).menu(menu.__name__, text=text, translate=False)
 
 
 class GESSO_OT_choose_model(UndoOperator, Operator):
@@ -68,4 +66,6 @@ class GESSO_OT_show_library(GessoOperator, Operator):
     bl_description = "Open the model library, in Gesso's preferences"
 
     def act(self, context: Context) -> None:
+        if chosen := prefs.preferences():
+            chosen.page = "MODELS"
         bpy.ops.preferences.addon_show(module=prefs.EXTENSION)

@@ -47,6 +47,13 @@ class FileBrowserOperator(GessoOperator):
         return {"RUNNING_MODAL"}
 
 
+class DropOperator(FileBrowserOperator):
+    """It asks for a file, unless one was dropped. Its `filepath` must have SKIP_SAVE."""
+
+    def invoke(self: Operator, context: Context, event: Event) -> set[str]:
+        return self.execute(context) if self.properties.is_property_set("filepath") else super().invoke(context, event)
+
+
 class PolledOperator(GessoOperator):
     """It is disabled while `require` raises a GessoError, which its tooltip then gives as the reason."""
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import bpy
-from bpy.props import EnumProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 from bpy.types import AddonPreferences, Context, Event, Operator
 
 from gesso import backend
@@ -15,7 +15,13 @@ from gesso.jobs import scheduler
 from gesso.ui import backend_box, library_box, prefs
 from gesso.ui.operators import FileBrowserOperator
 from gesso.ui.properties import menu_number
+from gesso.ui.sidebar import backend_is_ready, labelled_row
 from gesso_backend.core import paths
+
+_PAGES = [
+    ("MODELS", "Models", "The library: download models, or add your own"),
+    ("BACKEND", "Backend", "Set up, check and repair the program that runs the models"),
+]
 
 
 def apply(_preferences: object = None, _context: object = None) -> None:
@@ -43,25 +49,29 @@ class GessoPreferences(AddonPreferences):
             update=apply,
         ),
         "search": StringProperty(name="Search", options={"TEXTEDIT_UPDATE", "SKIP_SAVE"}),
+        "page": EnumProperty(name="Page", items=_PAGES, options={"SKIP_SAVE"}),
+        "explain_starter": BoolProperty(
+            name="About the Starter", description="Say what the bundled model can paint", default=True
+        ),
     }
 
     def draw(self, context: Context) -> None:
-        header, body = self.layout.panel("gesso_backend")
-        header.label(text="Backend")
-        if body:
-            backend_box.draw(body)
-            column = body.column()
-            column.use_property_split = True
-            column.prop(self, "build")
-            column.prop(self, "idle_minutes")
-            label, field = (split := column.split(factor=0.4)).row(), split.row()
-            label.alignment, field.enabled = "RIGHT", not os.environ.get("GESSO_HOME")
-            label.label(text="Data Folder")
-            field.operator(GESSO_OT_choose_home.bl_idname, text=str(paths.home()), translate=False, icon="FILE_FOLDER")
-        header, body = self.layout.panel("gesso_models")
-        header.label(text="Models")
-        if body:
-            library_box.draw(body, self)
+        layout, pages = self.layout, self.layout.row()
+        pages.scale_y = 1.3
+        pages.prop(self, "page", expand=True)
+        if self.page == "MODELS":
+            if not backend_is_ready():
+                backend_box.draw_needs(layout)
+            library_box.draw(layout, self)
+            return
+        backend_box.draw(layout)
+        column = layout.column()
+        column.use_property_split = True
+        column.prop(self, "build")
+        column.prop(self, "idle_minutes")
+        field = labelled_row(column, "Data Folder")
+        field.enabled = not os.environ.get("GESSO_HOME")
+        field.operator(GESSO_OT_choose_home.bl_idname, text=str(paths.home()), translate=False, icon="FILE_FOLDER")
 
 
 class GESSO_OT_choose_home(FileBrowserOperator, Operator):

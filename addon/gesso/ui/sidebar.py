@@ -1,8 +1,11 @@
 """What Gesso's panels share."""
 
-import textwrap
+import re
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any, ClassVar
 
+import blf
 import bpy
 from bpy.types import Context, UILayout
 
@@ -11,14 +14,51 @@ from gesso.ui.properties import OptionSettings, switch_for
 from gesso_backend.core.errors import GessoError
 
 DIALOG_WIDTH = 440
-_CHARACTER_WIDTH = 5.9  # at an interface scale of 1, on the wide side of the mean
-_MARGINS = 72  # the tabs, the box and the icon
+_MARGINS, _ICON_WIDTH = 68, 24  # at an interface scale of 1. The first is of the region's tabs and of a box
+# An option's label, and what stands for its value while that is left to Gesso.
+_AUTOMATIC = {"seed": ("Seed", "Random"), "negative_prompt": ("Avoid", "The Usual Faults")}
 
 
 class Sidebar:
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"
     bl_category = "Gesso"
+
+
+class Tab(Sidebar):
+    """A panel that shows while its tab is chosen."""
+
+    bl_label: str
+    bl_options = {"HIDE_HEADER"}
+    bl_parent_id = "GESSO_PT_tabs"
+    tab: ClassVar[str]  # its name, which for a feature is its kind's
+    tooltip = ""
+    icon = "NONE"
+    prompt = "prompt"  # the one of its `inputs` that the history fills
+    by_name: ClassVar[dict[str, type["Tab"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if "tab" in vars(cls):
+            Tab.by_name[cls.tab] = cls
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return current_tab(context) is cls and backend_is_ready()
+
+    @classmethod
+    def inputs(cls, context: Context) -> Any:
+        """The settings that hold its prompt, its pictures and its style, if it has any."""
+        return None
+
+    @classmethod
+    def invitation(cls, context: Context) -> str:
+        """What a job still needs from the user, in a few words."""
+        return ""
+
+    @classmethod
+    def draw_next_step(cls, row: UILayout, context: Context) -> None:
+        """One label or button, in the row that shows a job's progress while there is one."""
+        raise NotImplementedError
 
 
 class Section(Sidebar):
@@ -31,35 +71,72 @@ class Section(Sidebar):
         return backend_is_ready()
 
 
+def current_tab(context: Context) -> type[Tab]:
+    return Tab.by_name[context.window_manager.gesso_tab]
+
+
 def labelled_column(layout: UILayout, heading: str = "") -> UILayout:
     column = layout.column(heading=heading)
     column.use_property_split, column.use_property_decorate = True, False
     return column
 
 
+def labelled_row(layout: UILayout, label: str) -> UILayout:
+    """It lines up with the properties of a `labelled_column`."""
+    split = layout.split(factor=0.4)
+    split.use_property_split = False
+    left = split.row()
+    left.alignment = "RIGHT"
+    left.label(text=label)
+    return split.row(align=True)
+
+
 def draw_option(layout: UILayout, settings: OptionSettings, name: str) -> None:
-    option = settings.options.definitions()[name]
+    option, switch = settings.options.definitions()[name], switch_for(name)
     if option.default is not None:
         layout.prop(settings, name)
         return
-    row = layout.row(heading=option.label.removesuffix(" prompt"))
-    if getattr(settings, switch_for(name)):
-        row.prop(settings, switch_for(name), text="")
-        is_share = name in settings.switch_labels and bool(option.limits and option.limits[1] == 1)
-        row.prop(settings, name, text="", slider=is_share)
+    label, automatic = _AUTOMATIC.get(name, (option.label, "Automatic"))
+    row = labelled_row(layout, label)
+    if getattr(settings, switch):
+        row.prop(settings, name, text="", slider=bool(option.limits and option.limits[1] == 1))
+        row.prop(settings, switch, text="", icon="X", invert_checkbox=True)
+    elif name in settings.switch_labels:
+        row.prop(settings, switch, text=settings.switch_labels[name])
     else:
-        label = settings.switch_labels.get(name, "Fixed" if name == "seed" else "Custom")
-        row.prop(settings, switch_for(name), text=label)
+        row.prop(settings, switch, text=automatic, toggle=True)
+
+
+def region_width() -> float:
+    """At an interface scale of 1."""
+    return bpy.context.region.width / bpy.context.preferences.system.ui_scale
 
 
 def paragraph(layout: UILayout, text: str, icon: str = "BLANK1", width: float | None = None, margin: int = 0) -> None:
     """`width` is a dialog's; elsewhere it is the region's. `margin` is what other things in the row take."""
-    region = bpy.context.region
-    room = width - 30 if width else region.width / bpy.context.preferences.system.ui_scale - _MARGINS - margin
+    room = (width - 20 if width else region_width() - _MARGINS - margin) - (0 if icon == "NONE" else _ICON_WIDTH)
     column = layout.column(align=True)
     column.scale_y = 0.8
-    for number, line in enumerate(textwrap.wrap(text, max(int(room / _CHARACTER_WIDTH), 12))):
-        column.label(text=line, icon="BLANK1" if number else icon, translate=False)
+    for number, line in enumerate(wrapped(text, room)):
+        column.label(text=line, icon="BLANK1" if number and icon != "NONE" else icon, translate=False)
+
+
+def wrapped(text: str, room: float) -> Iterator[str]:
+    """Lines that fit at an interface scale of 1. A word that is too long for one, or Japanese, breaks anywhere."""
+    blf.size(0, bpy.context.preferences.ui_styles[0].widget.points)
+
+    def fits(line: str) -> bool:
+        return blf.dimensions(0, line.rstrip())[0] <= room
+
+    line = ""
+    for word in re.findall(r"\S+ ?", " ".join(text.split())):
+        for piece in [word] if fits(word) else word:
+            if line and not fits(line + piece):
+                yield line.rstrip()
+                line = ""
+            line += piece
+    if line:
+        yield line
 
 
 def backend_is_ready() -> bool:

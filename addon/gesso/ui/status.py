@@ -2,17 +2,18 @@
 
 import bpy
 from bpy.props import IntProperty, StringProperty
-from bpy.types import Context, Operator, UILayout
+from bpy.types import Context, Operator, Panel, UILayout
 
 from gesso.api.feature import features
 from gesso.jobs import scheduler
 from gesso.jobs.job import Job
 from gesso.jobs.terminal import time_left
 from gesso.ui.operators import GessoOperator
-from gesso.ui.sidebar import paragraph
+from gesso.ui.sidebar import current_tab, paragraph
 from gesso_backend.core.messages import Progress
 
 _MOST_NOTES = 20
+_NOTES_WIDTH = 320
 
 
 def progress_bar(layout: UILayout, status: Progress) -> None:
@@ -48,35 +49,53 @@ def draw_online_switch(layout: UILayout) -> bool:
     return bpy.app.online_access
 
 
-def draw_jobs(layout: UILayout, *kinds: str) -> None:
+def draw_progress(row: UILayout) -> bool:
+    """Of the job that has run longest. Returns whether there is one."""
     for index, job in enumerate(scheduler.jobs):
-        if job.kind not in kinds:
-            continue
         if job.active:
-            column = layout.column()
-            column.scale_y = 1.3
-            progress_bar(column, job.status)
-            column.operator(GESSO_OT_cancel.bl_idname, icon="CANCEL").job = index
-        elif not job.cancelled:
-            _draw_ending(layout, job, index)
+            progress_bar(row, job.status)
+            row.operator(GESSO_OT_cancel.bl_idname, text="", icon="CANCEL").job = index
+            return True
+    return False
 
 
-def _draw_ending(layout: UILayout, job: Job, index: int) -> None:
-    if job.error:
+def draw_notes_button(row: UILayout, context: Context) -> None:
+    if (job := _last_finished(context)) and job.outcome and (job.outcome.notes or job.outcome.recipe):
+        button = row.row(align=True)
+        button.ui_units_x = 2.9
+        button.popover(GESSO_PT_notes.__name__, text=str(len(job.outcome.notes) or " "), icon="INFO")
+
+
+def draw_failures(layout: UILayout) -> None:
+    for index, job in enumerate(scheduler.jobs):
+        if not job.error or job.cancelled:
+            continue
         paragraph(box := layout.box(), str(job.error), "ERROR")
-    if job.held:
-        row = box.row()
-        row.operator(GESSO_OT_apply.bl_idname).job = index
-        row.operator(GESSO_OT_cancel.bl_idname, text="Discard").job = index
-    if job.outcome:
-        # Folded after drafts, whose thumbnails the notes would push off the screen.
-        drafts = any(take.draft for take in job.outcome.takes)
-        header, body = layout.panel("gesso_draft_notes" if drafts else "gesso_notes", default_closed=drafts)
+        if job.held:
+            row = box.row()
+            row.operator(GESSO_OT_apply.bl_idname).job = index
+            row.operator(GESSO_OT_cancel.bl_idname, text="Discard").job = index
+        else:
+            box.operator(GESSO_OT_dismiss.bl_idname).job = index
+
+
+def _last_finished(context: Context) -> Job | None:
+    """Of the current tab's kind."""
+    return next((job for job in scheduler.jobs[::-1] if job.outcome and job.kind == current_tab(context).tab), None)
+
+
+class GESSO_PT_notes(Panel):
+    bl_space_type, bl_region_type, bl_ui_units_x = "VIEW_3D", "HEADER", _NOTES_WIDTH // 20  # so only as a popover
+    bl_label, bl_description = "Notes", "What the last job did, and what it had to leave out"
+
+    def draw(self, context: Context) -> None:
+        if not ((job := _last_finished(context)) and job.outcome):
+            return
         ending = features()[job.kind].past_tense if job.outcome.recipe else "Done"
         ending += f" with seed {job.outcome.seed}" if job.outcome.recipe.get("models") else ""
-        header.label(text="Choose a draft below" if drafts else ending, icon="CHECKMARK")
-        for note in job.outcome.notes if body else ():
-            paragraph(body, note, "DOT")
+        self.layout.label(text=ending, icon="CHECKMARK")
+        for note in job.outcome.notes:
+            paragraph(self.layout, note, "DOT", width=_NOTES_WIDTH)
 
 
 class GESSO_OT_end_task(GessoOperator, Operator):
@@ -105,3 +124,12 @@ class GESSO_OT_apply(GessoOperator, Operator):
 
     def act(self, context: Context) -> None:
         scheduler.jobs[self.job].apply()
+
+
+class GESSO_OT_dismiss(GessoOperator, Operator):
+    bl_label = "Close"
+    bl_description = "Put this message away"
+    __annotations__ = {"job": IntProperty()}
+
+    def act(self, context: Context) -> None:
+        del scheduler.jobs[self.job]

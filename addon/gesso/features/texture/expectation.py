@@ -43,6 +43,8 @@ def expected(objects: list[Object], options: TextureOptions) -> str:
     if texture_generators.is_one(model := _model(options)):
         return f"{model.label} paints every face at once, hidden ones too."
     meshes = targets.meshes_among(objects)
+    if any(obj.data.is_editmode for obj in meshes):  # whose arrays cannot be read while a panel draws
+        return ""
     if len(meshes) > _MOST_OBJECTS or sum(len(obj.data.polygons) for obj in meshes) > _MOST_FACES:
         return "Show Cameras counts the views of so large a selection."
     keys = tuple((obj.session_uid, len(obj.data.polygons), obj.dimensions[:]) for obj in meshes)

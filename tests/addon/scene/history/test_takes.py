@@ -130,7 +130,7 @@ def test_the_panel_makes_drafts_finishes_one_and_reuses_its_settings():
         assert (gesso.takes(cube), colour(cube)) == ([finished], near(BLUE))
 
         settings.prompt, settings.style, settings.region, settings.use_guidance = "other", "none", "faces", True
-        bpy.ops.gesso.drop_row(rows="prompts", index=0)
+        bpy.ops.gesso.drop_row(rows="gesso.prompts", index=0)
         bpy.ops.gesso.reuse(key=finished.key)
         assert settings.keywords() == asked | {"model": "starter", "seed": second.recipe["options"]["seed"], "steps": 2}
     finally:

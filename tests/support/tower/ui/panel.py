@@ -14,4 +14,4 @@ class GESSO_OT_generate_tower(GenerateOperator, Operator):
 
 
 class GESSO_PT_tower(FeaturePanel, Panel):
-    bl_label, bl_order, operator = "Tower", 10, GESSO_OT_generate_tower
+    bl_label, operator = "Tower", GESSO_OT_generate_tower

@@ -1,1 +1,1 @@
-"""The Material panel."""
+"""The Material tab."""

@@ -1,11 +1,12 @@
-"""The Material panel."""
+"""The Material tab."""
 
-from bpy.types import Context, Menu, Object, Operator, Panel
+from bpy.types import Context, Menu, Object, Operator, Panel, UILayout
 
 from gesso.features.material.feature import FEATURE
 from gesso.scene import targets
-from gesso.ui import model_choice, status
-from gesso.ui.generating import GenerateOperator, draw_buttons
+from gesso.ui import model_choice
+from gesso.ui.generating import FeaturePanel, GenerateOperator
+from gesso.ui.inputs import pictures, prompts, style
 from gesso.ui.sidebar import Section, draw_option, labelled_column, paragraph
 from gesso_backend.core.registry.families import ModelTask
 
@@ -24,22 +25,27 @@ class GESSO_OT_generate_material(GenerateOperator, Operator):
         return context.selected_objects if targets.meshes_among(context.selected_objects) else []
 
 
-class GESSO_PT_material(Section, Panel):
-    bl_label, bl_order = "Material", 4
+class GESSO_PT_material(FeaturePanel, Panel):
+    bl_label, operator = "Material", GESSO_OT_generate_material
+    example, request = "Prompt, such as cobblestone", "Describe it, or add a photograph"
 
-    def draw(self, context: Context) -> None:
-        layout, settings = self.layout, context.scene.gesso_material
-        layout.prop(settings, "prompt", text="", placeholder="Prompt, such as cobblestone")
+    def draw_inputs(self, layout: UILayout, context: Context) -> None:
+        settings = context.scene.gesso_material
+        prompts.draw(layout, settings, self.example)
+        pictures.draw(layout, settings, "image", "Photograph")
         column = labelled_column(layout)
-        column.template_ID(settings, "image", open="image.open", text="" if settings.image else "Photograph")
         model_choice.draw_model(column, context, GESSO_MT_material_models)
-        for name in ("size", "scale", "mapping", "seed"):
+        for name in ("size", "scale", *(["seed"] if settings.use_seed else ())):
             draw_option(column, settings, name)
-        if reason := draw_buttons(layout, context, GESSO_OT_generate_material):
-            paragraph(layout, reason, "INFO")
-        elif not GESSO_OT_generate_material.objects(context):
+
+    def draw_advice(self, layout: UILayout, context: Context, obstacle: str | None) -> None:
+        super().draw_advice(layout, context, obstacle)
+        if not (obstacle or self.operator.objects(context)):
             paragraph(layout, "With no mesh selected, it goes only to the Asset Browser.", "ASSET_MANAGER")
-        status.draw_jobs(layout, FEATURE.kind.name)
+
+
+class GESSO_PT_material_style(style.StyleSection, Panel):
+    bl_parent_id = "GESSO_PT_material"
 
 
 class GESSO_PT_material_maps(Section, Panel):
@@ -56,5 +62,5 @@ class GESSO_PT_material_advanced(Section, Panel):
 
     def draw(self, context: Context) -> None:
         column = labelled_column(self.layout)
-        for name in ("negative_prompt", "steps", "guidance"):
+        for name in ("mapping", "seed", "negative_prompt", "steps", "guidance"):
             draw_option(column, context.scene.gesso_material, name)

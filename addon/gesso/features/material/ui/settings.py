@@ -1,4 +1,4 @@
-"""The Material panel's settings, which are saved with the scene."""
+"""The Material tab's settings, which are saved with the scene."""
 
 from collections.abc import Mapping
 from typing import Any

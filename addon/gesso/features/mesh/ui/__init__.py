@@ -1,1 +1,1 @@
-"""The Mesh panel."""
+"""The Mesh tab."""

@@ -1,4 +1,4 @@
-"""What the Mesh and Splats panels share: from a prompt or pictures to a new object."""
+"""What the Mesh and Splats tabs share: from a prompt or pictures to a new object."""
 
 from contextlib import suppress
 from typing import Any
@@ -11,13 +11,13 @@ from gesso.features.picture.feature import FEATURE as PICTURE
 from gesso.features.picture.feature import PictureSteps
 from gesso.jobs import scheduler
 from gesso.scene import images
-from gesso.scene.history import object_takes
-from gesso.ui import model_choice, status, takes_box
-from gesso.ui.generating import draw_buttons
+from gesso.ui import model_choice, status
+from gesso.ui.generating import FeaturePanel
+from gesso.ui.inputs import pictures, prompts
 from gesso.ui.library_box import GESSO_OT_get_model
 from gesso.ui.operators import PolledOperator, UndoOperator
-from gesso.ui.properties import settings_for
-from gesso.ui.sidebar import Section, draw_option, labelled_column, paragraph
+from gesso.ui.properties import STYLE, settings_for
+from gesso.ui.sidebar import Section, draw_option, labelled_column, labelled_row, paragraph
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.features.mesh import shape_generators
@@ -27,10 +27,13 @@ from gesso_backend.features.picture.spec import PictureOptions
 
 class GESSO_MT_shape_generators(model_choice.ModelMenu, Menu):
     task, settings = ModelTask.SHAPE_GENERATOR, "gesso_mesh"
+    bl_label = "Shape Generator"
 
 
 class GESSO_MT_mesh_image_models(model_choice.ModelMenu, Menu):
     task, settings, option = ModelTask.VIEW_DENOISER, "gesso_mesh", "painter"
+    bl_label = "Painter"
+    other_tasks = (ModelTask.MULTI_VIEW_GENERATOR,)
 
 
 class GESSO_OT_draw_picture(PolledOperator, Operator):
@@ -44,10 +47,13 @@ class GESSO_OT_draw_picture(PolledOperator, Operator):
     def act(self, context: Context) -> None:
         job = scheduler.start(PictureSteps(_picture_options(context)))
         job.on_done = _take_picture
+        prompts.remember(_picture_options(context))
 
 
 def _picture_options(context: Context) -> PictureOptions:
-    return PictureOptions(context.scene.gesso_mesh.prompt, context.scene.gesso_mesh.painter)
+    given = context.scene.gesso_mesh.keywords()
+    chosen = {name: given[name] for name in ("prompt", *STYLE) if name in given} | {"model": given["painter"]}
+    return PictureOptions(**PictureOptions.inheritable(chosen, {}))  # which takes MV-Adapter for the model it runs on
 
 
 def _take_picture(result: api.Result) -> None:
@@ -63,37 +69,37 @@ class GESSO_OT_add_picture(UndoOperator, Operator):
         context.scene.gesso_mesh.more_images.add()
 
 
-def draw_generator(layout: UILayout, context: Context, operator: Any, budget: str) -> UILayout | None:
-    """Returns the box that shows the latest result, if there is one."""
-    settings, kind = context.scene.gesso_mesh, operator.feature.kind.name
-    layout.prop(settings, "prompt", text="", placeholder="Prompt, such as a wooden chair")
-    _draw_pictures(layout, settings)
-    column = labelled_column(layout)
-    model_choice.draw_model(column, context, GESSO_MT_shape_generators)
-    draw_option(column, settings_for(context.scene, kind), budget)
-    for name in ("height", "seed"):
-        draw_option(column, settings, name)
-    reason = draw_buttons(layout, context, operator, f"{settings.takes} Takes")
-    if reason and not _offer_encoder(layout, settings):
-        paragraph(layout, reason, "INFO")
-    status.draw_jobs(layout, kind, "picture")
-    if not (obj := object_takes.latest(context.visible_objects, kind)):
-        return None
-    box = layout.box()
-    box.label(text=obj.name, icon="OBJECT_DATA", translate=False)
-    takes_box.draw_takes(box, object_takes.of([obj]), obj.name)
-    return box
+class GeneratorPanel(FeaturePanel):
+    budget: str  # the option that limits the result's size
+    example, request, several = "Prompt, such as a wooden chair", "Describe it, or add a picture", "Takes"
+
+    @classmethod
+    def inputs(cls, context: Context) -> Any:
+        return context.scene.gesso_mesh
+
+    def draw_inputs(self, layout: UILayout, context: Context) -> None:
+        settings = self.inputs(context)
+        prompts.draw(layout, settings, self.example)
+        _draw_pictures(layout, settings)
+        column = labelled_column(layout)
+        model_choice.draw_model(column, context, GESSO_MT_shape_generators)
+        draw_option(column, settings_for(context.scene, self.tab), self.budget)
+        for name in ("height", *(["seed"] if settings.use_seed else ())):
+            draw_option(column, settings, name)
+
+    def draw_advice(self, layout: UILayout, context: Context, obstacle: str | None) -> None:
+        if obstacle and not _offer_encoder(layout, self.inputs(context)):
+            super().draw_advice(layout, context, obstacle)
 
 
 def _draw_pictures(layout: UILayout, settings: Any) -> None:
-    for holder in [settings, *settings.more_images] if settings.image else [settings]:
-        if holder.image:
-            layout.template_icon(holder.image.preview_ensure().icon_id, scale=6 if holder == settings else 3)
-        labelled_column(layout).template_ID(holder, "image", open="image.open", text="" if holder.image else "Picture")
+    beside = pictures.draw(layout, settings, "image", "Picture")
     if not settings.image or images.RECIPE in settings.image:
-        layout.operator(GESSO_OT_draw_picture.bl_idname, icon="IMAGE_DATA")
+        beside.operator(GESSO_OT_draw_picture.bl_idname, icon="IMAGE_DATA")
     elif len(settings.more_images) + 1 < MAX_PICTURES and all(row.image for row in settings.more_images):
-        layout.operator(GESSO_OT_add_picture.bl_idname, icon="ADD")
+        beside.operator(GESSO_OT_add_picture.bl_idname, icon="ADD")
+    for row in settings.more_images if settings.image else ():
+        pictures.draw(layout, row, "image", "Another side")
 
 
 def _offer_encoder(layout: UILayout, settings: Any) -> bool:
@@ -118,8 +124,8 @@ class ShapeSection(Section):
         column.prop(settings, "like", icon="OBJECT_DATA")
         if not settings.blend_image:
             column.prop(settings, "blend", placeholder="A second prompt")
-        label = "Blend" if settings.blend_image else "Or with"
-        column.template_ID(settings, "blend_image", open="image.open", text=label)
+        place = labelled_row(column, "Blend" if settings.blend_image else "")
+        pictures.draw(place, settings, "blend_image", "A second picture")
         if settings.blend or settings.blend_image:
             column.prop(settings, "blend_weight", slider=True)
 
@@ -130,6 +136,6 @@ class AdvancedSection(Section):
     def draw(self: Panel, context: Context) -> None:
         settings, column = context.scene.gesso_mesh, labelled_column(self.layout)
         model_choice.draw_model(column, context, GESSO_MT_mesh_image_models)
-        for name in ("image_kind", "resolution", "steps", "guidance", "retries", "via_picture"):
+        for name in ("seed", "image_kind", "resolution", "steps", "guidance", "retries", "via_picture"):
             draw_option(column, settings, name)
         column.prop(settings, "takes")

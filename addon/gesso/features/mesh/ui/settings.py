@@ -1,4 +1,4 @@
-"""The Mesh panel's settings, which are saved with the scene."""
+"""The Mesh tab's settings, which are saved with the scene."""
 
 from collections.abc import Mapping
 from typing import Any

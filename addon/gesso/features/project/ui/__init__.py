@@ -1,1 +1,1 @@
-"""The Project panel, and its picture over the viewport."""
+"""The Project tab, and its picture over the viewport."""

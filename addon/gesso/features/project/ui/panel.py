@@ -1,19 +1,20 @@
-"""The Project panel, with its settings."""
+"""The Project tab, with its settings."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from bpy.props import BoolProperty, PointerProperty, StringProperty
-from bpy.types import Context, Image, Menu, Operator, Panel, PropertyGroup
+from bpy.types import Context, Image, Menu, Operator, Panel, PropertyGroup, UILayout
 
 from gesso.features.project.feature import FEATURE
 from gesso.features.texture.ui.settings import camera_names
 from gesso.scene import cameras
 from gesso.scene.images import input_images
-from gesso.ui import model_choice, status
-from gesso.ui.generating import GenerateOperator, draw_buttons
+from gesso.ui import model_choice
+from gesso.ui.generating import FeaturePanel, GenerateOperator
+from gesso.ui.inputs import pictures, prompts, style
 from gesso.ui.properties import OptionSettings, about
-from gesso.ui.sidebar import Section, draw_option, labelled_column, paragraph
+from gesso.ui.sidebar import Section, draw_option, labelled_column
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.features.project.spec import ProjectOptions
 
@@ -56,22 +57,32 @@ class GESSO_OT_project(GenerateOperator, Operator):
         context.scene.gesso_project.show_picture = False  # or it would hide the result
 
 
-class GESSO_PT_project(Section, Panel):
-    bl_label, bl_order = "Project", 4
+class GESSO_PT_project(FeaturePanel, Panel):
+    bl_label, operator, tooltip = "Project", GESSO_OT_project, "Lay a decal or concept art on the selected meshes"
+    prompt, request = "fill", "Choose or drop a picture"
 
-    def draw(self, context: Context) -> None:
-        layout, settings = self.layout, context.scene.gesso_project
-        layout.template_ID(settings, "image", open="image.open")
+    def draw_inputs(self, layout: UILayout, context: Context) -> None:
+        settings = context.scene.gesso_project
+        beside = pictures.draw(layout, settings, "image", "Picture")
+        if settings.image:
+            beside.prop(settings, "show_picture")
+        prompts.draw(layout, settings, "Prompt for the rest, if it is to change", "fill")
         column = labelled_column(layout)
         column.prop(settings, "camera", icon="CAMERA_DATA", placeholder="This view")
         column.prop(settings, "scale")
-        column.prop(settings, "show_picture")
         draw_option(column, settings, "size")
-        column.prop(settings, "fill", placeholder="Keep the rest")
-        if settings.fill.strip():
-            model_choice.draw_model(column, context, GESSO_MT_fill_models)
-            draw_option(column, settings, "seed")
-            draw_option(column, settings, "detail")
-        if reason := draw_buttons(layout, context, GESSO_OT_project):
-            paragraph(layout, reason, "INFO")
-        status.draw_jobs(layout, "project")
+
+
+class GESSO_PT_project_style(style.StyleSection, Panel):
+    bl_parent_id = "GESSO_PT_project"
+
+
+class GESSO_PT_project_fill(Section, Panel):
+    bl_label, bl_parent_id = "Fill", "GESSO_PT_project"
+
+    def draw(self, context: Context) -> None:
+        settings, column = context.scene.gesso_project, labelled_column(self.layout)
+        column.active = bool(settings.fill.strip())
+        model_choice.draw_model(column, context, GESSO_MT_fill_models)
+        for name in ("seed", "detail"):
+            draw_option(column, settings, name)

@@ -1,1 +1,1 @@
-"""The Relief panel."""
+"""The Relief tab."""

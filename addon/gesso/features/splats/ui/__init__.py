@@ -1,1 +1,1 @@
-"""The Splats panel, and splats in the File menu."""
+"""The Splats tab, and splats in Blender's menus."""

@@ -1,4 +1,4 @@
-"""Splats in File > Import and File > Export."""
+"""Splats in File > Import, File > Export and the Add menu, and dropping their files."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,12 +6,14 @@ from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
-from bpy.types import Context, Event, Menu, Operator
+from bpy.types import Context, Event, FileHandler, Menu, Operator
+from bpy_extras.io_utils import poll_file_object_drop
 
 from gesso.features.splats import api
 from gesso.scene.splats import data, objects
 from gesso.ui import viewports
-from gesso.ui.operators import FileBrowserOperator, PolledOperator
+from gesso.ui.navigation import menus
+from gesso.ui.operators import DropOperator, FileBrowserOperator, PolledOperator
 from gesso_backend.core.splats.files import AXES, FORMATS, READABLE
 
 _FORMATS = [
@@ -30,16 +32,28 @@ def _file_properties(suffixes: Iterable[str], automatic: str) -> dict[str, Any]:
     }
 
 
-class GESSO_OT_import_splats(FileBrowserOperator, Operator):
+class GESSO_OT_import_splats(DropOperator, Operator):
     bl_label = "Import Splats"
     bl_description = "Add the Gaussian splats of a file"
     bl_options = {"REGISTER"}
     __annotations__ = _file_properties(READABLE, "As most files of its format have it: -Y, or Y in SPZ and glTF")
+    __annotations__["filepath"] = StringProperty(subtype="FILE_PATH", options={"HIDDEN", "SKIP_SAVE"})
 
     def act(self, context: Context) -> None:
         result = api.import_splats(self.filepath, up=self.up)
         viewports.show_materials(context.screen.areas if context.screen else ())
         self.tell(f"Imported {data.count(result.objects[0]):,} splats.", result.notes)
+
+
+class GESSO_FH_splats(FileHandler):
+    """Not glTF, since that is far more often a mesh, and every drop of one would then ask which it is."""
+
+    bl_label, bl_import_operator = "Gaussian Splats", GESSO_OT_import_splats.bl_idname
+    bl_file_extensions = ";".join(suffix for suffix in READABLE if suffix not in (".glb", ".gltf", ".json"))
+
+    @classmethod
+    def poll_drop(cls, context: Context) -> bool:
+        return poll_file_object_drop(context)
 
 
 class GESSO_OT_export_splats(FileBrowserOperator, PolledOperator, Operator):
@@ -81,6 +95,11 @@ def _offer_import(menu: Menu, context: Context) -> None:
     menu.layout.operator(GESSO_OT_import_splats.bl_idname, text="Gaussian Splats (.ply/.splat/.spz/.sog/.glb)")
 
 
+def _offer_add(menu: Menu, context: Context) -> None:
+    menu.layout.operator_context = "INVOKE_DEFAULT"
+    menu.layout.operator(GESSO_OT_import_splats.bl_idname, text="Splats from a File...", icon="IMPORT")
+
+
 def _offer_export(menu: Menu, context: Context) -> None:
     menu.layout.operator(GESSO_OT_export_splats.bl_idname, text=f"Gaussian Splats ({'/'.join(FORMATS)})")
 
@@ -88,8 +107,10 @@ def _offer_export(menu: Menu, context: Context) -> None:
 def register() -> None:
     bpy.types.TOPBAR_MT_file_import.append(_offer_import)
     bpy.types.TOPBAR_MT_file_export.append(_offer_export)
+    menus.GESSO_MT_add.append(_offer_add)
 
 
 def unregister() -> None:
     bpy.types.TOPBAR_MT_file_import.remove(_offer_import)
     bpy.types.TOPBAR_MT_file_export.remove(_offer_export)
+    menus.GESSO_MT_add.remove(_offer_add)

@@ -1,14 +1,14 @@
-"""The Splats panel: generating, converting and editing."""
+"""The Splats tab: generating, converting and editing."""
 
 from typing import Any
 
 import bpy
 import numpy as np
 from bpy.props import BoolProperty
-from bpy.types import Context, Operator, Panel
+from bpy.types import Context, Operator, Panel, UILayout
 
 from gesso.features.mesh.feature import FEATURE as MESH
-from gesso.features.mesh.ui.generation import AdvancedSection, ShapeSection, draw_generator
+from gesso.features.mesh.ui.generation import AdvancedSection, GeneratorPanel, ShapeSection
 from gesso.features.splats import api
 from gesso.features.splats.feature import FEATURE
 from gesso.features.splats.ui import file_menus
@@ -16,11 +16,11 @@ from gesso.jobs import scheduler
 from gesso.jobs.job import Result
 from gesso.scene import targets
 from gesso.scene.splats import data, objects
-from gesso.ui import status
 from gesso.ui.generating import GenerateOperator
+from gesso.ui.inputs import style
 from gesso.ui.operators import PolledOperator
 from gesso.ui.properties import settings_for
-from gesso.ui.sidebar import Section, Sidebar, backend_is_ready, draw_option, labelled_column
+from gesso.ui.sidebar import Section, Sidebar, backend_is_ready, current_tab, draw_option, labelled_column
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.features.mesh.spec import GenerationOptions
 
@@ -50,7 +50,7 @@ class GESSO_OT_to_splats(_Converting, Operator):
 
 class GESSO_OT_to_mesh(_Converting, Operator):
     bl_label, feature = "Splats to Mesh", MESH
-    tooltips = "Add a closed, textured mesh of the selected splats, with the Mesh panel's output settings", ""
+    tooltips = "Add a closed, textured mesh of the selected splats, with the Mesh tab's output settings", ""
 
 
 class _Editing(PolledOperator):
@@ -107,14 +107,22 @@ class GESSO_OT_thin_splats(_Editing, Operator):
         return api.thin_splats(selected, settings.budget)
 
 
-class GESSO_PT_splats(Sidebar, Panel):
-    bl_label = "Splats"
-    bl_order = 3
-    bl_options = {"DEFAULT_CLOSED"}
+class GESSO_PT_splats(GeneratorPanel, Panel):
+    bl_label, operator, budget = "Splats", GESSO_OT_generate_splats, "count"
+    tooltip = "Generate, convert, edit and export Gaussian splats"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        """Importing and editing need no backend."""
+        return current_tab(context) is cls
+
+    @classmethod
+    def draw_export_button(cls, row: UILayout, context: Context) -> None:
+        row.operator(file_menus.GESSO_OT_export_splats.bl_idname, icon="EXPORT")
 
     def draw(self, context: Context) -> None:
         if backend_is_ready():
-            draw_generator(self.layout, context, GESSO_OT_generate_splats, "count")
+            super().draw(context)
         row = self.layout.row(align=True)
         row.operator(file_menus.GESSO_OT_import_splats.bl_idname, text="Import", icon="IMPORT")
         row.operator(file_menus.GESSO_OT_export_splats.bl_idname, text="Export", icon="EXPORT")
@@ -131,7 +139,6 @@ class GESSO_PT_splats_convert(Section, Panel):
         buttons.enabled = not scheduler.any_job_active()
         buttons.operator(GESSO_OT_to_splats.bl_idname, icon="OUTLINER_OB_POINTCLOUD")
         buttons.operator(GESSO_OT_to_mesh.bl_idname, icon="OUTLINER_OB_MESH")
-        status.draw_jobs(self.layout, "mesh")
 
 
 class GESSO_PT_splats_edit(Sidebar, Panel):
@@ -153,6 +160,10 @@ class GESSO_PT_splats_edit(Sidebar, Panel):
         row = column.row(align=True)
         row.operator(GESSO_OT_crop_splats.bl_idname, text="Keep Inside")
         row.operator(GESSO_OT_crop_splats.bl_idname, text="Keep Outside").outside = True
+
+
+class GESSO_PT_splats_style(style.StyleSection, Panel):
+    bl_parent_id = "GESSO_PT_splats"
 
 
 class GESSO_PT_splats_shape(ShapeSection, Panel):

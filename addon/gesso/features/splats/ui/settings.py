@@ -1,4 +1,4 @@
-"""The Splats panel's settings, which are saved with the scene. Its inputs are those of the Mesh panel."""
+"""The Splats tab's settings, which are saved with the scene. Its inputs are those of the Mesh tab."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,1 +1,1 @@
-"""The Paint and Takes panels, and the live preview."""
+"""The Paint tab, and what it draws over the viewport."""

@@ -1,4 +1,4 @@
-"""The Cameras panel: the artist's own cameras, and those that Gesso plans."""
+"""The Cameras section: the artist's own cameras, and those that Gesso plans."""
 
 from typing import Any
 

@@ -46,6 +46,12 @@ def unregister() -> None:
     _shader.cache_clear()
 
 
+def lifted_projection(view: bpy.types.RegionView3D) -> Matrix:
+    if view.is_perspective:
+        return view.window_matrix @ Matrix.Scale(1 - _LIFT, 4)  # scaling about the eye moves nothing on the screen
+    return view.window_matrix @ Matrix.Translation((0, 0, _LIFT * view.view_distance))
+
+
 def _draw() -> None:
     for job in scheduler.jobs:
         if job.preview and isinstance(job.steps, TextureSteps):
@@ -65,10 +71,6 @@ class _Overlay:
         if preview is not self._preview:
             self._preview, self._texture = preview, _texture(preview)
         shader, view, objects = _shader(), bpy.context.region_data, targets.by_uid()
-        if view.is_perspective:
-            lift = Matrix.Scale(1 - _LIFT, 4)  # scaling about the eye moves nothing on the screen
-        else:
-            lift = Matrix.Translation((0, 0, _LIFT * view.view_distance))
         gpu.state.depth_test_set("LESS_EQUAL")
         gpu.state.depth_mask_set(True)
         shader.bind()
@@ -77,7 +79,7 @@ class _Overlay:
         for uid, batch in self._batches.items():
             if uid in objects and objects[uid].visible_get(viewport=bpy.context.space_data):
                 to_view = view.view_matrix @ objects[uid].matrix_world @ self._unplace[uid]  # follows a moved object
-                shader.uniform_float("transform", view.window_matrix @ lift @ to_view)
+                shader.uniform_float("transform", lifted_projection(view) @ to_view)
                 shader.uniform_float("toward_viewer", to_view[2].xyz.normalized())
                 batch.draw(shader)
         gpu.state.depth_mask_set(False)

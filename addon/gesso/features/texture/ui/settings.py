@@ -1,31 +1,25 @@
-"""The Paint panel's settings, which are saved with the scene."""
+"""The Paint tab's settings, which are saved with the scene."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, CollectionProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+from bpy.props import BoolProperty, CollectionProperty, EnumProperty, IntProperty, StringProperty
 from bpy.types import Context, PropertyGroup
 
 from gesso.features.texture import part_prompts
 from gesso.scene import images, targets
-from gesso.ui.properties import PATH_OPTIONS, TEXT_BYTES, OptionSettings, about
-from gesso_backend.core.presets import MAX_WEIGHT
+from gesso.ui.properties import OptionSettings, about, text_property
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
-from gesso_backend.core.registry.user_models import of_kind
 from gesso_backend.features.texture.spec import TextureOptions
 
 _REGIONS = [
     ("all", "Everything", "Paint the whole of the meshes", 0),
     ("faces", "Selected Faces", "Repaint the faces that are selected in Edit Mode, and keep the rest", 1),
     ("group", "Vertex Group", "Repaint where a vertex group has weight, and keep the rest", 2),
-    ("mask", "Mask", "Repaint where an image or a colour attribute is white, and keep the rest", 3),
+    ("mask", "Mask", "Repaint where you have brushed, or where an image or a colour attribute is white", 3),
 ]
-
-
-def _lora_names(_lora: object, _context: Context, _typed: str) -> list[tuple[str, str]]:
-    return [(name, file.family_label) for name, file in of_kind("lora").items()]
 
 
 def _part_names(_part: object, context: Context, _typed: str) -> list[str]:
@@ -50,23 +44,10 @@ class GessoCamera(PropertyGroup):
     __annotations__ = {"camera": StringProperty(name="Camera", search=camera_names, options=set())}
 
 
-class GessoLora(PropertyGroup):
-    __annotations__ = {
-        "file": StringProperty(
-            name="LoRA", description="One from the model library", search=_lora_names, options=set()
-        ),
-        "weight": FloatProperty(
-            name="Weight", default=1, min=-MAX_WEIGHT, max=MAX_WEIGHT, soft_min=0, soft_max=2, options=set()
-        ),
-    }
-
-
 class GessoPart(PropertyGroup):
     __annotations__ = {
         "part": StringProperty(name="Part", description="A material or an object", search=_part_names, options=set()),
-        "prompt": StringProperty(
-            name="Prompt", description="It takes this instead of the main one", maxlen=TEXT_BYTES, options=set()
-        ),
+        "prompt": text_property(name="Prompt", description="It takes this instead of the main one"),
     }
 
 
@@ -82,26 +63,23 @@ class GessoSettings(OptionSettings, PropertyGroup):
         "density": 512.0,
         "detail": 1.0,
     }
-    switch_labels = {"strength": "From its colours", "density": "Per metre", "detail": "Custom"}
+    switch_labels = {"strength": "From its colours", "density": "Per metre"}
 
     @classmethod
     def properties(cls) -> dict[str, Any]:
         found, known = super().properties(), TextureOptions.definitions()
         return found | {
             "region": EnumProperty(name="Paint", items=_REGIONS, options=set()),  # which stands for "faces"
-            "loras": CollectionProperty(type=GessoLora, **about(known["loras"])),
             "prompts": CollectionProperty(type=GessoPart, **about(known["prompts"])),
             "cameras": CollectionProperty(type=GessoCamera, **about(known["cameras"])),
             "use_cameras": BoolProperty(**about(known["cameras"]) | {"name": "Paint from These Cameras"}),
             "active_camera": IntProperty(name="Camera", options=set()),
-            "reference": StringProperty(subtype="FILE_PATH", **about(known["reference"]) | {"options": PATH_OPTIONS}),
             "group": StringProperty(search=_group_names, **about(known["group"])),
             "mask": StringProperty(search=_mask_names, **about(known["mask"])),
         }
 
     def keywords(self) -> dict[str, Any]:
         found: dict[str, Any] = {
-            "loras": {lora.file: round(lora.weight, 4) for lora in self.loras if lora.file},
             "prompts": {part.part: part.prompt for part in self.prompts if part.part},
             "cameras": [each.camera for each in self.cameras if self.use_cameras],
             "faces": "selected" if self.region == "faces" else "all",
@@ -121,10 +99,6 @@ class GessoSettings(OptionSettings, PropertyGroup):
         self.region = "mask" if options.mask else "group" if options.group else "faces" if options.regional else "all"
         self.use_cameras = bool(options.cameras)
         self.set_cameras(options.cameras)
-        self.loras.clear()
-        for file, weight in options.loras:
-            lora = self.loras.add()
-            lora.file, lora.weight = file, weight
         self.prompts.clear()
         for name, prompt in options.prompts:
             part = self.prompts.add()

@@ -1,8 +1,11 @@
 """For a model with a fixed vocabulary: what it is, and menus of its words."""
 
+from collections.abc import Iterator
+
 from bpy.props import StringProperty
 from bpy.types import Context, Menu, Operator, UILayout
 
+from gesso.ui import prefs
 from gesso.ui.model_choice import GESSO_OT_show_library
 from gesso.ui.operators import UndoOperator
 from gesso.ui.sidebar import paragraph
@@ -22,17 +25,32 @@ def limited_model(context: Context) -> Model | None:
     return model if model.words else None
 
 
-def draw(layout: UILayout, context: Context) -> None:
-    if not (model := limited_model(context)):
-        return
-    box = layout.box()
-    paragraph(box, f"{model.label}: {model.description[0].lower()}{model.description[1:]}.", "INFO")
-    box.menu(GESSO_MT_words.__name__, icon="ADD")
-    box.operator(GESSO_OT_show_library.bl_idname, icon="IMPORT")
+def draw(layout: UILayout, context: Context, model: Model) -> None:
+    chosen = prefs.preferences()
+    explains = not chosen or chosen.explain_starter
+    column = layout.column(align=True)
+    row = column.row(align=True)
+    row.menu(GESSO_MT_words.__name__, icon="ADD")
+    if chosen:
+        row.prop(chosen, "explain_starter", text="", icon="QUESTION")
+    if explains:
+        box = column.box()
+        paragraph(box, f"{model.label}: {model.description[0].lower()}{model.description[1:]}.", "NONE")
+        box.operator(GESSO_OT_show_library.bl_idname, icon="IMPORT")
     prompt = context.scene.gesso.prompt
-    if prompt.strip() and not model.understands(prompt):
-        advice = "It knows no word of this prompt. Add one, or install Stable Diffusion, which takes any prompt."
-        paragraph(box, advice, "ERROR")
+    is_typing = any(word.startswith(prompt.lower().strip().rpartition(" ")[2]) for word in _all_words(model))
+    if not (is_typing or model.understands(prompt)):
+        paragraph(layout, "It knows none of these words. Add one, or get a model that takes any prompt.", "INFO")
+
+
+def fold_explanation(context: Context) -> None:
+    """Whoever has painted with the model has read what it is."""
+    if (chosen := prefs.preferences()) and chosen.explain_starter and limited_model(context):
+        chosen.explain_starter, context.preferences.is_dirty = False, True
+
+
+def _all_words(model: Model) -> Iterator[str]:
+    return (word for kind in _HEADINGS for group in model.words[kind] for word in group.split())
 
 
 class GESSO_MT_words(Menu):
