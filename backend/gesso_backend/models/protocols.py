@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gesso_backend.core.data import MaterialPoints
 from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.core.towns.ground_plans import GroundPlan
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.images.foreground import Foreground
 from gesso_backend.rendering.view import View
@@ -178,6 +179,20 @@ class DepthEstimate:
 class DepthEstimator(Protocol):
     def estimate_depth(self, image: Tensor, fov: float | None, detail: float) -> DepthEstimate:
         """image: (3, height, width), sRGB. `detail` runs from 0 to 1, over the resolutions that the model knows."""
+
+
+@dataclass(frozen=True)
+class PlanInputs:
+    given: GroundPlan  # undecided where the model is to choose
+    style: str
+    seed: int
+    density: float = 1.0  # multiplies the share that the style builds over
+    grid: float | None = None  # the share of the streets that run along an axis, in place of the style's
+
+
+class PlanGenerator(Protocol):
+    def generate_plan(self, inputs: PlanInputs, advance: Callable[[float], None]) -> GroundPlan:
+        """It has every given cell as it was. `advance` gets each share of the work as that is done."""
 
 
 class BackgroundRemover(Protocol):

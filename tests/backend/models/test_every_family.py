@@ -3,6 +3,7 @@
 import math
 import shutil
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,10 +14,13 @@ from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask, families
+from gesso_backend.core.towns.areas import TownArea, TownPlan
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
 from gesso_backend.images.foreground import Foreground
-from gesso_backend.models.protocols import MultiViewInputs, ShapeInputs
+from gesso_backend.models.protocols import MultiViewInputs, PlanInputs, ShapeInputs
+from gesso_backend.models.pyramid_diffusion.pipeline import SAMPLINGS
+from gesso_backend.models.pyramid_diffusion.sampler import MaskedSampling
 from gesso_backend.models.trellis.v2.pipeline import Trellis2
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
@@ -48,6 +52,7 @@ SMALL = {
     "trellis2": ("trellis2", lambda _: random_trellis2.install_small()),
     "marigold": ("marigold", lambda _: random_models.install_small_marigold()),
     "moge2": ("moge2", lambda _: random_moge.install()),
+    "pyramid-diffusion": ("starter-town", lambda _: None),
     "birefnet": ("birefnet", lambda _: random_shape_generators.install_red_remover()),
 }
 
@@ -87,9 +92,15 @@ def generate_texture(loaded):
     shape = TorchTriMesh(*map(torch.tensor, (shapes.ball().positions, shapes.ball().triangles.astype(int))))
     picture = Foreground(two_tone_disc().convert("RGBA"))
     return loaded.generate_texture(shape, picture, 32, 1, 1)(shape.positions.to(loaded.device))
+def generate_plan(loaded):
+    few_steps = dict.fromkeys(SAMPLINGS, MaskedSampling(2, 0, 1, 0.5))
+    with mock.patch.dict(SAMPLINGS, few_steps):
+        inputs = PlanInputs(TownPlan.undecided(TownArea(0, 0, 32, 32)), "dense low", 0)
+        return torch.from_numpy(loaded.generate_plan(inputs, lambda _: None).classes)
 
 
 TASKS = {
+    ModelTask.PLAN_GENERATOR: generate_plan,
     ModelTask.VIEW_DENOISER: denoise,
     ModelTask.MULTI_VIEW_GENERATOR: paint_together,
     ModelTask.TEXT_TO_IMAGE: lambda loaded: loaded.draw("a chair", "", torch.Generator().manual_seed(0)),

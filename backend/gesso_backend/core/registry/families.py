@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 # In `models`, each with a family.py.
-_PACKAGES = ("stable_diffusion", "mv_adapter", "trellis", "marigold", "birefnet", "moge")
+_PACKAGES = ("stable_diffusion", "mv_adapter", "trellis", "marigold", "birefnet", "moge", "pyramid_diffusion")
 _FEWEST_UNDISTILLED_STEPS = 10
 
 
@@ -22,6 +22,7 @@ class ModelTask(Enum):
     SHAPE_GENERATOR = "shape generator"
     IMAGE_ESTIMATOR = "estimator"
     DEPTH_ESTIMATOR = "depth estimator"
+    PLAN_GENERATOR = "town model"
     BACKGROUND_REMOVER = "background remover"
 
 

@@ -1,0 +1,1 @@
+"""What the town job and its model share."""
