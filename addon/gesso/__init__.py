@@ -26,6 +26,7 @@ if TYPE_CHECKING:  # for editors and type checkers alone
     from gesso.features.relief.api import *
     from gesso.features.splats.api import *
     from gesso.features.texture.api import *
+    from gesso.features.town.api import *
 
 
 def __getattr__(name: str) -> Any:

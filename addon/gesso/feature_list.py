@@ -6,7 +6,8 @@ from types import ModuleType
 
 from gesso_backend.core import job_kinds
 
-_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material", "relief")  # in `features`, as their kinds
+# In `features`, as their kinds.
+_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material", "relief", "town")
 
 
 @cache

@@ -12,6 +12,7 @@ from gesso_backend.core import recipes
 from gesso_backend.core.data import ImageData, InputImage, Mesh, SceneCamera, SurfaceAttribute, TriMesh
 from gesso_backend.core.splats import harmonics
 from gesso_backend.core.splats.cloud import Splats
+from gesso_backend.core.towns.areas import TownArea
 from gesso_backend.features.material.spec import MaterialOptions, MaterialRequest
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions, ShapeRequest, SplatsToMeshRequest
 from gesso_backend.features.picture.spec import PictureOptions, PictureRequest
@@ -19,6 +20,7 @@ from gesso_backend.features.project.spec import ProjectOptions, ProjectRequest
 from gesso_backend.features.relief.spec import ReliefOptions, ReliefRequest
 from gesso_backend.features.splats.spec import SplatOptions, SplatRequest, TexturedMesh
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest, TextureTile
+from gesso_backend.features.town.spec import TownOptions, TownRequest
 from tests.support import rooms, shapes
 
 _PROMPT = "red brick"
@@ -63,6 +65,7 @@ def every_kind(small: bool) -> dict[str, object]:
         "relief": ReliefRequest(
             ReliefOptions(("picture.png",), resolution_level=0 if small else 9), InputImage("picture.png", picture)
         ),
+        "town": TownRequest(TownOptions(seed=1), TownArea(0, 0, *[32 if small else 512] * 2)),
         "splats": _fit(small),
         "splats to mesh": SplatsToMeshRequest(MeshOptions(source=("splats",), seed=1), _splats(small)),
     }

@@ -15,7 +15,7 @@ from gesso.scene.io.outputs import Asset, Outputs
 from gesso_backend.core import disk, paths, recipes
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
-from gesso_backend.core.options import PICTURES, Axes, NamedTexts, Option, Refers, WeightedNames, texts_of
+from gesso_backend.core.options import PICTURES, Axes, NamedTexts, Numbers, Option, Refers, WeightedNames, texts_of
 from gesso_backend.core.presets import preset_for, presets
 from gesso_backend.core.splats import files as splat_files
 
@@ -195,7 +195,7 @@ def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> N
     flags = [option.flag or f"--{name.replace('_', '-')}"]
     common: dict[str, Any] = {"dest": name, "default": argparse.SUPPRESS, "help": described}
     if option.kind is tuple:
-        metavar = {WeightedNames: "NAME[:WEIGHT]", NamedTexts: "NAME=PROMPT"}.get(type(option), "FILE")
+        metavar = {WeightedNames: "NAME[:WEIGHT]", NamedTexts: "NAME=PROMPT", Numbers: "N"}.get(type(option), "FILE")
         metavar = "CAMERA" if option.refers == Refers.CAMERA else metavar
         parser.add_argument(*flags, action="append", metavar=metavar, **common)
     elif option.kind is bool:

@@ -9,9 +9,9 @@ from functools import cache
 from gesso_backend.core.options import Option, Options
 
 # In `features`, each with a spec.py. The first is the default.
-_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material", "relief")
+_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material", "relief", "town")
 
-_MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")
+MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")
 _SIDECAR_FORMATS = (".gltf", ".obj", ".usd", ".usda", ".usdc")
 
 
@@ -22,7 +22,7 @@ class JobKind:
     runners: Mapping[type, str]  # for each request: the module beside spec.py with its `run(request, models, reporter)`
     results: tuple[type, ...]
     product: str = "textures"  # what a file must be able to hold
-    formats: tuple[str, ...] = _MESH_FORMATS  # the first is a batch's default
+    formats: tuple[str, ...] = MESH_FORMATS  # the first is a batch's default
     has_maps: bool = True  # that can be written as files too
     verb: str = ""  # what it does to its input, if it edits that. Otherwise it adds something new
     input_is_optional: bool = False  # though it has a verb: without an input, it adds something new
@@ -40,7 +40,7 @@ class JobKind:
     @property
     def command_formats(self) -> tuple[str, ...]:
         """The command also writes the mesh formats that have sidecars."""
-        return self.formats + (_SIDECAR_FORMATS if self.formats == _MESH_FORMATS else ())
+        return self.formats + (_SIDECAR_FORMATS if set(MESH_FORMATS) <= set(self.formats) else ())
 
     @property
     def name(self) -> str:

@@ -2,6 +2,7 @@
 
 import difflib
 import numbers
+import re
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -130,6 +131,24 @@ class Names(Option):
         if len(names) > self.most:
             raise GessoError(Code.OPTION, f"{self.label}: there are {len(names)}, and the limit is {self.most}.")
         return tuple(filter(None, (Option(self.label, str, "", "").checked(name) for name in names)))
+
+
+@dataclass(frozen=True)
+class Numbers(Option):
+    """A few whole numbers: one, a list, or a text such as "512x256" or "0, 0, 80, 40"."""
+
+    counts: tuple[int, ...] = (1,)  # how many there may be
+
+    def checked(self, value: Any) -> tuple[int, ...]:
+        entries = [] if value is None else value if isinstance(value, list | tuple) else [value]
+        found: list[Any] = []
+        for entry in entries:
+            words = re.findall(r"[^\s,x\N{MULTIPLICATION SIGN}]+", entry) if isinstance(entry, str) else None
+            found += [entry] if words is None else [int(w) if re.fullmatch(r"-?\d{1,18}", w) else w for w in words]
+        if len(found) not in self.counts:
+            expected = " or ".join(str(count) for count in self.counts if count)
+            raise GessoError(Code.OPTION, f"{self.label} must be {expected} numbers, not {value!r:.60}.")
+        return tuple(map(Option(self.label, int, 0, "", self.limits).checked, found))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from gesso.batching.row_jobs import job_for
 from gesso.batching.spreadsheets import RowInput
 from gesso.cli.command import Command
 from gesso_backend.core import framing, job_kinds, recipes
-from gesso_backend.core.options import PICTURES, NamedTexts, Refers, WeightedNames
+from gesso_backend.core.options import PICTURES, NamedTexts, Numbers, Refers, WeightedNames
 from gesso_backend.core.registry import catalogue
 from gesso_backend.features.texture.spec import TextureOptions
 from tests.support import ROOT, files, random_shape_generators, scenes
@@ -40,6 +40,8 @@ def other_value(option, folder):
     """As a person would type it."""
     if isinstance(option, WeightedNames | NamedTexts):
         return "ink:0.5" if isinstance(option, WeightedNames) else "Lid=gold"
+    if isinstance(option, Numbers):
+        return "x".join(["40"] * max(option.counts))
     if option.refers == Refers.CAMERA:
         return "location=0,-5,1.6 rotation=90,0,0"
     if option.refers and option.refers != Refers.DATA:
@@ -108,7 +110,8 @@ def test_its_options_survive_a_batch_row(kind, tmp_path):
 def test_a_batchs_model_reaches_only_the_rows_that_can_use_it(kind, model):
     painters = {"sdxl": "sdxl", "mv-adapter": "mv-adapter" if kind.name == "texture" else "sdxl"}
     generators = {"sdxl": "sdxl", "mv-adapter": "mv-adapter", "trellis": "trellis"}
-    expected = {"mesh": generators, "splats": generators, "relief": {"moge2": "moge2"}}.get(kind.name, painters)
+    expected = {"mesh": generators, "splats": generators, "relief": {"moge2": "moge2"}, "town": {}}
+    expected = expected.get(kind.name, painters)
     assert next(iter(kind.options.inheritable({"model": model}, {}).values()), None) == expected.get(model)
 
 

@@ -11,7 +11,7 @@ from mathutils import Matrix
 
 from gesso.batching.worker.opening import OpenedRow
 from gesso.scene import targets
-from gesso.scene.geometry import evaluation, meshes
+from gesso.scene.geometry import curves, evaluation, meshes
 from gesso.scene.images import pixels
 from gesso.scene.shading import materials
 from gesso.scene.splats import data as splat_data
@@ -32,6 +32,8 @@ def _scene(row: OpenedRow) -> Iterator[Any]:
             yield from vars(splat_data.read(obj)).values()
         elif obj.type == "MESH":
             yield from _mesh(obj, row)
+        elif obj.type == "CURVE" and not row.feature.kind.edits_input:
+            yield from (curves.segments(obj), obj.data.bevel_depth, obj.get("gesso_class"))
     for image in sorted(bpy.data.images, key=lambda image: image.name):
         yield from _image(image)
 

@@ -79,7 +79,7 @@ def clear() -> None:
         bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
 
 
-def open_input(path: Path) -> InputFile:
+def open_input(path: Path, needs_faces: bool = True) -> InputFile:
     """Replace the scene with the file's."""
     if not path.is_file():
         raise GessoError(Code.FILE, f"There is no file at {path}.")
@@ -104,7 +104,7 @@ def open_input(path: Path) -> InputFile:
         bpy.ops.object.mode_set(mode="OBJECT")
     shown = [obj for obj in bpy.context.view_layer.objects if export_scene.is_shown(obj)]
     objects = [obj for obj in shown if targets.meshes_among(obj)]
-    if not any(obj.data.polygons or obj.modifiers for obj in targets.meshes_among(objects)):
+    if needs_faces and not any(obj.data.polygons or obj.modifiers for obj in targets.meshes_among(objects)):
         raise GessoError(Code.FILE, f"{path.name} holds no visible faces, and may be damaged or cut short.")
     others = [obj for obj in shown if obj.type in targets.OTHER_GEOMETRY]
     return InputFile(path, objects, others, [path, *imported.files, *referred_to()], imported.not_imported, digest)

@@ -1,0 +1,1 @@
+"""Generating, extending and redoing towns."""

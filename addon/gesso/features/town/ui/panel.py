@@ -1,0 +1,48 @@
+"""The Town panel."""
+
+from bpy.types import Context, Menu, Operator, Panel
+
+from gesso.features.town.feature import FEATURE
+from gesso.ui import model_choice, status
+from gesso.ui.generating import GenerateOperator, draw_buttons
+from gesso.ui.sidebar import Section, draw_option, labelled_column, paragraph
+from gesso_backend.core.registry.families import ModelTask
+
+
+class GESSO_MT_town_models(model_choice.ModelMenu, Menu):
+    task, settings = ModelTask.PLAN_GENERATOR, FEATURE.settings
+
+
+class GESSO_OT_generate_town(GenerateOperator, Operator):
+    feature = FEATURE
+    tooltips = "Add a town at the 3D cursor, or change the one that is chosen", ""
+
+
+class GESSO_PT_town(Section, Panel):
+    bl_label, bl_order = "Town", 4
+
+    def draw(self, context: Context) -> None:
+        layout, settings = self.layout, context.scene.gesso_town
+        column = labelled_column(layout)
+        for name in ("style", "size", "seed"):
+            draw_option(column, settings, name)
+        column.prop(settings, "curves")
+        column.template_ID(settings, "plan", open="image.open", text="Picture")
+        column.prop(settings, "town")
+        if settings.town:
+            column.prop(settings, "marker")
+            if not settings.marker:
+                column.prop(settings, "side", text="Extend")
+        if reason := draw_buttons(layout, context, GESSO_OT_generate_town):
+            paragraph(layout, reason, "INFO")
+        status.draw_jobs(layout, FEATURE.kind.name)
+
+
+class GESSO_PT_town_advanced(Section, Panel):
+    bl_label, bl_parent_id = "Advanced", "GESSO_PT_town"
+
+    def draw(self, context: Context) -> None:
+        settings, column = context.scene.gesso_town, labelled_column(self.layout)
+        model_choice.draw_model(column, context, GESSO_MT_town_models)
+        for name in ("density", "grid", "road_width", "trees", "tree_collection", "repair"):
+            draw_option(column, settings, name)
