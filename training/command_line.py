@@ -17,9 +17,9 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def add_command(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+def add_command(commands: Any, name: str, summary: str, manual: str = "starter") -> argparse.ArgumentParser:
     command = commands.add_parser(name, help=summary, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    command.add_argument("data", type=Path, help="the data folder, as docs/starter.md describes it")
+    command.add_argument("data", type=Path, help=f"the data folder, as docs/{manual}.md describes it")
     command.add_argument("weights", type=Path, help="the model's folder")
     command.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu", help="cpu or cuda")
     command.add_argument("--seed", type=int, default=0, help="for the training pictures and new weights")

@@ -4,7 +4,7 @@ import itertools
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -23,6 +23,7 @@ class Budget:
 
     seconds: float = math.inf
     steps: float = math.inf
+    clock: Callable[[], float] = time.monotonic  # that counts the seconds
 
 
 class Muon:
@@ -94,9 +95,9 @@ def schedule(optimiser: Muon, peak_rate: float, budget: Budget) -> Iterator[int]
 
     Following the clock lets a run of any length end fully annealed, whatever the machine's speed.
     """
-    start = time.monotonic()
+    start = budget.clock()
     for step in itertools.count(1):
-        spent = max((time.monotonic() - start) / budget.seconds, (step - 1) / budget.steps)
+        spent = max((budget.clock() - start) / budget.seconds, (step - 1) / budget.steps)
         if spent >= 1:
             return
         optimiser.rate.fill_(peak_rate * min(step / WARM_UP_STEPS, 1, (1 - spent) / 0.7))

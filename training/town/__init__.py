@@ -1,0 +1,1 @@
+"""The starter town model: its data, its training and its scores."""
