@@ -26,6 +26,7 @@ OTHERS = (
     "shapes",
     "materials",
     "relief",
+    "towns",
 )
 
 parser = argparse.ArgumentParser(prog="python build.py bench")
