@@ -84,6 +84,7 @@ FEATURES = (
     TimedFeature(
         "relief", "generate_relief", _PICTURES, {}, partial(random_moge.install, random_moge.FULL), "random weights"
     ),
+    TimedFeature("town", "generate_town", {"small": {"size": 128}, "large": {"size": 1024}}),
     TimedFeature(
         "picture",
         "",

@@ -59,7 +59,7 @@ def empty_tabs():
     acting.look(5, (0.5, 0.3, 0))
     yield from acting.open_sidebar()
     yield from click("Auto", "Starter")
-    for tab in ("mesh", "splats", "project", "material", "relief", "batch", "texture"):
+    for tab in ("mesh", "splats", "project", "material", "relief", "town", "batch", "texture"):
         yield from click(tab)
         assert bpy.context.window_manager.gesso_tab == tab
         yield from shot(f"{tab}-1-empty")
@@ -118,6 +118,10 @@ def takes_and_recipes():
     yield from click("Export Textures", scroll=True)
     yield from browse(maps)
     assert list(maps.glob("*.png"))
+    yield from click("Unreal", scroll=True)
+    yield from browse(FOLDER / "monkey.fbx")
+    yield from until(lambda: (FOLDER / "monkey.fbx").exists(), 90)
+    yield from shot("texture-exported")
     for button in ("Open Recipe", "Pin a Recipe's Style"):
         yield from click(button, scroll=True)
         yield from browse(FOLDER / "look.json")
@@ -153,6 +157,12 @@ def mask_and_fade():
         bpy.ops.object.mode_set(mode="OBJECT")
     yield from until(lambda: monkey().data.uv_layers.keys() == ["UVMap"], 20)
     yield from click("Paint Mask")
+    for shift in (False, False, True, True):
+        yield from press("Z", ctrl=True, shift=shift)
+        yield 0.5
+        assert monkey().mode == "OBJECT" or scene().tool_settings.image_paint.canvas == masks.of(monkey())
+    if monkey().mode == "OBJECT":
+        yield from click("Paint Mask")
     yield from click("Done")
     yield from click("Paint Mask")
     yield from shot("texture-mask")
@@ -399,6 +409,22 @@ def relief():
         yield from shot("relief-2-working")
     yield from finished()
     yield from shot("relief-3-finished")
+
+
+def town():
+    scene().gesso_town.size = 96, 96
+    bpy.data.batch_remove(scene().objects)
+    acting.look(160, (0, 0, 0))
+    yield from click("town")
+    yield from section("Advanced")
+    yield from click("Auto", "Auto", scroll=True)
+    yield from section("Advanced")
+    yield from acting.scroll_up()
+    with acting.paused():
+        yield from click("Generate")
+        yield from shot("town-2-working")
+    yield from finished()
+    yield from shot("town-3-finished")
     yield from click("Free GPU")
     assert not scheduler.backend.running
 
@@ -433,6 +459,7 @@ acting.play(
     mesh,
     splats,
     relief,
+    town,
     console,
     nothing_was_left_out,
 )

@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.2
 _items: list[tuple[str, str, str, int]] = []  # Blender does not keep a dynamic menu's strings alive
 
 
-def _presets(_operator: object, _context: Context) -> list[tuple[str, str, str, int]]:
+def engine_items(_operator: object, _context: Context) -> list[tuple[str, str, str, int]]:
     if not _items:
         for number, (name, engine) in enumerate(presets().engines.items()):
             _items.append((name, engine.label, engine.description, number))
@@ -40,7 +40,7 @@ class GESSO_OT_export(FileBrowserOperator, PolledOperator, Operator):
     __annotations__ = {
         "filepath": StringProperty(subtype="FILE_PATH", options={"HIDDEN"}),
         "filter_glob": StringProperty(default="*.glb;*.gltf;*.fbx", options={"HIDDEN"}),
-        "preset": EnumProperty(name="For", items=_presets),
+        "preset": EnumProperty(name="For", items=engine_items),
         "keep_position": BoolProperty(name="Keep Position", description="Do not move a single asset to the origin"),
         "overwrite": BoolProperty(
             name="Overwrite", description="Also replace files that are not an earlier export", options={"SKIP_SAVE"}

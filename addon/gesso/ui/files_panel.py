@@ -1,4 +1,4 @@
-"""The Files panel: exporting textures, and recipes."""
+"""The Files panel: exporting, and recipes."""
 
 from pathlib import Path
 
@@ -9,27 +9,18 @@ from bpy.types import Context, Event, Operator, Panel, UILayout
 from gesso import api
 from gesso.api.calls import local_path
 from gesso.api.recipes import recipe_options
+from gesso.ui import export
 from gesso.ui.inputs import style
 from gesso.ui.operators import FileBrowserOperator
 from gesso.ui.properties import settings_for
 from gesso.ui.sidebar import Sidebar
 from gesso_backend.core import recipes, records
 from gesso_backend.core.errors import Code, GessoError
-from gesso_backend.core.presets import presets
-
-_engine_items: list[tuple[str, str, str]] = []  # Blender does not keep a dynamic menu's strings alive
-
-
-def _engines(_operator: object, _context: Context) -> list[tuple[str, str, str]]:
-    if not _engine_items:
-        engines = presets().engines.items()
-        _engine_items.extend((name, each.description.partition(":")[0], each.description) for name, each in engines)
-    return _engine_items
 
 
 def draw_export_button(layout: UILayout, context: Context) -> None:
     """The step after a finished take. The top of the sidebar and an object's context menu offer it."""
-    layout.operator(GESSO_OT_export_textures.bl_idname, icon="EXPORT")
+    layout.operator(export.GESSO_OT_export.bl_idname, icon="EXPORT")
 
 
 class GESSO_PT_files(Sidebar, Panel):
@@ -38,6 +29,7 @@ class GESSO_PT_files(Sidebar, Panel):
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Context) -> None:
+        export.draw_export(self.layout, context)
         self.layout.operator(GESSO_OT_export_textures.bl_idname, icon="EXPORT")
         row = self.layout.row(align=True)
         row.operator(GESSO_OT_open_recipe.bl_idname)
@@ -57,7 +49,7 @@ class GESSO_OT_export_textures(FileBrowserOperator, Operator):
     bl_description = "Write the selected objects' maps as files, packed and named for an engine"
     __annotations__ = {
         "directory": StringProperty(subtype="DIR_PATH", options={"HIDDEN"}),
-        "preset": EnumProperty(name="For", items=_engines),
+        "preset": EnumProperty(name="For", items=export.engine_items),
         "template": StringProperty(
             name="Names", description="From {name}, {object} and {map}. Empty for the engine's own"
         ),

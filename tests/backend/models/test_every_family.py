@@ -92,6 +92,8 @@ def generate_texture(loaded):
     shape = TorchTriMesh(*map(torch.tensor, (shapes.ball().positions, shapes.ball().triangles.astype(int))))
     picture = Foreground(two_tone_disc().convert("RGBA"))
     return loaded.generate_texture(shape, picture, 32, 1, 1)(shape.positions.to(loaded.device))
+
+
 def generate_plan(loaded):
     few_steps = dict.fromkeys(SAMPLINGS, MaskedSampling(2, 0, 1, 0.5))
     with mock.patch.dict(SAMPLINGS, few_steps):

@@ -102,7 +102,8 @@ def test_the_command_writes_a_scene_with_the_photographs_camera(picture, tmp_pat
     written = Document.read(tmp_path / "out.glb").json
     lens = written["cameras"][0]["perspective"]
     assert (lens["aspectRatio"], lens["yfov"]) == pytest.approx((4 / 3, 2 * np.arctan(3 / 4)))
-    assert (len(written["meshes"]), len(written["images"]), len([*tmp_path.glob("maps/*")])) == (1, 1, 1)
+    assert (len(written["meshes"]), len(written["images"])) == (1, 1)
+    assert {file.stem for file in tmp_path.glob("maps/*")} == {"wall_scene_baseColor", "wall_scene_emissive"}
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 
+import numpy as np
 import psutil
 import pytest
 import torch
@@ -13,6 +14,7 @@ from gesso.client import library
 from gesso.client.task import Task
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry import catalogue
+from gesso_backend.models.solver import LEAST_ALPHA
 from gesso_backend.models.stable_diffusion.architectures import ARCHITECTURES
 from gesso_backend.models.stable_diffusion.loading import load_denoiser
 from gesso_backend.models.stable_diffusion.single_file import empty_network
@@ -63,7 +65,10 @@ def test_a_single_file_tells_its_schedule_and_may_lack_no_tensor(family, tmp_pat
     path = own_models.save_checkpoint(family, tmp_path / "v.safetensors", v_pred=torch.zeros(0), ztsnr=torch.zeros(0))
     add(path)
     denoiser = load_denoiser(catalogue.model("v"), CPU, torch.float32)
-    assert (denoiser.scheduler.config.prediction_type, denoiser.noise_schedule(10)[0].alpha) == ("v_prediction", 0)
+    assert (denoiser.scheduler.config.prediction_type, denoiser.noise_schedule(10)[0].alpha) == (
+        "v_prediction",
+        LEAST_ALPHA,
+    )
 
     tensors = {key: tensor.clone() for key, tensor in own_models.load_file(path).items()}
     del denoiser, tensors["model.diffusion_model.out.2.bias"]
@@ -82,7 +87,7 @@ def test_few_steps_are_trailing_as_a_lightning_or_turbo_checkpoint_needs(family,
             4: [999, 749, 499, 249],
             8: list(range(999, 0, -125)),
             10: list(range(999, 0, -100)),
-            20: list(range(951, 0, -50)),
+            20: np.linspace(999, 12.5, 20).round().tolist(),
         }
 
 
@@ -226,5 +231,6 @@ def test_the_architectures_for_single_files_are_the_published_ones(name):
             if key not in idle and key[0] != "_" and (key != "sample_size" or part == "unet")
         }
 
-    for part, real in random_models.real_configs(name).items():
-        assert settings(part, ARCHITECTURES[name][part]) == settings(part, real), part
+    real = random_models.real_configs(name)
+    for part in real.keys() - {"tiny_vae"}:  # which no single file holds
+        assert settings(part, ARCHITECTURES[name][part]) == settings(part, real[part]), part

@@ -18,6 +18,8 @@ from gesso_backend.core.errors import Code, GessoError
 UV_MAP = "Gesso Mask"
 _NOTE = "gesso_masking"
 
+_modes_before_redo: list[str] = []
+
 
 def is_on(context: Context) -> bool:
     return context.mode == "PAINT_TEXTURE" and _NOTE in context.scene
@@ -150,6 +152,20 @@ def _match_canvas(*_: object) -> None:
         paint.mode, paint.canvas = "MATERIAL", None
 
 
+@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
+def _note_mode(*_: object) -> None:
+    _modes_before_redo[:] = [bpy.context.mode]
+
+
+@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
+def _guard_redo(*_: object) -> None:
+    """Redoing Paint Mask can bring back only its mode, in which a stroke would land on the artist's texture."""
+    context = bpy.context
+    has_entered = context.mode == "PAINT_TEXTURE" and _modes_before_redo != [context.mode]
+    if has_entered and not is_on(context) and masks.of(context.active_object) and context.scene.gesso.region == "mask":
+        bpy.app.timers.register(lambda: _set_mode("OBJECT"))
+
+
 def _offer(menu: Menu, context: Context) -> None:
     menu.layout.operator(GESSO_OT_paint_mask.bl_idname, icon="MOD_MASK")
 
@@ -157,7 +173,8 @@ def _offer(menu: Menu, context: Context) -> None:
 def register() -> None:
     bpy.app.handlers.depsgraph_update_post.append(_watch)
     bpy.app.handlers.undo_post.append(_match_canvas)
-    bpy.app.handlers.redo_post.append(_match_canvas)
+    bpy.app.handlers.redo_pre.append(_note_mode)
+    bpy.app.handlers.redo_post.extend([_match_canvas, _guard_redo])
     menus.GESSO_MT_object.append(_offer)
 
 
@@ -165,4 +182,6 @@ def unregister() -> None:
     menus.GESSO_MT_object.remove(_offer)
     bpy.app.handlers.depsgraph_update_post.remove(_watch)
     bpy.app.handlers.undo_post.remove(_match_canvas)
+    bpy.app.handlers.redo_pre.remove(_note_mode)
     bpy.app.handlers.redo_post.remove(_match_canvas)
+    bpy.app.handlers.redo_post.remove(_guard_redo)

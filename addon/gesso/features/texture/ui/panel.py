@@ -22,7 +22,7 @@ from gesso_backend.features.texture.spec import TextureOptions
 
 class GESSO_MT_image_models(model_choice.ModelMenu, Menu):
     task, settings = ModelTask.VIEW_DENOISER, FEATURE.settings
-    other_tasks = (ModelTask.MULTI_VIEW_GENERATOR,)
+    other_tasks = ModelTask.MULTI_VIEW_GENERATOR, ModelTask.TEXTURE_GENERATOR
 
 
 class GESSO_OT_generate(GenerateOperator, Operator):

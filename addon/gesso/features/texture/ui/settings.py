@@ -11,8 +11,7 @@ from gesso.features.texture import part_prompts
 from gesso.scene import images, targets
 from gesso.ui.properties import OptionSettings, about, text_property
 from gesso_backend.core.registry import catalogue
-from gesso_backend.core.registry.families import ModelTask
-from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.features.texture.spec import PAINTING_TASKS, TextureOptions
 
 _REGIONS = [
     ("all", "Everything", "Paint the whole of the meshes", 0),
@@ -94,7 +93,7 @@ class GessoSettings(OptionSettings, PropertyGroup):
     def refill(self, keywords: Mapping[str, Any]) -> None:
         """From a recipe's options. What was the model's own default is left to the model again."""
         options = TextureOptions.from_keywords(**{"prompt": "-", **keywords})
-        model = catalogue.able_to(ModelTask.VIEW_DENOISER, ModelTask.MULTI_VIEW_GENERATOR).get(options.model)
+        model = catalogue.able_to(*PAINTING_TASKS).get(options.model)
         self.set_plain_values(options, vars(model.settings) if model else {})
         self.region = "mask" if options.mask else "group" if options.group else "faces" if options.regional else "all"
         self.use_cameras = bool(options.cameras)

@@ -1,11 +1,11 @@
-"""The Town panel."""
+"""The Town tab."""
 
-from bpy.types import Context, Menu, Operator, Panel
+from bpy.types import Context, Menu, Operator, Panel, UILayout
 
 from gesso.features.town.feature import FEATURE
-from gesso.ui import model_choice, status
-from gesso.ui.generating import GenerateOperator, draw_buttons
-from gesso.ui.sidebar import Section, draw_option, labelled_column, paragraph
+from gesso.ui import model_choice
+from gesso.ui.generating import FeaturePanel, GenerateOperator
+from gesso.ui.sidebar import Section, draw_option, labelled_column
 from gesso_backend.core.registry.families import ModelTask
 
 
@@ -18,11 +18,11 @@ class GESSO_OT_generate_town(GenerateOperator, Operator):
     tooltips = "Add a town at the 3D cursor, or change the one that is chosen", ""
 
 
-class GESSO_PT_town(Section, Panel):
-    bl_label, bl_order = "Town", 4
+class GESSO_PT_town(FeaturePanel, Panel):
+    bl_label, operator = "Town", GESSO_OT_generate_town
 
-    def draw(self, context: Context) -> None:
-        layout, settings = self.layout, context.scene.gesso_town
+    def draw_inputs(self, layout: UILayout, context: Context) -> None:
+        settings = context.scene.gesso_town
         column = labelled_column(layout)
         for name in ("style", "size", "seed"):
             draw_option(column, settings, name)
@@ -33,9 +33,6 @@ class GESSO_PT_town(Section, Panel):
             column.prop(settings, "marker")
             if not settings.marker:
                 column.prop(settings, "side", text="Extend")
-        if reason := draw_buttons(layout, context, GESSO_OT_generate_town):
-            paragraph(layout, reason, "INFO")
-        status.draw_jobs(layout, FEATURE.kind.name)
 
 
 class GESSO_PT_town_advanced(Section, Panel):
