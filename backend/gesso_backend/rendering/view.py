@@ -101,13 +101,7 @@ class View:
         """(size, size), 0 on outlines and the frame's edge, where a model mixes surfaces, and rising to 1 inside."""
         depth = pad(self.raster.depth, (1, 1, 1, 1), value=torch.inf)
         across, down = depth[1:-1].diff(dim=1).abs_() < CLIFF, depth[:, 1:-1].diff(dim=0).abs_() < CLIFF
-        reach = min(max(self.size // 64, 2), 127)
-        distances = (across[:, :-1] & across[:, 1:] & down[:-1] & down[1:]).view(torch.uint8) * reach
-        for axis in (0, 1):  # in steps along the axes, by jumps that double
-            for jump in (2**power for power in range((reach - 1).bit_length())):
-                nearer = distances.roll(jump, axis).minimum(distances.roll(-jump, axis))
-                distances = distances.minimum(nearer.add_(jump))
-        return distances / reach
+        return off_edges(across[:, :-1] & across[:, 1:] & down[:-1] & down[1:], max(self.size // 64, 2))
 
     def project_visible(self, points: Points) -> Visibility:
         """The points that it sees. For many views, use a `ViewSheet` of them all."""
@@ -116,3 +110,13 @@ class View:
     @cached_property
     def _sheet(self) -> ViewSheet:
         return ViewSheet([self])
+
+
+def off_edges(inside: Tensor, reach: int) -> Tensor:
+    """(size, size): 0 where it is not `inside`, and rising to 1 over so many steps along the axes."""
+    distances = inside.view(torch.uint8) * (reach := min(reach, 127))
+    for axis in (0, 1):
+        for jump in (2**power for power in range((reach - 1).bit_length())):
+            nearer = distances.roll(jump, axis).minimum(distances.roll(-jump, axis))
+            distances = distances.minimum(nearer.add_(jump))
+    return distances / reach

@@ -19,6 +19,7 @@ _SOFT = 2
 _TONE_CELLS = 16  # across a view; anything finer than a cell or two is detail
 _TONE_SAMPLES = 256  # across a view
 _SAMPLES = 40_000
+_LENDING = 0.3  # of the best view weight in a part
 
 
 class BlendedViews:
@@ -56,7 +57,11 @@ class BlendedViews:
         colours, view_weight = self.blend.at(samples)
         if not view_weight.any():  # the views so far are edge-on to a plane, or too wide to catch anything
             colours, view_weight = colours + 0.2, view_weight + 1
-        seen = view_weight.nonzero()[:, 0]
+        # What borders on the unseen was itself barely seen, so only what is better seen lends its paint.
+        parts = self.surface.parts
+        own = torch.zeros_like(samples.triangles) if parts is None else parts[samples.triangles]
+        best = view_weight.new_zeros(int(own.max()) + 1).scatter_reduce_(0, own.long(), view_weight, "amax")
+        seen = (view_weight > _LENDING * best[own]).nonzero()[:, 0]
         return NearestFill(samples[seen], colours[seen], self.surface.parts)
 
 

@@ -89,6 +89,7 @@ def delete(objects: Sequence[Object], take: Take) -> None:
         if shown_key(material) == take.key:
             show_on(material, max(entries.keys(), default=""))
     discard(orphans)
+    activate_uvs(objects)
 
 
 def discard(orphans: Iterable[Image]) -> None:
@@ -98,7 +99,6 @@ def discard(orphans: Iterable[Image]) -> None:
     for image in unused - untouched:
         image.use_fake_user = True  # or saving would drop it
     bpy.data.batch_remove(untouched)
-    activate_uvs(objects)
 
 
 def _reads_active_uvs(modifier: Modifier) -> bool:

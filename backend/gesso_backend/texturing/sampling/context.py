@@ -15,12 +15,14 @@ from gesso_backend.images.colour import to_srgb
 from gesso_backend.models.protocols import CLEAN, NoiseLevel, ViewDenoiser
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.drawing import render
-from gesso_backend.rendering.view import Shot, View
+from gesso_backend.rendering.view import Shot, View, off_edges
+from gesso_backend.rendering.visibility import dilated
 from gesso_backend.texturing.blended_views import BlendedViews
-from gesso_backend.texturing.blending import ProjectedView
+from gesso_backend.texturing.blending import ProjectedView, confidence_of
 from gesso_backend.texturing.region import Region
 
 BACKGROUND = 0.5  # sRGB grey
+_MIXED = 0.4  # the confidence that is left on a border between two prompts
 _FRONT_WITHIN, _BACK_BEYOND = 30, 120  # degrees of azimuth, as in SyncMVD
 
 
@@ -77,6 +79,12 @@ class Parts:
         cells += 1e-3 * avg_pool2d(cells, 9, 1, 4)
         return cells / cells.sum(0)
 
+    def purity(self, view: View, stride: int) -> Tensor:
+        """(size, size), up to 1. It is low near another prompt, whose colours a latent mixes in."""
+        shown = self.of_triangles[view.raster.triangles].float()
+        highest, lowest = (dilated(each.where(view.mask, -torch.inf)) for each in (shown, -shown))
+        return _MIXED + (1 - _MIXED) * off_edges(highest <= -lowest, 2 * stride)
+
 
 @dataclass(frozen=True)
 class SamplingContext:
@@ -104,6 +112,10 @@ class SamplingContext:
             return BlendedViews(surface, projections)
         fill_from = self.init.region.sample_points if self.init.region else None
         return BlendedViews(surface, projections, fill_from, self.init.colours if self.init.strength < 1 else None)
+
+    def confidence(self, view: View) -> Tensor:
+        """(1, size, size), up to 1."""
+        return confidence_of(view) * (self.parts.purity(view, self.denoiser.vae_scale_factor) if self.parts else 1)
 
     def prompt_for(self, view: View, part: int = 0) -> str:
         subject = self.parts.prompts[part] if self.parts else self.prompt

@@ -12,7 +12,7 @@ from gesso_backend.rendering.drawing import Pixels, rasterise_views, render
 from gesso_backend.rendering.view import View
 from gesso_backend.rendering.visibility import dilated
 from gesso_backend.texturing.blended_views import BlendedViews
-from gesso_backend.texturing.blending import WELL_SEEN, confidence_of, facing_weight, resolution
+from gesso_backend.texturing.blending import WELL_SEEN, facing_weight, resolution
 from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, SamplingContext
 from gesso_backend.texturing.sampling.sampler import MultiViewSampler
 from gesso_backend.texturing.sampling.sync import denoise
@@ -34,18 +34,19 @@ class TrimapStrengths:
 
 
 REFINEMENT = TrimapStrengths(generate=0.5, update=0.4, update_below=WELL_SEEN)
-INPAINTING = TrimapStrengths(generate=1.0, update=0.4, update_below=WELL_SEEN)
+# What earlier views glimpsed through a gap has the colours of its rim in it, which a low strength would keep.
+INPAINTING = TrimapStrengths(generate=1.0, update=0.8, update_below=WELL_SEEN)
 
 
 def refinement_after(whole_view: View) -> TrimapStrengths:
     """Things scattered far apart are specks in a view of the whole, so there the close-ups do the painting."""
-    return REFINEMENT if resolution(whole_view) > WELL_SEEN else replace(REFINEMENT, generate=1.0, update=0.8)
+    return REFINEMENT if resolution(whole_view) > WELL_SEEN else INPAINTING
 
 
 def repaint(context: SamplingContext, blended: BlendedViews, views: Sequence[View], trimap: TrimapStrengths) -> None:
     """Paint views of one size together, and add them to `blended`."""
     rasterise_views(views, context.reporter.check_cancelled)
-    confidences = torch.stack([*map(confidence_of, views)])
+    confidences = torch.stack([*map(context.confidence, views)])
     init_images, is_fresh = _init_images(context, blended, views, confidences, trimap), trimap.generate == 1
     # Paint that is merely refined starts out alike in every view, and a preview would only blur it.
     sampler = MultiViewSampler(context, views, init_images)

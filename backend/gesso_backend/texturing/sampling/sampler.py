@@ -17,7 +17,7 @@ from gesso_backend.rendering.view import View
 from gesso_backend.rendering.visibility import dilated
 from gesso_backend.runtime.failures import finite, not_black
 from gesso_backend.runtime.lockstep import in_lockstep
-from gesso_backend.texturing.blending import ProjectedView, confidence_of
+from gesso_backend.texturing.blending import ProjectedView
 from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, SamplingContext
 
 
@@ -182,7 +182,7 @@ class MultiViewSampler:
 
     @cached_property
     def _confidences(self) -> list[Tensor]:
-        return [*map(confidence_of, self.views)]
+        return [*map(self.context.confidence, self.views)]
 
     @cached_property
     def near_surface(self) -> Tensor:
