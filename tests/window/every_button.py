@@ -74,8 +74,9 @@ def drafts_and_finish():
     yield from fill("prompt", "endless, " + "and a long prompt that no field of one line could show " * 2, end=None)
     yield from shot("texture-typing")
     yield from acting.key("RET")
-    yield from click("Generate")
-    yield from click("Cancel")
+    with acting.paused():
+        yield from click("Generate")
+        yield from click("Cancel")
     assert scheduler.jobs[-1].cancelled
     assert not prefs.preferences().explain_starter
     yield from fill("prompt", "stripes")

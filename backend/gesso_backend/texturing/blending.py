@@ -6,6 +6,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import avg_pool2d
 
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.geometry.indexing import gather_columns, sample_image
@@ -54,6 +55,12 @@ def ramp(values: Tensor, start: float, end: float) -> Tensor:
     """A smooth step, from 0 at the start to 1 at the end."""
     share = ((values - start) / (end - start)).clamp(0, 1)
     return share * share * (3 - 2 * share)
+
+
+def box_blurred(images: Tensor, reach: int) -> Tensor:
+    """(..., channels, size, size), with zeros beyond the edges."""
+    across = avg_pool2d(images, (1, 2 * reach + 1), 1, (0, reach))
+    return avg_pool2d(across, (2 * reach + 1, 1), 1, (reach, 0))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from gesso_backend.rendering.drawing import render
 from gesso_backend.rendering.view import Shot, View, off_edges
 from gesso_backend.rendering.visibility import dilated
 from gesso_backend.texturing.blended_views import BlendedViews
-from gesso_backend.texturing.blending import ProjectedView, confidence_of
+from gesso_backend.texturing.blending import ProjectedView, box_blurred, confidence_of
 from gesso_backend.texturing.region import Region
 
 BACKGROUND = 0.5  # sRGB grey
@@ -80,10 +80,24 @@ class Parts:
         return cells / cells.sum(0)
 
     def purity(self, view: View, stride: int) -> Tensor:
-        """(size, size), up to 1. It is low near another prompt, whose colours a latent mixes in."""
+        """(size, size), from 0 to 1. It is low near another prompt, whose colours a latent mixes in."""
         shown = self.of_triangles[view.raster.triangles].float()
         highest, lowest = (dilated(each.where(view.mask, -torch.inf)) for each in (shown, -shown))
-        return _MIXED + (1 - _MIXED) * off_edges(highest <= -lowest, 2 * stride)
+        return off_edges(highest <= -lowest, 2 * stride)
+
+    def unmixed(self, view: View, image: Tensor, stride: int) -> Tensor:
+        """Near another prompt, each part keeps its fine detail, and takes the tones that it has further in."""
+        shown, purity = self.of_triangles[view.raster.triangles].where(view.mask, -1), self.purity(view, stride)
+        if len(present := shown[view.mask].unique()) < 2:
+            return image
+        masks = (shown == present[:, None, None])[:, None].float()
+
+        def mean(weights: Tensor, reach: int) -> Tensor:
+            sums = box_blurred(torch.cat([image * weights, weights], 1), reach)
+            return (sums[:, :-1] / sums[:, -1:].clamp_min(1e-12) * masks).sum(0)
+
+        change = mean(masks * (purity**4 + 1e-4), 3 * stride) - mean(masks, stride // 2)
+        return (image + change * (2 - 2 * purity).clamp_max(1)).clamp(0, 1)
 
 
 @dataclass(frozen=True)
@@ -115,7 +129,8 @@ class SamplingContext:
 
     def confidence(self, view: View) -> Tensor:
         """(1, size, size), up to 1."""
-        return confidence_of(view) * (self.parts.purity(view, self.denoiser.vae_scale_factor) if self.parts else 1)
+        purity = self.parts.purity(view, self.denoiser.vae_scale_factor) if self.parts else 1
+        return confidence_of(view) * (_MIXED + (1 - _MIXED) * purity)
 
     def prompt_for(self, view: View, part: int = 0) -> str:
         subject = self.parts.prompts[part] if self.parts else self.prompt

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
 
 from gesso_backend.images.colour import to_srgb
 from gesso_backend.rendering.drawing import Pixels, rasterise_views, render
 from gesso_backend.rendering.view import View
 from gesso_backend.rendering.visibility import dilated
 from gesso_backend.texturing.blended_views import BlendedViews
-from gesso_backend.texturing.blending import WELL_SEEN, facing_weight, resolution
+from gesso_backend.texturing.blending import WELL_SEEN, box_blurred, facing_weight, resolution
 from gesso_backend.texturing.sampling.context import BACKGROUND, InitImages, SamplingContext
 from gesso_backend.texturing.sampling.sampler import MultiViewSampler
 from gesso_backend.texturing.sampling.sync import denoise
@@ -59,8 +58,7 @@ def repaint(context: SamplingContext, blended: BlendedViews, views: Sequence[Vie
 
 def feathered(mask: Tensor, reach: int) -> Tensor:
     """(..., 1, size, size), fading outwards over so many pixels."""
-    across = avg_pool2d(dilated(mask), (1, 2 * reach + 1), 1, (0, reach))
-    return avg_pool2d(across, (2 * reach + 1, 1), 1, (reach, 0)).maximum(mask)
+    return box_blurred(dilated(mask), reach).maximum(mask)
 
 
 def _init_images(

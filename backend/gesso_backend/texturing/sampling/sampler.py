@@ -156,7 +156,11 @@ class MultiViewSampler:
     def finished(self, latents: Tensor) -> list[ProjectedView]:
         """The decoded views, with the init images wherever their strength is 0."""
         latents = latents if self._free_steps is None else latents.where(self._free_steps > 0, self.known)
-        return self.projected(self.decoded(latents, self._denoiser))
+        images = self.decoded(latents, self._denoiser)
+        if parts := self.context.parts:
+            for view, image in zip(self.views, images, strict=True):
+                image.copy_(parts.unmixed(view, image, self._denoiser.vae_scale_factor))
+        return self.projected(images)
 
     def show(self, clean: Tensor, beneath: Sequence[ProjectedView] = ()) -> None:
         self.context.show(lambda: [*beneath, *self.projected(to_linear(self._denoiser.decode_preview(clean)))])

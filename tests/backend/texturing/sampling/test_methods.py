@@ -13,9 +13,9 @@ from gesso_backend.images.colour import to_linear, to_srgb
 from gesso_backend.rendering.camera import Camera
 from gesso_backend.rendering.view import View
 from gesso_backend.texturing.blended_views import BlendedViews
-from gesso_backend.texturing.blending import ProjectedView
+from gesso_backend.texturing.blending import ProjectedView, box_blurred
 from gesso_backend.texturing.planning.outside import Planner
-from gesso_backend.texturing.sampling.context import SamplingContext
+from gesso_backend.texturing.sampling.context import Parts, SamplingContext
 from gesso_backend.texturing.sampling.methods import METHODS, synced
 from gesso_backend.texturing.sampling.repainting import REFINEMENT, repaint
 from gesso_backend.texturing.sampling.sampler import MultiViewSampler
@@ -128,3 +128,12 @@ def test_the_background_is_held_grey_for_models_that_would_paint_scenery():
 
     assert corners("sd15") == pytest.approx([0.5] * 3, abs=1e-3)
     assert corners("starter") == pytest.approx([0.9] * 3, abs=1e-3)
+
+
+def test_colours_that_ran_over_the_border_between_two_prompts_are_taken_back():
+    surface = shapes.surface(shapes.ball())
+    view, parts = View(surface, Camera(0, 0, 2.2), 128), Parts(["red", "blue"], (surface.planes[:, 0] > 0).long())
+    sharp = parts.of_triangles[view.raster.triangles].float()[None]
+    mixed = box_blurred(sharp * view.mask, 3) / box_blurred(view.mask[None].float(), 3).clamp_min(1e-6)
+    before, after = ((each - sharp)[:, view.mask].abs().max() for each in (mixed, parts.unmixed(view, mixed, 4)))
+    assert before > 0.4 > 3 * after
