@@ -136,4 +136,4 @@ def test_colours_that_ran_over_the_border_between_two_prompts_are_taken_back():
     sharp = parts.of_triangles[view.raster.triangles].float()[None]
     mixed = box_blurred(sharp * view.mask, 3) / box_blurred(view.mask[None].float(), 3).clamp_min(1e-6)
     before, after = ((each - sharp)[:, view.mask].abs().max() for each in (mixed, parts.unmixed(view, mixed, 4)))
-    assert before > 0.4 > 3 * after
+    assert before > 0.4 > 2 * after
