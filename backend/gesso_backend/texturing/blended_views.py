@@ -35,6 +35,10 @@ class BlendedViews:
 
     def add(self, projections: Sequence[ProjectedView]) -> None:
         self.projections += projections
+        self.release()
+
+    def release(self) -> None:
+        """Frees the copy of all the views that blending takes, until it is next needed."""
         for stale in ("blend", "_painted"):
             vars(self).pop(stale, None)
 
