@@ -21,9 +21,8 @@ def wanted(options: "TextureOptions") -> list[Model]:
     if not (model := known.get(options.model)):
         return []
     model.paths()
-    if model.settings.reads_picture and not options.reference:
-        cause = f"{model.label} paints from a picture of the object, and there is none."
-        raise GessoError(Code.OPTION, cause, "Give one as the reference, or choose a model that paints from a prompt.")
+    if model.settings.reads_picture:
+        require_picture(model, options)
     if reason := obstacle(model, options):
         raise refusal(model, reason)
     return [model]
@@ -43,10 +42,7 @@ def obstacle(model: Model, options: "TextureOptions") -> str:
     count, loras = len(model.settings.directions), [catalogue.lora(name) for name, _ in options.loras]
     asked = {
         "follow a reference picture": options.reference and not model.settings.reads_picture,
-        "repaint a region": options.regional,
-        "paint from given cameras": options.cameras,
-        "give parts their own prompts": options.prompts,
-        "restyle the present colours": options.strength is not None,
+        **asked_of_parts(options),
         f"paint from any other number of views than {count}": options.views not in (None, count),
         f"use the {options.method} method": options.method != "synced",
         f"set sync to {options.sync}": options.sync != "auto",
@@ -54,6 +50,22 @@ def obstacle(model: Model, options: "TextureOptions") -> str:
     for file in loras:
         asked[f'take the {file.family_label} LoRA "{file.name}"'] = file.family != model.denoiser.family.name
     return next((what for what, is_asked in asked.items() if is_asked), "")
+
+
+def asked_of_parts(options: "TextureOptions") -> dict[str, object]:
+    """What no model can do that paints a whole object afresh, each with whether it is asked."""
+    return {
+        "repaint a region": options.regional,
+        "paint from given cameras": options.cameras,
+        "give parts their own prompts": options.prompts,
+        "restyle the present colours": options.strength is not None,
+    }
+
+
+def require_picture(model: Model, options: "TextureOptions") -> None:
+    if not options.reference:
+        cause = f"{model.label} paints from a picture of the object, and there is none."
+        raise GessoError(Code.OPTION, cause, "Give one as the reference, or choose a model that paints from a prompt.")
 
 
 def refusal(model: Model, reason: str) -> GessoError:

@@ -8,6 +8,7 @@ from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
+from gesso_backend.features.texture.multi_view_models import asked_of_parts, require_picture
 
 if TYPE_CHECKING:
     from gesso_backend.features.texture.spec import TextureOptions
@@ -24,9 +25,7 @@ def named(options: "TextureOptions") -> Model | None:
     if not (model := catalogue.able_to(ModelTask.TEXTURE_GENERATOR).get(options.model)):
         return None
     model.paths()
-    if not options.reference:
-        cause = f"{model.label} paints from a picture of the object, and there is none."
-        raise GessoError(Code.OPTION, cause, "Give one as the reference, or choose a model that paints from a prompt.")
+    require_picture(model, options)
     if reason := _obstacle(options):
         raise GessoError(Code.OPTION, f"{model.label} cannot {reason}.", "Choose auto, or an image model.")
     if options.detail:
@@ -55,10 +54,7 @@ def for_detail(options: "TextureOptions") -> tuple["TextureOptions", list[Model]
 
 def _obstacle(options: "TextureOptions") -> str:
     asked = {
-        "repaint a region": options.regional,
-        "paint from given cameras": options.cameras,
-        "give parts their own prompts": options.prompts,
-        "restyle the present colours": options.strength is not None,
+        **asked_of_parts(options),
         "make a piece seamless": options.seamless != "none",
         "take a number of views": options.views,
         f"use the {options.method} method": options.method != "synced",

@@ -48,8 +48,8 @@ def repaint(context: SamplingContext, blended: BlendedViews, views: Sequence[Vie
     confidences = torch.stack([*map(context.confidence, views)])
     init_images, is_fresh = _init_images(context, blended, views, confidences, trimap), trimap.generate == 1
     blended.release()
-    # Paint that is merely refined starts out alike in every view, and a preview would only blur it.
     sampler = MultiViewSampler(context, views, init_images)
+    # Paint that is merely refined starts out alike in every view, and a preview would only blur it.
     painted = denoise(sampler, is_fresh and len(views) > 1, preview_over=blended.projections if is_fresh else None)
     repainted = feathered(init_images.strengths.sign(), context.denoiser.vae_scale_factor)
     confidences *= _KEPT_CONFIDENCE + (1 - _KEPT_CONFIDENCE) * repainted
