@@ -3,10 +3,12 @@
     python build.py zip && .venv/bin/python -m tests.window BLENDER [SCRIPT] [1366x768] [LANGUAGE]
 
 Needs Linux with Xvfb. It installs the zip in a clean profile, then runs one of the scripts in this folder. first_run
-sets up the backend from the default index, which takes gigabytes, unless GESSO_PYTHON is set.
+sets up the backend from the default index, which takes gigabytes, unless GESSO_PYTHON is set. The script
+every_button:mesh,town plays only those modules of every_button.
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -51,6 +53,7 @@ save(lora(768), Path(sys.argv[1]).with_name("ink.safetensors"))
 
 
 def main(blender, script="first_run", size="1600x1000", language="en_US"):
+    script, *chosen = re.split("[:,]", script)
     shots = Path("out/window", script, size, language)
     shots.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="Zoé Müller ") as profile:
@@ -73,7 +76,7 @@ def main(blender, script="first_run", size="1600x1000", language="en_US"):
                 opening = prepare(blender, script, language, Path(profile))
                 window = ["-noaudio", "--enable-event-simulate", "--window-geometry", "0", "0", *size.split("x")]
                 start = f"import sys; sys.path.append({str(HERE.parents[1])!r}); import tests.window.{script}"
-                return watch([blender, *window, *opening, "--python-expr", start], shots)
+                return watch([blender, *window, *opening, "--python-expr", start, "--", *chosen], shots)
             finally:
                 xvfb.terminate()
 
