@@ -22,7 +22,13 @@ from gesso.scene.io.engines import parts
 from tests.support import engines, readers
 
 _SIZE = 128
-_ASSETS = {"knight": lambda: assets.load("knight"), "udim_prop": engines.udim_prop, "room": engines.room}
+_ASSETS = {
+    "knight": lambda: assets.load("knight"),
+    "udim_prop": engines.udim_prop,
+    "room": engines.room,
+    "fence": lambda: assets.load("fence"),
+    "chest": engines.chest,
+}
 _GODOT_SCRIPT = """extends SceneTree
 func count(node, found):
     found[node.get_class()] = found.get(node.get_class(), 0) + 1

@@ -12,7 +12,7 @@ from gesso.scene.geometry import evaluation
 from gesso.scene.io import files
 from gesso.scene.io.quiet import quiet
 from gesso.scene.shading import materials
-from tests.support import made_assets, rooms, scenes
+from tests.support import hero, made_assets, rooms, scenes
 
 SUFFIXES = {"gltf": ".glb", "unreal": ".fbx", "unity": ".fbx", "godot": ".glb"}
 # The ends of the colour's and the packed file's names, that one's channels, and whether green points down.
@@ -61,12 +61,21 @@ def room():
     return [obj]
 
 
-def add_ripples(material):
+def chest():
+    """Mirrored, bevelled and rigged, with a normal map of its own."""
+    return [hero.chest(_ripples())]
+
+
+def _ripples():
     """A normal map that leans both ways."""
     u, v = np.meshgrid(*[np.linspace(0, 2 * np.pi, 32, endpoint=False)] * 2)
     normals = np.dstack([0.4 * np.sin(u), 0.4 * np.sin(v), np.ones_like(u)])
     texels = normals / np.linalg.norm(normals, axis=2, keepdims=True) / 2 + 0.5
-    tree, image = material.node_tree, materials.colour_node(made_assets._material("Ripples", texels)).image
+    return materials.colour_node(made_assets._material("Ripples", texels)).image
+
+
+def add_ripples(material):
+    tree, image = material.node_tree, _ripples()
     texture, decoder = tree.nodes.new("ShaderNodeTexImage"), tree.nodes.new("ShaderNodeNormalMap")
     texture.image, image.colorspace_settings.is_data = image, True
     tree.links.new(texture.outputs["Color"], decoder.inputs["Color"])

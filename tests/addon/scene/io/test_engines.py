@@ -131,6 +131,19 @@ def test_cut_outs_and_a_rigged_mesh_that_two_objects_share_arrive(tmp_path, pres
     assert_looks_the_same(tmp_path, preset)
 
 
+@pytest.mark.parametrize(("repeats", "size"), [(1, 64), (3, 64), (9, 256)])
+def test_a_map_that_tiles_is_baked_large_enough_to_stay_sharp(tmp_path, repeats, size):
+    scenes.add("plane", material=(material := noise("Any", 64)))
+    engines.add_ripples(material)  # of 32 pixels
+    tree = material.node_tree
+    uvs, mapping = tree.nodes.new("ShaderNodeTexCoord"), tree.nodes.new("ShaderNodeMapping")
+    mapping.inputs["Scale"].default_value = repeats, -repeats, 1
+    tree.links.new(uvs.outputs["UV"], mapping.inputs[0])
+    tree.links.new(mapping.outputs[0], tree.nodes["Normal Map"].inputs["Color"].links[0].from_node.inputs[0])
+    sizes = {file.stem: Image.open(file).width for file in exported(tmp_path, "unity").files[1:]}
+    assert (sizes["Crate_BaseMap"], sizes["Crate_Normal"]) == (64, size)
+
+
 @needs_node
 @pytest.mark.parametrize("is_stacked", [False, True])
 def test_occlusion_stays_on_its_own_uvs_where_the_colours_are_stacked(tmp_path, is_stacked):

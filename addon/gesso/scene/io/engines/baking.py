@@ -9,9 +9,9 @@ import numpy as np
 from bpy.types import Image, Material, NodeSocket, Object
 
 from gesso.scene.geometry import meshes
-from gesso.scene.images import PLAIN, pixels
+from gesso.scene.geometry.uv_check import uv_areas_of
 from gesso.scene.io.engines import layout
-from gesso.scene.io.exporting import paint, rebaking
+from gesso.scene.io.exporting import cycles_baking, paint
 from gesso.scene.shading import materials, node_search, opacity, surface_shaders
 from gesso.scene.shading.sockets import Socket
 from gesso_backend.core.data import COLOUR, EMISSION
@@ -19,6 +19,7 @@ from gesso_backend.core.errors import listing
 
 _KINDS = (COLOUR, EMISSION, "roughness", "metallic", "occlusion", "normal")
 _SIZE = 1024  # where the material has no image to go by
+_MOST_ENLARGED = 2048  # for an image that tiles. Engines pay for every texel, and Cycles takes seconds for these
 _SLACK = 1e-3  # by which UVs may leave the unit square
 _MOST_SHARED = 1.02  # the faces' area in UV space, against that without the faces that repeat another
 
@@ -105,7 +106,7 @@ def _fits_one_image(each: _Input, objects: list[Object]) -> bool:
     triangles = np.concatenate([layout.first_uvs(obj, each.material).reshape(-1, 3, 2) for obj in objects])
     if triangles.min() < -_SLACK or triangles.max() > 1 + _SLACK:
         return False
-    areas = np.abs(np.linalg.det(triangles[:, 1:] - triangles[:, :1])) / 2
+    areas = uv_areas_of(triangles)
     _, distinct = np.unique(triangles.mean(1).round(4), axis=0, return_index=True)
     is_shared = areas.sum() > min(1, _MOST_SHARED * areas[distinct].sum())
     sources = {output.node.type for output in Socket(each.readers[0]).upstream()}
@@ -123,37 +124,39 @@ def _unit_square() -> Object:
 
 def _baked(group: list[_Input], objects: list[Object]) -> Image:
     kind, material = group[0].kind, group[0].material
-    sizes = [node.image.size[:] for each in group for node in layout.textures(each.material)]
-    size = max(filter(all, sizes), default=(_SIZE, _SIZE))
-    is_data, unwanted = kind not in (COLOUR, EMISSION), bpy.data.images.new("Unwanted", 1, 1)
-    target = rebaking.new_target(size, is_data, kind == "normal")
-    baking = {each.material: _material_showing(each, target) for each in group}
-    other, copies = _writing_to(materials.new_material("Bake"), unwanted), []
+    size = _size(group, objects)
+    twins = {each.material: each.material.copy() for each in group}
+    values = [_same_output(each.output, twins[each.material]) for each in group]
+    other, copies = materials.new_material("Bake"), []
     for obj in dict.fromkeys(objects):
         copies.append(copy := bpy.data.objects.new("Bake", obj.data.copy()))
         copy.matrix_world = obj.matrix_world
         for index, shown in enumerate(obj.data.materials):
-            copy.data.materials[index] = baking.get(shown if obj.users_scene else material, other)
-    rebaking.bake(copies, kind == "normal")
-    texels = pixels.as_floats(pixels.read_tiles(target)[PLAIN].pixels)
-    bpy.data.batch_remove([*copies, *(copy.data for copy in copies), *baking.values(), other, target, unwanted])
+            copy.data.materials[index] = twins.get(shown if obj.users_scene else material, other)
+    if not other.users:
+        bpy.data.materials.remove(other)
+    is_data = kind not in (COLOUR, EMISSION)
+    texels = cycles_baking.baked(copies, values, size, is_data, kind == "normal")
     return paint.derived(f"{material.name}_{kind}", texels, is_data)
 
 
-def _material_showing(each: _Input, target: Image) -> Material:
-    material = each.material.copy()
-    tree, node = material.node_tree, each.output.node
-    value = tree.nodes[node.name].outputs[[*node.outputs].index(each.output)]
-    shader = tree.nodes.new("ShaderNodeBsdfDiffuse" if each.kind == "normal" else "ShaderNodeEmission")
-    tree.links.new(value, shader.inputs["Normal" if each.kind == "normal" else "Color"])
-    tree.links.new(shader.outputs[0], tree.get_output_node("CYCLES").inputs["Surface"])
-    return _writing_to(material, target)
+def _size(group: list[_Input], objects: list[Object]) -> tuple[int, int]:
+    """That of the materials' largest image, doubled while an image that tiles would lose most of its texels."""
+    sizes = [node.image.size[:] for each in group for node in layout.textures(each.material)]
+    width, height = max(filter(all, sizes), default=(_SIZE, _SIZE))
+    wanted = [
+        min(node.image.size) * layout.repeats(node, obj, each.material)
+        for each in group
+        for node in {output.node for output in Socket(each.readers[0]).upstream()} & {*layout.textures(each.material)}
+        for obj in objects
+    ]
+    while 2 * max(width, height) <= min(max(wanted, default=0), _MOST_ENLARGED):
+        width, height = 2 * width, 2 * height
+    return width, height
 
 
-def _writing_to(material: Material, target: Image) -> Material:
-    node = material.node_tree.nodes.new("ShaderNodeTexImage")
-    node.image, node.select, material.node_tree.nodes.active = target, True, node
-    return material
+def _same_output(output: NodeSocket, twin: Material) -> NodeSocket:
+    return twin.node_tree.nodes[output.node.name].outputs[[*output.node.outputs].index(output)]
 
 
 def _show(each: _Input, image: Image) -> None:

@@ -10,6 +10,7 @@ from mathutils import Matrix
 
 from gesso.scene import images
 from gesso.scene.geometry import meshes
+from gesso.scene.geometry.uv_check import uv_areas_of
 from gesso.scene.images import pixels
 from gesso.scene.io.exporting import corners, paint, rebaking
 from gesso.scene.shading import materials, node_search
@@ -48,6 +49,14 @@ def lies_first(node: Node) -> bool:
 def first_uvs(obj: Object, material: Material) -> Floats:
     """Of the face corners that show it, (corners, 2)."""
     return meshes.uv_maps(obj.data)[None][np.isin(corners.slots(obj), _slots_of(obj, material))]
+
+
+def repeats(node: Node, obj: Object, material: Material) -> float:
+    """How often the texture fits along a side of the first map's square, on those faces. They must be triangles."""
+    own = np.isin(corners.slots(obj), _slots_of(obj, material))
+    layouts = _read_by(node, obj.data), meshes.uv_maps(obj.data)[None]
+    read, first = (uv_areas_of(uvs[own].reshape(-1, 3, 2)).sum() for uvs in layouts)
+    return float(np.sqrt(read / first)) if first else 0
 
 
 def split_tiles() -> None:

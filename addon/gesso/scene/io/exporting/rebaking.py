@@ -6,18 +6,16 @@ from dataclasses import dataclass, field
 
 import bpy
 import numpy as np
-from bpy.types import Image, Material, Mesh, Node, Object
+from bpy.types import Image, Material, Mesh, Node, NodeSocket, NodeTree, Object
 from mathutils import Matrix
 
 from gesso.scene import images
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.images import pixels
-from gesso.scene.io.exporting import corners, paint
-from gesso.scene.shading import materials, node_search, opacity, surface_shaders
+from gesso.scene.io.exporting import corners, cycles_baking, paint
+from gesso.scene.shading import materials, node_search, opacity
 from gesso_backend.core.data import Floats
 from gesso_backend.core.errors import listing
-
-_SAMPLES, _MARGIN = 4, 8
 
 
 @dataclass(frozen=True)
@@ -118,28 +116,6 @@ def put_uvs_first(layouts: Mapping[Mesh, Floats]) -> None:
             meshes.add_uv_map(mesh, name, wanted if name == first else maps[name])
 
 
-def bake(objects: Sequence[Object], is_normal_map: bool) -> None:
-    """Cycles bakes their normals, or else what they emit, into their materials' active images, on the active UVs."""
-    scene = bpy.data.scenes.new("Bake")
-    scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", _SAMPLES, False
-    for obj in objects:
-        scene.collection.objects.link(obj)
-    chosen = {"object": objects[0], "active_object": objects[0], "selected_objects": objects}
-    try:
-        with bpy.context.temp_override(scene=scene, view_layer=scene.view_layers[0], **chosen):
-            for margin in (_MARGIN, 0)[: len(objects)]:  # one object's margin may run over another's faces
-                kind = "NORMAL" if is_normal_map else "EMIT"
-                bpy.ops.object.bake(type=kind, use_clear=False, margin=margin, margin_type="EXTEND")
-    finally:
-        bpy.data.scenes.remove(scene)
-
-
-def new_target(size: Sequence[int], is_data: bool, is_normal_map: bool) -> Image:
-    target = bpy.data.images.new("Bake", *size, is_data=is_data or is_normal_map)
-    target.generated_color = (0.5, 0.5, 1, 1) if is_normal_map else (0, 0, 0, 1)
-    return target
-
-
 def _users() -> dict[Material, list[Object]]:
     """Of each painted material whose paint is not inside a group."""
     found: dict[Material, dict[Mesh, Object]] = defaultdict(dict)
@@ -192,15 +168,11 @@ def _baked(textures: Sequence[_Texture], size: Sequence[int], output: str, is_da
 
     A normal map turns with its UVs, so that is baked as a normal and not as a colour.
     """
-    target, obj = new_target(size, is_data, output == "Normal"), bpy.data.objects.new("Bake", _faces_of(textures))
+    obj, values = bpy.data.objects.new("Bake", _faces_of(textures)), []
     for texture in textures:
-        obj.data.materials.append(_material_showing(texture.node, output, target))
-    try:
-        bake([obj], output == "Normal")
-        target.pixels.foreach_get((texels := np.empty((size[1], size[0], 4), np.float32)).ravel())
-        return texels
-    finally:
-        bpy.data.batch_remove([*obj.data.materials, obj.data, obj, target])
+        obj.data.materials.append(material := materials.new_material("Bake"))
+        values.append(_copied_output(texture.node, output, material.node_tree))
+    return cycles_baking.baked([obj], values, size, is_data, output == "Normal")
 
 
 def _faces_of(textures: Sequence[_Texture]) -> Mesh:
@@ -230,21 +202,15 @@ def _faces_of(textures: Sequence[_Texture]) -> Mesh:
     return mesh
 
 
-def _material_showing(node: Node, output: str, target: Image) -> Material:
-    material = materials.new_material("Bake")
-    (colour,), tree = materials.colour_inputs(material), material.node_tree
-    uvs, texture, decoder, written = map(
-        tree.nodes.new, ("ShaderNodeUVMap", "ShaderNodeTexImage", "ShaderNodeNormalMap", "ShaderNodeTexImage")
-    )
+def _copied_output(node: Node, output: str, tree: NodeTree) -> NodeSocket:
+    """Of the image node, made again in that tree on the maps of `_faces_of`."""
+    uvs, texture, decoder = map(tree.nodes.new, ("ShaderNodeUVMap", "ShaderNodeTexImage", "ShaderNodeNormalMap"))
     uvs.uv_map, decoder.uv_map = "Mapped", "Source"
     texture.image, texture.interpolation, texture.extension = node.image, node.interpolation, node.extension
     texture.image.alpha_mode = "CHANNEL_PACKED"  # or its colour would darken where it is clear
     tree.links.new(uvs.outputs["UV"], texture.inputs["Vector"])
-    if output == "Normal":
-        texture.image.colorspace_settings.is_data = True
-        tree.links.new(texture.outputs["Color"], decoder.inputs["Color"])
-        tree.links.new(decoder.outputs["Normal"], colour.node.inputs["Normal"])
-    else:
-        tree.links.new(texture.outputs[output], surface_shaders.output_nodes(material)[0].inputs["Surface"])
-    written.image, written.select, tree.nodes.active = target, True, written  # which is where Cycles bakes to
-    return material
+    if output != "Normal":
+        return texture.outputs[output]
+    texture.image.colorspace_settings.is_data = True
+    tree.links.new(texture.outputs["Color"], decoder.inputs["Color"])
+    return decoder.outputs["Normal"]
