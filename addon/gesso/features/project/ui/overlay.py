@@ -8,21 +8,20 @@ import numpy as np
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix
 
+from gesso.features.texture.ui import overlays
 from gesso.scene import cameras
 from gesso_backend.core.errors import GessoError
 
 _OPACITY = 0.7
 _CORNERS = [(0, 0), (1, 0), (1, 1), (0, 1)]
 
-_handlers: list[object] = []
-
 
 def register() -> None:
-    _handlers.append(bpy.types.SpaceView3D.draw_handler_add(_draw, (), "WINDOW", "POST_VIEW"))
+    overlays.add(_draw)
 
 
 def unregister() -> None:
-    bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")
+    overlays.remove(_draw)
 
 
 def _draw() -> None:

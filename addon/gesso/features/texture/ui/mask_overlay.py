@@ -9,22 +9,19 @@ import numpy as np
 from gpu_extras.batch import batch_for_shader
 
 from gesso.features.texture import masks
-from gesso.features.texture.ui import masking
-from gesso.features.texture.ui.preview import lifted_projection
+from gesso.features.texture.ui import masking, overlays
 from gesso.scene.geometry import meshes
 
 _VERTEX = "void main() { gl_Position = transform * vec4(position, 1.0); texel = uv; }"
 _FRAGMENT = "void main() { colour = vec4(1.0, 0.12, 0.03, 0.6 * texture(mask, texel).a); }"
 
-_handlers: list[object] = []
-
 
 def register() -> None:
-    _handlers.append(bpy.types.SpaceView3D.draw_handler_add(_draw, (), "WINDOW", "POST_VIEW"))
+    overlays.add(_draw)
 
 
 def unregister() -> None:
-    bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")
+    overlays.remove(_draw)
     _batch.cache_clear()
     _shader.cache_clear()
 
@@ -41,7 +38,7 @@ def _draw() -> None:
     gpu.state.blend_set("ALPHA")
     shader.bind()
     shader.uniform_sampler("mask", gpu.texture.from_image(image))
-    shader.uniform_float("transform", lifted_projection(view) @ view.view_matrix @ obj.matrix_world)
+    shader.uniform_float("transform", overlays.lifted_projection(view) @ view.view_matrix @ obj.matrix_world)
     batch.draw(shader)
     gpu.state.blend_set("NONE")
     gpu.state.depth_test_set("NONE")
@@ -60,15 +57,5 @@ def _batch(_uid: int, _frame: int) -> Any:
 
 @cache
 def _shader() -> Any:
-    between = gpu.types.GPUStageInterfaceInfo("gesso_mask")
-    between.smooth("VEC2", "texel")
-    info = gpu.types.GPUShaderCreateInfo()
-    info.push_constant("MAT4", "transform")
-    info.vertex_in(0, "VEC3", "position")
-    info.vertex_in(1, "VEC2", "uv")
-    info.sampler(0, "FLOAT_2D", "mask")
-    info.vertex_out(between)
-    info.fragment_out(0, "VEC4", "colour")
-    info.vertex_source(_VERTEX)
-    info.fragment_source(_FRAGMENT)
-    return gpu.shader.create_from_info(info)
+    attributes = {"position": "VEC3", "uv": "VEC2"}
+    return overlays.new_shader(_VERTEX, _FRAGMENT, "mask", {"transform": "MAT4"}, attributes, {"texel": "VEC2"})

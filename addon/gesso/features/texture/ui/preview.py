@@ -11,6 +11,7 @@ from mathutils import Matrix
 
 from gesso.features.texture.feature import TextureSteps
 from gesso.features.texture.snapshot import TextureSnapshot
+from gesso.features.texture.ui import overlays
 from gesso.jobs import scheduler
 from gesso.scene import targets
 from gesso_backend.core.messages import Preview
@@ -31,33 +32,25 @@ void main() {
     colour = vec4(pow(srgb, vec3(2.2)) * lighting, 1.0);
 }
 """
-_LIFT = 0.002  # towards the viewer, as a share of the distance, to win the depth test against the mesh itself
 
-_handlers: list[object] = []
-_overlays: WeakKeyDictionary[TextureSnapshot, "_Overlay"] = WeakKeyDictionary()
+_by_snapshot: WeakKeyDictionary[TextureSnapshot, "_Overlay"] = WeakKeyDictionary()
 
 
 def register() -> None:
-    _handlers.append(bpy.types.SpaceView3D.draw_handler_add(_draw, (), "WINDOW", "POST_VIEW"))
+    overlays.add(_draw)
 
 
 def unregister() -> None:
-    bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")
+    overlays.remove(_draw)
     _shader.cache_clear()
-
-
-def lifted_projection(view: bpy.types.RegionView3D) -> Matrix:
-    if view.is_perspective:
-        return view.window_matrix @ Matrix.Scale(1 - _LIFT, 4)  # scaling about the eye moves nothing on the screen
-    return view.window_matrix @ Matrix.Translation((0, 0, _LIFT * view.view_distance))
 
 
 def _draw() -> None:
     for job in scheduler.jobs:
         if job.preview and isinstance(job.steps, TextureSteps):
-            if job.steps.snapshot not in _overlays:
-                _overlays[job.steps.snapshot] = _Overlay(job.steps.snapshot)
-            _overlays[job.steps.snapshot].draw(job.preview)
+            if job.steps.snapshot not in _by_snapshot:
+                _by_snapshot[job.steps.snapshot] = _Overlay(job.steps.snapshot)
+            _by_snapshot[job.steps.snapshot].draw(job.preview)
 
 
 class _Overlay:
@@ -79,7 +72,7 @@ class _Overlay:
         for uid, batch in self._batches.items():
             if uid in objects and objects[uid].visible_get(viewport=bpy.context.space_data):
                 to_view = view.view_matrix @ objects[uid].matrix_world @ self._unplace[uid]  # follows a moved object
-                shader.uniform_float("transform", lifted_projection(view) @ to_view)
+                shader.uniform_float("transform", overlays.lifted_projection(view) @ to_view)
                 shader.uniform_float("toward_viewer", to_view[2].xyz.normalized())
                 batch.draw(shader)
         gpu.state.depth_mask_set(False)
@@ -115,17 +108,7 @@ def _texture(preview: Preview) -> Any:
 
 @cache
 def _shader() -> Any:
-    between = gpu.types.GPUStageInterfaceInfo("gesso_preview")
-    between.smooth("VEC3", "texel")
-    between.smooth("FLOAT", "lighting")
-    info = gpu.types.GPUShaderCreateInfo()
-    for kind, name in (("MAT4", "transform"), ("VEC3", "toward_viewer"), ("FLOAT", "count")):
-        info.push_constant(kind, name)
-    for slot, name in enumerate(("position", "normal", "place")):
-        info.vertex_in(slot, "VEC3", name)
-    info.sampler(0, "FLOAT_2D", "paint")
-    info.vertex_out(between)
-    info.fragment_out(0, "VEC4", "colour")
-    info.vertex_source(_VERTEX)
-    info.fragment_source(_FRAGMENT)
-    return gpu.shader.create_from_info(info)
+    uniforms = {"transform": "MAT4", "toward_viewer": "VEC3", "count": "FLOAT"}
+    attributes = dict.fromkeys(("position", "normal", "place"), "VEC3")
+    varyings = {"texel": "VEC3", "lighting": "FLOAT"}
+    return overlays.new_shader(_VERTEX, _FRAGMENT, "paint", uniforms, attributes, varyings)
