@@ -12,7 +12,7 @@ from gesso.features.texture import requesting
 from gesso.features.texture.feature import TextureSteps
 from gesso.jobs import scheduler
 from gesso.jobs.job import Update
-from gesso.scene import cameras, modes, targets
+from gesso.scene import cameras, targets
 from gesso.scene.images import input_images
 from gesso_backend.features.project.spec import KIND, ProjectOptions, ProjectRequest
 from gesso_backend.features.texture.spec import TextureRequest
@@ -40,7 +40,7 @@ class ProjectFeature(Feature):
 
     def check_scene(self, objects: list[Object], options: ProjectOptions) -> None:
         targets.mesh_objects(objects)
-        modes.require_mode()
+        super().check_scene(objects, options)
         input_images.require(options.image)
         cameras.describe(options.camera or cameras.current())  # which checks it
 

@@ -7,14 +7,15 @@ from typing import Any
 from gesso_backend.core.data import InputImage, SceneCamera
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.job_kinds import JobKind
-from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Options, Refers, option
+from gesso_backend.core.options import MAX_SEED, MAX_SIZE, Refers, option
+from gesso_backend.core.presets import StyleOptions
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.features.texture.spec import TextureOptions, TextureRequest, TextureResult
 
 
 @dataclass(frozen=True)
-class ProjectOptions(Options):
+class ProjectOptions(StyleOptions):
     kind = "project"
 
     image: str = option("Picture", str, "", "The picture to lay on the meshes, with its alpha", refers=Refers.PICTURE)
@@ -38,7 +39,7 @@ class ProjectOptions(Options):
     def as_texture(self) -> TextureOptions:
         """By which the meshes are read, and the fill is painted."""
         if self.fill.strip():
-            return TextureOptions(self.fill, self.model, self.size, self.seed, detail=self.detail)
+            return TextureOptions(self.fill, self.model, self.size, self.seed, detail=self.detail, **self.styling())
         return TextureOptions("-", size=self.size, cameras=(self.camera,))
 
     @classmethod
@@ -48,7 +49,7 @@ class ProjectOptions(Options):
     def models(self, installed: bool) -> list[str]:
         if not self.fill.strip():
             return []
-        return [self.as_texture().denoisers()[0].name if installed else self.model]
+        return [self.as_texture().denoisers()[0].name if installed else self.model, *self.lora_names()]
 
 
 @dataclass(frozen=True)

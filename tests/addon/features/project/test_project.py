@@ -98,6 +98,17 @@ def test_a_fill_paints_the_rest_and_keeps_the_picture(blue):
     assert (result.seed, result.recipe["options"]["model"]) == (4, "starter")
 
 
+def test_a_fill_takes_a_style_and_the_scenes_pinned_one(blue, registered, monkeypatch):
+    sent, run = [], gesso.jobs.scheduler.backend.run
+    monkeypatch.setattr(gesso.jobs.scheduler.backend, "run", lambda request: sent.append(request) or run(request))
+    result = gesso.project(add(), blue, FRONT, fill="red", size=64, style="photo")
+    assert sent[-1].texture.options.style == result.recipe["options"]["style"] == "photo"
+    bpy.context.scene.gesso_style.pinned, bpy.context.scene.gesso_style.style = True, "photo"
+    assert bpy.context.scene.gesso_project.keywords()["style"] == "photo"
+    with pytest.raises(gesso.GessoError, match="cannot follow a reference picture"):
+        gesso.project(add(), blue, FRONT, fill="red", model="starter", reference=blue)
+
+
 def test_a_recipe_and_the_scenes_camera(label, tmp_path):
     bpy.context.scene.camera = add_camera((0, -5, 0), (90, 0, 0))
     first = gesso.project(add(), bpy.data.images.load(str(label)), scale=0.5, size=128)
