@@ -55,7 +55,9 @@ def _icon(take: Take) -> int:
     if take.key not in _thumbnails():
         preview = _thumbnails().new(take.key)
         preview.image_size = THUMBNAIL_SIZE, THUMBNAIL_SIZE
-        preview.image_pixels.foreach_set(np.frombuffer(take.thumbnail, np.int32))
+        texels = np.frombuffer(take.thumbnail, np.uint8).reshape(-1, 4).copy()
+        texels[:, :3] = texels[:, :3] * (texels[:, 3:] / 255)  # Blender draws an icon as premultiplied
+        preview.image_pixels.foreach_set(texels.view(np.int32).ravel())
     return _thumbnails()[take.key].icon_id
 
 
