@@ -1,5 +1,6 @@
 import argparse
 import io
+import itertools
 import json
 import os
 import sys
@@ -25,6 +26,8 @@ _CAPS = {
     "under 8 GB, prefetching": {"GESSO_MEMORY_GB": "8", "GESSO_PREFETCH": "1"},
     "under 4 GB": {"GESSO_MEMORY_GB": "4"},
 }
+_PATHS = {"plain": {}, "with CUDA graphs": {"GESSO_CUDA_GRAPHS": "1"}, "compiled": {"GESSO_COMPILE": "1"}}
+_ON_EACH_PATH = ("texture, sdxl", "texture, sequential", "mesh, trellis")
 _CAP_SHARE = 1 / 10  # of the time, for each cap
 _SPARE_SECONDS = 15  # for deleting the weights
 # Mean levels of 255. Random weights have no limit, since nothing says how much they should magnify rounding.
@@ -62,6 +65,20 @@ class Check:
         self._write()
         return self._report["problems"]
 
+    def compare_paths(self, seconds: float) -> list[str]:
+        """Each job runs twice, and the second time is warm. Returns the problems."""
+        weights.install(self._small)
+        end, every, plain = self._start + seconds - _SPARE_SECONDS, requests.every_kind(self._small), None
+        for path, variables in _PATHS.items():
+            with backend_with(**variables) as backend:
+                for name, turn in itertools.product(_ON_EACH_PATH, ("cold", "warm")):
+                    result = self._job(f"{name}, {path}, {turn}", backend, every[name], end)
+                    if result and (name, turn) == (_ON_EACH_PATH[0], "warm"):
+                        plain = plain or result
+                        self._report.setdefault("difference_from_plain", {})[path] = _difference(plain, result)
+        self._write()
+        return self._report["problems"]
+
     def _job(self, name: str, backend: Backend, request: object, deadline: float) -> Any:
         timing, result = timed(backend, request, deadline)
         peak = "" if timing.peak_gb is None else f", {timing.peak_gb} GB"
@@ -75,7 +92,7 @@ class Check:
     def _compare(self, name: str, on_gpu: TextureResult | None, on_cpu: TextureResult | None) -> None:
         if not (on_gpu and on_cpu):
             return
-        difference = round(float(np.abs(_texels(on_gpu) - _texels(on_cpu)).mean()), 3)
+        difference = _difference(on_gpu, on_cpu)
         print(f"{name}: differs from the CPU by {difference} of 255")
         self._report["difference_from_cpu"][name] = difference
         if difference > _MOST_DIFFERENCE.get(name, np.inf):
@@ -86,20 +103,24 @@ class Check:
         self._file.write_text(json.dumps(self._report, indent=1) + "\n")
 
 
-def _texels(result: TextureResult) -> Any:
-    return np.array(Image.open(io.BytesIO(bytes(result.tiles[0][COLOUR]))), float)
+def _difference(*results: TextureResult) -> float:
+    """In mean levels of 255."""
+    first, second = (np.array(Image.open(io.BytesIO(bytes(each.tiles[0][COLOUR]))), float) for each in results)
+    return round(float(np.abs(first - second).mean()), 3)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description="Runs every kind of job on the GPU.")
     parser.add_argument("--small", action="store_true", help="small networks and few steps")
+    parser.add_argument("--paths", action="store_true", help="only time CUDA graphs and compiling, beside neither")
     parser.add_argument("--minutes", type=float, default=8, help="end within this time (default: 8)")
     parser.add_argument("--json", type=Path, default="out/gpu.json", metavar="FILE", help="default: %(default)s")
     arguments = parser.parse_args()
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="gesso-gpu-", ignore_cleanup_errors=True) as folder:
         os.environ.update(GESSO_HOME=folder, HF_HUB_CACHE=f"{folder}/hub")
-        problems = Check(arguments.small, arguments.json).run(60 * arguments.minutes)
+        check = Check(arguments.small, arguments.json)
+        problems = (check.compare_paths if arguments.paths else check.run)(60 * arguments.minutes)
     print(f"Wrote {arguments.json}")
     sys.exit("\n".join(problems) or None)
 

@@ -10,7 +10,7 @@ import pytest
 from gesso.client.backend import Backend
 from gesso.client.process import BackendProcess, Launch
 from gesso.programs import environment_for
-from gesso_backend.core.messages import Done, Failed
+from gesso_backend.core.messages import Done, Failed, ProbeRequest
 from gesso_backend.features.splats.spec import SplatOptions, SplatRequest
 from tests.support.jobs import events_of
 from tests.support.launcher import write_launcher
@@ -63,7 +63,11 @@ def test_a_package_that_another_imports_on_demand_is_named(home, tmp_path):
 
 def test_a_broken_module_that_only_one_family_imports_is_named(home, tmp_path):
     python = write_launcher(tmp_path / "venv", "import sys; sys.modules['diffusers.pipelines.marigold'] = None")
-    assert "has a broken package, diffusers (" in failure_of(python)
+    with Backend(Launch(python)) as backend:
+        assert isinstance(events_of(backend, "grey")[-1], Done)  # which has no need of that family
+        _, events = backend.submit(ProbeRequest())
+        until(lambda: events and isinstance(events[-1], Done | Failed), backend)
+    assert "has a broken package, diffusers (" in events[-1].cause
 
 
 def test_a_backend_that_was_warmed_up_serves_the_job_and_names_the_first_error_of_its_imports(home, tmp_path):

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_LARGE_GB = 1  # on disk. Smaller networks gain little time from bfloat16
+_LARGE_GB = 0.005  # on disk. A smaller network's time goes on its calls, which bfloat16 does not shorten
 _SPARE_ON_DEVICE, _SPARE_IN_SYSTEM = 16, 8  # gigabytes that must stay free: enough for SDXL, and for Blender
 _STAYING = object()  # the key of the one model that stays loaded. The others are kept while there is memory to spare
 
@@ -72,7 +72,7 @@ class ModelCache:
         origin = model, {file: file.is_file() and file.stat().st_mtime_ns for file in files}
         if key in self._loaded and self._origins[key] != origin:
             self._evict([key])
-        self._release_borrowed()
+        self._release()
         self._make_room(model, key, spared)
         if key not in self._loaded:
             self._loaded[key] = pkgutil.resolve_name(model.family.loader)(model, self, reporter)
@@ -116,7 +116,7 @@ class ModelCache:
 
     def end_job(self) -> None:
         self.last_peak_gb = devices.take_peak_gb(self.device)
-        self._release_borrowed()
+        self._release()
         self._trim()
         devices.release_memory(self.device)
 
@@ -125,9 +125,9 @@ class ModelCache:
         return [key for key in self._loaded if key is not _STAYING]
 
     @torch.inference_mode()
-    def _release_borrowed(self) -> None:
+    def _release(self) -> None:
         for loaded in self._loaded.values():
-            loaded.offloader.release_borrowed()
+            loaded.release()
 
     @torch.inference_mode()
     def _trim(self) -> None:

@@ -44,6 +44,10 @@ class LayerOffloader:
     def resident_gb(self) -> float:
         return sum(size for layer, size in self._sizes.items() if layer not in self._hooks) / GB
 
+    @property
+    def is_resident(self) -> bool:
+        return not self._hooks
+
     def keep(self, gigabytes: float, check_cancelled: Callable[[], None] = lambda: None) -> None:
         """The first layers, as far as they fit."""
         self.release_borrowed()
@@ -110,6 +114,10 @@ class LoadedModel:
     def apply_memory_plan(self, plan: MemoryPlan) -> None:
         self.offloader.together = plan.together
         self.offloader.keep(plan.weights_gb, self.reporter.check_cancelled)
+
+    def release(self) -> None:
+        """Gives up what it holds on the device while it runs."""
+        self.offloader.release_borrowed()
 
 
 def _weights(layer: nn.Module) -> list[nn.Parameter]:

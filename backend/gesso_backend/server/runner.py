@@ -5,6 +5,8 @@ import importlib
 import logging
 import pkgutil
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +15,8 @@ from gesso_backend.core.errors import Code, GessoError, summary
 from gesso_backend.core.messages import Cancelled, Done, DownloadRequest, Event, Failed, ProbeRequest
 from gesso_backend.core.options import Options
 from gesso_backend.core.progress import Reporter
-from gesso_backend.core.registry.families import families
+from gesso_backend.core.registry import catalogue
+from gesso_backend.core.registry.families import Family, families
 
 if TYPE_CHECKING:
     from gesso_backend.runtime.model_cache import ModelCache
@@ -29,7 +32,7 @@ class JobRunner:
 
     def preload(self) -> None:
         """Imports what a job with models needs, and leaves the device alone. The first job reports any failure."""
-        _import_the_libraries(of_models=True)
+        _import_the_libraries(families().values())
 
     def ending(self, request: object, reporter: Reporter) -> Event:
         try:
@@ -76,9 +79,7 @@ class JobRunner:
         if not (module := {ProbeRequest: "gesso_backend.runtime.self_test", **job_kinds.runners()}.get(type(request))):
             raise unknown_request(request)
         options = getattr(request, "options", None)
-        # The models' libraries take three times as long to import as all the rest.
-        needs_models = not isinstance(options, Options) or bool(options.models(installed=False))
-        if error := _import_the_libraries(of_models=needs_models):
+        if error := _import_the_libraries(_families_for(options)):
             raise ImportError from error
         from gesso_backend.runtime import failures, heartbeat
 
@@ -90,19 +91,31 @@ def unknown_request(request: object) -> GessoError:
     return GessoError(Code.PROTOCOL, f"The backend knows no request of the kind {type(request).__name__}.")
 
 
-@cache
-def _import_the_libraries(of_models: bool) -> Exception | None:
-    """Returns what went wrong, which is kept, since a second try would only stumble over half-imported modules.
+def _families_for(options: object) -> Iterable[Family]:
+    """Those that it is expected to load. diffusers alone takes three times as long to import as all the rest."""
+    if isinstance(options, Options):
+        with suppress(GessoError):  # which the job itself reports
+            known = catalogue.models()
+            return [known[name].family for name in options.models(installed=True) if name in known]
+    return families().values()
 
-    Their objects are never garbage. Looking through them would cost a second now, and a fifth after each job.
+
+def _import_the_libraries(of_families: Iterable[Family]) -> Exception | None:
+    loaders = [family.loader for family in of_families if family.loader]
+    return next(filter(None, map(_imported, ["", *loaders])), None)
+
+
+@cache
+def _imported(loader: str) -> Exception | None:
+    """With no loader, what every job needs.
+
+    Returns what went wrong, which is kept, since a second try would only stumble over half-imported modules. Their
+    objects are never garbage. Looking through them would cost a second now, and a fifth after each job.
     """
-    if of_models and (failure := _import_the_libraries(of_models=False)):
-        return failure
     gc.disable()
     try:
-        if of_models:
-            for loader in filter(None, (family.loader for family in families().values())):
-                pkgutil.resolve_name(loader)
+        if loader:
+            pkgutil.resolve_name(loader)
         else:
             importlib.import_module("gesso_backend.runtime.attention").hide_broken_xformers()
     except Exception as error:  # noqa: BLE001 - a missing DLL, a file that is cut off, or packages that do not match

@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import torch
+from diffusers.models.attention import FeedForward
+from diffusers.models.resnet import ResnetBlock2D
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate, pad
@@ -13,14 +15,16 @@ from torch.nn.functional import avg_pool2d, interpolate, pad
 from gesso_backend.core.registry.model import Model
 from gesso_backend.models.protocols import CLEAN, Autoencoder, NoiseLevel
 from gesso_backend.models.solver import Solver
+from gesso_backend.models.stable_diffusion.first_attention import SharedByBranches
 from gesso_backend.models.stable_diffusion.ip_adapter import IPAdapter
 from gesso_backend.models.stable_diffusion.prompts import Embedding, PromptEncoder
 from gesso_backend.models.stable_diffusion.reference_attention import ReferenceAttention
 from gesso_backend.models.stable_diffusion.schedules import noise_levels
 from gesso_backend.models.stable_diffusion.vaes import TinyVae, centred, uncentred
 from gesso_backend.rendering.view import PACKED_VIEWS, Shot, View
+from gesso_backend.runtime.graphs import Graphs
 from gesso_backend.runtime.memory import MemoryPlan
-from gesso_backend.runtime.networks import set_vae_tiling
+from gesso_backend.runtime.networks import set_compiled, set_vae_tiling
 from gesso_backend.runtime.offload import LoadedModel
 
 
@@ -58,6 +62,7 @@ class StableDiffusion(LoadedModel):
         # A depth map is embedded once, and not at each step for each branch.
         self._embed_depth, controlnet.controlnet_cond_embedding = controlnet.controlnet_cond_embedding, nn.Identity()
         self._attention = ReferenceAttention(unet)
+        self._first_attention, self._graphs = SharedByBranches([unet, controlnet]), Graphs(device, allowed=False)
         self._strength, self._plan = model.settings.controlnet_conditioning_scale, MemoryPlan(0, 1, tiled=False)
         self._solid_colours: dict[tuple[int, float, bool], Tensor] = {}
 
@@ -65,6 +70,15 @@ class StableDiffusion(LoadedModel):
         self._plan = plan
         set_vae_tiling(self.vae, plan.tiled)
         super().apply_memory_plan(plan)
+        # A graph keeps the memory of a pass to itself, which only a roomy card can spare.
+        self._graphs = Graphs(self.device, self.offloader.is_resident and not plan.tiled)
+        layers = (layer for network in (self.unet, self.controlnet) for layer in network.modules())
+        blocks = [layer for layer in layers if isinstance(layer, ResnetBlock2D | FeedForward)]
+        set_compiled(blocks, self.offloader.is_resident)
+
+    def release(self) -> None:
+        self._graphs = Graphs(self.device, allowed=False)
+        super().release()
 
     @property
     def quick_vae(self) -> Autoencoder:
@@ -128,7 +142,7 @@ class StableDiffusion(LoadedModel):
 
     def encode(self, images: Tensor, noise: Tensor | None = None) -> Tensor:
         encoded = [self.vae.encode(each).latent_dist for each in self._by_picture(centred(images, self.vae.dtype), 1)]
-        latents = torch.cat([each.mean for each in encoded]).float()
+        latents = torch.cat([each.mean for each in encoded]).float().contiguous()
         if noise is not None:
             latents += torch.cat([each.std for each in encoded]) * noise
         return latents * self.vae.config.scaling_factor
@@ -171,16 +185,27 @@ class StableDiffusion(LoadedModel):
         time = torch.full((), timestep, device=self.device)
         texts = [each.negative for each in conditions] * (branches - 1) + [each.positive for each in conditions]
         inputs = self.text_inputs(texts, latents.shape[-1] * self.vae_scale_factor)
-        own = inputs
-        if self.adapter:
-            embeds = self.adapter.embeds(branches, len(conditions))
-            own = inputs | {"added_cond_kwargs": inputs.get("added_cond_kwargs", {}) | {"image_embeds": embeds}}
-        residuals = {} if depth is None else self._residuals(latents, time, depth.repeat(branches, 1, 1, 1), inputs)
-        output = self.unet(latents, time, **residuals, **own).sample
+        depth = None if depth is None else depth.repeat(branches, 1, 1, 1)
+        embeds = self.adapter.embeds(branches, len(conditions)) if self.adapter else None
+        arguments = latents, time, depth, inputs, embeds, branches
+        if self._attention.reference is None:
+            output = self._graphs.run(self._networks, *arguments)
+        else:  # which each pass reads or fills in Python
+            output = self._networks(*arguments)
         if branches == 1:
             return output.float()
         negative, positive = output.float().chunk(2)
         return negative + guidance * (positive - negative)
+
+    def _networks(
+        self, latents: Tensor, time: Tensor, depth: Tensor | None, inputs: dict[str, Any], embeds: Any, branches: int
+    ) -> Tensor:
+        """`embeds` are those of a reference picture, which only the UNet reads."""
+        with self._first_attention.among(branches):
+            residuals = {} if depth is None else self._residuals(latents, time, depth, inputs)
+            if embeds is not None:
+                inputs = inputs | {"added_cond_kwargs": inputs.get("added_cond_kwargs", {}) | {"image_embeds": embeds}}
+            return self.unet(latents, time, **residuals, **inputs).sample.contiguous()
 
     def text_inputs(self, texts: Sequence[Embedding], size: int) -> dict[str, Any]:
         inputs: dict[str, Any] = {"encoder_hidden_states": torch.stack([text.tokens for text in texts])}

@@ -69,6 +69,9 @@ def load_denoiser(
 
     text = PromptEncoder([(_tokenizer(model, part), encoder) for part, encoder in encoders.items()], device)
     tiny_vae = network("tiny_vae") if "tiny_vae" in paths else None
+    if device.type == "cpu":  # its convolutions then reorder nothing. On a GPU, this layout is slower
+        for each in filter(None, (vae, tiny_vae)):
+            each.to(memory_format=torch.channels_last)
     return StableDiffusion(model, device, text, unet, controlnet, vae, scheduler, adapter, tiny_vae)
 
 

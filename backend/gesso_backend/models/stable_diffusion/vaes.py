@@ -13,7 +13,7 @@ class TinyVae:
         self.network = network
 
     def encode(self, images: Tensor) -> Tensor:
-        return self.network.encode(centred(images, self.network.dtype)).latents.float()
+        return self.network.encode(centred(images, self.network.dtype)).latents.float().contiguous()
 
     def decode(self, latents: Tensor) -> Tensor:
         return uncentred(self.network.decode(latents.to(self.network.dtype)).sample)
@@ -24,4 +24,4 @@ def centred(images: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def uncentred(output: Tensor) -> Tensor:
-    return (output.float() / 2 + 0.5).clamp(0, 1)
+    return (output.contiguous().float() / 2 + 0.5).clamp(0, 1)

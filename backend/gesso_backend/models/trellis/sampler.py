@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gesso_backend.models.trellis.layers import ConditionTokens
+from gesso_backend.runtime.graphs import Graphs
 
 # From latents, times (x 1000) and conditions, to a velocity for each of those.
 Flow = Callable[[Tensor, Tensor, Sequence[ConditionTokens]], Tensor]
@@ -58,12 +59,13 @@ def sample(
     views = [ConditionTokens(each, {} if keeps else None) for each in condition.views]
     negative = ConditionTokens(condition.negative, {})
     at_once = 1 if condition.saves_memory else max(_MOST_CELLS_AT_ONCE // latents[:, 0].numel(), 1)
+    graphs = Graphs(latents.device, allowed=keeps)
     for now, following in itertools.pairwise(times):
         time = torch.full((1,), 1000 * now, device=latents.device)
         is_guided = sampling.cfg_strength and low <= now <= high
         branches = [*views, negative] if is_guided else views
         batches = (branches[first : first + at_once] for first in range(0, len(branches), at_once))
-        velocities = torch.cat([flow(latents, time, batch) for batch in batches])
+        velocities = torch.cat([graphs.run(flow, latents, time, batch) for batch in batches])
         velocity = velocities[: len(views)].mean(0)
         if is_guided:
             guided = velocity + sampling.cfg_strength * (velocity - velocities[-1])

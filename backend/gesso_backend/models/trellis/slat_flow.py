@@ -60,7 +60,8 @@ class SlatFlow(nn.Module):
         parents, rows = voxels.parents
         # One more than the number of children, since upstream's mean counts the zero that it starts from.
         pooled = features.new_zeros(len(parents), features.shape[1]).index_add_(0, rows, features)
-        coarse = down(pooled / (rows.bincount()[:, None] + 1), time, parents)
+        counts = pooled.new_ones(len(parents), 1).index_add_(0, rows, torch.ones_like(features[:, :1]))
+        coarse = down(pooled / counts, time, parents)
         tokens = (coarse + position_embedding(parents.coordinates, coarse.shape[1]))[None]
         for block in self.blocks:
             tokens = block(tokens, time, conditions)
