@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gesso_backend.core.errors import Code, GessoError
 
+SMALLEST_PACKING = 512  # pixels of a picture that holds four close-ups. In a smaller one they would miss slivers
 MAX_TRIANGLES = 5_000_000
 MAX_TEXELS = 8 * 8192**2  # over all the textures of one job
 MAX_PIXELS = 120_000_000  # of a picture that the user gives

@@ -168,9 +168,9 @@ def test_a_processor_with_bfloat16_uses_it_for_large_weights(home, monkeypatch, 
 
 
 @pytest.mark.skipif(not devices.has_bfloat16(torch.device("cpu")), reason="needs a processor with bfloat16")
-def test_bfloat16_paints_what_single_precision_does(monkeypatch):
+def test_the_starter_paints_in_bfloat16_what_it_does_in_single_precision(monkeypatch):
     expected = texels(paint(ModelCache(torch.device("cpu")), seed=1))
-    monkeypatch.setattr(ModelCache, "precision", lambda *_: torch.bfloat16)
+    monkeypatch.setattr(ModelCache, "precision", lambda *_: torch.float32)
     assert 0 < np.abs(texels(paint(ModelCache(torch.device("cpu")), seed=1)) - expected).mean() < 1
 
 

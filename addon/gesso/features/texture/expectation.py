@@ -14,6 +14,7 @@ from gesso.jobs.terminal import duration
 from gesso.scene import targets
 from gesso.scene.geometry import evaluation
 from gesso.scene.geometry.uv_check import uv_areas_of
+from gesso_backend.core.data import SMALLEST_PACKING
 from gesso_backend.core.device import Device, last_device
 from gesso_backend.core.registry.model import Fit, Model
 from gesso_backend.features.texture import detail_levels, speeds, texture_generators
@@ -23,7 +24,6 @@ _MOST_FACES, _MOST_OBJECTS = 200_000, 200  # that are read while a panel draws
 _USUAL_FILL = 0.5  # of the UV square, on a map that is still to be made
 # Fitted to the plans for the benchmark's meshes and rooms.
 _FEWEST_VIEWS, _VIEWS_FOR_FOLDS, _UNFOLDED, _VIEWS_A_SQUARE_METRE = 8, 50, 1.1, 0.13
-_SMALLEST_PACKING = 512  # pixels
 _CURVED = 2.5  # a curved surface takes so many more close views than a plane
 
 
@@ -77,7 +77,7 @@ def guess(measures: _Measures, options: TextureOptions) -> tuple[int, float]:
     counts = (round(spread * sum(level.fewest_views for level in levels)) for levels in choices)
     close = next((count for count in counts if count <= most or options.detail), 0)
     close += 0 if options.seamless == "none" else 4 * len(options.seamless)
-    refining = further / (8 if settings.view_size >= _SMALLEST_PACKING else 2)  # half the steps, and four to a picture
+    refining = further / (8 if settings.view_size >= SMALLEST_PACKING else 2)  # half the steps, and four to a picture
     work = steps * (options.strength or 1) * (whole + refining) + steps * settings.detail_strength * close
     share = model.settings.fast_share if options.quality == "fast" else 1
     return fixed + whole + further + close, share * (fixed_work + work)

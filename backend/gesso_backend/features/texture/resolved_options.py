@@ -58,7 +58,7 @@ class ResolvedOptions:
         """Adding to a picture the very noise that it grew from would burn its pattern in."""
         return self.seed ^ (0x7F4A7C15 if self.finishing else 0x9E3779B9 if self.strength < 1 else 0)
 
-    def wants(self, extra: Literal["refine", "pbr", "normal_map", "occlusion"]) -> bool:
+    def wants(self, extra: Literal["refine", "pbr"]) -> bool:
         """A draft leaves these for its finish."""
         return getattr(self.options, extra) and not self.draft
 

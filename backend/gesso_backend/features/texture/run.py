@@ -20,6 +20,7 @@ from gesso_backend.features.texture.resolved_options import ResolvedOptions, til
 from gesso_backend.features.texture.spec import PBR_ESTIMATOR, TextureRequest, TextureResult
 from gesso_backend.features.texture.subject import Subject
 from gesso_backend.features.texture.voxel_painting import paint_voxels
+from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.images.image_files import as_file, read_picture
 from gesso_backend.models.protocols import ImageEstimator, ViewDenoiser
 from gesso_backend.rendering.camera import Camera
@@ -60,10 +61,8 @@ def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> Text
         painting = replace(painting, paint=unlit.values, channels=unlit.channels)
 
     reporter.stage("Baking")
-    extras = Extras(resolved.wants("normal_map"), region=resolved.draft and request.region is not None)
-    extras = replace(extras, beneath=request.options.keeps_the_rest)
-    if resolved.wants("occlusion"):
-        extras = replace(extras, occlusion=ambient_occlusion(subject.true_surface, reporter.check_cancelled))
+    extras, shows_region = _extras(request, subject.true_surface, reporter), resolved.draft and request.region
+    extras = replace(extras, region=bool(shows_region), beneath=request.options.keeps_the_rest)
     shows_a_whole = plan.views[0].shot == Shot.OBJECT and not painting.weights
     view = turned(plan.views[0]) if shows_a_whole else plan.views[0]
     result = bake(request, resolved.sizes, painting, extras, view, models, bake_advance(resolved, plan, reporter))
@@ -74,16 +73,23 @@ def run(request: TextureRequest, models: ModelCache, reporter: Reporter) -> Text
 
 
 def _from_voxels(request: TextureRequest, model: Model, models: ModelCache, reporter: Reporter) -> TextureResult:
-    painted, options, sizes = paint_voxels(request, model, models, reporter), request.options, tile_sizes(request)
+    painted, sizes = paint_voxels(request, model, models, reporter), tile_sizes(request)
     reporter.stage("Baking")
     reporter.expect(sum(size**2 for size in sizes))
-    surface, extras = painted.painting.surface, Extras(options.normal_map and options.takes is None)
-    if options.occlusion and options.takes is None:
-        solid = cut_out(surface, request.alpha, request.pictures, 0.5) if request.alpha else surface
-        extras = replace(extras, occlusion=ambient_occlusion(solid, reporter.check_cancelled))
-    view = turned(View(surface, Camera(0, 0), 8))
+    surface = painted.painting.surface
+    extras, view = _extras(request, surface, reporter), turned(View(surface, Camera(0, 0), 8))
     result = bake(request, sizes, painted.painting, extras, view, models, reporter.advance)
     return replace(result, recipe=painted.recipe, notes=painted.notes)
+
+
+def _extras(request: TextureRequest, surface: DeviceMesh, reporter: Reporter) -> Extras:
+    """A draft leaves them for its finish."""
+    options, is_draft = request.options, request.options.takes is not None
+    extras = Extras(options.normal_map and not is_draft)
+    if is_draft or not options.occlusion:
+        return extras
+    solid = cut_out(surface, request.alpha, request.pictures, 0.5) if request.alpha else surface
+    return replace(extras, occlusion=ambient_occlusion(solid, reporter.check_cancelled))
 
 
 def paint(

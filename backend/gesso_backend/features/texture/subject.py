@@ -37,8 +37,6 @@ class Subject:
         surface = _as_shown(request, resolved, true_surface, notes)
         if request.labels is not None:
             surface = replace(surface, parts=torch.tensor(request.labels, device=device).long())
-        if request.alpha and resolved.wants("occlusion"):
-            true_surface = cut_out(true_surface, request.alpha, request.pictures, 0.5)
         return cls(surface, true_surface, init_texture(request, resolved.strength, surface), notes)
 
     @property

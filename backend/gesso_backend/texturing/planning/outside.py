@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gesso_backend.core.data import Floats
+from gesso_backend.core.data import SMALLEST_PACKING, Floats
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.rendering.camera import Camera, directions, framings
@@ -26,7 +26,6 @@ _MOST_IF_PACKED = 60  # close-ups, in that last resort
 _TRUST_LEFT = 0.3  # in the survey of a point that a close-up has missed. It may lie just beneath another surface
 _CLOSE_UP_ZOOM = 1.3
 _ROUND = 8  # close-ups that are chosen before any of them is rasterised
-_SMALLEST_PACKED = 256  # pixels, below which slivers are missed
 _KEPT_BY_A_CROP = 0.8  # of a close-up's gain
 _SURROUNDINGS, _MOST_ZOOM = 1.5, 8  # for a focus
 _COVERAGE_SAMPLES, _CANDIDATES, _CANDIDATE_SIZE = 20_000, 128, 384
@@ -111,7 +110,7 @@ class Planner:
 
     def packed(self, view: View) -> View:
         """At half the size, if that leaves enough pixels. Thin or scattered things are coarse in any view already."""
-        if self._size < 2 * _SMALLEST_PACKED or useful_width(self._surface) < self.width:
+        if self._size < SMALLEST_PACKING or useful_width(self._surface) < self.width:
             return view
         return replace(view, size=self._size // 2, shot=Shot.PACKED, full_width=self.width / 2)
 

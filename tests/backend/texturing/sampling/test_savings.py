@@ -60,7 +60,7 @@ def test_packed_views_are_the_quarters_of_one_picture(home):
 
 
 def test_packed_close_ups_cover_a_ball_with_the_oracles_colours(monkeypatch):
-    monkeypatch.setattr(outside, "_SMALLEST_PACKED", 128)
+    monkeypatch.setattr(outside, "SMALLEST_PACKING", 256)
     request, models = request_for(shapes.ball(), views=2), OracleCache(lambda view, _: position_colours(view))
     further = [view for view, _ in planned(request)[1].further]
     assert {(view.shot, view.size) for view in further} == {(Shot.PACKED, 128)}
