@@ -1,4 +1,4 @@
-"""Generated objects, and their takes. Each is splats or a set of meshes, which the object keeps."""
+"""Generated objects, and their takes. Each is splats, a set of meshes or a collection, which the object keeps."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import bpy
-from bpy.types import ID, Image, Object
+from bpy.types import ID, Collection, Image, Object
 from mathutils import Matrix
 
 from gesso.scene import targets
@@ -14,10 +14,32 @@ from gesso.scene.geometry.polygons import COLLIDER, MAIN
 from gesso.scene.history.takes import Take, TakeStore
 
 STORE = TakeStore("gesso_shapes", of_objects=True)
-of = STORE.takes_of
 _PART, _PICTURE = "gesso_part", "gesso_picture"
 _LINKED = "linked"  # in a take: for each part, the materials of the slots that are linked to the object, by their index
+_COLLECTION = "collection"  # in a take: it holds the children, and is in the scene only while the take is shown
 _NAME_BYTES = 40  # leaves room for UCX_ and the suffixes
+
+
+def of(objects: Iterable[Object]) -> list[Take]:
+    return STORE.takes_of(_with_holders(objects))
+
+
+def _with_holders(objects: Iterable[Object]) -> list[Object]:
+    """A child in a take's collection stands for its parent."""
+    objects = list(objects)
+    parents = {obj.parent for obj in objects if STORE.is_on(obj.parent)}
+    return targets.listed([*objects, *filter(shown_collection, parents)])
+
+
+def shown_collection(holder: Object) -> Collection | None:
+    return STORE.entries(holder).get(STORE.shown_key(holder), {}).get(_COLLECTION)
+
+
+def add_collections(holder: Object, takes: Mapping[Take, Collection]) -> None:
+    """Takes that each have their own children, in a collection that is in no scene yet. The first is shown."""
+    for take, collection in takes.items():
+        STORE.add(holder, take, {"meshes": {}, _COLLECTION: collection})
+    _switch({holder: next(iter(takes)).key})
 
 
 def add(name: str, takes: Mapping[Take, dict[str, ID]], place: Matrix, picture: Image | None) -> list[Object]:
@@ -67,18 +89,29 @@ def unshown_data(obj: Object) -> Iterator[ID]:
 
 
 def show(objects: Sequence[Object], take: Take) -> None:
-    _switch(dict.fromkeys(STORE.holding(objects, take), take.key))
+    _switch(dict.fromkeys(STORE.holding(_with_holders(objects), take), take.key))
 
 
 def delete(objects: Sequence[Object], take: Take) -> None:
     """The last one that is left stays the object's mesh."""
-    holders, doomed = STORE.holding(objects, take), set[ID]()
+    holders, doomed = STORE.holding(_with_holders(objects), take), set[ID]()
     others = {obj: set(STORE.entries(obj).keys()) - {take.key} for obj in holders}
     _switch({obj: max(keys) for obj, keys in others.items() if keys and STORE.shown_key(obj) == take.key})
     for entries in (STORE.entries(obj) for obj in holders):
         doomed.update(filter(None, entries[take.key]["meshes"].values()))
+        collection = entries[take.key].get(_COLLECTION)
         del entries[take.key]
+        if collection and not collection.users:
+            doomed.update(_remove_collection(collection))
     bpy.data.batch_remove([mesh for mesh in doomed if not mesh.users])
+
+
+def _remove_collection(collection: Collection) -> set[ID]:
+    """With the objects that no other collection has. Returns their data."""
+    own = [obj for obj in collection.objects if len(obj.users_collection) == 1]
+    data = {obj.data for obj in own if obj.data}
+    bpy.data.batch_remove([collection, *own])
+    return data
 
 
 def _switch(keys: Mapping[Object, str]) -> None:
@@ -90,12 +123,13 @@ def _switch(keys: Mapping[Object, str]) -> None:
     moves = defaultdict(list)  # by the data that they show and will show, so that linked duplicates stay linked
     for main, own in parts.items():
         record = STORE.record(main)
-        for part, obj in own.items():
+        for part, obj in ((part, obj) for part, obj in own.items() if obj.data):
             if record["shown"] in record["takes"]:
                 _put_away(obj, part, record["takes"][record["shown"]])
             if isinstance(data := (entry := record["takes"][keys[main]])["meshes"].get(part), type(obj.data)):
                 moves[obj.data, data].append((obj, part, entry))
-        record["shown"] = keys[main]
+        before, record["shown"] = shown_collection(main), keys[main]
+        _swap_collections(main, before, shown_collection(main))
     for (_, data), movers in moves.items():
         # A duplicate holds the same takes, and must not get the edits that are made to this one.
         own_data = data.copy() if data.users > len(movers) + data.use_fake_user else data
@@ -104,6 +138,19 @@ def _switch(keys: Mapping[Object, str]) -> None:
             for index, material in entry.get(_LINKED, {}).get(part, {}).items():
                 for slot in obj.material_slots[int(index) : int(index) + 1]:
                     slot.link, slot.material = "OBJECT", material
+
+
+def _swap_collections(main: Object, before: Collection | None, after: Collection | None) -> None:
+    """The new one goes where the artist had put the old one, or else beside the object."""
+    if not after:
+        return
+    everywhere = [*bpy.data.collections, *(scene.collection for scene in bpy.data.scenes)]
+    for parent in [each for each in everywhere if before in each.children[:]] or main.users_collection:
+        if before in parent.children[:]:
+            parent.children.unlink(before)
+        if after not in parent.children[:]:
+            parent.children.link(after)
+    bpy.context.view_layer.update()
 
 
 def _put_away(obj: Object, part: str, entry: Any) -> None:
