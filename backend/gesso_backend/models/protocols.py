@@ -4,11 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
 from gesso_backend.core.data import MaterialPoints
+from gesso_backend.core.rooms.boxes import Boxes
+from gesso_backend.core.rooms.floor_plans import FloorPlan, Pieces
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.core.towns.ground_plans import GroundPlan
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
@@ -193,6 +197,20 @@ class PlanInputs:
 class PlanGenerator(Protocol):
     def generate_plan(self, inputs: PlanInputs, advance: Callable[[float], None]) -> GroundPlan:
         """It has every given cell as it was. `advance` gets each share of the work as that is done."""
+
+
+class FurnitureProposer(Protocol):
+    """What a model would add to one room, as that is now."""
+
+    def class_chances(self) -> NDArray[np.float64]:
+        """Of each of the classes of furniture, and last that the room is complete."""
+
+    def propose(self, name: str, count: int, rng: np.random.Generator, sizes: NDArray[np.float64] | None) -> Boxes:
+        """Boxes for a piece of that class, the likeliest first. Each has one of the `sizes` (sizes, 3), if given."""
+
+
+class FurniturePlacer(Protocol):
+    def read_room(self, plan: FloorPlan, pieces: Pieces) -> FurnitureProposer: ...
 
 
 class BackgroundRemover(Protocol):

@@ -14,6 +14,7 @@ from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask, families
+from gesso_backend.core.rooms.floor_plans import FloorPlan, Pieces
 from gesso_backend.core.towns.areas import TownArea, TownPlan
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
@@ -53,6 +54,7 @@ SMALL = {
     "marigold": ("marigold", lambda _: random_models.install_small_marigold()),
     "moge2": ("moge2", lambda _: random_moge.install()),
     "pyramid-diffusion": ("starter-town", lambda _: None),
+    "atiss": ("starter-room", lambda _: None),
     "birefnet": ("birefnet", lambda _: random_shape_generators.install_red_remover()),
 }
 
@@ -101,7 +103,13 @@ def generate_plan(loaded):
         return torch.from_numpy(loaded.generate_plan(inputs, lambda _: None).classes)
 
 
+def place_furniture(loaded):
+    plan = FloorPlan("bedroom", np.array([(0, 0), (4, 0), (4, 5), (0, 5)], float), Pieces())
+    return torch.from_numpy(loaded.read_room(plan, Pieces()).propose("bed", 4, np.random.default_rng(0), None))
+
+
 TASKS = {
+    ModelTask.FURNITURE_PLACER: place_furniture,
     ModelTask.PLAN_GENERATOR: generate_plan,
     ModelTask.VIEW_DENOISER: denoise,
     ModelTask.MULTI_VIEW_GENERATOR: paint_together,

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 # In `models`, each with a family.py.
-_PACKAGES = ("stable_diffusion", "mv_adapter", "trellis", "marigold", "birefnet", "moge", "pyramid_diffusion")
+_PACKAGES = ("stable_diffusion", "mv_adapter", "trellis", "marigold", "birefnet", "moge", "pyramid_diffusion", "atiss")
 _FEWEST_UNDISTILLED_STEPS = 10
 
 
@@ -23,6 +23,7 @@ class ModelTask(Enum):
     IMAGE_ESTIMATOR = "estimator"
     DEPTH_ESTIMATOR = "depth estimator"
     PLAN_GENERATOR = "town model"
+    FURNITURE_PLACER = "room model"
     BACKGROUND_REMOVER = "background remover"
 
 

@@ -1,0 +1,1 @@
+"""What the furnish job and its model share."""

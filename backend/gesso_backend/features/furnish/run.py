@@ -1,0 +1,89 @@
+"""Surveys the room, and then furnishes it once for each take."""
+
+from dataclasses import replace
+
+import numpy as np
+import shapely
+import torch
+from PIL import Image, ImageDraw
+
+from gesso_backend.core import recipes
+from gesso_backend.core.data import THUMBNAIL_SIZE
+from gesso_backend.core.errors import Code, GessoError, listing
+from gesso_backend.core.options import MAX_SEED, seed_or_random
+from gesso_backend.core.progress import Reporter
+from gesso_backend.core.rooms.boxes import BOTTOM, Points, corners_of
+from gesso_backend.core.rooms.floor_plans import WINDOW, Pieces
+from gesso_backend.features.furnish.arranging import Arranger
+from gesso_backend.features.furnish.habits import ESSENTIALS
+from gesso_backend.features.furnish.spec import (
+    ANYTHING,
+    NOTHING,
+    FurnishOptions,
+    FurnishRequest,
+    FurnishResult,
+    RoomLayout,
+    SentPieces,
+)
+from gesso_backend.features.furnish.survey import Survey, survey
+from gesso_backend.models.protocols import FurniturePlacer
+from gesso_backend.runtime.model_cache import ModelCache
+
+_OVERSAMPLING = 3  # of a thumbnail
+
+
+@torch.inference_mode()
+def run(request: FurnishRequest, models: ModelCache, reporter: Reporter) -> FurnishResult:
+    options, kept = request.options, request.geometry.pieces.received()
+    model, first_seed = options.chosen_model(), seed_or_random(options.seed)
+    reporter.expect(options.takes or 1)
+    reporter.stage("Finding the walls, doors and windows")
+    room = survey(request.geometry, options.room)
+    reporter.stage(f"Loading {model.label}")
+    placer: FurniturePlacer = models.get(model, reporter)
+
+    reporter.stage("Placing the furniture")
+    layouts, notes = [], list(room.notes)
+    for number in range(options.takes or 1):
+        used = replace(options, model=model.name, seed=(first_seed + number) % (MAX_SEED + 1), takes=None)
+        rng = np.random.default_rng(used.seed)
+        new = _new_pieces(Arranger(placer, room, rng, request.assets.received(), reporter.check_cancelled), kept, used)
+        if options.add == NOTHING and (lacking := set(ESSENTIALS[options.room]) - {*(kept + new).classes}):
+            notes.append(f"There was no space for: {listing(sorted(lacking))}.")
+        sent = SentPieces.of(new.classes, new.boxes)
+        layouts.append(RoomLayout(sent, recipes.new(used, model.credits()), _thumbnail(room, kept + new)))
+        reporter.advance(1)
+    openings = room.plan.openings
+    return FurnishResult(layouts, SentPieces.of(openings.classes, openings.boxes), list(dict.fromkeys(notes)))
+
+
+def _new_pieces(arranger: Arranger, kept: Pieces, options: FurnishOptions) -> Pieces:
+    if options.add != NOTHING:
+        if not (new := arranger.add_one(kept, None if options.add == ANYTHING else options.add)):
+            wanted = "piece" if options.add == ANYTHING else options.add
+            raise GessoError(Code.INPUT, f"There is no place for one more {wanted}.", "Delete or move something.")
+        return new
+    new = arranger.furnish(kept, options.fullness)
+    if not kept and new.boxes[:, BOTTOM].all():  # Nothing stands on the floor.
+        cause = f"A free floor of {arranger.room.floor.area:.2g} m² is too small or too narrow for a {options.room}."
+        raise GessoError(Code.INPUT, cause, "Gesso takes its size in metres, so check its scale and the scene's units.")
+    return new
+
+
+def _thumbnail(room: Survey, pieces: Pieces) -> bytes:
+    """The plan. Pillow's first row is at the lowest Y, and so is the bottom one."""
+    side = THUMBNAIL_SIZE * _OVERSAMPLING
+    low, high = shapely.bounds(room.floor).reshape(2, 2)
+
+    def pixels(points: Points) -> list[float]:
+        return (side * (0.5 + 0.92 * (points - (low + high) / 2) / (high - low).max())).ravel().tolist()
+
+    pen = ImageDraw.Draw(picture := Image.new("RGBA", (side, side)))
+    pen.polygon(pixels(room.plan.outline), "#d9d2c3")
+    for hole in room.plan.holes:
+        pen.polygon(pixels(hole), "#00000000")
+    for name, box in zip(room.plan.openings.classes, room.plan.openings.boxes, strict=True):
+        pen.line(pixels(corners_of(box)[:2]), "#58a6e0" if name == WINDOW else "#d8703a", 4 * _OVERSAMPLING)
+    for box in pieces.boxes[np.argsort(pieces.boxes[:, BOTTOM])]:
+        pen.polygon(pixels(corners_of(box)), "#f4efe4" if box[BOTTOM] else "#7d6a55", "#2e2822", _OVERSAMPLING)
+    return picture.reduce(_OVERSAMPLING).tobytes()
