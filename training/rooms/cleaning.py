@@ -24,7 +24,7 @@ from gesso_backend.core.rooms.boxes import (
     tops_of,
     turned,
 )
-from gesso_backend.core.rooms.floor_plans import DOOR, FloorPlan, Pieces
+from gesso_backend.core.rooms.floor_plans import DOOR, FloorPlan, NamedBoxes
 from training.rooms.dataset import ON_THE_FLOOR, FurnishedRoom
 
 _UNIT_DEPTH, _UNIT_HEIGHT, _NARROWEST_UNIT, _WIDEST_UNIT = 0.62, 0.92, 0.3, 2.4
@@ -77,7 +77,7 @@ def _with_a_door(room: FurnishedRoom, rng: np.random.Generator) -> FurnishedRoom
     wall, start, end = free[rng.integers(len(free))]
     left = rng.uniform(start, end - _DOOR[0])
     door = _against(wall, left, left + _DOOR[0], *_DOOR[1:])
-    return replace(room, plan=room.plan.with_openings(Pieces([DOOR], door[None])))
+    return replace(room, plan=room.plan.with_openings(NamedBoxes([DOOR], door[None])))
 
 
 def _tightened(room: FurnishedRoom) -> FloorPlan:
@@ -85,7 +85,7 @@ def _tightened(room: FurnishedRoom) -> FloorPlan:
     corners = corners_of(room.pieces.boxes[room.pieces.among((*furniture.CLASSES, *_MARK_WALLS))]).reshape(-1, 2)
     (west, south), (east, north) = corners.min(0), corners.max(0)
     outline = np.array([(west, south), (east, south), (east, north), (west, north)])
-    plan, windows = FloorPlan(room.plan.room_type, outline, Pieces()), room.plan.openings
+    plan, windows = FloorPlan(room.plan.room_type, outline, NamedBoxes()), room.plan.openings
     return plan.with_openings(windows)
 
 
@@ -106,11 +106,11 @@ def _with_fixtures(room: FurnishedRoom) -> FurnishedRoom:
             is_inside = distances_to(made.boxes[made.among(("bathtub",))], corners.mean(0)) == 0  # a bath's drain
             span = span[0], min(span[1], span[0] + _WIDEST[name])
             if name == "bathtub" or (gaps[wall] < 2 * _AT_A_WALL and not is_inside.any()):
-                made += Pieces([name], _against(walls[wall], *span, *size)[None])
+                made += NamedBoxes([name], _against(walls[wall], *span, *size)[None])
     return replace(room, pieces=made)
 
 
-def _with_straight_counters(room: FurnishedRoom) -> Pieces:
+def _with_straight_counters(room: FurnishedRoom) -> NamedBoxes:
     is_counter = room.pieces.among(("counter",))
     made, walls = room.pieces.where(~is_counter), room.plan.walls()
     for counter in room.pieces.boxes[is_counter]:
@@ -126,7 +126,7 @@ def _with_straight_counters(room: FurnishedRoom) -> Pieces:
                 if end - start >= _NARROWEST_UNIT:
                     cuts = np.linspace(start, end, int(np.ceil((end - start) / _WIDEST_UNIT)) + 1)
                     units = [_against(wall, *span, _UNIT_DEPTH, _UNIT_HEIGHT) for span in pairwise(cuts)]
-                    made += Pieces(["counter"] * len(units), np.array(units))
+                    made += NamedBoxes(["counter"] * len(units), np.array(units))
     return made
 
 
@@ -146,13 +146,13 @@ def _against(wall: Boxes, start: float, end: float, depth: float, height: float)
     return np.array([*place, 0, end - start, depth, height, wall[TURN]])
 
 
-def _is_stray_seat(pieces: Pieces) -> Flags:
+def _is_stray_seat(pieces: NamedBoxes) -> Flags:
     """Most of those stood at a kitchen's island, which is lost."""
     tables = pieces.boxes[pieces.among(furniture.TABLES)]
     return pieces.among(furniture.SEATS) & (distances_to(tables, pieces.boxes[:, PLACE]).min(1, initial=np.inf) > 0.7)
 
 
-def _supported(pieces: Pieces, walls: Boxes) -> Pieces:
+def _supported(pieces: NamedBoxes, walls: Boxes) -> NamedBoxes:
     """Each piece stands exactly on the floor or on a surface, or hangs. Those that do none of these are left out."""
     boxes, is_surface = pieces.boxes.copy(), pieces.among(furniture.SURFACES) & (pieces.boxes[:, BOTTOM] < ON_THE_FLOOR)
     is_standing = (boxes[:, BOTTOM] < ON_THE_FLOOR) & ~pieces.among(furniture.SMALL | furniture.HUNG)
@@ -163,4 +163,4 @@ def _supported(pieces: Pieces, walls: Boxes) -> Pieces:
         is_under = distances_to(boxes, boxes[index, PLACE]) < 0.03
         if (under := np.flatnonzero(is_under & is_surface & (abs(tops - boxes[index, BOTTOM]) < 0.15))).size:
             boxes[index, BOTTOM], is_kept[index] = tops[under[0]], True
-    return Pieces(pieces.classes, boxes).where(is_kept)
+    return NamedBoxes(pieces.classes, boxes).where(is_kept)

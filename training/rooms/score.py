@@ -10,7 +10,7 @@ import shapely
 import torch
 
 from gesso_backend.core.rooms.boxes import PLACE, TURN, Boxes, Flags
-from gesso_backend.core.rooms.floor_plans import FloorPlan, Pieces
+from gesso_backend.core.rooms.floor_plans import FloorPlan, NamedBoxes
 from gesso_backend.core.rooms.furniture import CLASSES
 from gesso_backend.features.furnish.arranging import CANDIDATES, MOST_PIECES, Arranger
 from gesso_backend.features.furnish.refusals import Refusals
@@ -23,7 +23,7 @@ from training.rooms import measures
 from training.rooms.cleaning import cleaned
 from training.rooms.dataset import FurnishedRoom, load_rooms
 
-Method = Callable[[FurnishedRoom], Pieces]
+Method = Callable[[FurnishedRoom], NamedBoxes]
 _FAULTS = measures.outside, measures.colliding, measures.doors_blocked, measures.backs_at_a_wall
 
 
@@ -34,7 +34,7 @@ class _Imitator:
     network: RoomTransformer
     source: str
 
-    def read_room(self, plan: FloorPlan, pieces: Pieces) -> AtissProposer:
+    def read_room(self, plan: FloorPlan, pieces: NamedBoxes) -> AtissProposer:
         return AtissProposer(self.network, plan, pieces, self.source)
 
 
@@ -87,11 +87,11 @@ def _scattered(rng: np.random.Generator, plan: FloorPlan, boxes: Boxes) -> Boxes
     return boxes
 
 
-def _at_random(rng: np.random.Generator, room: FurnishedRoom) -> Pieces:
+def _at_random(rng: np.random.Generator, room: FurnishedRoom) -> NamedBoxes:
     return replace(room.pieces, boxes=_scattered(rng, room.plan, room.pieces.boxes))
 
 
-def _nearest(training: Sequence[FurnishedRoom], room: FurnishedRoom) -> Pieces:
+def _nearest(training: Sequence[FurnishedRoom], room: FurnishedRoom) -> NamedBoxes:
     """Of its type, by the sides of the floor's box. The pieces move apart and keep their sizes."""
     alike = [other for other in training if other.plan.room_type == room.plan.room_type]
     sides = np.array([other.plan.outline.max(0) for other in alike])
@@ -101,27 +101,27 @@ def _nearest(training: Sequence[FurnishedRoom], room: FurnishedRoom) -> Pieces:
     return replace(alike[index].pieces, boxes=boxes)
 
 
-def _unrefused(placer: _Imitator, rng: np.random.Generator, room: FurnishedRoom) -> Pieces:
+def _unrefused(placer: _Imitator, rng: np.random.Generator, room: FurnishedRoom) -> NamedBoxes:
     """One draw for each piece, exactly where the model puts it."""
-    pieces = Pieces()
+    pieces = NamedBoxes()
     while len(pieces) < MOST_PIECES:
         proposer = placer.read_room(room.plan, pieces)
         if (index := rng.choice(STOP + 1, p=proposer.class_chances())) == STOP:
             break
-        pieces += Pieces([CLASSES[index]], proposer.propose(CLASSES[index], 1, rng, None))
+        pieces += NamedBoxes([CLASSES[index]], proposer.propose(CLASSES[index], 1, rng, None))
     return pieces
 
 
-def _refused(rng: np.random.Generator, room: FurnishedRoom) -> Pieces:
-    pieces = Pieces()
+def _refused(rng: np.random.Generator, room: FurnishedRoom) -> NamedBoxes:
+    pieces = NamedBoxes()
     for name, box in zip(room.pieces.classes, room.pieces.boxes, strict=True):
         refusals = Refusals(shapely.Polygon(room.plan.outline), room.plan.openings, pieces)
         boxes = refusals.settled(name, _scattered(rng, room.plan, np.tile(box, (CANDIDATES, 1))))
         if (allowed := refusals.first_allowed(name, boxes)) is not None:
-            pieces += Pieces([name], allowed[None])
+            pieces += NamedBoxes([name], allowed[None])
     return pieces
 
 
-def _arranged(placer: _Imitator, rng: np.random.Generator, has_habits: bool, room: FurnishedRoom) -> Pieces:
+def _arranged(placer: _Imitator, rng: np.random.Generator, has_habits: bool, room: FurnishedRoom) -> NamedBoxes:
     survey = Survey(shapely.Polygon(room.plan.outline), room.plan, [])
-    return Arranger(placer, survey, rng, has_habits=has_habits).furnish(Pieces())
+    return Arranger(placer, survey, rng, has_habits=has_habits).furnish(NamedBoxes())

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gesso_backend.core.data import MaterialPoints
 from gesso_backend.core.rooms.boxes import Boxes
-from gesso_backend.core.rooms.floor_plans import FloorPlan, Pieces
+from gesso_backend.core.rooms.floor_plans import FloorPlan, NamedBoxes
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.core.towns.ground_plans import GroundPlan
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
@@ -210,7 +210,7 @@ class FurnitureProposer(Protocol):
 
 
 class FurniturePlacer(Protocol):
-    def read_room(self, plan: FloorPlan, pieces: Pieces) -> FurnitureProposer: ...
+    def read_room(self, plan: FloorPlan, pieces: NamedBoxes) -> FurnitureProposer: ...
 
 
 class BackgroundRemover(Protocol):

@@ -14,7 +14,7 @@ from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask, families
-from gesso_backend.core.rooms.floor_plans import FloorPlan, Pieces
+from gesso_backend.core.rooms.floor_plans import FloorPlan, NamedBoxes
 from gesso_backend.core.towns.areas import TownArea, TownPlan
 from gesso_backend.geometry.device_mesh import DeviceMesh
 from gesso_backend.geometry.tri_mesh import TorchTriMesh
@@ -104,8 +104,8 @@ def generate_plan(loaded):
 
 
 def place_furniture(loaded):
-    plan = FloorPlan("bedroom", np.array([(0, 0), (4, 0), (4, 5), (0, 5)], float), Pieces())
-    return torch.from_numpy(loaded.read_room(plan, Pieces()).propose("bed", 4, np.random.default_rng(0), None))
+    plan = FloorPlan("bedroom", np.array([(0, 0), (4, 0), (4, 5), (0, 5)], float), NamedBoxes())
+    return torch.from_numpy(loaded.read_room(plan, NamedBoxes()).propose("bed", 4, np.random.default_rng(0), None))
 
 
 TASKS = {

@@ -25,7 +25,7 @@ from gesso_backend.features.furnish.spec import (
     FurnishOptions,
     FurnishRequest,
     FurnishResult,
-    SentPieces,
+    SentBoxes,
     plain_room,
 )
 
@@ -47,7 +47,7 @@ class FurnishSteps(JobSteps):
         self._floors, self._kept = (
             {obj.session_uid: obj.matrix_world.copy() for obj in each} for each in (floors, kept)
         )
-        sizes = SentPieces.of([asset.name for asset in assets], [asset.box for asset in assets])
+        sizes = SentBoxes.of([asset.name for asset in assets], [asset.box for asset in assets])
         self._request = FurnishRequest(options, geometry, sizes)
         self._result: FurnishResult
 

@@ -24,7 +24,7 @@ from gesso_backend.features.furnish.spec import (
     NOTHING,
     FurnishOptions,
     RoomGeometry,
-    SentPieces,
+    SentBoxes,
 )
 
 Placed = tuple[Object, Matrix]
@@ -150,7 +150,7 @@ def read_room(
         raise GessoError(
             Code.INPUT, f"The room has {len(pieces):,} objects in it, and the limit is {MAX_PIECES}.", "Hide some."
         )
-    sent = (SentPieces.of([name for name, _ in each], [box for _, box in each]) for each in (openings, pieces))
+    sent = (SentBoxes.of([name for name, _ in each], [box for _, box in each]) for each in (openings, pieces))
     return RoomGeometry(floor.triangles.astype(np.float32), _wall_triangles(walls, floor), *sent)
 
 

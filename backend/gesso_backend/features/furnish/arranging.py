@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gesso_backend.core.rooms.boxes import FOOTPRINT, SIZE
-from gesso_backend.core.rooms.floor_plans import Pieces
+from gesso_backend.core.rooms.floor_plans import NamedBoxes
 from gesso_backend.core.rooms.furniture import CLASSES
 from gesso_backend.features.furnish import habits
 from gesso_backend.features.furnish.refusals import Refusals
@@ -26,13 +26,13 @@ class Arranger:
     placer: FurniturePlacer
     room: Survey
     rng: np.random.Generator
-    assets: Pieces = field(default_factory=Pieces)
+    assets: NamedBoxes = field(default_factory=NamedBoxes)
     check_cancelled: Callable[[], None] = lambda: None
     has_habits: bool = True  # Without them, only the model and the refusals decide.
-    _pieces: Pieces = field(default_factory=Pieces)
+    _pieces: NamedBoxes = field(default_factory=NamedBoxes)
     _proposer: FurnitureProposer | None = None  # for those pieces
 
-    def furnish(self, kept: Pieces, fullness: float = 0.5) -> Pieces:
+    def furnish(self, kept: NamedBoxes, fullness: float = 0.5) -> NamedBoxes:
         """The new pieces. The main ones are laid out several times, and the rest are added to the best of those."""
         if self.has_habits:
             kept_and_main = max((self._main_pieces(kept, fullness) for _ in range(LAYOUTS)), key=self._worth)
@@ -43,7 +43,7 @@ class Arranger:
                 refused.add(name)
         return self._pieces.where(slice(len(kept), None))
 
-    def add_one(self, kept: Pieces, name: str | None) -> Pieces:
+    def add_one(self, kept: NamedBoxes, name: str | None) -> NamedBoxes:
         """Of that class, or of any. It is empty if nothing fits."""
         self._set(kept)
         chances = np.log(self._read().class_chances()[:-1]) + self.rng.gumbel(size=len(CLASSES))
@@ -53,7 +53,7 @@ class Arranger:
             self._add(name, _DRAWS, is_usual=False)
         return self._pieces.where(slice(len(kept), None))
 
-    def _main_pieces(self, kept: Pieces, fullness: float) -> Pieces:
+    def _main_pieces(self, kept: NamedBoxes, fullness: float) -> NamedBoxes:
         self._set(kept)
         room_type, spare = self.room.plan.room_type, list(kept.classes)
         usual = [name for name, least in habits.USUAL[room_type] if self.room.floor.area * 2 * fullness > least]
@@ -66,7 +66,7 @@ class Arranger:
                 self._add(name, _DRAWS, is_usual=False)
         return self._pieces
 
-    def _worth(self, pieces: Pieces) -> float:
+    def _worth(self, pieces: NamedBoxes) -> float:
         essentials = set(habits.ESSENTIALS[self.room.plan.room_type]).intersection(pieces.classes)
         return _ESSENTIAL_WORTH * len(essentials) + float(pieces.boxes[:, FOOTPRINT].prod(1).sum()) / 2 + len(pieces)
 
@@ -103,11 +103,11 @@ class Arranger:
             )
             boxes = boxes[habits.is_usual(name, boxes, pieces, self.room.floor)] if is_usual else boxes
             if (box := refusals.first_allowed(name, boxes)) is not None:
-                self._set(pieces + Pieces([name], box[None]))
+                self._set(pieces + NamedBoxes([name], box[None]))
                 return True
         return False
 
-    def _set(self, pieces: Pieces) -> None:
+    def _set(self, pieces: NamedBoxes) -> None:
         self._pieces, self._proposer = pieces, None
 
     def _read(self) -> FurnitureProposer:

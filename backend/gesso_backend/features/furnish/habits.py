@@ -22,7 +22,7 @@ from gesso_backend.core.rooms.boxes import (
     in_front_of,
     seen_from,
 )
-from gesso_backend.core.rooms.floor_plans import Pieces
+from gesso_backend.core.rooms.floor_plans import NamedBoxes
 from gesso_backend.core.rooms.furniture import SEATS, TABLES, UNITS
 from gesso_backend.features.furnish.refusals import footprints_of, shared_areas
 
@@ -65,7 +65,7 @@ _SOFT_SEATS = ("armchair", "sofa")
 _OUT_OF_THE_WAY = ("floor lamp", "garbage can", "house plant", "laundry hamper", "side table")
 
 
-def plentiful(pieces: Pieces, area: float) -> set[str]:
+def plentiful(pieces: NamedBoxes, area: float) -> set[str]:
     """The classes of which there are enough."""
     rooms = 1 + area // _AREA_OF_A_ROOM
     return {name for name, count in Counter(pieces.classes).items() if count >= rooms * _MOST.get(name, 1)}
@@ -78,7 +78,7 @@ def faces(boxes: Boxes, others: Boxes, reach: float) -> Flags:
     return shared_areas(sights, others).any(1)
 
 
-def is_usual(name: str, boxes: Boxes, pieces: Pieces, floor: shapely.Polygon) -> Flags:
+def is_usual(name: str, boxes: Boxes, pieces: NamedBoxes, floor: shapely.Polygon) -> Flags:
     """Whether each box stands to the other pieces as such a piece usually does, and leaves the television in view."""
     screens = pieces.boxes[pieces.among(("television",))]
     reaches = distances_to(pieces.boxes[pieces.among(("sofa", "bed"))], screens[:, PLACE]).min(
@@ -88,7 +88,7 @@ def is_usual(name: str, boxes: Boxes, pieces: Pieces, floor: shapely.Polygon) ->
     return _suits_its_class(name, boxes, pieces, floor) & ~is_in_view
 
 
-def _suits_its_class(name: str, boxes: Boxes, pieces: Pieces, floor: shapely.Polygon) -> Flags:
+def _suits_its_class(name: str, boxes: Boxes, pieces: NamedBoxes, floor: shapely.Polygon) -> Flags:
     def of(*classes: str) -> Boxes:
         return pieces.boxes[pieces.among(classes)]
 

@@ -24,7 +24,7 @@ from gesso_backend.core.rooms.boxes import (
     tops_of,
     turned,
 )
-from gesso_backend.core.rooms.floor_plans import WALL_HEIGHT, WINDOW, Pieces
+from gesso_backend.core.rooms.floor_plans import WALL_HEIGHT, WINDOW, NamedBoxes
 from gesso_backend.core.rooms.furniture import HUNG, SEATS, SMALL, SURFACES, TABLES, UNITS
 
 DOOR_CLEARANCE, WINDOW_CLEARANCE, WAY_WIDTH = 0.7, 0.35, 0.6  # metres
@@ -64,7 +64,7 @@ def _share_heights(boxes: Boxes, others: Boxes) -> Flags:
 class Refusals:
     """For one room with the pieces that it has so far."""
 
-    def __init__(self, floor: shapely.Polygon, openings: Pieces, pieces: Pieces) -> None:
+    def __init__(self, floor: shapely.Polygon, openings: NamedBoxes, pieces: NamedBoxes) -> None:
         self._floor, self._openings, self._pieces = floor, openings, pieces
         rings = [np.array(ring.coords) for ring in (floor.exterior, *floor.interiors)]
         self._walls = np.concatenate([along(ring[:-1], ring[1:], 0, 0) for ring in rings])
@@ -165,7 +165,7 @@ class Refusals:
         return bool(((reached @ reached.T) >= self._joined).all())
 
     @cached_property
-    def _standing(self) -> Pieces:
+    def _standing(self) -> NamedBoxes:
         return self._pieces.where(self._pieces.boxes[:, BOTTOM] < 0.3)
 
     @cached_property

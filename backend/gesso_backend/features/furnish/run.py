@@ -13,7 +13,7 @@ from gesso_backend.core.errors import Code, GessoError, listing
 from gesso_backend.core.options import MAX_SEED, seed_or_random
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.rooms.boxes import BOTTOM, Points, corners_of
-from gesso_backend.core.rooms.floor_plans import WINDOW, Pieces
+from gesso_backend.core.rooms.floor_plans import WINDOW, NamedBoxes
 from gesso_backend.features.furnish.arranging import Arranger
 from gesso_backend.features.furnish.habits import ESSENTIALS
 from gesso_backend.features.furnish.spec import (
@@ -23,7 +23,7 @@ from gesso_backend.features.furnish.spec import (
     FurnishRequest,
     FurnishResult,
     RoomLayout,
-    SentPieces,
+    SentBoxes,
 )
 from gesso_backend.features.furnish.survey import Survey, survey
 from gesso_backend.models.protocols import FurniturePlacer
@@ -50,14 +50,14 @@ def run(request: FurnishRequest, models: ModelCache, reporter: Reporter) -> Furn
         new = _new_pieces(Arranger(placer, room, rng, request.assets.received(), reporter.check_cancelled), kept, used)
         if options.add == NOTHING and (lacking := set(ESSENTIALS[options.room]) - {*(kept + new).classes}):
             notes.append(f"There was no space for: {listing(sorted(lacking))}.")
-        sent = SentPieces.of(new.classes, new.boxes)
+        sent = SentBoxes.of(new.classes, new.boxes)
         layouts.append(RoomLayout(sent, recipes.new(used, model.credits()), _thumbnail(room, kept + new)))
         reporter.advance(1)
     openings = room.plan.openings
-    return FurnishResult(layouts, SentPieces.of(openings.classes, openings.boxes), list(dict.fromkeys(notes)))
+    return FurnishResult(layouts, SentBoxes.of(openings.classes, openings.boxes), list(dict.fromkeys(notes)))
 
 
-def _new_pieces(arranger: Arranger, kept: Pieces, options: FurnishOptions) -> Pieces:
+def _new_pieces(arranger: Arranger, kept: NamedBoxes, options: FurnishOptions) -> NamedBoxes:
     if options.add != NOTHING:
         if not (new := arranger.add_one(kept, None if options.add == ANYTHING else options.add)):
             wanted = "piece" if options.add == ANYTHING else options.add
@@ -70,7 +70,7 @@ def _new_pieces(arranger: Arranger, kept: Pieces, options: FurnishOptions) -> Pi
     return new
 
 
-def _thumbnail(room: Survey, pieces: Pieces) -> bytes:
+def _thumbnail(room: Survey, pieces: NamedBoxes) -> bytes:
     """The plan. Pillow's first row is at the lowest Y, and so is the bottom one."""
     side = THUMBNAIL_SIZE * _OVERSAMPLING
     low, high = shapely.bounds(room.floor).reshape(2, 2)

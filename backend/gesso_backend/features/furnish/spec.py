@@ -16,7 +16,7 @@ from gesso_backend.core.options import MAX_SEED, Names, Options, Refers, option
 from gesso_backend.core.registry import catalogue
 from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
-from gesso_backend.core.rooms.floor_plans import DOOR, ROOM_TYPES, WINDOW, Pieces
+from gesso_backend.core.rooms.floor_plans import DOOR, ROOM_TYPES, WINDOW, NamedBoxes
 from gesso_backend.core.rooms.furniture import CLASSES
 
 MAX_SIDE = 30  # metres, of a floor
@@ -73,26 +73,26 @@ class FurnishOptions(Options):
 
 
 @dataclass(frozen=True)
-class SentPieces:
-    """`Pieces`, in the precision that a message has."""
+class SentBoxes:
+    """`NamedBoxes`, in the precision that a message has."""
 
     classes: list[str] = field(default_factory=list)
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 7), np.float32))
 
     @classmethod
-    def of(cls, classes: Sequence[str], boxes: ArrayLike) -> "SentPieces":
+    def of(cls, classes: Sequence[str], boxes: ArrayLike) -> "SentBoxes":
         return cls(list(classes), np.array(boxes, np.float32).reshape(-1, 7))
 
-    def received(self) -> Pieces:
-        return Pieces(list(self.classes), self.boxes.astype(float))
+    def received(self) -> NamedBoxes:
+        return NamedBoxes(list(self.classes), self.boxes.astype(float))
 
 
 @dataclass(frozen=True)
 class RoomGeometry:
     floor: Floats  # (triangles, 3, 2)
     walls: Floats  # (triangles, 3, 3): all that stands on and round the floor, other than pieces and openings
-    openings: SentPieces  # that objects mark
-    pieces: SentPieces = field(default_factory=SentPieces)  # that stay
+    openings: SentBoxes  # that objects mark
+    pieces: SentBoxes = field(default_factory=SentBoxes)  # that stay
 
 
 def plain_room(width: float, depth: float) -> RoomGeometry:
@@ -100,7 +100,7 @@ def plain_room(width: float, depth: float) -> RoomGeometry:
     corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)], np.float32) * np.array([width, depth], np.float32) / 2
     door = min(0.6 - width / 2, 0), -depth / 2, 0, 0.8, 0, 2.1, 0
     window = 0, depth / 2, 1, min(width / 3, 2), 0, 1.1, 0
-    openings = SentPieces.of([DOOR, WINDOW], [door, window])
+    openings = SentBoxes.of([DOOR, WINDOW], [door, window])
     return RoomGeometry(corners[[(0, 1, 2), (0, 2, 3)],], np.zeros((0, 3, 3), np.float32), openings)
 
 
@@ -108,12 +108,12 @@ def plain_room(width: float, depth: float) -> RoomGeometry:
 class FurnishRequest:
     options: FurnishOptions
     geometry: RoomGeometry
-    assets: SentPieces = field(default_factory=SentPieces)  # of which only the classes and the sizes matter
+    assets: SentBoxes = field(default_factory=SentBoxes)  # of which only the classes and the sizes matter
 
 
 @dataclass(frozen=True)
 class RoomLayout:
-    pieces: SentPieces  # the new ones. One of a class that has assets has exactly the size of one of those
+    pieces: SentBoxes  # the new ones. One of a class that has assets has exactly the size of one of those
     recipe: dict[str, Any]
     thumbnail: bytes  # see `TextureResult`
 
@@ -121,7 +121,7 @@ class RoomLayout:
 @dataclass(frozen=True)
 class FurnishResult:
     layouts: list[RoomLayout]
-    openings: SentPieces
+    openings: SentBoxes
     notes: list[str]
 
 

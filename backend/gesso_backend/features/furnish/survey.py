@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.core.rooms.boxes import PLACE, WIDTH, Boxes, along, distances_to, turned
-from gesso_backend.core.rooms.floor_plans import DOOR, NO_WALL, WINDOW, FloorPlan, Pieces
+from gesso_backend.core.rooms.floor_plans import DOOR, NO_WALL, WINDOW, FloorPlan, NamedBoxes
 from gesso_backend.features.furnish.spec import RoomGeometry
 
 _HEIGHTS = np.arange(0.053, 1.9, 0.1)  # of the slices in which something is in the way. Few vertices lie at these
@@ -84,10 +84,10 @@ def _plan_of(floor: shapely.Polygon, room_type: str) -> FloorPlan:
     holes = sorted(map(shapely.Polygon, simple.interiors), key=lambda hole: -hole.area)[:_MOST_HOLES]
     rings = [shapely.orient_polygons(hole.oriented_envelope, exterior_cw=True).exterior for hole in holes]
     outline, *others = (np.array(ring.coords)[:-1] for ring in (simple.exterior, *rings))
-    return FloorPlan(room_type, outline, Pieces(), others)
+    return FloorPlan(room_type, outline, NamedBoxes(), others)
 
 
-def _holes_in_walls(ring: NDArray[np.float64], slices: list[NDArray[np.float64]]) -> Pieces:
+def _holes_in_walls(ring: NDArray[np.float64], slices: list[NDArray[np.float64]]) -> NamedBoxes:
     """Casts rays outwards through the outline, on a grid over its length and the heights."""
     outline, heights = shapely.LinearRing(ring), np.append(_HEIGHTS, _LINTEL_HEIGHTS)
     edges = along(ring[:-1], ring[1:], 0, 0)
@@ -99,11 +99,11 @@ def _holes_in_walls(ring: NDArray[np.float64], slices: list[NDArray[np.float64]]
     for row, crossing in zip(is_open, slices, strict=True):
         row[tree.query(shapely.linestrings(crossing), "intersects")[1]] = False
     if cells[~is_open.all(0), WIDTH].sum() < _LEAST_WALLED * outline.length:
-        return Pieces()
+        return NamedBoxes()
 
     # Above a low wall everything is open, which would join all its doors into one.
     is_open &= ~np.logical_and.accumulate(is_open[::-1])[::-1] | is_open.all(0)
-    openings, turns = Pieces(), np.unwrap(cells[:, -1])
+    openings, turns = NamedBoxes(), np.unwrap(cells[:, -1])
     sides = np.cumsum(np.abs(np.diff(turns, prepend=turns[0])) > 0.5)  # An opening may follow a curve, but no corner.
     for side in np.unique(sides):
         own = lines[sides == side]
@@ -118,10 +118,10 @@ def _divided(start: NDArray[np.float64], end: NDArray[np.float64], count: int) -
     return np.stack([points[:-1], points[1:]], 1)
 
 
-def _opening(boxes: Boxes) -> Pieces:
+def _opening(boxes: Boxes) -> NamedBoxes:
     """None, if the one box is too small."""
     ((_, _, bottom, width, _, height, _),) = boxes
     if min(width, height + 0.15) < _NARROWEST_OPENING:
-        return Pieces()
+        return NamedBoxes()
     is_passage = bottom < 0.2 and height > _LOWEST_DOOR
-    return Pieces([WINDOW if not is_passage else DOOR if width <= _WIDEST_DOOR else NO_WALL], boxes)
+    return NamedBoxes([WINDOW if not is_passage else DOOR if width <= _WIDEST_DOOR else NO_WALL], boxes)

@@ -8,7 +8,7 @@ from torch import Tensor
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry.model import Model
 from gesso_backend.core.rooms.boxes import Boxes
-from gesso_backend.core.rooms.floor_plans import ROOM_TYPES, FloorPlan, Pieces
+from gesso_backend.core.rooms.floor_plans import ROOM_TYPES, FloorPlan, NamedBoxes
 from gesso_backend.core.rooms.furniture import CLASSES
 from gesso_backend.models.atiss.checkpoints import load_network
 from gesso_backend.models.atiss.network import SIDES, RoomTransformer
@@ -27,7 +27,7 @@ class Atiss(LoadedModel):
             self._network = load_network(folder).requires_grad_(False)
         super().__init__([self._network], models.device)
 
-    def read_room(self, plan: FloorPlan, pieces: Pieces) -> "AtissProposer":
+    def read_room(self, plan: FloorPlan, pieces: NamedBoxes) -> "AtissProposer":
         return AtissProposer(self._network, plan, pieces, device=self.device)
 
 
@@ -38,7 +38,7 @@ class AtissProposer:
         self,
         network: RoomTransformer,
         plan: FloorPlan,
-        pieces: Pieces,
+        pieces: NamedBoxes,
         source: str = "designed",
         device: torch.device | str = "cpu",
     ) -> None:

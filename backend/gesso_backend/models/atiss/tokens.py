@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from gesso_backend.core.rooms.boxes import BOTTOM, DEPTH, FOOTPRINT, HEIGHT, PLACE, TURN, WIDTH, X, Y
-from gesso_backend.core.rooms.floor_plans import OPENINGS, FloorPlan, Pieces
+from gesso_backend.core.rooms.floor_plans import OPENINGS, FloorPlan, NamedBoxes
 from gesso_backend.core.rooms.furniture import CLASSES, UNKNOWN
 
 TOKENS = (*CLASSES, UNKNOWN, "wall", *OPENINGS, "padding")
@@ -29,10 +29,10 @@ OFFSETS = 2 * (len(_ALIGNED) + len(_OVERLAPPING) + len(_GAPS)) - 1
 RELATIONS = 18
 
 
-def room_tokens(plan: FloorPlan, pieces: Pieces) -> tuple[Tensor, Tensor]:
+def room_tokens(plan: FloorPlan, pieces: NamedBoxes) -> tuple[Tensor, Tensor]:
     """The tokens and their boxes. The pieces come last."""
     walls = plan.walls()
-    everything = Pieces(["wall"] * len(walls), walls) + plan.openings + pieces
+    everything = NamedBoxes(["wall"] * len(walls), walls) + plan.openings + pieces
     tokens = [TOKENS.index(name) for name in everything.classes]
     return torch.tensor(tokens), torch.from_numpy(everything.boxes.astype(np.float32))
 
