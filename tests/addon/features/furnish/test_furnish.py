@@ -15,7 +15,7 @@ from gesso.features.furnish.floors import find_floor
 from gesso.jobs import scheduler
 from gesso.scene import targets
 from tests.support import files, scenes
-from tests.support.rooms import (
+from tests.support.floors import (
     L_SHAPE,
     add_box,
     add_floor,
