@@ -1,6 +1,7 @@
 """A picture on the surface, as a slide projector would cast it."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,10 +12,12 @@ from gesso_backend.core.data import SceneCamera
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.geometry.device_mesh import DeviceMesh, Points
 from gesso_backend.geometry.indexing import sample_image
+from gesso_backend.rendering.view import View
 from gesso_backend.rendering.visibility import Visibility
 from gesso_backend.texturing.blending import ramp
 from gesso_backend.texturing.planning.given import view_of
 
+_MARGIN = 0.04  # of the frame
 _VIEW_SIZE = 2048  # which sets how exactly the edge of a shadow is found
 _LEAST_SUPPORT = 0.24  # at the corner of a box, a quarter of the pixels around a point show its face
 
@@ -37,6 +40,15 @@ class Projector:
         self._levels = [
             _premultiplied(picture, self._side / 2**level).to(surface.device) for level in range(halvings + 1)
         ]
+
+    def close_view(self) -> View:
+        """Its view, narrowed to what it sees of the surface, so that this fills a thumbnail."""
+        camera = self.view.camera
+        seen = camera.project(self.view.some_points().positions, 1)[:, :2]  # as shares of the frame, y downwards
+        low, high = seen.aminmax(dim=0)
+        (x, y), share = ((low + high) / 2 - 0.5).tolist(), min(float((high - low).max()) + _MARGIN, 1)
+        centre = camera.centre[0] + x * camera.width, camera.centre[1] - y * camera.width
+        return replace(self.view, camera=replace(camera, width=share * camera.width, centre=centre))
 
     def rgba(self, points: Points) -> Tensor:
         """(points, 4), sRGB and straight alpha. Only the points' triangles and weights count."""

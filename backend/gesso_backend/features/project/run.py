@@ -70,7 +70,7 @@ def run(request: ProjectRequest, models: ModelCache, reporter: Reporter) -> Text
     reporter.expect(sum(size**2 for size in sizes))
     init, ranks = init_texture(job, 1.0, surface), torch.zeros_like(surface.areas)
     painting = _Decal(surface, ranks, projector.rgba_in_place, 3, init, projector.alpha if init else None)
-    result = texture.bake(job, sizes, painting, Extras(beneath=True), projector.view, models, reporter.advance)
+    result = texture.bake(job, sizes, painting, Extras(beneath=True), projector.close_view(), models, reporter.advance)
     if len(result.untouched) == len(sizes):
         cause = f"Only transparent parts of the picture {request.picture.name} fall on the meshes, or it is too small."
         raise GessoError(Code.INPUT, cause, "Aim the camera, or change the scale.")
@@ -101,7 +101,7 @@ def _filled(
     reporter.stage("Baking")
     painting = Painting(painted.subject.surface, painted.painting.ranks, picture_over_fill)
     advance = texture.bake_advance(resolved, painted.plan, reporter)
-    result = texture.bake(job, resolved.sizes, painting, Extras(), projector.view, models, advance)
+    result = texture.bake(job, resolved.sizes, painting, Extras(), projector.close_view(), models, advance)
     notes += painted.subject.notes + job_notes.on_model(job, resolved.model, models.oom_retries)
     used = replace(request.options, model=resolved.model.name, seed=resolved.seed)
     return replace(result, recipe=recipes.new(used, resolved.model.credits()), notes=notes)

@@ -109,6 +109,14 @@ def test_a_fill_takes_a_style_and_the_scenes_pinned_one(blue, registered, monkey
         gesso.project(add(), blue, FRONT, fill="red", model="starter", reference=blue)
 
 
+@pytest.mark.parametrize("lens", ["PERSP", "ORTHO"])
+def test_a_mesh_that_is_small_in_the_frame_fills_the_thumbnail(blue, lens):
+    camera = add_camera((1, -12, -1), (90, 0, 0))
+    camera.data.type = lens
+    (take,) = gesso.project(add(), blue, camera, size=64).takes
+    assert 0.6 < (np.frombuffer(take.thumbnail, np.uint8)[3::4] > 0).mean() < 0.95
+
+
 def test_a_recipe_and_the_scenes_camera(label, tmp_path):
     bpy.context.scene.camera = add_camera((0, -5, 0), (90, 0, 0))
     first = gesso.project(add(), bpy.data.images.load(str(label)), scale=0.5, size=128)
