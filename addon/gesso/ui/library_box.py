@@ -7,62 +7,71 @@ from bpy.types import AddonPreferences, Context, Event, Operator, UILayout
 from gesso import models
 from gesso.client import library
 from gesso.jobs import scheduler
-from gesso.ui import status
+from gesso.ui import prefs, status
 from gesso.ui.operators import FileBrowserOperator, GessoOperator, PolledOperator
-from gesso.ui.sidebar import DIALOG_WIDTH, paragraph
+from gesso.ui.sidebar import DIALOG_WIDTH, paragraph, region_width
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.registry.user_models import user_models
 
-_MOST_OWN = 12  # rows; a ComfyUI folder can hold a thousand LoRAs
+_MOST_OWN = 12  # buttons; a ComfyUI folder can hold a thousand LoRAs
+_ICONS = {"ready": "CHECKMARK", "partly downloaded": "PAUSE", "file is gone": "ERROR"}
+_BUTTON_WIDTH, _MARGINS = 150, 50  # pixels, at an interface scale of 1
 
 
 def draw(layout: UILayout, chosen: AddonPreferences) -> None:
+    """Every model as a button, so that all fit in the window, and below those the one that was clicked."""
     try:
         entries = library.entries()
     except GessoError as error:
         paragraph(layout, str(error), "ERROR")
         return
     status.draw_online_switch(layout)
-    _draw_recommended(layout.box())
+    recommended = _draw_sources(layout)
     for entry in entries:
-        if not entry.path:
-            _draw_entry(layout.box(), entry)
-
-    row = layout.row()
-    row.label(text="Your Own")
-    row.operator(GESSO_OT_add_models.bl_idname, icon="FILEBROWSER")
-    status.draw_task(layout, models.ADDING)
+        status.draw_task(layout, models.subject(entry.name))
     own = [entry for entry in entries if entry.path]
     if len(own) > _MOST_OWN:
-        layout.prop(chosen, "search", text="", icon="VIEWZOOM", placeholder=f"Search {len(own)} files")
+        layout.prop(chosen, "search", text="", icon="VIEWZOOM", placeholder=f"Search your {len(own)} files")
         own = [entry for entry in own if chosen.search.lower() in entry.name.lower()]
-    for entry in own[:_MOST_OWN]:
-        _draw_entry(layout.box(), entry)
+    listed = sorted((entry for entry in entries if not entry.path), key=lambda entry: entry.label.casefold())
+    shown = next((entry for entry in entries if entry.name == chosen.entry), entries[0])
+    _draw_buttons(column := layout.column(align=True), listed + own[:_MOST_OWN], shown, recommended)
+    _draw_entry(column.box().column(align=True), shown)
 
 
-def _draw_recommended(box: UILayout) -> None:
+def _draw_sources(layout: UILayout) -> set[str]:
+    """The recommended set's download, and the user's own files. Returns the names in that set."""
+    row, subject, names = layout.row(), models.subject(library.RECOMMENDED), set()
     try:
         recommended = library.recommended()
     except GessoError as error:
-        paragraph(box, str(error), "INFO")
-        return
-    box.label(text=f"Recommended for {recommended.device}", translate=False, icon="SOLO_ON")
-    column = box.column(align=True)
-    for purpose, entry in recommended.entries.items():
-        row = column.split(factor=0.4)
-        row.label(text=purpose, translate=False, icon="CHECKMARK" if entry.status == "ready" else "DOT")
-        row.label(text=entry.label, translate=False)
-    subject = models.subject(library.RECOMMENDED)
-    if recommended.download_megabytes and not scheduler.busy_with(subject):
-        (row := box.row()).scale_y = 1.3
-        text = f"{'Resume' if recommended.started else 'Download'} Recommended ({recommended.size})"
-        row.operator(GESSO_OT_get_model.bl_idname, text=text, translate=False, icon="IMPORT").name = library.RECOMMENDED
-    status.draw_task(box, subject)
+        paragraph(layout, str(error), "INFO")
+    else:
+        names = {entry.name for entry in recommended.entries.values()}
+        if recommended.download_megabytes and not scheduler.busy_with(subject):
+            text = f"{'Resume' if recommended.started else 'Download'} Recommended ({recommended.size})"
+            button = row.operator(GESSO_OT_get_model.bl_idname, text=text, translate=False, icon="SOLO_ON")
+            button.name = library.RECOMMENDED
+    row.operator(GESSO_OT_add_models.bl_idname, icon="FILEBROWSER")
+    status.draw_task(layout, subject)
+    status.draw_task(layout, models.ADDING)
+    return names
+
+
+def _draw_buttons(
+    layout: UILayout, entries: list[library.LibraryEntry], shown: library.LibraryEntry, recommended: set[str]
+) -> None:
+    columns = max(int(region_width() - _MARGINS) // _BUTTON_WIDTH, 1)
+    grid = layout.grid_flow(row_major=True, columns=columns, even_columns=True, align=True)
+    for entry in entries:
+        icon = _ICONS.get(entry.status, "SOLO_ON" if entry.name in recommended else "DOT")
+        looks = {"text": entry.label, "translate": False, "icon": icon, "depress": entry is shown}
+        grid.operator(GESSO_OT_show_model.bl_idname, **looks).name = entry.name
 
 
 def _draw_entry(box: UILayout, entry: library.LibraryEntry) -> None:
     row, downloading = box.row(), scheduler.busy_with(models.subject(entry.name))
-    row.label(text=entry.label, translate=False, icon="CHECKMARK" if entry.status == "ready" else "DOT")
+    row.label(text=entry.label, translate=False)
     buttons = row.row()
     buttons.alignment, buttons.enabled = "RIGHT", not downloading
     if not downloading:
@@ -73,10 +82,18 @@ def _draw_entry(box: UILayout, entry: library.LibraryEntry) -> None:
     if entry.removable:
         icon = "X" if entry.path else "TRASH"
         buttons.operator(GESSO_OT_remove_model.bl_idname, text="", icon=icon).name = entry.name
-    details = box.column()
-    details.active = False
-    paragraph(details, f"{entry.description}. {entry.needs} {entry.path or 'Licence: ' + ', '.join(entry.licences)}")
-    status.draw_task(box, models.subject(entry.name))
+    origin = entry.path or f"Licence: {', '.join(entry.licences)}"
+    paragraph(box, f"{entry.description}. {entry.needs} {origin}", "NONE")
+
+
+class GESSO_OT_show_model(GessoOperator, Operator):
+    bl_label = "Show a Model"
+    bl_description = "Show what it is for, what it needs and its licence. A star recommends it for this machine"
+    __annotations__ = {"name": StringProperty(options={"HIDDEN"})}
+
+    def act(self, context: Context) -> None:
+        if chosen := prefs.preferences():
+            chosen.entry = self.name
 
 
 class GESSO_OT_get_model(PolledOperator, Operator):

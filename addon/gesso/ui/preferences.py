@@ -49,6 +49,7 @@ class GessoPreferences(AddonPreferences):
             update=apply,
         ),
         "search": StringProperty(name="Search", options={"TEXTEDIT_UPDATE", "SKIP_SAVE"}),
+        "entry": StringProperty(options={"HIDDEN", "SKIP_SAVE"}),  # the one that the library shows
         "page": EnumProperty(name="Page", items=_PAGES, options={"SKIP_SAVE"}),
         "explain_starter": BoolProperty(
             name="About the Starter", description="Say what the bundled model can paint", default=True
@@ -56,9 +57,8 @@ class GessoPreferences(AddonPreferences):
     }
 
     def draw(self, context: Context) -> None:
-        layout, pages = self.layout, self.layout.row()
-        pages.scale_y = 1.3
-        pages.prop(self, "page", expand=True)
+        layout = self.layout
+        layout.row().prop(self, "page", expand=True)
         if self.page == "MODELS":
             if not backend_is_ready():
                 backend_box.draw_needs(layout)

@@ -22,13 +22,18 @@ def library():
     yield from until(lambda: view().type == "PREFERENCES", 20)
     yield 1
     yield from shot("preferences-models")
+    for entry in gesso.client.library.entries():  # all without scrolling
+        assert (yield from acting.find(entry.label)), entry.label
+    yield from click("SDXL Lightning")
     yield from click("Download")
     yield from shot("preferences-download")
     yield from acting.key("ESC")
-    yield from click("Add File or Folder", scroll=True)
+    yield from click("Add File or Folder")
     yield from browse(FOLDER / "ink.safetensors")
     yield from until(lambda: not any(task.active for task in scheduler.tasks.values()))
-    yield from acting.scroll_up()
+    yield from click("Cancel or Close")
+    yield from click("ink")
+    yield from shot("preferences-own")
     yield from click("Remove", scroll=True)
     assert not user_models()
     prefs.preferences().page = "BACKEND"
