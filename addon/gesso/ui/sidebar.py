@@ -1,5 +1,6 @@
 """What Gesso's panels share."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ from gesso_backend.core.errors import GessoError
 
 DIALOG_WIDTH = 440
 _MARGINS, _ICON_WIDTH = 68, 24  # at an interface scale of 1. The first is of the region's tabs and of a box
+_TAB_PADDING, _TAB_MARGINS = 10, 45
 # An option's label, and what stands for its value while that is left to Gesso.
 _AUTOMATIC = {"seed": ("Seed", "Random"), "negative_prompt": ("Avoid", "The Usual Faults")}
 
@@ -75,6 +77,12 @@ def current_tab(context: Context) -> type[Tab]:
     return Tab.by_name[context.window_manager.gesso_tab]
 
 
+def tab_rows() -> int:
+    """As few as leave the tabs' names readable."""
+    widest = max(text_width(each.bl_label) for each in Tab.by_name.values()) + _TAB_PADDING
+    return math.ceil(len(Tab.by_name) / max((region_width() - _TAB_MARGINS) // widest, 1))
+
+
 def labelled_column(layout: UILayout, heading: str = "") -> UILayout:
     column = layout.column(heading=heading)
     column.use_property_split, column.use_property_decorate = True, False
@@ -112,6 +120,12 @@ def region_width() -> float:
     return bpy.context.region.width / bpy.context.preferences.system.ui_scale
 
 
+def text_width(text: str) -> float:
+    """At an interface scale of 1."""
+    blf.size(0, bpy.context.preferences.ui_styles[0].widget.points)
+    return blf.dimensions(0, text)[0]
+
+
 def paragraph(layout: UILayout, text: str, icon: str = "BLANK1", width: float | None = None, margin: int = 0) -> None:
     """`width` is a dialog's; elsewhere it is the region's. `margin` is what other things in the row take."""
     room = (width - 20 if width else region_width() - _MARGINS - margin) - (0 if icon == "NONE" else _ICON_WIDTH)
@@ -123,10 +137,9 @@ def paragraph(layout: UILayout, text: str, icon: str = "BLANK1", width: float | 
 
 def wrapped(text: str, room: float) -> Iterator[str]:
     """Lines that fit at an interface scale of 1. A word that is too long for one, or Japanese, breaks anywhere."""
-    blf.size(0, bpy.context.preferences.ui_styles[0].widget.points)
 
     def fits(line: str) -> bool:
-        return blf.dimensions(0, line.rstrip())[0] <= room
+        return text_width(line.rstrip()) <= room
 
     line = ""
     for word in re.findall(r"\S+ ?", " ".join(text.split())):

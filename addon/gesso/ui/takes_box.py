@@ -17,7 +17,7 @@ from gesso.ui import files_panel
 from gesso.ui.inputs import fade_slider, style
 from gesso.ui.operators import GessoOperator, PolledOperator, UndoOperator
 from gesso.ui.properties import settings_for
-from gesso.ui.sidebar import current_tab, region_width
+from gesso.ui.sidebar import current_tab, region_width, tab_rows
 from gesso_backend.core.data import THUMBNAIL_SIZE
 from gesso_backend.core.errors import Code, GessoError
 
@@ -25,7 +25,7 @@ ORIGINAL = ""  # in place of a take's key
 _PAGE = 4  # thumbnails
 _ROW_HEIGHT, _SIDE_MARGINS = 20, 50  # in pixels, at an interface scale of 1
 _SMALLEST, _LARGEST = 80, 1.25 * THUMBNAIL_SIZE
-_ABOVE, _FOR_A_REPAINT = 385, 70  # about what a tab takes without the thumbnails
+_ABOVE, _FOR_A_REPAINT = 345, 70  # about what a tab takes without the thumbnails and the rows of tabs
 
 _pages: dict[str, int] = {}  # how many back from the latest take, by that take's key, so that a new one is seen
 _left_for: dict[str, str] = {}  # the key of the take that was shown before each
@@ -120,7 +120,7 @@ def draw_takes(layout: UILayout, takes: list[Take], owner: str = "") -> None:
         row.menu(GESSO_MT_take.__name__, text="", icon="DOWNARROW_HLT")
     is_repaint = bool(shown and fade_slider.draw(layout, shown))
 
-    height = bpy.context.region.height / bpy.context.preferences.system.ui_scale
+    height = bpy.context.region.height / bpy.context.preferences.system.ui_scale - _ROW_HEIGHT * tab_rows()
     room = min(region_width() - _SIDE_MARGINS, height - _ABOVE - _FOR_A_REPAINT * is_repaint)
     side = max(min(room / 2, _LARGEST), _SMALLEST)
     column, listed = layout.column(align=True), takes[end - _PAGE : end]

@@ -9,6 +9,7 @@ from gesso.features.texture import masks
 from gesso.jobs import scheduler
 from gesso.scene.history import fading
 from gesso.ui import prefs
+from gesso.ui.inputs import fade_slider
 from tests.window import acting
 from tests.window.acting import browse, choose, click, fill, finished, press, section, shot, until, working
 from tests.window.finding import FOLDER
@@ -22,6 +23,7 @@ def shown(obj):
 def drafts_and_finish():
     """Nothing here may need scrolling."""
     add_monkey()
+    yield from click("Auto", "Starter")
     settings = scene().gesso
     settings.size, settings.refine, settings.use_views, settings.views = "512", False, True, 4
     yield from fill("prompt", "endless, " + "and a long prompt that no field of one line could show " * 2, end=None)
@@ -131,12 +133,12 @@ def mask_and_fade():
     assert (monkey().mode, monkey().data.uv_layers.keys()) == ("OBJECT", ["UVMap"])
     assert scene().tool_settings.image_paint.canvas is None
     ((x, y),) = yield from acting.find("gesso_fade")
+    fade_slider._REST_SECONDS = 5  # or a frame that is drawn slowly would count as a rest, and be an undo step
     yield from acting.drag([(x + step, y) for step in (170, 150, 120, 70)])
     yield from until(lambda: opacity() == bpy.context.window_manager.gesso_fade < 0.8, 30)
-    faded = opacity()
     yield from shot("texture-faded")
     yield from press("Z", ctrl=True)
-    assert opacity() > faded
+    assert opacity() == 1
 
 
 def faces_and_failures():

@@ -1,7 +1,6 @@
 """The top of the sidebar: the tabs, then one row for a job's progress or else the next step."""
 
-import math
-
+import numpy as np
 from bpy.props import EnumProperty
 from bpy.types import Context, Panel, UILayout, WindowManager
 
@@ -10,9 +9,7 @@ from gesso.jobs import scheduler
 from gesso.ui import backend_box, status
 from gesso.ui.inputs import style
 from gesso.ui.properties import menu_number
-from gesso.ui.sidebar import Sidebar, Tab, current_tab, region_width
-
-_TAB_WIDTH, _MARGINS = 56, 45  # pixels, at an interface scale of 1
+from gesso.ui.sidebar import Sidebar, Tab, current_tab, tab_rows
 
 
 def in_order() -> list[type[Tab]]:
@@ -51,10 +48,8 @@ class GESSO_PT_tabs(Sidebar, Panel):
 
 
 def _draw_tabs(layout: UILayout, context: Context) -> None:
-    """In as few rows as leave their names readable."""
-    tabs, column = in_order(), layout.column(align=True)
-    rows = math.ceil(len(tabs) / max((region_width() - _MARGINS) // _TAB_WIDTH, 1))
-    for first in range(0, len(tabs), length := math.ceil(len(tabs) / rows)):
+    column = layout.column(align=True)
+    for names in np.array_split([each.tab for each in in_order()], tab_rows()):
         row = column.row(align=True)
-        for each in tabs[first : first + length]:
-            row.prop_enum(context.window_manager, "gesso_tab", each.tab)
+        for name in names.tolist():
+            row.prop_enum(context.window_manager, "gesso_tab", name)

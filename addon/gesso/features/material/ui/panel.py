@@ -27,7 +27,7 @@ class GESSO_OT_generate_material(GenerateOperator, Operator):
 
 class GESSO_PT_material(FeaturePanel, Panel):
     bl_label, operator = "Material", GESSO_OT_generate_material
-    example, request = "Prompt, such as cobblestone", "Describe it, or add a photograph"
+    example, request = "Prompt, such as cobblestone", "Add a prompt or a photo"
 
     def draw_inputs(self, layout: UILayout, context: Context) -> None:
         settings = context.scene.gesso_material

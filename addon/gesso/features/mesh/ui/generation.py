@@ -71,7 +71,7 @@ class GESSO_OT_add_picture(UndoOperator, Operator):
 
 class GeneratorPanel(FeaturePanel):
     budget: str  # the option that limits the result's size
-    example, request, several = "Prompt, such as a wooden chair", "Describe it, or add a picture", "Takes"
+    example, request, several = "Prompt, such as a wooden chair", "Add a prompt or a picture", "Takes"
 
     @classmethod
     def inputs(cls, context: Context) -> Any:
