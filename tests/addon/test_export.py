@@ -11,18 +11,19 @@ from gesso.jobs import scheduler
 from gesso.scene.geometry import meshes
 from gesso.scene.io import files
 from gesso.scene.shading import materials
-from tests.support import made_assets, readers, scenes
+from tests.support import readers, scenes
 from tests.support.batches import stamps
 from tests.support.engines import crate, noise
+from tests.support.made_assets import meshes as made_meshes
 
 
 def test_it_writes_what_is_on_screen_and_changes_nothing(tmp_path):
     """With strokes that are not saved, an edit that is under way, and clips that no object plays."""
-    made_assets.puppet()
+    made_meshes.puppet()
     body = bpy.data.objects["Puppet_Body"]
     image = materials.colour_node(body.active_material).image
     image.pixels.foreach_set(np.tile(np.float32([1, 0, 0, 1]), 64))
-    made_assets._select(body)
+    made_meshes._select(body)
     before = scenes.state()
     bpy.ops.object.mode_set(mode="EDIT")
     bpy.ops.transform.translate(value=(0, 0, 8))

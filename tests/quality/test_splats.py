@@ -17,8 +17,9 @@ from gesso_backend.features.mesh import from_splats
 from gesso_backend.features.mesh.spec import MeshOptions, SplatsToMeshRequest
 from gesso_backend.runtime.model_cache import ModelCache
 from tests.quality.cases import on
-from tests.support import made_assets, scenes
+from tests.support import scenes
 from tests.support.generated_shapes import is_closed
+from tests.support.made_assets import splats as made_splats
 from tests.support.splats import assert_alike, read_splats
 
 COUNTS = {
@@ -90,7 +91,7 @@ def test_an_independent_reader_agrees(asset, suffix, tmp_path):
 @on("calf.glb", "playbot_sh.ply")
 def test_our_renderer_matches_blenders_own(asset, is_made, monkeypatch, tmp_path):
     if is_made:  # under the name that the benchmark reads
-        (tmp_path / "playbot_sh.ply").write_bytes(made_assets.glossy_ply_of(*assets.load(asset.stem)))
+        (tmp_path / "playbot_sh.ply").write_bytes(made_splats.glossy_ply_of(*assets.load(asset.stem)))
         monkeypatch.setattr(measured, "FOLDER", tmp_path)
     assert measured.against_cycles()[0] >= 25
 
@@ -98,9 +99,9 @@ def test_our_renderer_matches_blenders_own(asset, is_made, monkeypatch, tmp_path
 @on("calf.glb")
 def test_splats_on_a_mesh_are_fused_into_its_shape(asset):
     (obj,) = assets.load(asset.stem)
-    request = SplatsToMeshRequest(MeshOptions(source=("Splats",)), made_assets.discs_on(obj))
+    request = SplatsToMeshRequest(MeshOptions(source=("Splats",)), made_splats.discs_on(obj))
     result = from_splats.run(request, ModelCache(torch.device("cpu")), Reporter())
-    fused, original = result.solids[0].positions + result.origin, made_assets.discs_on(obj, 50_000).means
+    fused, original = result.solids[0].positions + result.origin, made_splats.discs_on(obj, 50_000).means
     distances = KDTree(fused).query(original)[0].mean() + KDTree(original).query(fused)[0].mean()
     chamfer = distances / 2 / np.linalg.norm(np.ptp(original, axis=0))
     print(f"Chamfer {chamfer:.2%} of the diagonal")
@@ -112,7 +113,7 @@ def test_splats_on_a_mesh_are_fused_into_its_shape(asset):
 @on("calf.glb", "spot.glb")
 def test_splats_on_a_mesh_become_that_mesh(asset, is_made, monkeypatch, tmp_path):
     if is_made:  # under the names that the benchmark reads
-        (tmp_path / "spot_10k.splat").write_bytes(made_assets.splat_file_of(*assets.load(asset.stem)))
+        (tmp_path / "spot_10k.splat").write_bytes(made_splats.splat_file_of(*assets.load(asset.stem)))
         shutil.copy(asset, asset.with_stem("spot"))
         monkeypatch.setattr(measured, "FOLDER", tmp_path)
     obj, chamfer = measured.spot_chamfer(triangles=3000, size=128)

@@ -12,7 +12,8 @@ from gesso.scene.geometry import evaluation
 from gesso.scene.io import files
 from gesso.scene.io.quiet import quiet
 from gesso.scene.shading import materials
-from tests.support import hero, made_assets, rooms, scenes
+from tests.support import hero, rooms, scenes
+from tests.support.made_assets import meshes as made_meshes
 
 SUFFIXES = {"gltf": ".glb", "unreal": ".fbx", "unity": ".fbx", "godot": ".glb"}
 # The ends of the colour's and the packed file's names, that one's channels, and whether green points down.
@@ -20,7 +21,7 @@ _PACKED = {"unreal": ("BC", "ORM", "Green", "Blue", True), "unity": ("BaseMap", 
 
 
 def noise(name, size=16):
-    return made_assets._material(name, np.random.default_rng(0).random((size, size, 3)))
+    return made_meshes._material(name, np.random.default_rng(0).random((size, size, 3)))
 
 
 def crate(**place):
@@ -35,12 +36,12 @@ def crate(**place):
 
 def udim_prop():
     """A bevelled half, whose mirror image lies in the next tile, and a lid in a third."""
-    prop = made_assets._joined(
+    prop = made_meshes._joined(
         "Prop",
         scenes.add(location=(0.6, 0, 0.5), size=1),
         scenes.add("cone", location=(0.6, 0, 1.4), radius1=0.4, depth=0.8, vertices=12),
     )
-    made_assets._unwrapped(prop)
+    made_meshes._unwrapped(prop)
     for face in prop.data.polygons:
         for corner in face.loop_indices if face.center.z > 1.05 else ():
             prop.data.uv_layers[0].uv[corner].vector.y += 1
@@ -52,7 +53,7 @@ def udim_prop():
 def room():
     """Its UVs tile, so that it gets Gesso's map, and its floor has a tiling normal map of its own."""
     mesh, labels = rooms.room(doorway=True)
-    obj = made_assets._unwrapped(scenes.from_arrays(mesh, "Room"))
+    obj = made_meshes._unwrapped(scenes.from_arrays(mesh, "Room"))
     scenes.transform_uvs(obj, lambda uvs: 9 * uvs)
     for name in ("Floor", "Walls", "Pillars"):
         obj.data.materials.append(materials.new_material(name))
@@ -71,7 +72,7 @@ def _ripples():
     u, v = np.meshgrid(*[np.linspace(0, 2 * np.pi, 32, endpoint=False)] * 2)
     normals = np.dstack([0.4 * np.sin(u), 0.4 * np.sin(v), np.ones_like(u)])
     texels = normals / np.linalg.norm(normals, axis=2, keepdims=True) / 2 + 0.5
-    return materials.colour_node(made_assets._material("Ripples", texels)).image
+    return materials.colour_node(made_meshes._material("Ripples", texels)).image
 
 
 def add_ripples(material):

@@ -11,8 +11,9 @@ from gesso.scene.io import files
 from gesso.scene.io.engines import parts, writing
 from gesso.scene.io.outputs import Outputs
 from gesso.scene.shading import materials, node_editing
-from tests.support import engines, hero, made_assets, readers, scenes
+from tests.support import engines, hero, readers, scenes
 from tests.support.engines import crate, noise
+from tests.support.made_assets import meshes as made_meshes
 from tests.support.readers import needs_node
 
 AT_REST = [0, 0, 0, 0, 0, 0, 1, 1, 1, 1]  # a translation, a quaternion and a scale
@@ -123,7 +124,7 @@ def test_mapping_nodes_adjustments_procedural_textures_and_other_shaders_arrive(
 
 @pytest.mark.parametrize("preset", ["gltf", "unreal"])
 def test_cut_outs_and_a_rigged_mesh_that_two_objects_share_arrive(tmp_path, preset):
-    made_assets.netting()
+    made_meshes.netting()
     assert_looks_the_same(tmp_path, preset)
     scenes.reset()
     hero.fault_c()
@@ -163,7 +164,7 @@ def test_occlusion_stays_on_its_own_uvs_where_the_colours_are_stacked(tmp_path, 
 def test_unreals_normals_point_down_and_unitys_mask_holds_smoothness(tmp_path):
     for preset in ("unreal", "unity"):
         scenes.reset()
-        engines.add_ripples(material := made_assets._material("Any", np.full((4, 4, 3), 0.2)))
+        engines.add_ripples(material := made_meshes._material("Any", np.full((4, 4, 3), 0.2)))
         rough = materials.colour_node(material)
         rough.image.colorspace_settings.is_data = True
         material.node_tree.links.new(rough.outputs["Color"], scenes.shader(material).inputs["Roughness"])
@@ -192,7 +193,7 @@ def test_a_rig_is_at_rest_and_plays_each_of_its_clips_as_before(tmp_path, preset
         bpy.context.scene.frame_set(frame)
         return points(objects) * bpy.context.scene.unit_settings.scale_length
 
-    made_assets.puppet()
+    made_meshes.puppet()
     rig, bpy.context.scene.unit_settings.scale_length = bpy.data.objects["Armature"], unit
     rig.rotation_euler.z, sword = 0.5, scenes.add("cone", "Sword", vertices=3, location=(1, 0, 0), rotation=(1, 2, 3))
     sword.parent, sword.parent_type, sword.parent_bone = rig, "BONE", "ArmLeft"
@@ -204,7 +205,7 @@ def test_a_rig_is_at_rest_and_plays_each_of_its_clips_as_before(tmp_path, preset
     before = [posed(rig, *case) / unit for case in cases]
     files.open_input(exported(tmp_path, preset, objects=[rig]).files[0])
     (rig,) = (obj for obj in bpy.data.objects if obj.type == "ARMATURE")
-    made_assets._select(rig)
+    made_meshes._select(rig)
     bpy.ops.object.mode_set(mode="EDIT")
     for bone in rig.data.edit_bones:
         bone.use_connect = False  # the FBX importer connects bones, and then their location counts for nothing
