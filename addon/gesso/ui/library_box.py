@@ -26,7 +26,12 @@ def draw(layout: UILayout, chosen: AddonPreferences) -> None:
         paragraph(layout, str(error), "ERROR")
         return
     status.draw_online_switch(layout)
-    recommended = _draw_sources(layout)
+    recommended, why_not = None, ""
+    try:
+        recommended = library.recommended()
+    except GessoError as error:
+        why_not = str(error)
+    _draw_sources(layout, recommended)
     for entry in entries:
         status.draw_task(layout, models.subject(entry.name))
     own = [entry for entry in entries if entry.path]
@@ -37,34 +42,32 @@ def draw(layout: UILayout, chosen: AddonPreferences) -> None:
     shown = next((entry for entry in entries if entry.name == chosen.entry), entries[0])
     _draw_buttons(column := layout.column(align=True), listed + own[:_MOST_OWN], shown, recommended)
     _draw_entry(column.box().column(align=True), shown)
+    paragraph(layout, why_not, "INFO")
 
 
-def _draw_sources(layout: UILayout) -> set[str]:
-    """The recommended set's download, and the user's own files. Returns the names in that set."""
-    row, subject, names = layout.row(), models.subject(library.RECOMMENDED), set()
-    try:
-        recommended = library.recommended()
-    except GessoError as error:
-        paragraph(layout, str(error), "INFO")
-    else:
-        names = {entry.name for entry in recommended.entries.values()}
-        if recommended.download_megabytes and not scheduler.busy_with(subject):
-            text = f"{'Resume' if recommended.started else 'Download'} Recommended ({recommended.size})"
-            button = row.operator(GESSO_OT_get_model.bl_idname, text=text, translate=False, icon="SOLO_ON")
-            button.name = library.RECOMMENDED
+def _draw_sources(layout: UILayout, recommended: library.RecommendedSet | None) -> None:
+    """The recommended set's download, and the user's own files."""
+    row, subject = layout.row(), models.subject(library.RECOMMENDED)
+    if recommended and recommended.download_megabytes and not scheduler.busy_with(subject):
+        text = f"{'Resume' if recommended.started else 'Download'} Recommended ({recommended.size})"
+        button = row.operator(GESSO_OT_get_model.bl_idname, text=text, translate=False, icon="SOLO_ON")
+        button.name = library.RECOMMENDED
     row.operator(GESSO_OT_add_models.bl_idname, icon="FILEBROWSER")
     status.draw_task(layout, subject)
     status.draw_task(layout, models.ADDING)
-    return names
 
 
 def _draw_buttons(
-    layout: UILayout, entries: list[library.LibraryEntry], shown: library.LibraryEntry, recommended: set[str]
+    layout: UILayout,
+    entries: list[library.LibraryEntry],
+    shown: library.LibraryEntry,
+    recommended: library.RecommendedSet | None,
 ) -> None:
+    starred = {entry.name for entry in recommended.entries.values()} if recommended else set()
     columns = max(int(region_width() - _MARGINS) // _BUTTON_WIDTH, 1)
     grid = layout.grid_flow(row_major=True, columns=columns, even_columns=True, align=True)
     for entry in entries:
-        icon = _ICONS.get(entry.status, "SOLO_ON" if entry.name in recommended else "DOT")
+        icon = _ICONS.get(entry.status, "SOLO_ON" if entry.name in starred else "DOT")
         looks = {"text": entry.label, "translate": False, "icon": icon, "depress": entry is shown}
         grid.operator(GESSO_OT_show_model.bl_idname, **looks).name = entry.name
 
