@@ -80,13 +80,13 @@ def read_all(placed: Sequence[tuple[Object, Any]]) -> list[Triangles]:
     """`read_evaluated` for many. Each change to the scene makes Blender go through all of it, so this makes one."""
     depsgraph = bpy.context.evaluated_depsgraph_get()
     hidden = list(dict.fromkeys(obj for obj, _ in placed if not obj.evaluated_get(depsgraph).is_evaluated))
-    with _visible_copies(hidden) as copies:
+    with visible_copies(hidden) as copies:
         return _read_all(placed, copies)
 
 
 def read_with_map(placed: Sequence[tuple[Object, Any]], name: str, layouts: Sequence[Floats]) -> list[Triangles]:
     """As they would be with one more UV map, of which each has its layout."""
-    with _visible_copies([obj for obj, _ in placed]) as copies:
+    with visible_copies([obj for obj, _ in placed]) as copies:
         for copy, uvs in zip(copies.values(), layouts, strict=True):
             add_uv_map(copy.data, name, uvs)
         return _read_all(placed, copies)
@@ -95,7 +95,7 @@ def read_with_map(placed: Sequence[tuple[Object, Any]], name: str, layouts: Sequ
 def through_modifiers(corners: Mapping[Object, Floats]) -> dict[Object, Floats]:
     """A value for each of the meshes' face corners, carried over to those of `read_evaluated`."""
     carried = dict(corners)
-    with _visible_copies([obj for obj in corners if obj.modifiers]) as copies:
+    with visible_copies([obj for obj in corners if obj.modifiers]) as copies:
         for obj, copy in copies.items():
             copy.data.attributes.new(_CARRIER, "FLOAT", "CORNER").data.foreach_set("value", corners[obj])
         depsgraph = bpy.context.evaluated_depsgraph_get()
@@ -112,7 +112,7 @@ def corner_rgba(obj: Object, name: str) -> Floats:
     if not obj.modifiers:
         return meshes.corner_rgba(obj.data, name)
     is_hidden = not obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).is_evaluated
-    with _visible_copies([obj] if is_hidden else []) as copies:
+    with visible_copies([obj] if is_hidden else []) as copies:
         mesh = copies.get(obj, obj).evaluated_get(bpy.context.evaluated_depsgraph_get()).data
         if name not in mesh.color_attributes:  # a modifier has made the mesh anew
             return np.tile(np.array([0, 0, 0, 1], np.float32), (len(mesh.loops), 1))
@@ -120,7 +120,7 @@ def corner_rgba(obj: Object, name: str) -> Floats:
 
 
 @contextmanager
-def _visible_copies(objects: Sequence[Object]) -> Iterator[dict[Object, Object]]:
+def visible_copies(objects: Sequence[Object]) -> Iterator[dict[Object, Object]]:
     """Blender evaluates only what is in the scene. The copies are gone before anything can draw, save or undo."""
     copies, made = {}, []
     try:

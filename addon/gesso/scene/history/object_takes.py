@@ -1,4 +1,4 @@
-"""Generated objects, and their takes. Each is splats, a set of meshes or a collection, which the object keeps."""
+"""Generated objects, and their takes. Each is splats, meshes, a collection or children, which the object keeps."""
 
 import re
 from collections import defaultdict
@@ -11,6 +11,7 @@ from mathutils import Matrix
 
 from gesso.scene import targets
 from gesso.scene.geometry.polygons import COLLIDER, MAIN
+from gesso.scene.history import child_takes
 from gesso.scene.history.takes import Take, TakeStore
 
 STORE = TakeStore("gesso_shapes", of_objects=True)
@@ -99,6 +100,8 @@ def delete(objects: Sequence[Object], take: Take) -> None:
     _switch({obj: max(keys) for obj, keys in others.items() if keys and STORE.shown_key(obj) == take.key})
     for entries in (STORE.entries(obj) for obj in holders):
         doomed.update(filter(None, entries[take.key]["meshes"].values()))
+        if child_takes.is_in(entries[take.key]):
+            doomed.update(child_takes.discard(entries[take.key]))
         collection = entries[take.key].get(_COLLECTION)
         del entries[take.key]
         if collection and not collection.users:
@@ -128,6 +131,8 @@ def _switch(keys: Mapping[Object, str]) -> None:
                 _put_away(obj, part, record["takes"][record["shown"]])
             if isinstance(data := (entry := record["takes"][keys[main]])["meshes"].get(part), type(obj.data)):
                 moves[obj.data, data].append((obj, part, entry))
+        if child_takes.is_in(entry := record["takes"][keys[main]]):
+            child_takes.switch(main, record["takes"].get(record["shown"]), entry)
         before, record["shown"] = shown_collection(main), keys[main]
         _swap_collections(main, before, shown_collection(main))
     for (_, data), movers in moves.items():

@@ -1,6 +1,6 @@
 """Reading a material. Nodes are found by type, since their names change with Blender's language."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import bpy
 from bpy.types import Image, Material, Node, NodeSocket, Object
@@ -15,6 +15,14 @@ GLTF_GROUP = "glTF Material Output"  # how such a group's name starts
 def new_material(name: str) -> Material:
     material = bpy.data.materials.new(name)
     use_nodes(material)
+    return material
+
+
+def flat_material(name: str, colour: Sequence[float], roughness: float) -> Material:
+    """Of one linear colour, in Solid view too."""
+    (socket,) = colour_inputs(material := new_material(name))
+    material.diffuse_color = socket.default_value = (*colour, 1)
+    material.roughness = socket.node.inputs["Roughness"].default_value = roughness
     return material
 
 
