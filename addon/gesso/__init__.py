@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # for editors and type checkers alone
     from gesso import models as models
     from gesso.api import *
     from gesso.batching.api import *
+    from gesso.features.assemble.api import *
     from gesso.features.furnish.api import *
     from gesso.features.material.api import *
     from gesso.features.mesh.api import *

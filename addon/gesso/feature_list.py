@@ -7,7 +7,7 @@ from types import ModuleType
 from gesso_backend.core import job_kinds
 
 # In `features`, as their kinds.
-_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material", "relief", "town", "furnish")
+_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material", "relief", "town", "assemble", "furnish")
 
 
 @cache

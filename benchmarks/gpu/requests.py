@@ -13,6 +13,7 @@ from gesso_backend.core.data import ImageData, InputImage, Mesh, SceneCamera, Su
 from gesso_backend.core.splats import harmonics
 from gesso_backend.core.splats.cloud import Splats
 from gesso_backend.core.towns.areas import TownArea
+from gesso_backend.features.assemble.spec import AssembleOptions, AssembleRequest
 from gesso_backend.features.furnish.spec import FurnishOptions, FurnishRequest, plain_room
 from gesso_backend.features.material.spec import MaterialOptions, MaterialRequest
 from gesso_backend.features.mesh.spec import BakeRequest, MeshOptions, ShapeRequest, SplatsToMeshRequest
@@ -67,6 +68,7 @@ def every_kind(small: bool) -> dict[str, object]:
             ReliefOptions(("picture.png",), resolution_level=0 if small else 9), InputImage("picture.png", picture)
         ),
         "town": TownRequest(TownOptions(seed=1), TownArea(0, 0, *[32 if small else 512] * 2)),
+        "assemble": AssembleRequest(AssembleOptions(seed=1)),
         "furnish": FurnishRequest(FurnishOptions(seed=1), plain_room(*[2.5 if small else 5] * 2)),
         "splats": _fit(small),
         "splats to mesh": SplatsToMeshRequest(MeshOptions(source=("splats",), seed=1), _splats(small)),

@@ -86,6 +86,6 @@ def test_the_reference_has_every_public_name_and_option():
         for name in module.__all__:
             assert inspect.ismodule(getattr(module, name)) or f"{module.__name__}.{name}" in reference
     names = ("painting", "directing", "maps", "materials", "projection", "meshes", "splats", "relief", "towns")
-    names += ("furnishing",)
+    names += ("furnishing", "furniture")
     pages = "".join(text_of(f"docs/{name}.md") for name in names)
     assert [name for name in job_kinds.all_options() if f"`{name}" not in pages] == []

@@ -9,7 +9,7 @@ from functools import cache
 from gesso_backend.core.options import Option, Options
 
 # In `features`, each with a spec.py. The first is the default.
-_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material", "relief", "town", "furnish")
+_FEATURES = ("texture", "mesh", "splats", "picture", "project", "material", "relief", "town", "assemble", "furnish")
 
 MESH_FORMATS = (".glb", ".blend", ".fbx", ".usdz")
 _SIDECAR_FORMATS = (".gltf", ".obj", ".usd", ".usda", ".usdc")

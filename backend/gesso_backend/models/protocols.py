@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
+from gesso_backend.core.assemblies.proposals import PartInputs, PartProposal
 from gesso_backend.core.data import MaterialPoints
 from gesso_backend.core.rooms.boxes import Boxes
 from gesso_backend.core.rooms.floor_plans import FloorPlan, NamedBoxes
@@ -211,6 +212,11 @@ class FurnitureProposer(Protocol):
 
 class FurniturePlacer(Protocol):
     def read_room(self, plan: FloorPlan, pieces: NamedBoxes) -> FurnitureProposer: ...
+
+
+class PartGenerator(Protocol):
+    def propose_parts(self, inputs: Sequence[PartInputs], count: int, seed: int) -> list[list[PartProposal]]:
+        """For each of the inputs, `count` proposals, the likeliest first. They are neither snapped nor checked."""
 
 
 class BackgroundRemover(Protocol):

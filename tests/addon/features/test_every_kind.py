@@ -111,7 +111,7 @@ def test_a_batchs_model_reaches_only_the_rows_that_can_use_it(kind, model):
     painters = {"sdxl": "sdxl", "mv-adapter": "mv-adapter" if kind.name == "texture" else "sdxl"}
     generators = {"sdxl": "sdxl", "mv-adapter": "mv-adapter", "trellis": "trellis"}
     expected = {"mesh": generators, "splats": generators, "relief": {"moge2": "moge2"}, "town": {}}
-    expected["furnish"] = {}
+    expected |= {"furnish": {}, "assemble": {}}
     expected = expected.get(kind.name, painters)
     assert next(iter(kind.options.inheritable({"model": model}, {}).values()), None) == expected.get(model)
 

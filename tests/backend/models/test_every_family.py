@@ -10,6 +10,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from gesso_backend.core.assemblies.proposals import PartInputs
 from gesso_backend.core.errors import GessoError
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry import catalogue
@@ -54,6 +55,7 @@ SMALL = {
     "marigold": ("marigold", lambda _: random_models.install_small_marigold()),
     "moge2": ("moge2", lambda _: random_moge.install()),
     "pyramid-diffusion": ("starter-town", lambda _: None),
+    "part-diffusion": ("starter-parts", lambda _: None),
     "atiss": ("starter-room", lambda _: None),
     "birefnet": ("birefnet", lambda _: random_shape_generators.install_red_remover()),
 }
@@ -108,7 +110,13 @@ def place_furniture(loaded):
     return torch.from_numpy(loaded.read_room(plan, NamedBoxes()).propose("bed", 4, np.random.default_rng(0), None))
 
 
+def propose_parts(loaded):
+    ((proposal,),) = loaded.propose_parts([PartInputs("stool")], 1, 0)
+    return torch.tensor([line.size for line in proposal.lines])
+
+
 TASKS = {
+    ModelTask.PART_GENERATOR: propose_parts,
     ModelTask.FURNITURE_PLACER: place_furniture,
     ModelTask.PLAN_GENERATOR: generate_plan,
     ModelTask.VIEW_DENOISER: denoise,

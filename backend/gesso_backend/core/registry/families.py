@@ -8,7 +8,17 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 # In `models`, each with a family.py.
-_PACKAGES = ("stable_diffusion", "mv_adapter", "trellis", "marigold", "birefnet", "moge", "pyramid_diffusion", "atiss")
+_PACKAGES = (
+    "stable_diffusion",
+    "mv_adapter",
+    "trellis",
+    "marigold",
+    "birefnet",
+    "moge",
+    "pyramid_diffusion",
+    "atiss",
+    "part_diffusion",
+)
 _FEWEST_UNDISTILLED_STEPS = 10
 
 
@@ -24,6 +34,7 @@ class ModelTask(Enum):
     DEPTH_ESTIMATOR = "depth estimator"
     PLAN_GENERATOR = "town model"
     FURNITURE_PLACER = "room model"
+    PART_GENERATOR = "part model"
     BACKGROUND_REMOVER = "background remover"
 
 

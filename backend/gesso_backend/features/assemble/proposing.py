@@ -1,0 +1,135 @@
+"""Asking the model for parts, snapping them together, and refusing what floats or would topple."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gesso_backend.core.assemblies import contacts, forms, sliders
+from gesso_backend.core.assemblies.forms import PartForm
+from gesso_backend.core.assemblies.programs import (
+    MAX_PARTS,
+    ROLES,
+    PartLine,
+    ShapeProgram,
+    floats,
+    moved,
+    standing_bounds,
+)
+from gesso_backend.core.assemblies.proposals import PartInputs, PartProposal
+from gesso_backend.features.assemble.snapping import TIGHT, snapped
+from gesso_backend.models.protocols import PartGenerator
+
+Size = Sequence[float | None]
+
+CANDIDATES = 12  # for a shape that is made alone
+_ROUNDS = 8
+_MOST_GIVEN = 32  # lines that the model is shown
+_TEMPERATURES = (0.8, 1.0, 1.2, 1.4, 1.6, 2.0)  # of a re-roll's rounds, until something else comes up
+
+
+def sample_programs(
+    generator: PartGenerator, wanted: Sequence[tuple[str, Size]], seed: int, candidates: int = 2
+) -> list[ShapeProgram | None]:
+    """One for each kind and size, all in one batch. It has each side exactly, and the model chooses one that is None.
+
+    Of so many `candidates`, the likeliest that holds together wins. The result is None if none did in several rounds.
+    """
+    found: list[ShapeProgram | None] = [None] * len(wanted)
+    for seed_of_round in np.random.default_rng(seed).integers(2**31, size=_ROUNDS).tolist():
+        if not (waiting := [index for index, program in enumerate(found) if not program]):
+            break
+        inputs = [PartInputs(wanted[index][0], tuple(wanted[index][1])) for index in waiting]
+        for index, proposals in zip(waiting, generator.propose_parts(inputs, candidates, seed_of_round), strict=True):
+            found[index] = next(filter(None, (accepted(each, *wanted[index]) for each in proposals)), None)
+    return found
+
+
+def accepted(proposal: PartProposal, kind: str, size: Size) -> ShapeProgram | None:
+    """The proposal, snapped and at that size, if it is one piece that stands."""
+    if not proposal.lines or (program := ShapeProgram(kind, proposal.lines)).part_count > MAX_PARTS // 5:
+        return None
+    ratios = [side / own for side, own in zip(size, proposal.size, strict=True) if side]
+    scale = float(np.median(ratios + [1.0] * (len(ratios) == 2))) if ratios else 1.0  # a doll's chair has thin legs
+    exact = np.array([side or own * scale for side, own in zip(size, proposal.size, strict=True)])
+    program = _filling(contacts.attached(snapped(program)), np.multiply(proposal.size, scale))
+    if not np.allclose(program.size, exact):
+        program = _filling(sliders.resized(program, exact), exact)
+    return program if contacts.is_one_piece(program, TIGHT) and contacts.stands(program) else None
+
+
+def rerolled(generator: PartGenerator, program: ShapeProgram, names: Collection[str], seed: int) -> ShapeProgram | None:
+    """With other parts in place of those lines. A role that is wholly replaced may get another number of lines."""
+    kept, old = ([line for line in program.lines if (line.name in names) == gone] for gone in (False, True))
+    if not kept:
+        return sample_programs(generator, [(program.kind or "chair", floats(program.size))], seed, CANDIDATES)[0]
+    given = _largest(kept)
+    totals, open_roles = (
+        Counter(line.role for line in given + tuple(old)),
+        {line.role for line in old} - {line.role for line in kept},
+    )
+    counts = {role: (1, totals[role] + 3) if role in open_roles else (totals[role],) * 2 for role in ROLES}
+    # Without their forms, the other parts say less about which one shape this is.
+    plain = tuple(replace(line, form=None) for line in given)
+    for number, temperature in enumerate(_TEMPERATURES):
+        asked = PartInputs(program.kind, floats(program.size), given, counts, temperature)
+        inputs = [asked, *[replace(asked, given=plain)] * 2, replace(asked, kind="", given=plain)]
+        for proposal in _ranked(generator.propose_parts(inputs, 6, seed + (number << 32))):
+            if _differs(proposal.lines, old, program) and (whole := _joined(program, kept, proposal)):
+                return whole
+    return None
+
+
+def completed(generator: PartGenerator, partial: ShapeProgram, size: Size, seed: int) -> ShapeProgram | None:
+    """With the parts that the model misses. A side that is None is the present one's, or for the height a greater."""
+    present = np.abs(partial.bounds).max(0) * (2, 2, 1)
+    width, depth, height = (max(side or 0, own) for side, own in zip(size, floats(present), strict=True))
+    asked = PartInputs(partial.kind, (width, depth, height), _largest(partial.lines), temperature=0.6)
+    inputs = [asked, asked, *[replace(asked, size=(width, depth, size[2] and height))] * 4]
+    for number in range(_ROUNDS // 2):
+        for proposal in _ranked(generator.propose_parts(inputs, 4, seed + (number << 32))):
+            if (
+                (whole := _joined(partial, partial.lines, proposal))
+                and contacts.stands(whole)
+                and whole.bounds[0, 2] < 0.02 * height
+            ):
+                return whole
+    return None
+
+
+def _ranked(proposals: list[list[PartProposal]]) -> list[PartProposal]:
+    return sorted((each for some in proposals for each in some if each.lines), key=lambda each: -each.likelihood)
+
+
+def _largest(lines: Sequence[PartLine]) -> tuple[PartLine, ...]:
+    return tuple(sorted(lines, key=lambda line: -line.volume)[:_MOST_GIVEN])
+
+
+def _filling(program: ShapeProgram, size: forms.Reals) -> ShapeProgram:
+    return program.with_lines(moved(line, program.bounds, standing_bounds(size)) for line in program.lines)
+
+
+def _joined(before: ShapeProgram, kept: Sequence[PartLine], proposal: PartProposal) -> ShapeProgram | None:
+    """The kept lines and the new ones, unless that is in more pieces than before, or no longer stands."""
+    if (whole := before.with_lines([*kept, *proposal.lines])).part_count > MAX_PARTS:
+        return None
+    whole = snapped(whole, kept)
+    pieces = [len(set(contacts.pieces(each.part_count, contacts.touching(each, TIGHT)))) for each in (before, whole)]
+    is_on_floor = whole.bounds[0, 2] < before.bounds[0, 2] + contacts.TOUCHING * before.diagonal
+    holds = pieces[1] <= pieces[0] and is_on_floor and (contacts.stands(whole) or not contacts.stands(before))
+    return contacts.attached(whole) if holds else None
+
+
+def _differs(new: Sequence[PartLine], old: Sequence[PartLine], program: ShapeProgram) -> bool:
+    """Whether an artist would see it."""
+
+    def matches(first: PartLine, second: PartLine) -> bool:
+        a, b = first.form or PartForm(), second.form or PartForm()
+        outlines = np.abs(np.subtract(forms.sections(a), forms.sections(b))).max()
+        faces = np.abs(np.subtract([first.low, first.high, first.size], [second.low, second.high, second.size]))
+        is_like = outlines < 0.1 and a.round == b.round and abs(a.soft - b.soft) < 0.5
+        is_like &= np.abs(np.log(np.divide(first.size, second.size))).max() < 0.3
+        return first.copies == second.copies and bool(is_like) and bool((faces < 0.06 * program.size).all())
+
+    return len(new) != len(old) or not all(any(matches(line, other) for other in old) for line in new)

@@ -1,0 +1,1 @@
+"""Masked discrete diffusion over the lines of shape programs."""
