@@ -27,6 +27,7 @@ OTHERS = (
     "materials",
     "relief",
     "towns",
+    "furniture",
 )
 
 parser = argparse.ArgumentParser(prog="python build.py bench")

@@ -22,7 +22,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m training.parts", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     training = add_command(commands, "train", "fit forms to the shapes, vary them, and train on that", "furniture")
-    training.add_argument("--seconds", type=positive, default=900, help="of training. On a CPU, of processor time")
+    training.add_argument("--seconds", type=positive, default=600, help="of training. On a CPU, of processor time")
     training.add_argument("--mixtures", type=positive, default=300, help="of the shapes of each kind")
     training.add_argument("--batch", type=positive, default=64, help="programs in a step")
     training.add_argument("--rate", type=float, default=3e-3, help="the learning rate at its peak")

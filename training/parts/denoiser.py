@@ -49,7 +49,7 @@ def _masked(headers: Tensor, lines: Tensor, rng: Rng) -> tuple[Tensor, Tensor]:
     """As sampling meets them: a new shape part of the way, some lines being made anew, or a shape that lacks some."""
     batch, length, _ = lines.shape
     task, roles = rng.uniform(0, 1, batch, 1), lines[..., ROLE].clamp_max(len(ROLES) - 1)
-    is_new, is_lacking = task < 0.6, task > 0.88
+    is_new, is_lacking = task < 0.1 + 0.55 * headers[:, TIDY, None], task > 0.85
     open_roles = rng.chance(rng.uniform(0, 1, batch, 1) ** 2, batch, len(ROLES)).scatter(1, _any_role(lines, rng), True)
     is_whole = rng.chance(0.6, batch, 1)
     is_open = is_new | (open_roles.gather(1, roles) & (is_whole | rng.chance(0.6, batch, length)))

@@ -1,7 +1,8 @@
 """The training set, as tokens."""
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from gesso_backend.core.assemblies import contacts
 from gesso_backend.core.assemblies.forms import STATIONS, Reals
 from gesso_backend.core.assemblies.programs import KINDS, PartLine, ShapeProgram, moved, standing_bounds
 from gesso_backend.core.assemblies.sliders import resized
+from gesso_backend.features.assemble.roles import SEATING
 from gesso_backend.features.assemble.snapping import snapped
 from gesso_backend.models.part_diffusion import tokens
 from gesso_backend.models.part_diffusion.tokens import LAST, LINE_FIELDS, MASK, MAX_LINES, Tokens
@@ -19,7 +21,7 @@ from training.parts.furniture import Furniture, program_of
 from training.parts.settings import BORROWED, EXEMPLARS, HEIGHTS, LEFT_OUT, VALIDATION_STEP
 from training.parts.variants import mixtures, shaken, slid
 
-_SLIDES = 7  # of each mixture
+_SLIDES = 9  # of each mixture
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,12 @@ def exemplars(shapes: Sequence[Furniture]) -> list[ShapeProgram]:
     kinds, found = {number: kind for kind, numbers in EXEMPLARS.items() for number in numbers}, {}
     for shape in (shape for shape in shapes if shape.number in kinds):
         program = program_of(shape, tidy=True)
+        shades = sorted((line for line in program.lines if line.role == "shade"), key=lambda line: -line.volume)
+        bulbs = [line.name for line in shades[1:] if line.low[2] > shades[0].low[2]]
+        left_out = [*LEFT_OUT.get(shape.number, ()), *bulbs]
         size = program.size * np.clip(program.size[2], *HEIGHTS[kinds[shape.number]]) / program.size[2]
         lines = (
-            moved(line, program.bounds, standing_bounds(size))
-            for line in program.lines
-            if line.name != LEFT_OUT.get(shape.number)
+            moved(line, program.bounds, standing_bounds(size)) for line in program.lines if line.name not in left_out
         )
         found[shape.number] = contacts.attached(
             snapped(ShapeProgram(kinds[shape.number], tuple(replace(line, attached=()) for line in lines)))
@@ -68,7 +71,10 @@ def exemplars(shapes: Sequence[Furniture]) -> list[ShapeProgram]:
             thickness = min(float(np.min(wanted / kept.size)) ** 0.5, 1)
             lent = resized(contacts.attached(kept), np.array(wanted), thickness)
             borrowed.append(
-                lent.with_lines(replace(line, role="seat") if line.role == "top" else line for line in lent.lines)
+                lent.with_lines(
+                    replace(line, role="seat") if line.role == "top" and kind in SEATING else line
+                    for line in lent.lines
+                )
             )
     return [*found.values(), *borrowed]
 
@@ -79,23 +85,25 @@ def make_examples(
     """`each_kind` is how many mixtures it gets."""
     turnings, headers, lines = _turnings(tidy), [], []
 
-    def add(program: ShapeProgram, is_tidy: bool) -> None:
-        kept = sorted(program.lines, key=lambda line: -line.volume * len(line.places))[:MAX_LINES]
+    def add(program: ShapeProgram, is_tidy: bool, variants: Iterable[tuple[ShapeProgram, Reals]]) -> None:
+        """Each variant comes with its size, and its lines get the program's order."""
+        kept = sorted(program.lines, key=lambda line: -line.volume * math.prod(line.copies))[:MAX_LINES]
         order = [line.name for line in sorted(kept, key=lambda line: _rank(line, program))]
-        for variant in [slid(program, rng) for _ in range(_SLIDES)] if is_tidy else [program]:
+        for variant, size in variants:
             ordered = [*map(variant.line, order)]
-            headers.append(tokens.header_tokens(variant.kind, is_tidy, variant.size, ordered))
-            lines.append(np.full((MAX_LINES, LINE_FIELDS), MASK))
-            lines[-1][: len(order)] = tokens.line_tokens(ordered, variant.size, turnings)
+            headers.append(tokens.header_tokens(variant.kind, is_tidy, size, ordered))
+            lines.append(np.full((MAX_LINES, LINE_FIELDS), MASK, np.uint8))
+            lines[-1][: len(order)] = tokens.line_tokens(ordered, size, turnings)
 
     for host in tidy:
         share = -(-each_kind // sum(each.kind == host.kind for each in tidy))
         for mixed in itertools.islice(mixtures(host, tidy, rng), share):
-            add(mixed, True)
+            add(mixed, True, [(each, each.size) for each in (slid(mixed, rng) for _ in range(_SLIDES))])
     for program in untidy:
-        for _ in range(each_kind // 4):
-            add(shaken(program, untidy, rng), False)
-    return PartExamples(np.array(headers), np.array(lines), turnings)
+        for _ in range(each_kind // 2):
+            variant, size = shaken(program, untidy, rng)
+            add(variant, False, [(variant, size)])
+    return PartExamples(np.array(headers), np.array(lines, np.int64), turnings)
 
 
 def _rank(line: PartLine, program: ShapeProgram) -> tuple[int, ...]:

@@ -11,15 +11,15 @@ EXEMPLARS = {
     "shelf": (11, 17, 182, 211, 212, 213, 214, 215, 216, 224, 225),
     "sofa": (33, 94, 108, 144, 152, 175, 187, 188, 189, 191, 192),
     "stool": (51, 67),
-    "table": (14, 15, 38, 45, 57, 59, 61, 74, 96, 106, 139, 154, 156, 157, 163, 167, 218, 222, 223),
+    "table": (14, 15, 38, 45, 57, 59, 61, 74, 96, 106, 139, 154, 156, 157, 163, 167, 222, 223),
 }
 
 # Lines of those that no form does justice to, such as a blanket that hangs over a bed.
-LEFT_OUT = {43: "door2", 49: "detail", 180: "cushion", 181: "detail"}
+LEFT_OUT = {43: ("door2",), 49: ("detail", "detail2", "detail3"), 180: ("cushion",), 181: ("detail",)}
 
 # Scarce kinds borrow shapes of another, at a size of their own and perhaps without a role.
 BORROWED = (
-    ("armchair", (94, 152, 188, 189, 191, 192), (0.95, 0.85, 0.85), ""),
+    ("armchair", (94, 188, 189, 191, 192), (0.95, 0.85, 0.85), ""),
     ("bench", (74, 222, 38), (1.4, 0.4, 0.45), ""),
     ("cabinet", (42, 69), (1.05, 0.5, 0.9), ""),
     ("stool", (49, 74, 154), (0.42, 0.38, 0.48), ""),

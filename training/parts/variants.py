@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from gesso_backend.core.assemblies import contacts, sliders
+from gesso_backend.core.assemblies.forms import Reals
 from gesso_backend.core.assemblies.programs import PartLine, ShapeProgram, bounds_of, moved, named, standing_bounds
 from gesso_backend.features.assemble.snapping import TIGHT, snapped
 
@@ -31,32 +32,34 @@ def slid(program: ShapeProgram, rng: Generator) -> ShapeProgram:
     return sliders.resized(program, program.size * 2**octaves, rng.uniform(0.9, 1.25), rng.uniform(0.8, 1.2))
 
 
-def shaken(program: ShapeProgram, others: Sequence[ShapeProgram], rng: Generator) -> ShapeProgram:
+def shaken(program: ShapeProgram, others: Sequence[ShapeProgram], rng: Generator) -> tuple[ShapeProgram, Reals]:
     """With roles of other shapes of its kind, fewer lines and unsteady boxes, whether or not it still holds together.
 
+    Also the size that it would have with all its lines.
     The model would otherwise know every shape from any one of its boxes, and learn nothing about other shapes.
     """
     kin, lines = [each for each in others if each.kind == program.kind], list[PartLine]()
+    mixing, keeping = rng.uniform(0, 0.7), rng.uniform(0.6, 1.2)
     for role in sorted({line.role for line in program.lines}):
         donors = [each for each in kin if any(line.role == role for line in each.lines)]
-        donor = donors[rng.integers(len(donors))] if rng.random() < 0.12 else program
+        donor = donors[rng.integers(len(donors))] if rng.random() < mixing else program
         lines += [
             moved(line, donor.bounds, program.bounds)
             for line in donor.lines
-            if line.role == role and rng.random() < 0.85
+            if line.role == role and rng.random() < keeping
         ]
     shifted = []
     for line in lines or program.lines:
         room = np.array([line.low, line.high])
         target = (
             room
-            + rng.normal(0, 0.04, (2, 3)) * np.diff(room, axis=0).clip(0, 0.8 * program.size)
-            + rng.normal(0, 0.03, 3) * program.size * (0, 1, 1)
+            + rng.normal(0, 0.03, (2, 3)) * np.diff(room, axis=0).clip(0, 0.8 * program.size)
+            + rng.normal(0, 0.015, 3) * program.size * (0, 1, 1)
         )
         target[:, 0] = room[:, 0].mean() + np.diff(target[:, 0]) * (-0.5, 0.5)
         shifted.append(replace(moved(line, room, target), name="", attached=()))
-    size, room = program.size * 2 ** rng.normal(0, 0.2, 3), bounds_of(shifted)
-    return program.with_lines(named(moved(line, room, standing_bounds(size)) for line in shifted))
+    size = program.size * 2 ** rng.normal(0, 0.3, 3)
+    return program.with_lines(named(moved(line, program.bounds, standing_bounds(size)) for line in shifted)), size
 
 
 def mixtures(host: ShapeProgram, others: Sequence[ShapeProgram], rng: Generator) -> Iterator[ShapeProgram]:
@@ -98,7 +101,7 @@ def _thickened(host: ShapeProgram, rng: Generator) -> ShapeProgram:
     """Each role has a thickness of its own."""
     factors = {
         role: 2 ** rng.uniform(-0.3, 0.45)
-        for role in ("arm", "handle", "leg", "rail", "shelf", "stem", "top")
+        for role in ("arm", "handle", "leg", "shelf", "stem", "top")
         if rng.random() < 0.5
     }
 
@@ -119,6 +122,9 @@ def _can_exchange(role: str, host: ShapeProgram, donor: ShapeProgram) -> bool:
         each.kind != "table" and any(line.role == "leg" and line.high[2] > 0.7 * each.size[2] for line in each.lines)
         for each in (host, donor)
     ]
+    seats = [line for each in (host, donor) for line in each.lines if line.role == "seat"]
+    if any(abs(line.low[0] + line.high[0]) > 0.3 for line in seats):  # a sofa that goes round a corner
+        return False
     if role == "leg":
         return not any(has_posts) and all(line.role != "rail" for line in host.lines)
     return has_posts[0] == has_posts[1] if role == "back" else role != "seat" or not any(has_posts)

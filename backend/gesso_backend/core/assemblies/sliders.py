@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gesso_backend.core.assemblies.contacts import TOUCHING
 from gesso_backend.core.assemblies.forms import Reals
 from gesso_backend.core.assemblies.programs import MAX_COUNT, MAX_PARTS, PartLine, ShapeProgram, floats, standing_bounds
 from gesso_backend.core.errors import Code, GessoError
@@ -95,6 +96,13 @@ def run(program: ShapeProgram, sliders: ShapeSliders) -> ShapeProgram:
         faces = [low[:, axis], low[:, axis] + size[:, axis], high[:, axis] - size[:, axis], high[:, axis]]
         low[:, axis], first_end, last_start, high[:, axis] = start + np.interp(faces, knots, places)
         size[:, axis] = np.maximum(first_end - low[:, axis], high[:, axis] - last_start)  # twins stay alike
+    # A pair that is a hair off the middle would be further off for every stretch.
+    offsets = np.array([(line.low[0] + line.high[0] - program.bounds[:, 0].sum()) / 2 for line in program.lines])
+    is_pair = np.array([line.mirrored[0] for line in program.lines]) & (
+        np.abs(offsets) < TOUCHING * program.diagonal / 2
+    )
+    shifts = is_pair * (offsets * min(sliders.size[0] / program.size[0], 1) - (low + high)[:, 0] / 2)
+    low[:, 0], high[:, 0] = low[:, 0] + shifts, high[:, 0] + shifts
     lines = {line.name: line.spanning(*box) for line, *box in zip(program.lines, low, high, size, strict=True)}
     for row in rows(program):
         lines |= _repeated(row, sliders.counts.get(row.name, row.count), lines)

@@ -23,27 +23,41 @@ from gesso_backend.models.protocols import PartGenerator
 
 Size = Sequence[float | None]
 
-CANDIDATES = 12  # for a shape that is made alone
+_ALONE, _IN_A_BATCH = 8, 3  # proposals for each shape, in a round
 _ROUNDS = 8
 _MOST_GIVEN = 32  # lines that the model is shown
 _TEMPERATURES = (0.8, 1.0, 1.2, 1.4, 1.6, 2.0)  # of a re-roll's rounds, until something else comes up
 
 
+def sample_program(generator: PartGenerator, kind: str, size: Size, seed: int) -> ShapeProgram | None:
+    """As `sample_programs`, from more proposals. It also stays in one piece at each end of each slider."""
+    for seed_of_round in _seeds(seed):
+        (proposals,) = generator.propose_parts([PartInputs(kind, tuple(size))], _ALONE, seed_of_round)
+        programs = filter(None, (accepted(each, kind, size) for each in proposals))
+        if program := next(filter(holds_at_the_ends, programs), None):
+            return program
+    return None
+
+
 def sample_programs(
-    generator: PartGenerator, wanted: Sequence[tuple[str, Size]], seed: int, candidates: int = 2
+    generator: PartGenerator, wanted: Sequence[tuple[str, Size]], seed: int
 ) -> list[ShapeProgram | None]:
     """One for each kind and size, all in one batch. It has each side exactly, and the model chooses one that is None.
 
-    Of so many `candidates`, the likeliest that holds together wins. The result is None if none did in several rounds.
+    The likeliest proposal that holds together wins. The result is None if none did in several rounds.
     """
     found: list[ShapeProgram | None] = [None] * len(wanted)
-    for seed_of_round in np.random.default_rng(seed).integers(2**31, size=_ROUNDS).tolist():
+    for seed_of_round in _seeds(seed):
         if not (waiting := [index for index, program in enumerate(found) if not program]):
             break
         inputs = [PartInputs(wanted[index][0], tuple(wanted[index][1])) for index in waiting]
-        for index, proposals in zip(waiting, generator.propose_parts(inputs, candidates, seed_of_round), strict=True):
+        for index, proposals in zip(waiting, generator.propose_parts(inputs, _IN_A_BATCH, seed_of_round), strict=True):
             found[index] = next(filter(None, (accepted(each, *wanted[index]) for each in proposals)), None)
     return found
+
+
+def holds_at_the_ends(program: ShapeProgram) -> bool:
+    return all(contacts.is_one_piece(sliders.run(program, ends)) for ends in sliders.extremes(program))
 
 
 def accepted(proposal: PartProposal, kind: str, size: Size) -> ShapeProgram | None:
@@ -63,7 +77,7 @@ def rerolled(generator: PartGenerator, program: ShapeProgram, names: Collection[
     """With other parts in place of those lines. A role that is wholly replaced may get another number of lines."""
     kept, old = ([line for line in program.lines if (line.name in names) == gone] for gone in (False, True))
     if not kept:
-        return sample_programs(generator, [(program.kind or "chair", floats(program.size))], seed, CANDIDATES)[0]
+        return sample_program(generator, program.kind or "chair", floats(program.size), seed)
     given = _largest(kept)
     totals, open_roles = (
         Counter(line.role for line in given + tuple(old)),
@@ -72,10 +86,10 @@ def rerolled(generator: PartGenerator, program: ShapeProgram, names: Collection[
     counts = {role: (1, totals[role] + 3) if role in open_roles else (totals[role],) * 2 for role in ROLES}
     # Without their forms, the other parts say less about which one shape this is.
     plain = tuple(replace(line, form=None) for line in given)
-    for number, temperature in enumerate(_TEMPERATURES):
+    for temperature, seed_of_round in zip(_TEMPERATURES, _seeds(seed), strict=False):
         asked = PartInputs(program.kind, floats(program.size), given, counts, temperature)
         inputs = [asked, *[replace(asked, given=plain)] * 2, replace(asked, kind="", given=plain)]
-        for proposal in _ranked(generator.propose_parts(inputs, 6, seed + (number << 32))):
+        for proposal in _ranked(generator.propose_parts(inputs, 6, seed_of_round)):
             if _differs(proposal.lines, old, program) and (whole := _joined(program, kept, proposal)):
                 return whole
     return None
@@ -87,8 +101,8 @@ def completed(generator: PartGenerator, partial: ShapeProgram, size: Size, seed:
     width, depth, height = (max(side or 0, own) for side, own in zip(size, floats(present), strict=True))
     asked = PartInputs(partial.kind, (width, depth, height), _largest(partial.lines), temperature=0.6)
     inputs = [asked, asked, *[replace(asked, size=(width, depth, size[2] and height))] * 4]
-    for number in range(_ROUNDS // 2):
-        for proposal in _ranked(generator.propose_parts(inputs, 4, seed + (number << 32))):
+    for seed_of_round in _seeds(seed)[: _ROUNDS // 2]:
+        for proposal in _ranked(generator.propose_parts(inputs, 4, seed_of_round)):
             if (
                 (whole := _joined(partial, partial.lines, proposal))
                 and contacts.stands(whole)
@@ -96,6 +110,10 @@ def completed(generator: PartGenerator, partial: ShapeProgram, size: Size, seed:
             ):
                 return whole
     return None
+
+
+def _seeds(seed: int) -> list[int]:
+    return np.random.default_rng(seed).integers(2**31, size=_ROUNDS).tolist()
 
 
 def _ranked(proposals: list[list[PartProposal]]) -> list[PartProposal]:

@@ -58,7 +58,7 @@ def run(request: AssembleRequest, models: ModelCache, reporter: Reporter) -> Ass
 def _new(options: AssembleOptions, generator: PartGenerator | None, seed: int) -> ShapeProgram:
     assert generator
     kind = options.furniture.replace("auto", "chair")
-    if not (program := proposing.sample_programs(generator, [(kind, options.size)], seed, proposing.CANDIDATES)[0]):
+    if not (program := proposing.sample_program(generator, kind, options.size, seed)):
         cause = f"Every {kind} that the model proposed at that size would topple or fall apart."
         raise GessoError(Code.INPUT, cause, "Try a more usual size, or another seed.")
     return program
