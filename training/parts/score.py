@@ -125,7 +125,7 @@ def sampling(sampler: PartSampler, taught: Sequence[ShapeProgram], samples: int,
     ]
     passed = [*filter(None, (proposing.accepted(each, kind, free) for kind, each in zip(kinds, first, strict=True)))]
     yield f"Of {len(kinds)} single proposals, {np.mean(raw):.1%} are one piece before snapping"
-    yield f"  {len(passed)} are accepted, and {sum(map(proposing.holds_at_the_ends, passed))} also hold at the sliders' ends"
+    yield f"  {len(passed)} are accepted, and {sum(map(proposing.holds_at_the_ends, passed))} hold at the ends"
     made = [proposing.sample_program(sampler, kind, free, seed + number) for number, kind in enumerate(kinds)]
     yield f"{len(programs := list(filter(None, made)))} of {len(kinds)} jobs gave a shape"
     yield from _structure("Samples", programs)
