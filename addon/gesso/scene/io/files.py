@@ -1,5 +1,6 @@
 """Opening a mesh file as the scene, and writing the scene as one."""
 
+import gc
 import glob
 import importlib
 import itertools
@@ -180,13 +181,24 @@ def target_for(output: Output, embeds: bool) -> Target:
 def writing(target: Target) -> Iterator[None]:
     """Around an exporter, whose failures it puts into words."""
     try:
-        with quiet():
+        with quiet(), _seldom_collecting():
             yield
     except (RuntimeError, ValueError) as error:
         disk.require_complete(target.work)  # a full disk is the plainer cause
         name = target.file.stem.removesuffix(target.number) + target.file.suffix
         raise GessoError(Code.FILE, f"{name} could not be written ({_last_line(error)}).") from error
     disk.require_complete(target.file.parent)
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Exporters keep millions of small objects, which Python's garbage collector would go through again and again."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def add_sidecars(outputs: Outputs, target: Target, path: Path) -> list[Path]:

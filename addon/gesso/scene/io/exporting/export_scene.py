@@ -17,7 +17,11 @@ _DRAWN = ("MESH", "LIGHT", *targets.OTHER_GEOMETRY)
 
 def is_shown(obj: Object) -> bool:
     """In the viewport and in renders alike."""
-    return obj.visible_get() and not obj.hide_render and not all(each.hide_render for each in obj.users_collection)
+    if not obj.visible_get() or obj.hide_render:
+        return False
+    # An object finds its collections by searching all their objects, which is seldom needed.
+    any_hidden = any(each.hide_render for each in bpy.data.collections)
+    return not (any_hidden and all(each.hide_render for each in obj.users_collection))
 
 
 def leave_only_shown() -> list[str]:
@@ -26,7 +30,8 @@ def leave_only_shown() -> list[str]:
     scene = bpy.context.scene
     shown = {obj for obj in bpy.context.view_layer.objects if is_shown(obj)}
     shown |= {obj for obj in scene.objects if obj.parent in shown and "gesso_part" in obj}
-    left_out = sorted(obj.name for obj in bpy.data.objects if obj.users_scene and obj not in shown and _is_drawn(obj))
+    in_scenes = {obj for each in bpy.data.scenes for obj in each.objects}
+    left_out = sorted(obj.name for obj in in_scenes - shown if _is_drawn(obj))
     kept = [*shown, *filter(None, (obj.find_armature() for obj in shown))]
     kept += [obj for obj in bpy.context.view_layer.objects if obj.type == "CAMERA"]
     stand_ins: dict[Object, Object] = {}
@@ -56,9 +61,10 @@ def show_only(objects: Iterable[Object]) -> None:
         scene.collection.objects.unlink(obj)
     for obj in sorted(set(objects), key=lambda obj: obj.name_full):
         scene.collection.objects.link(obj)
-        obj.hide_viewport = obj.hide_render = False
+        if obj.hide_viewport or obj.hide_render:  # Blender visits every object whenever one is hidden or shown
+            obj.hide_viewport = obj.hide_render = False
     bpy.context.view_layer.update()
-    for obj in bpy.context.view_layer.objects:
+    for obj in [obj for obj in bpy.context.view_layer.objects if obj.hide_get()]:
         obj.hide_set(False)
 
 
@@ -67,6 +73,10 @@ def activate_render_uvs() -> None:
     for mesh in bpy.data.meshes:
         if (name := meshes.render_uv_map(mesh)) and not mesh.library:
             mesh.uv_layers.active = mesh.uv_layers[name]
+
+
+def has_several_uv_maps() -> bool:
+    return any(len(mesh.uv_layers) > 1 for mesh in bpy.data.meshes)
 
 
 def animation_data() -> Iterator[AnimData]:

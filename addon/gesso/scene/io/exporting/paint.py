@@ -19,7 +19,11 @@ Origin = TypeVar("Origin", bound=Hashable)
 
 def is_new(node: Node | None) -> bool:
     """Whether it shows an image that the input did not have."""
-    return bool(node and node.image and (images.RECIPE in node.image or _DERIVED in node.image))
+    return bool(node and node.image and _is_new_image(node.image))
+
+
+def _is_new_image(image: Image) -> bool:
+    return images.RECIPE in image or _DERIVED in image
 
 
 def is_painted(material: Material | None) -> bool:
@@ -27,6 +31,8 @@ def is_painted(material: Material | None) -> bool:
 
 
 def painted_in(obj: Object) -> list[Material]:
+    if not any(map(_is_new_image, bpy.data.images)):  # which spares a search of the nodes for each of many objects
+        return []
     return [material for material in materials.in_slots(obj) if material and is_painted(material)]
 
 

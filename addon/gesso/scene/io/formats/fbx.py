@@ -25,7 +25,8 @@ def export(target: Target) -> list[str]:
     notes = principled.convert_all(keep_unlit=False) + rebaking.move_all_onto_paint()
     principled.connect_images_directly()
     rebaking.merge_alpha_into_paint(separate_maps_too=False)
-    rebaking.put_painted_uvs_first()
+    if export_scene.has_several_uv_maps():
+        rebaking.put_painted_uvs_first()
     export_scene.unpack_images(target.work)
     tree, on_animation = exported(target, f"{target.file.stem}.fbm", path_mode="COPY", embed_textures=True)
     tree.write(target.file)

@@ -1,13 +1,14 @@
 """Writing glTF: a document with its pictures, and the scene by way of Blender's exporter."""
 
 import mimetypes
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 import bpy
 
 from gesso.scene.io.exporting import export_scene, paint, principled, rebaking
-from gesso.scene.io.formats import gltf_references
+from gesso.scene.io.formats import gltf_plain_meshes, gltf_references
 from gesso.scene.io.formats.common import COPYRIGHT, Target
 from gesso.scene.shading import materials
 from gesso_backend.core import disk
@@ -33,8 +34,9 @@ def exported(target: Target) -> tuple[Document, list[str]]:
     clips, animated = export_scene.clip_names(), [data for data in export_scene.animation_data() if data.action]
     is_one_clip = len(clips) == 1 and len(animated) > 1 and not export_scene.has_several_clips()
     export_scene.drop_records()
-    bpy.ops.export_scene.gltf(
-        filepath=str(file := target.work / "scene.glb"),
+    exporter = partial(
+        _run_exporter,
+        target.work,
         export_apply=True,
         export_cameras=True,
         export_lights=True,
@@ -47,17 +49,22 @@ def exported(target: Target) -> tuple[Document, list[str]]:
         export_nla_strips_merged_animation_name=min(clips, default=""),
         use_active_scene=True,
     )
-    disk.require_complete(target.work)
-    document, notes = Document.read(file), []
+    document, notes = gltf_plain_meshes.exported_by(exporter), []
     if any("COLOR_1" in each["attributes"] for each in gltf_references.primitives(document)):
         notes.append("In glTF the first vertex colours tint the paint, so those that should not are in COLOR_1 and up.")
     return document, notes
 
 
+def _run_exporter(folder: Path, **settings: object) -> Document:
+    bpy.ops.export_scene.gltf(filepath=str(file := folder / "scene.glb"), **settings)
+    disk.require_complete(folder)
+    return Document.read(file)
+
+
 def write(document: Document, target: Target) -> list[str]:
     """With its pictures inside a .glb, or in a folder beside a .gltf. Returns notes."""
     missing, taken = [], set[str]()
-    used = gltf_references.in_use(document)
+    used = None if target.file.suffix == ".glb" else gltf_references.in_use(document)  # a .glb drops no view
     for index, image in enumerate(document.json.get("images", [])):
         file = document.file_of(image["uri"]) if "uri" in image else None
         if file and not file.is_file():
@@ -77,7 +84,8 @@ def write(document: Document, target: Target) -> list[str]:
         (target.textures / (stem + suffix)).write_bytes(data)
         image.pop("bufferView", None)
         image["uri"] = quote(f"{target.textures.name}/{stem}{suffix}")
-    gltf_references.drop_unused(document, used)
+    if used:
+        gltf_references.drop_unused(document, used)
     document.write(target.file, f"{target.file.stem}.bin" if target.file.suffix == ".gltf" else "")
     return [f"The input refers to {listing(missing)}, which is missing."] if missing else []
 

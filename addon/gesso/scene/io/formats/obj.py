@@ -25,7 +25,8 @@ def read(path: Path) -> Imported:
 def export(target: Target) -> list[str]:
     notes = principled.convert_all(keep_unlit=False) + rebaking.move_all_onto_paint()
     principled.connect_images_directly()
-    rebaking.put_painted_uvs_first()
+    if export_scene.has_several_uv_maps():
+        rebaking.put_painted_uvs_first()
     export_scene.unpack_images(textures := target.work / target.textures.name)
     # Blender also reads the .mtl that has the output's own name, and would take a material of the same name from it.
     for material in [material for material in bpy.data.materials if target.number and not material.library]:
