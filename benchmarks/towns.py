@@ -1,4 +1,4 @@
-"""How a town's time and memory grow with its area, how well it follows drawn roads, and the manual's pictures."""
+"""How a town's time and memory grow, how long it takes to write, how it follows drawn roads, and its pictures."""
 
 import os
 import sys
@@ -16,14 +16,17 @@ from scipy import ndimage
 
 import gesso
 from gesso.features.town import record
+from gesso.features.town.objects import TownBuilder
 from gesso.jobs import scheduler
 from gesso.scene.io.quiet import quiet
+from gesso_backend.core import framing
 from gesso_backend.core.towns.areas import TownPlan
 from gesso_backend.core.towns.ground_plans import BUILDING, ROAD, STYLES
 from gesso_backend.features.town.outlines import values_at
-from tests.support import scenes, towns
+from tests.support import files, scenes, towns
 
 _SIDES = (512, 1620)  # metres. The second has ten times the area
+_WRITTEN_SIDES = (512, 1024)
 _PICTURE = (480, 320)
 
 
@@ -34,6 +37,7 @@ def main() -> None:
     ):
         try:
             growth()
+            writing(Path(home))
             drawn_roads()
             pictures(Path("out/towns"))
         finally:
@@ -47,15 +51,31 @@ def growth() -> None:
     for side in _SIDES:
         scenes.reset()
         began, used, own, peak = time.perf_counter(), sum(backend.cpu_times()[:2]), time.process_time(), 0
-        job = gesso.town(side, "old town", seed=1, wait=False)
-        while not job.done:
-            peak = max(peak, backend.memory_info().rss)
-            time.sleep(0.05)
+        with mock.patch.object(TownBuilder, "add", autospec=True, side_effect=TownBuilder.add) as adding:
+            job = gesso.town(side, "old town", seed=1, wait=False)
+            while not job.done:
+                peak = max(peak, backend.memory_info().rss)
+                time.sleep(0.05)
+        size = sum(map(len, framing.encode(adding.call_args.args[1])))
         print(
             f"{side} m: {len(job.result().objects):,} objects in {time.perf_counter() - began:.0f} s.",
             f"Processor time: {sum(backend.cpu_times()[:2]) - used:.1f} s in the backend,",
-            f"{time.process_time() - own:.1f} s in Blender. The backend's peak: {peak / 1e6:.0f} MB",
+            f"{time.process_time() - own:.1f} s in Blender. The backend's peak: {peak / 1e6:.0f} MB,",
+            f"for a result of {size / 1e6:.0f} MB",
         )
+
+
+def writing(folder: Path) -> None:
+    """As the command and a batch write a town. Any format but .blend alters the scene, so each starts from that."""
+    for side in _WRITTEN_SIDES:
+        scenes.reset()
+        count, times = len(gesso.town(side, "old town", seed=1).objects), []
+        for suffix in (".blend", ".glb", ".fbx", ".usdc"):
+            began = time.process_time()
+            files.write(folder / f"{side}{suffix}")
+            times.append(f"{suffix} {time.process_time() - began:.1f} s")
+            files.read(folder / f"{side}.blend")
+        print(f"Processor time to write {side} m, of {count:,} objects: {', '.join(times)}")
 
 
 def drawn_roads() -> None:

@@ -36,6 +36,7 @@ def make_parser() -> argparse.ArgumentParser:
     scoring = add_command(commands, "score", "measure it against the held-out plans, beside the baselines", "towns")
     scoring.add_argument("others", type=Path, nargs="*", help="the folders of further models to compare")
     scoring.add_argument("--side", type=positive, default=1024, help="of a sample, in metres")
+    scoring.add_argument("--raw", action="store_true", help="score the samples only as the models draw them")
 
     converting = commands.add_parser("convert", help="make plans of 1,024 m square from map tiles")
     converting.add_argument("tiles", type=Path, help="a folder of vector tiles, as 14/X/Y.pbf")
@@ -51,7 +52,7 @@ def main(words: Sequence[str] | None = None) -> None:
             _convert(arguments)
         elif arguments.command == "score":
             folders, device = [arguments.weights, *arguments.others], begin(arguments).device
-            for line in score(arguments.data, folders, arguments.side, arguments.seed, device):
+            for line in score(arguments.data, folders, arguments.side, arguments.seed, device, arguments.raw):
                 print(line, flush=True)
         else:
             _train(arguments, begin(arguments))

@@ -57,7 +57,7 @@ class TownSteps(JobSteps):
         builder = TownBuilder(root := town or add_root(self._place, options.style))  # before its materials' users go
         if town and options.area:
             clearing.clear(town, result.plan.area)
-        builder.add(result, own_trees)
+        builder.add(result, options, own_trees)
         record.store(root, result.plan, result.recipe)
         modes.push_undo_step("Town")
         return Result(

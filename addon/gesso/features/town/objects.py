@@ -1,4 +1,4 @@
-"""Adding a town's pieces to the scene: its ground, buildings and trees, and their materials."""
+"""Adding a town's pieces to the scene: its ground, buildings and trees."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -6,34 +6,16 @@ from itertools import count
 import bmesh
 import bpy
 import numpy as np
-from bpy.types import Material, Mesh, Object
+from bpy.types import Mesh, Object
 from mathutils import Euler, Matrix
 
 from gesso.features.town import record
+from gesso.features.town.materials import TownMaterials, building_slots
 from gesso.scene import targets
 from gesso.scene.geometry import meshes
-from gesso.scene.history import material_takes, object_takes
-from gesso.scene.shading import materials
+from gesso.scene.history import object_takes
 from gesso_backend.core.data import Floats
-from gesso_backend.core.towns.ground_plans import CLASSES
-from gesso_backend.features.town.spec import TownMeshes, TownResult
-
-_COLOURS = {  # linear
-    "ground": (0.3, 0.29, 0.19),
-    "grass": (0.14, 0.27, 0.06),
-    "wood": (0.06, 0.13, 0.04),
-    "field": (0.36, 0.33, 0.1),
-    "water": (0.03, 0.12, 0.2),
-    "road": (0.055, 0.055, 0.06),
-    "pavement": (0.36, 0.35, 0.34),
-    "rail": (0.12, 0.08, 0.06),
-    "bridge": (0.11, 0.11, 0.115),
-    "building": (0.62, 0.55, 0.46),
-    "roof": (0.3, 0.12, 0.08),
-    "flat_roof": (0.25, 0.25, 0.26),
-    "tree": (0.05, 0.16, 0.04),
-    "trunk": (0.1, 0.06, 0.03),
-}
+from gesso_backend.features.town.spec import TownMeshes, TownOptions, TownResult
 
 
 def add_root(place: Matrix, style: str) -> Object:
@@ -52,39 +34,38 @@ class TownBuilder:
     def __init__(self, root: Object) -> None:
         self._root, self._collections = root, root.users_collection
         self._unit = bpy.context.scene.unit_settings.scale_length
-        # A material that has been replaced reads a UV map that new pieces lack, so only the others are shared.
-        earlier = {slot.material for obj in record.pieces(root) for slot in obj.material_slots}
-        plain = (each for each in earlier if each and record.CLASS in each and not material_takes.has_any(each))
-        self._materials = {each[record.CLASS]: each for each in sorted(plain, key=lambda each: each.name)}
+        self._materials = TownMaterials(root)
         self._taken, self._numbers = {*bpy.data.objects.keys(), *bpy.data.meshes.keys()}, dict[str, Iterator[int]]()
 
-    def add(self, result: TownResult, own_trees: Sequence[Object]) -> None:
-        ground = [[CLASSES[one]] for one in result.ground_classes]
-        buildings = [["building", "roof", "flat_roof"]] * len(result.buildings.counts)
+    def add(self, result: TownResult, options: TownOptions, own_trees: Sequence[Object]) -> None:
+        seed = result.recipe["options"]["seed"]
+        slots = building_slots(len(result.buildings.counts), options, seed)
         # All the meshes come before any object, since Blender visits every object whenever a mesh gets a material.
-        pieces = [*self._meshes(result.ground, ground), *self._meshes(result.buildings, buildings)]
-        for (mesh, place), (of_class, *_) in zip(pieces, ground + buildings, strict=True):
+        pieces = [piece for name, packed in result.ground.items() for piece in self._meshes(name, packed, [[name]])]
+        for of_class, mesh, place in [*pieces, *self._meshes("building", result.buildings, slots)]:
             obj = bpy.data.objects.new(mesh.name, mesh)
             obj.location = place
             self._link(obj, of_class, self._root)
         if len(result.trees):
-            self._add_trees(result.trees, own_trees, result.recipe["options"]["seed"])
+            self._add_trees(result.trees, own_trees, seed)
         bpy.context.view_layer.update()
 
-    def _meshes(self, packed: TownMeshes, slots: Sequence[Sequence[str]]) -> Iterator[tuple[Mesh, Floats]]:
-        """Each with the place of its origin. `slots` name each one's materials, of which the first is its class."""
+    def _meshes(
+        self, of_class: str, packed: TownMeshes, slots: Sequence[Sequence[str]]
+    ) -> Iterator[tuple[str, Mesh, Floats]]:
+        """Each with its class and the place of its origin. `slots` name each one's materials."""
         ends = packed.counts.cumsum(0)
         for start, end, names in zip(ends - packed.counts, ends, slots, strict=True):
             vertices, faces, corners = map(slice, start, end)
             points = packed.positions[vertices] / self._unit
-            origin = meshes.base_of(points) if names[0] == "building" else np.zeros(3, np.float32)
-            mesh = meshes.new_mesh(self._name(names[0]), points - origin, packed.corners[corners], packed.sizes[faces])
+            origin = meshes.base_of(points) if of_class == "building" else np.zeros(3, np.float32)
+            mesh = meshes.new_mesh(self._name(of_class), points - origin, packed.corners[corners], packed.sizes[faces])
             for name in names:
-                mesh.materials.append(self._material(name))
+                mesh.materials.append(self._materials[name])
             mesh.polygons.foreach_set("material_index", packed.slots[faces])
             mesh.shade_flat()
             meshes.add_uv_map(mesh, "UVMap", packed.uvs[corners])
-            yield mesh, origin
+            yield of_class, mesh, origin
 
     def _add_trees(self, trees: Floats, kinds: Sequence[Object], seed: int) -> None:
         """As linked duplicates, which every exporter keeps, and which the artist can move one by one."""
@@ -123,7 +104,7 @@ class TownBuilder:
         tree.to_mesh(mesh := bpy.data.meshes.new(f"{self._root.name}_tree"))
         tree.free()
         for slot in ("tree", "trunk"):
-            mesh.materials.append(self._material(slot))
+            mesh.materials.append(self._materials[slot])
         return mesh
 
     def _link(self, obj: Object, of_class: str, parent: Object) -> None:
@@ -136,12 +117,3 @@ class TownBuilder:
     def _name(self, of_class: str) -> str:
         numbers, stem = self._numbers.setdefault(of_class, count(1)), f"{self._root.name}_{of_class}"
         return next(name for number in numbers if (name := f"{stem}_{number}") not in self._taken)
-
-    def _material(self, name: str) -> Material:
-        if name not in self._materials:
-            material = self._materials[name] = materials.new_material(f"{self._root.name}_{name}")
-            (colour,) = materials.colour_inputs(material)
-            material[record.CLASS] = name
-            material.diffuse_color = colour.default_value = (*_COLOURS[name], 1)
-            material.roughness = colour.node.inputs["Roughness"].default_value = 0.15 if name == "water" else 0.85
-        return self._materials[name]

@@ -1,11 +1,17 @@
 """Rectangles of a town, and plans that know where they lie. Places are whole metres, with X east and Y north."""
 
+import math
 from dataclasses import dataclass
-from typing import Self
+from itertools import pairwise
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from gesso_backend.core.towns.ground_plans import UNDECIDED, GroundPlan
+
+Cells: TypeAlias = tuple[slice, slice]  # rows and columns of a map
+
+TILE = 256  # metres. Work on a plan goes by tiles, so that its memory does not grow with the plan
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,16 @@ class TownArea:
     def joined(self, other: "TownArea") -> "TownArea":
         return TownArea(*map(min, self.bounds[:2], other.bounds[:2]), *map(max, self.bounds[2:], other.bounds[2:]))
 
-    def cells_of(self, part: "TownArea") -> tuple[slice, slice]:
+    def tiles(self) -> list["TownArea"]:
+        """They cover it once, and are of nearly one size, so that none is a sliver."""
+
+        def spans(start: int, end: int) -> list[tuple[int, int]]:
+            return [*pairwise(np.linspace(start, end, math.ceil((end - start) / TILE) + 1).astype(int).tolist())]
+
+        rows, columns = spans(self.south, self.north), spans(self.west, self.east)
+        return [TownArea(west, south, east, north) for south, north in rows for west, east in columns]
+
+    def cells_of(self, part: "TownArea") -> Cells:
         """Where a part lies in a map of this area."""
         rows = slice(self.north - part.north, self.north - part.south)
         return rows, slice(part.west - self.west, part.east - self.west)

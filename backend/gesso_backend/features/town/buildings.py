@@ -1,57 +1,48 @@
 """From a plan's built-over cells to single buildings, with straight walls and roofs."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from shapely import Geometry, Polygon, affinity
 
-from gesso_backend.core.towns.areas import TownPlan
+from gesso_backend.core.towns.areas import TownArea, TownPlan
 from gesso_backend.core.towns.ground_plans import BUILDING
 from gesso_backend.features.town import faces, outlines
+from gesso_backend.features.town.spec import FACADE, FLAT_ROOF, ROOF, STOREY, WALL
 from gesso_backend.features.town.styles import StyleRules
-
-STOREY = 3.0  # metres
-WALL, ROOF, FLAT_ROOF = range(3)  # material slots
 
 _SMALLEST, _SHED = 12, 35  # square metres
 _NARROWEST = 2.4  # metres
 _TALLEST_PITCHED = 13  # metres, to the eaves
 _WIDEST_GABLE, _DEEPEST_SLOPE = 16, 4  # metres
 _SLENDEREST = 5  # height over the root of the footprint's area
-_MOST_MOVED = 70  # square metres that a plot may gain and lose in becoming a rectangle
+_MOST_MOVED = 40  # square metres that a plot may gain and lose in becoming a rectangle
 _GAP = 0.02  # metres by which a wall stands back, so that no two meet in one plane or one edge
 
 
-@dataclass(frozen=True)
-class Building:
-    footprint: Polygon
-    height: float  # to the eaves
-
-
-def trace_buildings(
-    plan: TownPlan, obstacles: outlines.Shapes, rules: StyleRules, rng: np.random.Generator, check: Callable[[], None]
-) -> list[Building]:
-    """None overlaps another, or an obstacle, or the plan's edge. `check` is called often, and may raise."""
-    blocks, is_built = outlines.trace((plan.classes == BUILDING).view(np.uint8), plan.area)
-    frame, plots = shapely.box(*plan.area.bounds), list[Polygon]()
-    for block in blocks[is_built == 1]:
+def trace_plots(
+    is_built: NDArray[np.bool_], area: TownArea, rules: StyleRules, rng: np.random.Generator
+) -> list[Polygon]:
+    """Those cells of the area, straightened and divided."""
+    blocks, values = outlines.trace(is_built.view(np.uint8), area)
+    frame, plots = shapely.box(*area.bounds), list[Polygon]()
+    for block in blocks[values == 1]:
         walls = block.simplify(outlines.STAIR).boundary.difference(frame.boundary)
         for section, angle in _sections(block, walls, rules):
-            check()
             for part in _usable(outlines.squared(_turned(section, -angle))):
                 plots += [_turned(_simplest(plot), angle) for plot in _divided(part, rules, rng)]
+    return plots
 
-    # Straightening moves walls, so a plot gives way to the obstacles, and to the plots before it.
-    taken = shapely.STRtree([*obstacles, *plots])
-    buildings = []
+
+def fit_footprints(plots: list[Polygon], obstacles: outlines.Shapes, area: TownArea) -> list[Polygon]:
+    """Straightening moves walls, so a plot gives way to the obstacles, the area's edge, and the plots before it."""
+    taken, frame, footprints = shapely.STRtree([*obstacles, *plots]), shapely.box(*area.bounds), []
     for index, plot in enumerate(plots, len(obstacles)):
-        check()
         near = taken.query(plot, "intersects")
-        free = plot.intersection(frame).difference(shapely.union_all(taken.geometries[near[near < index]]))
-        buildings += [Building(part, _height(part, plan, rules, rng)) for part in _usable(free)]
-    return buildings
+        footprints += _usable((plot & frame) - shapely.union_all(taken.geometries[near[near < index]]))
+    return footprints
 
 
 def _turned(shape: Polygon, angle: float) -> Polygon:
@@ -108,21 +99,21 @@ def _cut(block: Polygon, share: float) -> list[Polygon]:
     return [part for half in (first, second) for part in outlines.polygons_in(block & shapely.box(*half.ravel()))]
 
 
-def _height(footprint: Polygon, plan: TownPlan, rules: StyleRules, rng: np.random.Generator) -> float:
-    box = outlines.box_of(footprint).within(plan.area)
-    heights = plan.heights[plan.area.cells_of(box)][outlines.cells_in([footprint], box)]
+def choose_height(footprint: Polygon, plan: TownPlan, rules: StyleRules, rng: np.random.Generator) -> float:
+    """To the eaves: whole storeys, and less than would reach the sills of another."""
+    cells = plan.area.cells_of(box := outlines.box_of(footprint).within(plan.area))
+    heights = plan.heights[cells][outlines.cells_in([footprint], box) & (plan.classes[cells] != BUILDING)]
     if heights.any():  # which come in bands, so a height is drawn within its band
-        height = float(np.median(heights[heights > 0])) * rng.uniform(0.8, 1.2)
+        storeys = round(np.median(heights[heights > 0]) * rng.uniform(0.85, 1.15) / STOREY)
     else:
         storeys = 1 if footprint.area < _SHED else int(rng.integers(*rules.storeys, endpoint=True))
-        height = STOREY * storeys + rng.uniform(0, 1)
-    return round(max(min(height, _SLENDEREST * footprint.area**0.5), STOREY), 1)
+    return round(STOREY * max(min(storeys, _SLENDEREST * footprint.area**0.5 // STOREY), 1) + rng.uniform(0, 0.9), 1)
 
 
-def building_faces(building: Building, rules: StyleRules) -> faces.SlottedFaces:
+def building_faces(footprint: Polygon, eaves: float, rules: StyleRules, has_windows: bool) -> faces.SlottedFaces:
     """A closed solid that stands on Z = 0."""
-    footprint, eaves = building.footprint, building.height
-    body = [(faces.level(footprint, 0)[:, ::-1], WALL), (faces.walls(footprint, 0, eaves), WALL)]
+    walls = faces.walls(footprint, 0, eaves)
+    body = [(faces.level(footprint, 0)[:, ::-1], WALL), (walls, FACADE if has_windows else WALL)]
     roof = None
     if rules.pitch and eaves <= _TALLEST_PITCHED:
         roof = _gable(footprint, eaves, rules.pitch) or _hipped(footprint, eaves, rules.pitch)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from gesso_backend.core.data import Bytes, Floats
-from gesso_backend.core.towns.areas import TownPlan
+from gesso_backend.core.towns.areas import TownArea, TownPlan
 from gesso_backend.core.towns.ground_plans import BRIDGE, FIELD, GRASS, GROUND, RAIL, ROAD, WATER, WOOD
 from gesso_backend.features.town import faces, outlines
 from gesso_backend.features.town.styles import StyleRules
@@ -23,15 +23,22 @@ def ground_faces(polygons: outlines.Shapes, of_class: int) -> faces.SlottedFaces
 
 
 def place_trees(
-    plan: TownPlan, is_barred: NDArray[np.bool_], rules: StyleRules, amount: float, rng: np.random.Generator
+    plan: TownPlan,
+    is_barred: NDArray[np.bool_],
+    tile: TownArea,
+    rules: StyleRules,
+    amount: float,
+    rng: np.random.Generator,
 ) -> Floats:
-    """As in `TownResult`. They stand on a jittered grid, clear of buildings, streets and the barred cells."""
-    chances, area = np.zeros(256), plan.area
+    """As in `TownResult`, in one tile. They stand on a jittered grid, clear of buildings, streets and barred cells."""
+    chances, area = np.zeros(256), tile.grown(_TREE_SPACING + _TREE_ROOM).within(plan.area)
     chances[[GROUND, GRASS, WOOD, FIELD]] = rules.yard_trees, 0.15, 0.9, 0.01
-    is_clear: Bytes = ndimage.minimum_filter((plan.classes <= FIELD) & ~is_barred, _TREE_ROOM, mode="constant")
-    grid = np.mgrid[area.west : area.east : _TREE_SPACING, area.south : area.north : _TREE_SPACING].reshape(2, -1).T
+    classes = plan.classes[cells := plan.area.cells_of(area)]
+    is_clear: Bytes = ndimage.minimum_filter((classes <= FIELD) & ~is_barred[cells], _TREE_ROOM, mode="constant")
+    west, south = (edge + -edge % _TREE_SPACING for edge in (tile.west, tile.south))  # one grid for all tiles
+    grid = np.mgrid[west : tile.east : _TREE_SPACING, south : tile.north : _TREE_SPACING].reshape(2, -1).T
     points = grid + rng.uniform(0, 0.8 * _TREE_SPACING, grid.shape)
-    chosen = rng.random(len(points)) < amount * chances[outlines.values_at(plan.classes, area, points)]
+    chosen = rng.random(len(points)) < amount * chances[outlines.values_at(classes, area, points)]
     points = points[chosen & outlines.values_at(is_clear, area, points)]
     turns, scales = rng.uniform(0, 2 * np.pi, len(points)), rng.uniform(0.7, 1.3, len(points))
     return np.column_stack([faces.raised(points, KERB), turns, scales]).astype(np.float32)

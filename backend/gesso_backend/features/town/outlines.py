@@ -17,41 +17,65 @@ Shapes: TypeAlias = NDArray[Any]  # of shapely's geometries
 
 STAIR = 1.2  # metres by which the cells' steps stray from the line that they stand for
 PRECISION = 1 / 128  # metres, of the corners. A power of two keeps them exact in 32 bits
-_BLUR, _STRAIGHT_ENOUGH = 2.5, 0.4  # metres
+_BLUR, _BLUR_REACH, _STRAIGHT_ENOUGH = 2.5, 10, 0.4  # metres
 _ROWS = 64  # that are tested at once
 _SQUARE_ENOUGH = math.tan(math.radians(14))
-_NEARLY_UPRIGHT = math.radians(6)  # which counts as upright, so that a row of houses keeps to its street
+_NEARLY_UPRIGHT = math.radians(3)  # which counts as upright, so that a row of houses keeps to its street
 _LEAST_SLANT = 10  # metres. A shorter wall that runs at a slant is only a rounded corner
 
 
-def trace(values: Bytes, area: TownArea, smoothed: bool = False) -> tuple[Shapes, Bytes]:
-    """Polygons that cover the area with no gap or overlap, and the value that each stands for.
+def trace(values: Bytes, area: TownArea) -> tuple[Shapes, Bytes]:
+    """Polygons that cover the area with no gap or overlap, and the value that each stands for."""
+    return _between(_borders(values, area), values, area)
 
-    A border is smoothed once, for the polygons on both its sides.
+
+def trace_smoothly(values: Bytes, area: TownArea, tile: TownArea) -> tuple[Shapes, Bytes]:
+    """As `trace`, for one tile of the area. A border is smoothed once, for the polygons on both its sides.
+
+    It is blurred along its length, which keeps a narrow street's width, and then simplified. Where it leaves the tile
+    it stays, so that it meets its other part in the next one.
     """
+    around, frame = tile.grown(_BLUR_REACH + 2).within(area), shapely.box(*tile.bounds)
+    near = values[area.cells_of(around)]
+    blurred = np.array([*map(_blurred, _borders(near, around))], object)
+    crosses = ~shapely.covers(frame, blurred) & shapely.intersects(frame, blurred)
+    borders = shapely.get_parts([*blurred[~crosses], *(blurred[crosses] & frame), *(blurred[crosses] - frame)])
+    borders = borders[shapely.length(borders) > 0]
+    polygons, found = _between(shapely.simplify(borders, _STRAIGHT_ENOUGH), near, around)
+    parts, owners = shapely.get_parts(shapely.intersection(polygons, frame, grid_size=PRECISION), return_index=True)
+    has_area = shapely.area(parts) > 0
+    return parts[has_area], found[owners[has_area]]
+
+
+def _borders(values: Bytes, area: TownArea) -> Shapes:
+    """The lines between cells that differ, each from one junction to the next."""
     padded = np.pad(values, 1, constant_values=255)
     across, down = padded[1:, 1:-1] != padded[:-1, 1:-1], padded[1:-1, 1:] != padded[1:-1, :-1]
     rows_and_columns = np.concatenate([_runs(across, down), _runs(down.T, across.T)[..., ::-1]])
     edges = rows_and_columns[..., ::-1] * (1, -1) + (area.west, area.north)
     on_frame = (edges[..., 0] == area.west).all(1) | (edges[..., 0] == area.east).all(1)
     on_frame |= (edges[..., 1] == area.south).all(1) | (edges[..., 1] == area.north).all(1)
-    borders = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(edges[~on_frame])))
-    lines = [*(map(_smoothed, borders) if smoothed else borders), *shapely.linestrings(edges[on_frame])]
-    polygons = shapely.get_parts(shapely.polygonize([shapely.union_all(lines, grid_size=PRECISION)]))
+    return shapely.get_parts(shapely.line_merge(shapely.multilinestrings(edges[~on_frame])))
+
+
+def _between(borders: Shapes, values: Bytes, area: TownArea) -> tuple[Shapes, Bytes]:
+    lines = shapely.union_all([*borders, shapely.box(*area.bounds).boundary], grid_size=PRECISION)
+    polygons = shapely.get_parts(shapely.polygonize([lines]))
 
     # By area, since a smoothed strip may lie partly beside its own cells.
     triangles, owners = triangulated(polygons)
-    votes = np.zeros((len(polygons), int(values.max()) + 1))
-    np.add.at(votes, (owners, values_at(values, area, triangles.mean(1))), shapely.area(shapely.polygons(triangles)))
+    found = values_at(values, area, triangles.mean(1))
+    votes = np.zeros((len(polygons), int(found.max()) + 1))
+    np.add.at(votes, (owners, found), shapely.area(shapely.polygons(triangles)))
     return polygons, votes.argmax(1).astype(np.uint8)
 
 
-def _smoothed(border: LineString) -> LineString:
-    """Blurred along its length, which keeps a narrow street's width, and then simplified. Its ends stay."""
-    points, reach = shapely.get_coordinates(border.segmentize(1)), int(4 * _BLUR)
+def _blurred(border: LineString) -> LineString:
+    """Its ends stay."""
+    points, reach = shapely.get_coordinates(border.segmentize(1)), _BLUR_REACH
     blurred = gaussian_filter1d(np.pad(points, ((reach, reach), (0, 0)), "reflect", reflect_type="odd"), _BLUR, 0)
     points[1:-1] = blurred[reach + 1 : -reach - 1]
-    return LineString(points).simplify(_STRAIGHT_ENOUGH)
+    return LineString(points)
 
 
 def _runs(edges: NDArray[np.bool_], crossing: NDArray[np.bool_]) -> NDArray[np.intp]:

@@ -18,6 +18,8 @@ from gesso_backend.core.towns.ground_plans import STYLES
 
 MIN_SIDE, MAX_SIDE = 16, 4096  # metres, of what one job makes
 MAX_TOWN_SIDE = 16384  # with all its extensions
+STOREY, BAY = 3.0, 3.0  # metres: the height and the width of the part of a facade that has one window, in its middle
+WALL, ROOF, FLAT_ROOF, FACADE = range(4)  # a building's material slots. Only the last has windows
 _STYLE_HELP = (
     "Large blocks and towers on a grid, as in California",
     "Rows of narrow houses on a grid, as in San Francisco",
@@ -78,6 +80,7 @@ class TownOptions(Options):
     )
     trees: float = option("Trees", float, 1.0, "How many, where 1 is usual for the style", limits=(0, 4))
     tree_collection: str = option("Tree collection", str, "", "Your own trees, to place copies of", refers=Refers.DATA)
+    details: bool = option("Details", bool, True, "Give the buildings windows, and colours that suit the style")
     repair: bool = option("Repair", bool, True, "Join streets that the model left apart, and clear away specks")
     model: str = option("Model", str, "auto", "The town model; auto is the bundled one")
     seed: int | None = option("Seed", int, None, "The same seed makes the same town", limits=(0, MAX_SEED))
@@ -132,7 +135,7 @@ class TownMeshes:
     counts: Ints  # (meshes, 3): its vertices, faces and corners
     positions: Floats  # (vertices, 3)
     sizes: Ints  # (faces,), its corners
-    slots: Ints  # (faces,). On a building, 0 is wall, 1 a pitched roof and 2 a flat one
+    slots: Ints  # (faces,)
     corners: Ints  # (corners,)
     uvs: Floats  # (corners, 2), in metres
 
@@ -140,8 +143,7 @@ class TownMeshes:
 @dataclass(frozen=True)
 class TownResult:
     plan: TownPlan  # of the area that was made
-    ground: TownMeshes
-    ground_classes: list[int]
+    ground: dict[str, TownMeshes]  # one mesh for each class that is there
     buildings: TownMeshes
     trees: Floats  # (trees, 5): x, y, z, the turn in radians, and the scale
     recipe: dict[str, Any]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
 import torch
 
 from gesso_backend.core.progress import Reporter
@@ -22,6 +23,7 @@ SAMPLINGS = {  # by the scale's cell
     2: MaskedSampling(steps=16, polishing_steps=1, temperature=1.0, remasking=0.4),
     1: MaskedSampling(steps=3, polishing_steps=1, temperature=0.8, remasking=0.3),
 }
+_ROWS = 32
 
 
 class PyramidDiffusion(LoadedModel):
@@ -48,13 +50,13 @@ def sample_plan(
     conditions = PyramidConditions(STYLES.index(inputs.style), list(layout.values()), has_heights, inputs.seed)
 
     # In strips, since the bands take 8 bytes a cell on the way. The model never saw a height in the other styles.
-    classes, heights = torch.tensor(inputs.given.classes), torch.tensor(inputs.given.heights) * has_heights
-    given = torch.cat([to_tokens(*strips) for strips in zip(classes.split(64), heights.split(64), strict=True)])
-    # Windows go from the top left. So that a town grows from what exists, that is turned to come first.
-    is_given = inputs.given.classes != UNDECIDED
-    flips = [axis for axis in (0, 1) if is_given.take(-1, axis).sum() > is_given.take(0, axis).sum()]
-    networks = [scale.network for scale in scales]
-    tokens = sample_pyramid(networks, samplings, given.flip(flips), conditions, device, advance).flip(flips)
-    plan = GroundPlan(classes_of(tokens).numpy(), torch.cat([*map(heights_of, tokens.split(64))]).numpy())
-    plan.heights[is_given] = inputs.given.heights[is_given]
+    given, shape = inputs.given, inputs.given.classes.shape
+    strips = [slice(row, row + _ROWS) for row in range(0, shape[0], _ROWS)]
+    tokens = torch.empty(shape, dtype=torch.uint8)
+    for rows in strips:
+        tokens[rows] = to_tokens(torch.tensor(given.classes[rows]), torch.tensor(given.heights[rows]) * has_heights)
+    tokens = sample_pyramid([scale.network for scale in scales], samplings, tokens, conditions, device, advance)
+    plan = GroundPlan(classes_of(tokens).numpy(), np.empty(shape, np.uint8))
+    for rows in strips:
+        plan.heights[rows] = np.where(given.classes[rows] == UNDECIDED, heights_of(tokens[rows]), given.heights[rows])
     return plan

@@ -1,5 +1,6 @@
 """Whole town jobs, with the bundled model."""
 
+import io
 import shlex
 
 import bpy
@@ -13,6 +14,7 @@ from gesso.features.town import record
 from gesso.features.town.ui.panel import GESSO_OT_generate_town
 from gesso.jobs import scheduler
 from gesso.scene.geometry import meshes
+from gesso_backend.core.gltf import Document
 from gesso_backend.core.towns.ground_plans import BUILDING, GROUND, ROAD, WATER
 from tests.support import files, scenes
 from tests.support.towns import classes_under, curve
@@ -100,7 +102,22 @@ def test_extending_leaves_the_old_part_identical_and_goes_on_with_its_road_and_s
         assert ground_area(result.objects) == pytest.approx(record.plan_of(root).classes.size)
     assert record.plan_of(root).classes[40, 28] == ROAD
     assert result.recipe["options"]["style"] == "dense low"
-    assert len({slot.material for obj in of_class(result.objects, "building") for slot in obj.material_slots}) == 3
+    used = {slot.material for obj in of_class(result.objects, "building") for slot in obj.material_slots}
+    assert len(used) == len({material[record.CLASS] for material in used}) > 3
+
+
+def test_facades_have_windows_in_a_file_too_unless_details_are_off(tmp_path):
+    plain = of_class(gesso.town(48, "dense low", seed=1, details=False).objects, "building")
+    assert {face.material_index for obj in plain for face in obj.data.polygons} <= {0, 1, 2}
+    assert (len({slot.material for obj in plain for slot in obj.material_slots}), len(bpy.data.images)) == (3, 0)
+    gesso.town(48, "dense low", seed=1)
+    files.write(tmp_path / "town.glb")
+    written = Document.read(tmp_path / "town.glb")
+    facade = next(each for each in written.json["materials"] if each["name"].endswith("windows_white"))
+    texture = facade["pbrMetallicRoughness"]["baseColorTexture"]
+    assert texture["extensions"]["KHR_texture_transform"]["scale"] == pytest.approx([1 / 3, 1 / 3])
+    picture = Image.open(io.BytesIO(written.image(written.json["textures"][texture["index"]]["source"])))
+    assert max(picture.getpixel((50, 50))[:3]) < 100 < min(picture.getpixel((10, 50))[:3])
 
 
 def test_redoing_changes_only_its_area_and_keeps_what_the_artist_added():

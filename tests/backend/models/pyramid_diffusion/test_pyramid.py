@@ -1,13 +1,17 @@
 """The sampler and the windows, with networks whose answers are known."""
 
-import numpy as np
+from unittest import mock
+
 import pytest
 import torch
 import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gesso_backend.core.towns.ground_plans import BUILDING, GRASS, GROUND, ROAD, UNDECIDED, WATER
 from gesso_backend.models.pyramid_diffusion import pyramid
-from gesso_backend.models.pyramid_diffusion.sampler import MaskedSampling, denoise
+from gesso_backend.models.pyramid_diffusion.network import ScaleConfig
+from gesso_backend.models.pyramid_diffusion.sampler import MaskedSampling
 from gesso_backend.models.pyramid_diffusion.tokens import MASK, classes_of, heights_of, shrink, to_tokens
 from training.town.settings import PYRAMID
 
@@ -27,44 +31,63 @@ class Copier:
         return 99.0 * F.one_hot(answer.long(), MASK)
 
 
-def sampled(given):
+def sampled(plan):
     networks, shares = [Copier(config) for config in PYRAMID], []
     conditions = pyramid.PyramidConditions(0, [0], False, 0)
-    plan = pyramid.sample_pyramid(networks, ONE_STEP, given, conditions, torch.device("cpu"), shares.append)
+    plan = pyramid.sample_pyramid(networks, ONE_STEP, plan, conditions, torch.device("cpu"), shares.append)
     assert sum(shares) == pytest.approx(1)
     return plan, networks
 
 
 @pytest.mark.parametrize("shape", [(16, 16), (33, 401), (130, 77)])
 def test_every_cell_is_filled_from_the_coarser_cell_above_it_and_given_ones_stay(shape):
-    given = torch.full(shape, MASK, dtype=torch.uint8)
-    expected = torch.full_like(given, GRASS)
+    plan = torch.full(shape, MASK, dtype=torch.uint8)
+    expected = torch.full_like(plan, GRASS)
     row, column = (side // 8 * 8 - 8 for side in shape)
-    given[row : row + 6, column : column + 8] = expected[row : row + 8, column : column + 8] = WATER
-    given[0, 0] = expected[0, 0] = BUILDING
-    assert torch.equal(sampled(given)[0], expected)
+    plan[row : row + 6, column : column + 8] = expected[row : row + 8, column : column + 8] = WATER
+    plan[0, 0] = expected[0, 0] = BUILDING
+    assert torch.equal(sampled(plan)[0], expected)
 
 
-def test_a_window_sees_a_quarter_of_itself_from_those_before():
-    _, networks = sampled(torch.full((72, 72), MASK, dtype=torch.uint8))
-    first, *others = torch.cat(networks[-1].shown) != MASK
-    assert (len(others), first.any()) == (8, False)
-    assert all(shown[:8, :28].all() or shown[:28, :8].all() for shown in others)
-    assert not any(shown[8:, 8:].any() for shown in others)
+@given(st.sampled_from(PYRAMID), st.integers(0, 60), st.integers(0, 90))
+def test_windows_draw_each_cell_once_and_see_beyond_what_they_draw(config, more, step):
+    cells, spans = config.window + 4 * more, pyramid.window_spans(config, config.window + 4 * more, step)
+    assert [cell for span in spans for cell in range(cells)[span.drawn]] == [*range(cells)]
+    for seen, drawn in spans:
+        assert len(range(cells)[seen]) == config.window
+        assert seen.start * config.cell % (config.coarser_cell or 1) == 0
+        assert seen.start <= max(drawn.start - 2, 0)
+        assert seen.stop >= min(drawn.stop + 2, cells)
+
+
+@pytest.mark.parametrize("config", PYRAMID)
+def test_no_border_stays_from_one_step_to_the_next_three(config):
+    for step in range(80):
+        places = [place for later in range(4) for place in pyramid.seams(config, 1024, step + later)]
+        assert len(set(places)) == len(places) > 0
 
 
 def test_memory_is_bounded_by_the_batch():
-    batches = list(pyramid._batches(2052, 2052, 32))
-    assert max(map(len, batches)) == 16
-    assert len({corner for batch in batches for corner in batch}) == 102**2
+    _, networks = sampled(torch.full((400, 400), MASK, dtype=torch.uint8))
+    assert max(len(batch) for network in networks for batch in network.shown) == 16
+
+
+def test_windows_in_which_all_is_given_are_skipped():
+    plan = torch.full((400, 400), ROAD, dtype=torch.uint8)
+    plan[:8, :8] = MASK
+    assert [len(batch) for batch in sampled(plan)[1][-1].shown] == [1]
 
 
 @pytest.mark.parametrize("remasking", [0, 0.5])
 def test_cells_are_drawn_as_often_as_the_network_says(remasking):
     logits = torch.full((1, 64, 64, MASK), -99.0)
     logits[..., [GROUND, ROAD, BUILDING, MASK - 1]] = torch.tensor([0.5, 0.2, 0.3, 1]).log()
-    given, sampling = torch.full((1, 64, 64), MASK, dtype=torch.uint8), MaskedSampling(5, 0, 1, remasking)
-    tokens = denoise(lambda _: logits, given, sampling, [np.random.default_rng(0)], True)
+    network = mock.Mock(return_value=logits, config=ScaleConfig(1, 0, 64, ()))
+    plan, sampling = torch.full((64, 64), MASK, dtype=torch.uint8), {1: MaskedSampling(5, 0, 1, remasking)}
+    conditions = pyramid.PyramidConditions(0, [0], True, 0)
+    tokens = pyramid.sample_pyramid([network], sampling, plan, conditions, torch.device("cpu"), lambda _: None)
+    shown = [float((call.args[0] != MASK).float().mean()) for call in network.call_args_list]
+    assert shown == pytest.approx([step.share for step in sampling[1].schedule()], abs=0.02)
     assert [float((tokens == one).float().mean()) for one in (GROUND, ROAD, MASK - 1)] == pytest.approx(
         [0.5, 0.2, 0.3], abs=0.03
     )

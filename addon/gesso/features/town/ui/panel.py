@@ -41,5 +41,5 @@ class GESSO_PT_town_advanced(Section, Panel):
     def draw(self, context: Context) -> None:
         settings, column = context.scene.gesso_town, labelled_column(self.layout)
         model_choice.draw_model(column, context, GESSO_MT_town_models)
-        for name in ("density", "grid", "road_width", "trees", "tree_collection", "repair"):
+        for name in ("density", "grid", "road_width", "details", "trees", "tree_collection", "repair"):
             draw_option(column, settings, name)
