@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import re
 import sys
 from collections.abc import Sequence
 
@@ -26,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     maintenance.define(commands)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not end the command where the locale lacks its letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    parsed = vars(parser.parse_args(arguments))
+    parsed = vars(parser.parse_args(_with_numbers_attached(sys.argv[1:] if arguments is None else arguments)))
     try:
         return parsed.pop("run")(**parsed) or 0
     except GessoError as error:
@@ -35,3 +36,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("gesso: Cancelled.", file=sys.stderr)
         return 130
+
+
+def _with_numbers_attached(words: Sequence[str]) -> list[str]:
+    """Otherwise argparse takes the value in `--area -50,-50,0,0` for an option."""
+    attached: list[str] = []
+    for word in words:
+        is_value = re.match(r"-[\d.]+,", word) and attached and re.fullmatch(r"--[\w-]+", attached[-1])
+        attached.append(f"{attached.pop()}={word}" if is_value else word)
+    return attached

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import bpy
+import numpy as np
 from bpy.types import Image, Object
 
 from gesso.api.calls import UNSET, File, job_function, local_path
@@ -29,7 +31,7 @@ def town(
     extend: Result | targets.Objects | None = None,
     *,
     redo: Result | targets.Objects | None = None,
-    area: Sequence[int] | Object | None = None,
+    area: Sequence[float] | Object | None = None,
     model: str = UNSET,
     seed: int | None = None,
     wait: bool = True,
@@ -52,6 +54,8 @@ def town(
     if isinstance(area, Object):
         bpy.context.view_layer.update()
         area = sources.area_under([area], _town_in(redo))
+    elif area is not None:
+        area = _whole_metres(area)
     if area is not None or source:
         given["area"] = area
     if isinstance(plan, str | os.PathLike | Image):
@@ -65,12 +69,20 @@ def town(
 
 def export_voxels(town: Result | targets.Objects, path: File) -> None:
     """Write the town's classes as voxels of 1 m, in a .npz file. They show it as Gesso made it, without later edits."""
-    if (path := local_path(path)).suffix != ".npz":
+    if (path := local_path(path)).suffix.lower() != ".npz":
         raise GessoError(Code.FILE, f"Voxels go in a .npz file, which {path.name} is not.")
     plan = record.plan_of(_town_in(town))
     disk.require_writable(path)
     with Outputs() as outputs:
         write_voxels(plan, outputs.stage(path))
+
+
+def _whole_metres(area: Any) -> Any:
+    """The rectangle between two corners, such as the viewport shows. Anything else is left for the option to judge."""
+    with suppress(TypeError, ValueError):
+        if np.isfinite(corners := np.array(area, float).reshape(2, 2)).all():
+            return sources.bounds_of(corners)
+    return area
 
 
 def _town_in(given: Result | targets.Objects | None) -> Object:

@@ -42,7 +42,9 @@ def area_to_make(town: Object | None, options: TownOptions) -> TownArea:
         return TownArea(-(width // 2), -(depth // 2), width - width // 2, depth - depth // 2)
     old = record.area_of(town)
     if options.area:
-        area = TownArea(*options.area).within(old)
+        if min((wanted := TownArea(*options.area)).shape) < 0:
+            raise GessoError(Code.OPTION, "The area's edges must come in the order west, south, east and north.")
+        area = wanted.within(old)
         if min(area.shape) < MIN_SIDE:
             cause = f'The area covers less than {MIN_SIDE} m square of "{town.name}".'
             raise GessoError(Code.OPTION, cause, f"Its west, south, east and north edges are at {old.bounds}.")
@@ -64,8 +66,12 @@ def area_to_make(town: Object | None, options: TownOptions) -> TownArea:
 def area_under(objects: Sequence[Object], town: Object) -> tuple[int, ...]:
     """The rectangle of the town that their boxes cover, as the option has it."""
     to_town = record.world_to_town(town.matrix_world)
-    corners = np.concatenate([placed(np.array(obj.bound_box), to_town @ obj.matrix_world) for obj in objects]).round(3)
-    bounds = np.append(np.floor(corners.min(0)), np.ceil(corners.max(0)))
+    return bounds_of(np.concatenate([placed(np.array(obj.bound_box), to_town @ obj.matrix_world) for obj in objects]))
+
+
+def bounds_of(points: NDArray[np.float64]) -> tuple[int, ...]:
+    """Of (points, x and y), in whole metres."""
+    bounds = np.append(np.floor(points.round(3).min(0)), np.ceil(points.round(3).max(0)))
     return tuple(bounds.clip(-MAX_TOWN_SIDE, MAX_TOWN_SIDE).astype(int).tolist())
 
 

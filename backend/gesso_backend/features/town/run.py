@@ -22,6 +22,7 @@ from gesso_backend.models.protocols import PlanGenerator, PlanInputs
 from gesso_backend.runtime.model_cache import ModelCache
 
 _SAMPLED = 0.8  # of the progress bar
+_CURVES_CUT = 1.5  # times the size of a town, beyond which its curves get a note
 
 
 @torch.inference_mode()
@@ -32,7 +33,19 @@ def run(request: TownRequest, models: ModelCache, reporter: Reporter) -> TownRes
     plan, is_barred = _sampled(request, options, models, reporter)
     reporter.stage("Raising the buildings")
     result = block_out(plan, is_barred, options, lambda share: reporter.advance(share, 1 - _SAMPLED))
-    return replace(result, recipe=recipes.new(options, model.credits()))
+    return replace(result, recipe=recipes.new(options, model.credits()), notes=_on_curves(request) + result.notes)
+
+
+def _on_curves(request: TownRequest) -> list[str]:
+    """A note, if much of what was drawn for a new town lies outside it. A road may well run on a little."""
+    if not request.curves or request.existing:
+        return []
+    width, depth = spans = np.ptp(request.curves.segments.reshape(-1, 2), axis=0)
+    if (spans <= _CURVES_CUT * np.array(request.options.size)).all():
+        return []
+    return [
+        f"The curves span {width:,.0f} by {depth:,.0f} m, and only their middle is in the town. Give a larger size."
+    ]
 
 
 def _sampled(

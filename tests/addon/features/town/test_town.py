@@ -88,6 +88,7 @@ def test_it_follows_a_picture(tmp_path):
 def test_extending_leaves_the_old_part_identical_and_goes_on_with_its_road_and_style():
     first = gesso.town(48, "dense low", curve("Road", [(-60, 0), (60, 0)]), seed=1)
     root = first.objects[0]
+    assert "The curves span 120 by 0 m" in first.notes[0]
     root.rotation_euler.z = 1
     for side, bounds in (("west", (-56, -24, 24, 24)), ("north", (-56, -24, 24, 40))):
         bpy.context.view_layer.update()
@@ -144,6 +145,11 @@ def test_redoing_changes_only_its_area_and_keeps_what_the_artist_added():
     assert sign.matrix_world == place
 
 
+def test_an_area_can_be_any_two_corners():
+    result = gesso.town(redo=gesso.town(24, seed=1), area=(9.2, -8.5, -9, 10), seed=1)
+    assert result.recipe["options"]["area"] == [-9, -9, 10, 10]
+
+
 @pytest.mark.slow
 def test_trees_are_copies_of_the_artists_own_with_their_children():
     trunk, crown = scenes.add("cube", "Trunk", location=(99, 0, 0)), scenes.add("cube", "Crown", location=(0, 0, 4))
@@ -184,6 +190,14 @@ def test_the_command_reads_curves_extends_a_file_and_writes_voxels(tmp_path, mon
     gesso.export_voxels(bpy.data.objects["dense_low"], "a.npz")
     with np.load("a.npz") as file:
         assert (file["voxels"][0] == voxels[0, 16:]).all()
+
+
+def test_the_command_takes_numbers_with_spaces_or_a_leading_minus(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for line in ("town --size 24 20 -o a.blend", "town --from a.blend --area -9,-9,9,9 -o b.blend"):
+        assert cli.main([*line.split(), "--seed", "1"]) == 0
+    options = [recipe["options"] for recipe in record.recipes_of(bpy.data.objects["old_town"])]
+    assert (options[0]["size"], options[1]["area"]) == ([24, 20], [-9, -9, 9, 9])
 
 
 def test_the_panel_makes_a_town_and_extends_it(registered):
@@ -228,6 +242,8 @@ def test_bad_input_is_refused_and_adds_nothing(tmp_path):
         ({"extend": town, "redo": town}, "both"),
         ({"redo": town}, "no area"),
         ({"redo": town, "area": (100, 100, 200, 200)}, "covers less"),
+        ({"redo": town, "area": "8,8,-8,-8"}, "in the order"),
+        ({"redo": town, "area": (0, 0, 8, float("nan"))}, "whole number"),
         ({"area": (0, 0, 50, 50)}, "no town"),
         ({"tree_collection": "Pines"}, "no collection"),
         ({"model": "sdxl"}, "no town model"),
