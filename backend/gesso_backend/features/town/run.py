@@ -43,9 +43,7 @@ def _on_curves(request: TownRequest) -> list[str]:
     width, depth = spans = np.ptp(request.curves.segments.reshape(-1, 2), axis=0)
     if (spans <= _CURVES_CUT * np.array(request.options.size)).all():
         return []
-    return [
-        f"The curves span {width:,.0f} by {depth:,.0f} m, and only their middle is in the town. Give a larger size."
-    ]
+    return [f"The curves span {width:,.0f} by {depth:,.0f} m, so only their middle is in a town of this size."]
 
 
 def _sampled(

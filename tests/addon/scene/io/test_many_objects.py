@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gesso.scene.geometry import meshes
-from gesso.scene.io.formats import gltf_plain_meshes
+from gesso.scene.io.exporting import plain_meshes
 from gesso.scene.shading import materials
 from gesso_backend.core.gltf import Document
 from tests.support import files, readers, scenes
@@ -60,8 +60,8 @@ def contents(path):
 def test_it_is_what_the_exporter_would_write(tmp_path, monkeypatch, has_normal_map):
     build(has_normal_map)
     files.write(tmp_path / "theirs.glb")
-    monkeypatch.setattr(gltf_plain_meshes, "FEWEST", 2)
-    plain = {obj.name for obj in gltf_plain_meshes._plain_objects()}
+    monkeypatch.setattr(plain_meshes, "FEWEST", 2)
+    plain = {obj.name for obj in plain_meshes._plain_objects()}
     assert plain == {"Two", "Two.001", "Second", "Smooth", "Ngons", "Twice"}
     before = {obj: obj.data for obj in bpy.data.objects}, len(bpy.data.meshes)
     files.write(tmp_path / "ours.glb")

@@ -7,8 +7,8 @@ from urllib.parse import quote, unquote
 
 import bpy
 
-from gesso.scene.io.exporting import export_scene, paint, principled, rebaking
-from gesso.scene.io.formats import gltf_plain_meshes, gltf_references
+from gesso.scene.io.exporting import export_scene, paint, plain_meshes, principled, rebaking
+from gesso.scene.io.formats import gltf_references
 from gesso.scene.io.formats.common import COPYRIGHT, Target
 from gesso.scene.shading import materials
 from gesso_backend.core import disk
@@ -49,7 +49,7 @@ def exported(target: Target) -> tuple[Document, list[str]]:
         export_nla_strips_merged_animation_name=min(clips, default=""),
         use_active_scene=True,
     )
-    document, notes = gltf_plain_meshes.exported_by(exporter), []
+    document, notes = plain_meshes.exported_by(exporter), []
     if any("COLOR_1" in each["attributes"] for each in gltf_references.primitives(document)):
         notes.append("In glTF the first vertex colours tint the paint, so those that should not are in COLOR_1 and up.")
     return document, notes

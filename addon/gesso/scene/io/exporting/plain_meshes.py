@@ -1,4 +1,4 @@
-"""Writing the geometry of many plain meshes ourselves, since Blender's exporter takes the square of their number.
+"""The glTF geometry of many plain meshes, for which the time of Blender's exporter grows as their number squared.
 
 The exporter still writes their nodes and materials. It sees one stand-in for all the meshes whose materials and UV maps
 are alike, and the stand-in's primitives are then the pattern for theirs.
