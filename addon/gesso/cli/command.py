@@ -197,8 +197,8 @@ def _add_option(parser: argparse.ArgumentParser, name: str, option: Option) -> N
     if option.kind is tuple:
         metavar = {WeightedNames: "NAME[:WEIGHT]", NamedTexts: "NAME=PROMPT", Numbers: "N"}.get(type(option), "FILE")
         metavar = "CAMERA" if option.refers == Refers.CAMERA else metavar
-        gathering = {"action": "extend", "nargs": "+"} if isinstance(option, Numbers) else {"action": "append"}
-        parser.add_argument(*flags, metavar=metavar, **common | gathering)
+        common |= {"action": "extend", "nargs": "+"} if isinstance(option, Numbers) else {"action": "append"}
+        parser.add_argument(*flags, metavar=metavar, **common)
     elif option.kind is bool:
         parser.add_argument(*flags, action=argparse.BooleanOptionalAction, **common)
     else:
