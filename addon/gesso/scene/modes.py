@@ -43,9 +43,11 @@ def object_mode() -> Iterator[None]:
         try:
             yield
         finally:
+            edited, selected = edited & set(objects), selected & set(objects)  # a take may have replaced some
             for obj in edited ^ selected:  # since the selection decides which objects enter it
                 obj.select_set(obj in edited)
-            bpy.ops.object.mode_set(mode="EDIT")
+            if objects.active in edited:
+                bpy.ops.object.mode_set(mode="EDIT")
             for obj in edited ^ selected:
                 obj.select_set(obj in selected)
 

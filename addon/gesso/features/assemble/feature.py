@@ -163,5 +163,10 @@ class AssembleFeature(Feature):
         roots = targets.listed(map(record.root_of, file.objects))
         return Opened(roots or file.objects, file, file.files)
 
+    def for_file(self, result: Result) -> Result:
+        """With the parts of its other takes, which are in no scene."""
+        entries = object_takes.STORE.entries(result.objects[0]).values()
+        return replace(result, objects=result.objects + [obj for each in entries for obj in child_takes.waiting(each)])
+
 
 FEATURE = AssembleFeature()

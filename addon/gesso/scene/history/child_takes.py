@@ -26,6 +26,11 @@ def is_in(entry: Any) -> bool:
     return STATE in entry
 
 
+def waiting(entry: Any) -> list[Object]:
+    """The children of a take that is not shown."""
+    return list(filter(None, entry[_CHILDREN].values()))
+
+
 def adopt(holder: Object, child: Object) -> None:
     child.parent, child.name = holder, child[MEMBER]
     for collection in holder.users_collection:
@@ -33,14 +38,19 @@ def adopt(holder: Object, child: Object) -> None:
 
 
 def switch(holder: Object, before: Any | None, after: Any) -> None:
-    if before is not None:
+    """Without a take `before`, the children that the holder has are removed."""
+    if before is None:
+        data = {obj.data for obj in members(holder)}
+        bpy.data.batch_remove(members(holder))
+        bpy.data.batch_remove([mesh for mesh in data if mesh and not mesh.users])
+    else:
         before.update(new_entry(leaving := members(holder), holder[STATE]))
         for obj in leaving:
             obj[MEMBER], obj.parent = obj.name, None
             obj.name = f".{obj.name}"  # which frees its name, and keeps it out of Blender's lists
             for collection in obj.users_collection:
                 collection.objects.unlink(obj)
-    arriving = list(filter(None, after[_CHILDREN].values()))
+    arriving = waiting(after)
     after[_CHILDREN], holder[STATE] = {}, after[STATE]
     for obj in arriving:
         adopt(holder, obj.copy() if obj.users else obj)  # a duplicate of the holder has the same takes
@@ -49,7 +59,7 @@ def switch(holder: Object, before: Any | None, after: Any) -> None:
 
 def discard(entry: Any) -> set[ID]:
     """Removes the children that nothing else holds, and returns their meshes."""
-    children = list(filter(None, entry[_CHILDREN].values()))
+    children = waiting(entry)
     entry[_CHILDREN] = {}
     data = {obj.data for obj in children}
     bpy.data.batch_remove([obj for obj in children if not obj.users])

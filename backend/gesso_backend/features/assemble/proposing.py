@@ -102,7 +102,10 @@ def completed(generator: PartGenerator, partial: ShapeProgram, size: Size, seed:
     asked = PartInputs(partial.kind, (width, depth, height), _largest(partial.lines), temperature=0.6)
     inputs = [asked, asked, *[replace(asked, size=(width, depth, size[2] and height))] * 4]
     for seed_of_round in _seeds(seed)[: _ROUNDS // 2]:
-        for proposal in _ranked(generator.propose_parts(inputs, 4, seed_of_round)):
+        proposals = generator.propose_parts(inputs, 4, seed_of_round)
+        if sum(not some[0].lines for some in proposals) > len(inputs) / 2:  # it takes the shape to be whole
+            return None
+        for proposal in _ranked(proposals):
             if (
                 (whole := _joined(partial, partial.lines, proposal))
                 and contacts.stands(whole)

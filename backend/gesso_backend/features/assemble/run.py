@@ -44,7 +44,7 @@ def run(request: AssembleRequest, models: ModelCache, reporter: Reporter) -> Ass
         reporter.stage("Proposing parts")
     reporter.expect(takes := (options.takes or 1) if generator else 1)
     for number in range(takes):
-        used = replace(options, seed=(seed := (first_seed + number) % (MAX_SEED + 1)))
+        used = replace(options, takes=None, seed=(seed := (first_seed + number) % (MAX_SEED + 1)))
         program, kept = _changed(source, request, generator, seed) if source else (_new(used, generator, seed), [])
         size = floats(side or own for side, own in zip(options.size, program.size, strict=True))
         counts = sliders.checked_counts(program, dict(options.counts))
@@ -80,7 +80,7 @@ def _changed(
     if generator and options.complete:
         size = floats(source.size) if request.deleted else options.size
         if not (whole := proposing.completed(generator, program, size, seed)):
-            remedy = "Choose its kind and its full height, and keep its origin on the floor."
+            remedy = "If some are missing, give its kind and its full height, and keep its origin on the floor."
             raise GessoError(Code.INPUT, "The model found no parts to add that would hold and stand.", remedy)
         program = whole
     return program, kept

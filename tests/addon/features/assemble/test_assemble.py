@@ -176,6 +176,29 @@ def test_a_program_builds_its_parts_under_any_empty():
     bpy.context.scene.collection.objects.link(root := bpy.data.objects.new("Piece", None))
     assert len(objects.add_parts(root, program, 0)) == program.part_count
     assert np.ptp(points(gesso.reshape(root, 2))[:, 0]) == pytest.approx(2)
+    gesso.assemble(source=root, height=1)
+    assert len(root.children) == program.part_count
+
+
+def test_a_take_can_replace_the_part_that_is_in_edit_mode():
+    result = gesso.assemble("stool", takes=2, seed=1)
+    bpy.context.view_layer.objects.active = result.objects[1]
+    result.objects[1].select_set(True)
+    bpy.ops.object.mode_set(mode="EDIT")
+    gesso.show_take(result.objects[0], result.takes[1])
+    assert (bpy.context.mode, result.objects[1].name in bpy.context.scene.objects) == ("OBJECT", False)
+
+
+def test_takes_survive_a_file_and_only_the_one_shown_is_exported(tmp_path):
+    file = tmp_path / "lamps.blend"
+    assert cli.main(["assemble", "lamp", "--takes", "2", "--seed", "1", "-o", str(file)]) == 0
+    bpy.ops.wm.open_mainfile(filepath=str(file))
+    gesso.show_take(root := bpy.data.objects["lamp"], gesso.takes(root)[1])
+    assert len(root.children) == ShapeRecord.of(root).program.part_count
+    size = np.ptp(points(root.children), axis=0)
+    gesso.export([root, *root.children], tmp_path / "lamp.glb")
+    files.read(tmp_path / "lamp.glb")
+    assert np.ptp(points(bpy.context.scene.objects), axis=0) == pytest.approx(size, abs=1e-4)
 
 
 def screws():

@@ -106,11 +106,11 @@ class GESSO_OT_reroll_parts(SourceOperator, Operator):
 
 class GESSO_OT_complete_shape(SourceOperator, Operator):
     bl_label = "Complete"
-    bl_description = "Add the parts that the shape lacks, such as those that you have deleted"
+    bl_description = "Add the parts that a shape or your own mesh lacks, such as those that you have deleted"
 
     @classmethod
     def keywords(cls, context: Context) -> dict[str, Any]:
-        return {"source": _required_shape(context).name, "complete": True}
+        return {"source": [obj.name for obj in _own_meshes(context) or [_required_shape(context)]], "complete": True}
 
 
 class GESSO_OT_lock_parts(PolledOperator, Operator):
@@ -188,7 +188,9 @@ class GESSO_PT_assemble(FeaturePanel, Panel):
         draw_option(labelled_column(layout), context.scene.gesso_assemble, "furniture")
 
     def draw_takes(self, layout: UILayout, context: Context) -> None:
-        layout.operator(GESSO_OT_make_editable.bl_idname, icon="MOD_EXPLODE")
+        row = layout.split(factor=0.6, align=True)
+        row.operator(GESSO_OT_make_editable.bl_idname, icon="MOD_EXPLODE")
+        row.operator(GESSO_OT_complete_shape.bl_idname)
         if not (root := _shape(context)):
             return
         box = layout.box()
@@ -202,12 +204,10 @@ class GESSO_PT_assemble(FeaturePanel, Panel):
 def _draw_shape(layout: UILayout, context: Context, root: Object) -> None:
     locked = ShapeRecord.of(root).locked
     sliders.draw(layout, root)
-    grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
-    grid.operator(GESSO_OT_reroll_parts.bl_idname, icon="FILE_REFRESH")
-    text, icon = ("Unlock", "LOCKED") if _are_locked(context) else ("Lock", "UNLOCKED")
-    grid.operator(GESSO_OT_lock_parts.bl_idname, text=text, icon=icon)
-    grid.operator(GESSO_OT_complete_shape.bl_idname, icon="ADD")
-    grid.operator(GESSO_OT_swap_part.bl_idname, icon="ARROW_LEFTRIGHT")
+    row = layout.row(align=True)
+    row.operator(GESSO_OT_reroll_parts.bl_idname)
+    row.operator(GESSO_OT_lock_parts.bl_idname, text="Unlock" if _are_locked(context) else "Lock")
+    row.operator(GESSO_OT_swap_part.bl_idname)
     if locked:
         paragraph(layout, ", ".join(locked), "LOCKED")
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bpy.props import IntProperty
+from bpy.props import EnumProperty, IntProperty
 from bpy.types import PropertyGroup
 
 from gesso.ui.properties import OptionSettings, about
@@ -16,6 +16,8 @@ class GessoAssembleSettings(OptionSettings, PropertyGroup):
 
     @classmethod
     def properties(cls) -> dict[str, Any]:
-        return super().properties() | {
-            "takes": IntProperty(default=4, min=2, max=8, **about(cls.options.definitions()["takes"]))
+        found = super().properties()
+        return found | {
+            "furniture": EnumProperty(**found["furniture"].keywords | {"default": "chair"}),
+            "takes": IntProperty(default=4, min=2, max=8, **about(cls.options.definitions()["takes"])),
         }
