@@ -15,10 +15,11 @@ from gesso_backend.models.atiss.tokens import PADDING, STOP, WALL
 from tests.support import ROOT
 from training.optimiser import Budget, Muon, schedule
 from training.rooms import __main__, measures
-from training.rooms.cleaning import cleaned, varied
+from training.rooms.cleaning import cleaned
 from training.rooms.dataset import FurnishedRoom
 from training.rooms.examples import RoomExamples, anchors_of
 from training.rooms.transformer import losses_of
+from training.rooms.variants import variants_of
 
 DATA = ROOT.parent / "shared/scenes/data/rooms"
 PIECES = {
@@ -100,8 +101,9 @@ def test_a_counter_round_a_corner_becomes_straight_units_and_a_varied_room_stays
     room = replace(bedroom(), pieces=NamedBoxes(["counter"], np.array([(1, 4, 0, 2, 2, 0.9, 0)])))
     units = cleaned(room, "generated")
     assert sorted(units.pieces.boxes[:, SIZE].tolist()) == [pytest.approx((each, 0.62, 0.92)) for each in (1.38, 2)]
-    for seed in range(5):
-        other = varied(bedroom(), np.random.default_rng(seed))
+    square = FloorPlan("bedroom", np.array([(0, 0), (5, 0), (5, 5), (0, 5)], float), NamedBoxes())
+    for other in variants_of(bedroom(), [square], 6, np.random.default_rng(0)):
+        assert measures.chairs_facing_a_table(other).tolist() == [True]
         assert not (measures.outside(other).any() or measures.colliding(other).any())
         assert measures.backs_at_a_wall(other).all()
 

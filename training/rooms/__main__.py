@@ -17,7 +17,7 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     training = add_command(commands, "train", "train it on the CPU", "furnishing")
     training.add_argument("--resume", action="store_true", help="go on from the weights in the folder")
-    training.add_argument("--seconds", type=positive, default=420, help="of processor time")
+    training.add_argument("--seconds", type=positive, default=660, help="of processor time")
     training.add_argument("--batch", type=positive, default=96, help="examples in a step")
     training.add_argument("--rate", type=float, default=3e-3, help="the learning rate at its peak")
     scoring = add_command(commands, "score", "measure it on the held-out floors, beside the baselines", "furnishing")

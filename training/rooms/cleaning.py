@@ -1,6 +1,6 @@
 """Makes the stored rooms fit to learn from. What these rules infer is model-labelled.
 
-The artists' rooms get walls and a door. Counters, which are stored as one box round an L or a U, become straight units.
+The artists' rooms get walls. Counters, which are stored as one box round an L or a U, become straight units.
 """
 
 from dataclasses import replace
@@ -12,6 +12,8 @@ import shapely
 from gesso_backend.core.rooms import furniture
 from gesso_backend.core.rooms.boxes import (
     BOTTOM,
+    DEPTH,
+    FOOTPRINT,
     PLACE,
     TURN,
     WIDTH,
@@ -20,64 +22,29 @@ from gesso_backend.core.rooms.boxes import (
     corners_of,
     distances_to,
     gaps_behind,
+    moved_back,
     seen_from,
     tops_of,
     turned,
 )
-from gesso_backend.core.rooms.floor_plans import DOOR, FloorPlan, NamedBoxes
+from gesso_backend.core.rooms.floor_plans import FloorPlan, NamedBoxes
 from training.rooms.dataset import ON_THE_FLOOR, FurnishedRoom
 
 _UNIT_DEPTH, _UNIT_HEIGHT, _NARROWEST_UNIT, _WIDEST_UNIT = 0.62, 0.92, 0.3, 2.4
 _AT_A_WALL = 0.35
-_DOOR = (0.9, 0, 2.1)
+_LARGEST = {"desk": (2.2, 0.8), "toilet": (0.55, 0.8)}  # Some boxes are round an L, or round a mat too.
 _WIDEST = {"bathtub": 1.9, "sink": 1.1, "stove": 0.9}
+_STORAGE = ("dresser", "shelving unit", "side table", "tv stand")
 _MARK_WALLS = ("light switch", "poster", "blinds", "cabinet", "shower head", "hand towel holder")
 
 
 def cleaned(room: FurnishedRoom, source: str) -> FurnishedRoom:
     """With only the classes that Gesso places."""
     if source == "designed":
-        room = _with_fixtures(replace(room, plan=_tightened(room)))
+        room = _with_fixtures(_with_fronts_out(replace(room, plan=_tightened(room))))
     pieces = _with_straight_counters(room)
-    pieces = pieces.where(pieces.among(furniture.CLASSES))
+    pieces = _trimmed(pieces.where(pieces.among(furniture.CLASSES)))
     return replace(room, pieces=_supported(pieces.where(~_is_stray_seat(pieces)), room.plan.walls()))
-
-
-def varied(room: FurnishedRoom, rng: np.random.Generator) -> FurnishedRoom:
-    """One of the artists' rooms, made longer and wider and given a door, so that it cannot be learnt by heart."""
-    return _with_a_door(_stretched(_stretched(room, 0, rng), 1, rng), rng)
-
-
-def _stretched(room: FurnishedRoom, axis: int, rng: np.random.Generator) -> FurnishedRoom:
-    """It is cut where that parts no group of pieces, if there is such a place, and the halves are drawn apart."""
-    plan, spans = room.plan, corners_of(room.pieces.boxes)[..., axis]
-    cuts = rng.uniform(plan.outline[:, axis].min() + 0.3, plan.outline[:, axis].max() - 0.3, (16, 1))
-    cuts = cuts[((cuts < spans.min(1) - 0.2) | (cuts > spans.max(1) + 0.2)).all(1)]
-    if not len(cuts):
-        return room
-    metres = rng.exponential(0.5)
-
-    def moved(rows: Boxes) -> Boxes:
-        return rows + metres * (rows[:, axis, None] > cuts[0]) * (np.arange(rows.shape[1]) == axis)
-
-    plan = replace(plan, outline=moved(plan.outline), openings=replace(plan.openings, boxes=moved(plan.openings.boxes)))
-    return replace(room, plan=plan, pieces=replace(room.pieces, boxes=moved(room.pieces.boxes)))
-
-
-def _with_a_door(room: FurnishedRoom, rng: np.random.Generator) -> FurnishedRoom:
-    """At a free stretch of wall, if there is one. Otherwise a model would tell the sources apart by their doors."""
-    free = [
-        (wall, start, end)
-        for wall in room.plan.walls()
-        for start, end in _free_stretches(wall, (room.pieces + room.plan.openings).boxes, 0.8)
-        if end - start > _DOOR[0]
-    ]
-    if not free:
-        return room
-    wall, start, end = free[rng.integers(len(free))]
-    left = rng.uniform(start, end - _DOOR[0])
-    door = _against(wall, left, left + _DOOR[0], *_DOOR[1:])
-    return replace(room, plan=room.plan.with_openings(NamedBoxes([DOOR], door[None])))
 
 
 def _tightened(room: FurnishedRoom) -> FloorPlan:
@@ -87,6 +54,19 @@ def _tightened(room: FurnishedRoom) -> FloorPlan:
     outline = np.array([(west, south), (east, south), (east, north), (west, north)])
     plan, windows = FloorPlan(room.plan.room_type, outline, NamedBoxes()), room.plan.openings
     return plan.with_openings(windows)
+
+
+def _with_fronts_out(room: FurnishedRoom) -> FurnishedRoom:
+    """Most beds are stored with their feet where their pillows are, and some storage with its front to the wall."""
+    boxes, pillows = room.pieces.boxes.copy(), room.pieces.boxes[room.pieces.among(("pillow",)), PLACE]
+    for index in np.flatnonzero(room.pieces.among(("bed",))):
+        own = pillows[distances_to(boxes[index, None], pillows)[:, 0] == 0]
+        boxes[index, TURN] += np.pi * (seen_from(boxes[index], own)[:, 1].sum() < -boxes[index, DEPTH] / 8)
+    reverse = boxes.copy()
+    reverse[:, TURN] += np.pi
+    behind, before = (gaps_behind(each, room.plan.walls()).min(1) for each in (boxes, reverse))
+    boxes[:, TURN] += np.pi * (room.pieces.among(_STORAGE) & (before < _AT_A_WALL) & (behind > before))
+    return replace(room, pieces=replace(room.pieces, boxes=boxes))
 
 
 def _with_fixtures(room: FurnishedRoom) -> FurnishedRoom:
@@ -106,7 +86,7 @@ def _with_fixtures(room: FurnishedRoom) -> FurnishedRoom:
             is_inside = distances_to(made.boxes[made.among(("bathtub",))], corners.mean(0)) == 0  # a bath's drain
             span = span[0], min(span[1], span[0] + _WIDEST[name])
             if name == "bathtub" or (gaps[wall] < 2 * _AT_A_WALL and not is_inside.any()):
-                made += NamedBoxes([name], _against(walls[wall], *span, *size)[None])
+                made += NamedBoxes([name], against(walls[wall], *span, *size)[None])
     return replace(room, pieces=made)
 
 
@@ -121,16 +101,16 @@ def _with_straight_counters(room: FurnishedRoom) -> NamedBoxes:
                 continue
             in_the_way = made.boxes[(made.boxes[:, BOTTOM] < ON_THE_FLOOR) & made.among(furniture.CLASSES)]
             doors = room.plan.openings.boxes[room.plan.openings.boxes[:, BOTTOM] < ON_THE_FLOOR]
-            for start, end in _free_stretches(wall, np.concatenate([in_the_way, doors]), _UNIT_DEPTH - 0.05):
+            for start, end in free_stretches(wall, np.concatenate([in_the_way, doors]), _UNIT_DEPTH - 0.05):
                 start, end = max(start, xs.min()), min(end, xs.max())
                 if end - start >= _NARROWEST_UNIT:
                     cuts = np.linspace(start, end, int(np.ceil((end - start) / _WIDEST_UNIT)) + 1)
-                    units = [_against(wall, *span, _UNIT_DEPTH, _UNIT_HEIGHT) for span in pairwise(cuts)]
+                    units = [against(wall, *span, _UNIT_DEPTH, _UNIT_HEIGHT) for span in pairwise(cuts)]
                     made += NamedBoxes(["counter"] * len(units), np.array(units))
     return made
 
 
-def _free_stretches(wall: Boxes, boxes: Boxes, depth: float) -> list[tuple[float, float]]:
+def free_stretches(wall: Boxes, boxes: Boxes, depth: float) -> list[tuple[float, float]]:
     """Along the wall from its middle, where no box is within that depth of it."""
     seen, start, stretches = seen_from(wall, corners_of(boxes)), -wall[WIDTH] / 2, []
     near = seen[(seen[..., 1].max(1) > -depth) & (seen[..., 1].min(1) < 0.01), :, 0].clip(start, -start)
@@ -141,9 +121,17 @@ def _free_stretches(wall: Boxes, boxes: Boxes, depth: float) -> list[tuple[float
     return stretches
 
 
-def _against(wall: Boxes, start: float, end: float, depth: float, height: float) -> Boxes:
+def against(wall: Boxes, start: float, end: float, depth: float, height: float) -> Boxes:
     place = wall[PLACE] + turned(((start + end) / 2, -depth / 2), wall[TURN])
     return np.array([*place, 0, end - start, depth, height, wall[TURN]])
+
+
+def _trimmed(pieces: NamedBoxes) -> NamedBoxes:
+    """Each back stays where it is."""
+    largest = np.array([_LARGEST.get(name, (np.inf, np.inf)) for name in pieces.classes]).reshape(-1, 2)
+    boxes = moved_back(pieces.boxes, (pieces.boxes[:, DEPTH] - largest[:, 1]).clip(0) / 2)
+    boxes[:, FOOTPRINT] = np.minimum(boxes[:, FOOTPRINT], largest)
+    return replace(pieces, boxes=boxes)
 
 
 def _is_stray_seat(pieces: NamedBoxes) -> Flags:

@@ -37,7 +37,7 @@ _COMPANIONS = {
     "armchair": (("coffee table",), 1.3),
     "chair": (("dining table", "desk"), 0.5),
     "clothes dryer": (("washing machine",), 0.3),
-    "coffee table": (("sofa",), 1.4),
+    "coffee table": (("sofa",), 2.0),
     "counter": (_UNITS, 0.12),
     "floor lamp": (("sofa", "armchair"), 0.6),
     "fridge": (_UNITS, 0.2),

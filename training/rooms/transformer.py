@@ -15,27 +15,27 @@ from gesso_backend.models.atiss.network import RoomTransformer
 from gesso_backend.models.atiss.tokens import SOURCES, STOP
 from training.acceleration import mixed_precision
 from training.optimiser import Budget, Muon, schedule
-from training.rooms.cleaning import cleaned, varied
+from training.rooms.cleaning import cleaned
 from training.rooms.dataset import load_rooms
 from training.rooms.examples import RoomBatch, RoomExamples
+from training.rooms.variants import variants_of
 
 CREDIT = "Trained on rooms of ProcTHOR's generator and of AI2-THOR, by the Allen Institute for AI (Apache-2.0)"
-SHARES = (0.8, 0.2)  # of the examples, by source
-VARIANTS = 24  # of each of the artists' rooms
-STEPS_BETWEEN_SAVES = 500
+SHARES = (0.55, 0.45)  # of the examples, by source
+VARIANTS = 40  # of each of the artists' rooms
+STEPS_BETWEEN_SAVES = 1000
 
 log = logging.getLogger(__name__)
 
 
 def load_examples(data: Path, held_out: bool) -> RoomExamples:
-    rng, rooms, sources = np.random.default_rng(0), [], []
-    for index, source in enumerate(SOURCES):
-        own = [cleaned(room, source) for room in load_rooms(data, source) if room.held_out == held_out]
-        if source == "designed":
-            own = [varied(room, rng) for room in own for _ in range(VARIANTS)]
-        rooms += own + [room.mirrored() for room in own]
-        sources += [index] * 2 * len(own)
-    return RoomExamples(rooms, sources)
+    generated, designed = (
+        [cleaned(room, source) for room in load_rooms(data, source) if room.held_out == held_out] for source in SOURCES
+    )
+    rng, floors = np.random.default_rng(0), [room.plan for room in generated]
+    designed = [variant for room in designed for variant in variants_of(room, floors, VARIANTS, rng)]
+    rooms, sources = generated + designed, [0] * len(generated) + [1] * len(designed)
+    return RoomExamples(rooms + [room.mirrored() for room in rooms], 2 * sources)
 
 
 def train(network: RoomTransformer, data: Path, folder: Path, budget: Budget, batch: int, rate: float) -> list[float]:

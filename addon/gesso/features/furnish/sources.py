@@ -30,6 +30,7 @@ from gesso_backend.features.furnish.spec import (
 Placed = tuple[Object, Matrix]
 _MARGIN = 0.6  # metres round the floor, in which walls and doors are looked for
 _RUG, _HEADROOM = 0.05, 1.9  # What is lower than the first is in nobody's way. What passes the second may be a wall.
+_THICKEST_WALL = 0.55
 _MARKED = {DOOR: (0, 0.9, 2.1), WINDOW: (0.9, 1.2, 1.2)}  # by an empty: the bottom, the width and the height
 
 
@@ -142,7 +143,7 @@ def read_room(
                 box[BOTTOM], width, height = _MARKED[name]
                 box[SIZE] = width, width, height  # as wide along whichever wall it is at
             openings.append((name, box))
-        elif top in told or (is_small and (name in CLASSES or _RUG < tops_of(box) < _HEADROOM)):
+        elif top in told or (is_small and (name in CLASSES or _is_no_wall(box))):
             pieces.append((_furniture_class(top), box))
         else:
             walls += _placed(members)
@@ -152,6 +153,15 @@ def read_room(
         )
     sent = (SentBoxes.of([name for name, _ in each], [box for _, box in each]) for each in (openings, pieces))
     return RoomGeometry(floor.triangles.astype(np.float32), _wall_triangles(walls, floor), *sent)
+
+
+def _is_no_wall(box: Boxes) -> bool:
+    """A long, thin box is taken for part of a wall however low it is, as the one under a window would be."""
+    short, long = sorted(box[FOOTPRINT])
+    is_thin = short < _THICKEST_WALL and long > max(2 * short, _THICKEST_WALL)
+    return bool(
+        tops_of(box) > _RUG and not is_thin and (tops_of(box) < _HEADROOM or (short > _THICKEST_WALL and long < 3))
+    )
 
 
 def _furniture_class(obj: Object) -> str:

@@ -26,9 +26,9 @@ def of(objects: Iterable[Object]) -> list[Take]:
 
 
 def _with_holders(objects: Iterable[Object]) -> list[Object]:
-    """A child in a take's collection stands for its parent."""
+    """A child in a take's collection stands for its parent, unless it has takes of its own."""
     objects = list(objects)
-    parents = {obj.parent for obj in objects if STORE.is_on(obj.parent)}
+    parents = {obj.parent for obj in objects if STORE.is_on(obj.parent) and not STORE.is_on(obj)}
     return targets.listed([*objects, *filter(shown_collection, parents)])
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
-from gesso_backend.core.rooms.boxes import FOOTPRINT, SIZE
+from gesso_backend.core.rooms.boxes import SIZE, WIDTH
 from gesso_backend.core.rooms.floor_plans import NamedBoxes
 from gesso_backend.core.rooms.furniture import CLASSES
 from gesso_backend.features.furnish import habits
@@ -18,7 +19,8 @@ LAYOUTS = 4  # of which the best is kept
 MOST_PIECES = 80
 _DRAWS = 3  # for a piece that a habit asks for
 _UNLIKELY = 0.02  # A class with a lower chance is not drawn.
-_ESSENTIAL_WORTH = 10  # in square metres of other pieces
+_ESSENTIAL_WORTH = 10  # in other pieces
+_BETTER_WIDE = ("bed", "counter", "sofa", "television")  # Each metre of these is worth a piece.
 
 
 @dataclass
@@ -55,8 +57,10 @@ class Arranger:
 
     def _main_pieces(self, kept: NamedBoxes, fullness: float) -> NamedBoxes:
         self._set(kept)
-        room_type, spare = self.room.plan.room_type, list(kept.classes)
-        usual = [name for name, least in habits.USUAL[room_type] if self.room.floor.area * 2 * fullness > least]
+        room_type, area, spare = self.room.plan.room_type, self.room.floor.area, list(kept.classes)
+        usual = [
+            name for least, names in habits.USUAL[room_type].items() if area * 2 * fullness > least for name in names
+        ]
         for name in dict.fromkeys(kept.classes):
             self._add_companions(name)
         for name in (*habits.ESSENTIALS[room_type], *usual):
@@ -68,7 +72,8 @@ class Arranger:
 
     def _worth(self, pieces: NamedBoxes) -> float:
         essentials = set(habits.ESSENTIALS[self.room.plan.room_type]).intersection(pieces.classes)
-        return _ESSENTIAL_WORTH * len(essentials) + float(pieces.boxes[:, FOOTPRINT].prod(1).sum()) / 2 + len(pieces)
+        widths = pieces.boxes[pieces.among(_BETTER_WIDE), WIDTH]
+        return len(pieces) + _ESSENTIAL_WORTH * len(essentials) + float(widths.sum())
 
     def _next_class(self, fullness: float, refused: set[str]) -> str | None:
         barred = refused | (habits.plentiful(self._pieces, self.room.floor.area) if self.has_habits else set())
@@ -97,10 +102,10 @@ class Arranger:
             same = pieces.boxes[pieces.among((name,)), SIZE][:1]
             sizes = sizes[np.abs(sizes - same).sum(1).argmin(keepdims=True)] if len(sizes) else same
         refusals = Refusals(self.room.floor, self.room.plan.openings, pieces)
-        for _ in range(draws):
-            boxes = refusals.settled(
-                name, self._read().propose(name, CANDIDATES, self.rng, sizes if len(sizes) else None)
-            )
+        images = [habits.mirror_images(name, pieces)] if self.has_habits and name in habits.MATCHING else []
+        drawn = (self._read().propose(name, CANDIDATES, self.rng, sizes if len(sizes) else None) for _ in range(draws))
+        for proposed in filter(len, chain(images, drawn)):
+            boxes = refusals.settled(name, proposed)
             boxes = boxes[habits.is_usual(name, boxes, pieces, self.room.floor)] if is_usual else boxes
             if (box := refusals.first_allowed(name, boxes)) is not None:
                 self._set(pieces + NamedBoxes([name], box[None]))

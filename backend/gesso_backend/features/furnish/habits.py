@@ -21,6 +21,7 @@ from gesso_backend.core.rooms.boxes import (
     distances_to,
     in_front_of,
     seen_from,
+    turned,
 )
 from gesso_backend.core.rooms.floor_plans import NamedBoxes
 from gesso_backend.core.rooms.furniture import SEATS, TABLES, UNITS
@@ -33,12 +34,31 @@ ESSENTIALS = {
     "kitchen": ("sink", "counter", "stove", "fridge"),
     "living room": ("sofa",),
 }
-# By room: what is tried next, each with the square metres that it takes to be tried.
+# By room: what is tried next, from that many square metres up.
 USUAL = {
-    "bathroom": (("bathtub", 3.5), ("mirror", 0), ("towel holder", 0), ("dresser", 9)),
-    "bedroom": (("dresser", 7), ("desk", 10), ("painting", 0), ("shelving unit", 15), ("armchair", 19)),
-    "kitchen": (("counter", 0), ("counter", 8), ("dining table", 10), ("counter", 14), ("shelving unit", 18)),
-    "living room": (("armchair", 10), ("floor lamp", 0), ("shelving unit", 14), ("dining table", 28), ("painting", 0)),
+    "bathroom": {3: ["mirror", "bathtub", "towel holder"], 9: ["dresser"], 12: ["laundry hamper", "washing machine"]},
+    "bedroom": {
+        6: ["dresser", "painting"],
+        10: ["desk"],
+        15: ["shelving unit", "painting"],
+        19: ["armchair", "floor lamp", "house plant"],
+        28: ["dresser", "mirror"],
+        34: ["sofa"],
+    },
+    "kitchen": {
+        5: ["counter"],
+        8: ["counter"],
+        10: ["dining table"],
+        14: ["counter"],
+        18: ["shelving unit", "painting"],
+    },
+    "living room": {
+        8: ["armchair", "floor lamp", "painting"],
+        14: ["shelving unit", "house plant"],
+        22: ["armchair", "painting"],
+        28: ["dining table", "dresser"],
+        40: ["shelving unit", "floor lamp", "painting"],
+    },
 }
 # By class: what is tried as soon as it stands.
 COMPANIONS = {
@@ -49,7 +69,9 @@ COMPANIONS = {
     "sofa": ("tv stand", "coffee table", "side table"),
     "tv stand": ("television",),
 }
-MATCHING = SEATS | {"armchair", "desk lamp", "side table"}  # A second one is the same as the first.
+# By class: a second one is the same as the first, and if it can be, that one's mirror image in one of these.
+MATCHING = dict.fromkeys(SEATS, ("dining table",)) | dict.fromkeys(("desk lamp", "side table"), ("bed", "sofa"))
+MATCHING["armchair"] = ("coffee table",)
 _AREA_OF_A_ROOM = 40  # square metres, for each of which a room may have the following once more
 _MOST = {"armchair": 2, "book": 2, "chair": 7, "counter": 6, "desk lamp": 3, "floor lamp": 2, "house plant": 2}
 _MOST |= {"painting": 3, "shelving unit": 2, "side table": 2, "stool": 3, "towel holder": 2, "vase": 2}  # or one
@@ -60,7 +82,7 @@ _STANDS_ON = {
     "microwave": ("counter",),
     "toaster": ("counter",),
 }
-_FARTHEST_SCREEN = 4.0
+_FARTHEST_SCREEN, _ROUND_A_TABLE = 4.0, 0.85  # metres
 _SOFT_SEATS = ("armchair", "sofa")
 _OUT_OF_THE_WAY = ("floor lamp", "garbage can", "house plant", "laundry hamper", "side table")
 
@@ -71,11 +93,27 @@ def plentiful(pieces: NamedBoxes, area: float) -> set[str]:
     return {name for name, count in Counter(pieces.classes).items() if count >= rooms * _MOST.get(name, 1)}
 
 
+def mirror_images(name: str, pieces: NamedBoxes) -> Boxes:
+    """Of the pieces of that class, across either axis of the nearby piece that they are MATCHING about."""
+    images = []
+    for middle in pieces.boxes[pieces.among(MATCHING.get(name, ()))]:
+        own = pieces.boxes[pieces.among((name,)) & (distances_to(middle[None], pieces.boxes[:, PLACE])[:, 0] < 1.5)]
+        for flip, turn in (((1, -1), np.pi), ((-1, 1), 0)):
+            images.append(image := own.copy())
+            image[:, PLACE] = middle[PLACE] + turned(seen_from(middle, own[:, PLACE]) * flip, middle[TURN])
+            image[:, TURN] = 2 * middle[TURN] - own[:, TURN] + turn
+    return np.concatenate([np.zeros((0, 7)), *images])
+
+
 def faces(boxes: Boxes, others: Boxes, reach: float) -> Flags:
     """Whether a line of that length, straight out of each box's front, meets any of the others."""
+    return shared_areas(_sights(boxes, reach), others).any(1)
+
+
+def _sights(boxes: Boxes, reach: float) -> Boxes:
     sights = in_front_of(boxes, reach)
     sights[:, WIDTH] = 0.01
-    return shared_areas(sights, others).any(1)
+    return sights
 
 
 def is_usual(name: str, boxes: Boxes, pieces: NamedBoxes, floor: shapely.Polygon) -> Flags:
@@ -85,7 +123,15 @@ def is_usual(name: str, boxes: Boxes, pieces: NamedBoxes, floor: shapely.Polygon
         1, initial=_FARTHEST_SCREEN
     )
     is_in_view = shared_areas(boxes, in_front_of(screens, reaches)).any(1) & (boxes[:, HEIGHT] > 0.6)
-    return _suits_its_class(name, boxes, pieces, floor) & ~is_in_view
+    return _suits_its_class(name, boxes, pieces, floor) & ~is_in_view & ~_crowds_a_table(name, boxes, pieces)
+
+
+def _crowds_a_table(name: str, boxes: Boxes, pieces: NamedBoxes) -> Flags:
+    """Round a dining table, only its seats stand."""
+    is_table, is_other = pieces.among(("dining table",)), (pieces.boxes[:, BOTTOM] == 0) & ~pieces.among(SEATS)
+    others = pieces.boxes[is_other if name == "dining table" else is_table & (name not in SEATS)]
+    is_near = shapely.dwithin(footprints_of(boxes)[:, None], footprints_of(others), _ROUND_A_TABLE)
+    return is_near.any(1) & (boxes[:, BOTTOM] == 0)
 
 
 def _suits_its_class(name: str, boxes: Boxes, pieces: NamedBoxes, floor: shapely.Polygon) -> Flags:
@@ -117,8 +163,12 @@ def _suits_its_class(name: str, boxes: Boxes, pieces: NamedBoxes, floor: shapely
         return shared_areas(boxes, of("sink")).sum(1) > 0.7 * boxes[:, FOOTPRINT].prod(1)
     if name in UNITS and len(of("sink", "counter")):
         return is_near(of(*UNITS), 0.03)
-    if name == "desk":  # The deeper ones were the boxes round L-shaped desks.
-        return boxes[:, DEPTH] < 0.9
+    if name == "painting":  # Not in a corner.
+        wider = in_front_of(boxes, 0.3)
+        wider[:, WIDTH] += 0.7
+        return shapely.covers(floor, footprints_of(wider)) & (boxes[:, BOTTOM] > 1)
+    if name == "sofa":  # It looks at a wall, where a television can be.
+        return shapely.intersects(footprints_of(_sights(boxes, _FARTHEST_SCREEN + 0.3)), floor.boundary)
     if name == "dining table":
         return ~shapely.dwithin(footprints_of(boxes), floor.boundary, 0.55) | (floor.area < 14)
     if name in _OUT_OF_THE_WAY:

@@ -27,7 +27,7 @@ from gesso_backend.core.rooms.boxes import (
 from gesso_backend.core.rooms.floor_plans import WALL_HEIGHT, WINDOW, NamedBoxes
 from gesso_backend.core.rooms.furniture import HUNG, SEATS, SMALL, SURFACES, TABLES, UNITS
 
-DOOR_CLEARANCE, WINDOW_CLEARANCE, WAY_WIDTH = 0.7, 0.35, 0.6  # metres
+DOOR_CLEARANCE, WINDOW_CLEARANCE, WAY_WIDTH = 0.7, 0.6, 0.6  # metres
 ABOVE_A_SILL = 0.3  # that a piece may reach, in front of a window
 _TOUCHING = 0.004  # metres of overlap that are only rounding
 _AT_A_WALL = HUNG | {"bathtub", "bed", "clothes dryer", "counter", "desk", "dresser", "fridge", "shelving unit", "sink"}

@@ -16,6 +16,7 @@ from gesso_backend.core.rooms.boxes import BOTTOM, Points, corners_of
 from gesso_backend.core.rooms.floor_plans import WINDOW, NamedBoxes
 from gesso_backend.features.furnish.arranging import Arranger
 from gesso_backend.features.furnish.habits import ESSENTIALS
+from gesso_backend.features.furnish.refusals import footprints_of
 from gesso_backend.features.furnish.spec import (
     ANYTHING,
     NOTHING,
@@ -39,6 +40,7 @@ def run(request: FurnishRequest, models: ModelCache, reporter: Reporter) -> Furn
     reporter.expect(options.takes or 1)
     reporter.stage("Finding the walls, doors and windows")
     room = survey(request.geometry, options.room)
+    kept = kept.where(shapely.intersects(room.floor, footprints_of(kept.boxes)))  # The others are next door.
     reporter.stage(f"Loading {model.label}")
     placer: FurniturePlacer = models.get(model, reporter)
 
@@ -64,9 +66,9 @@ def _new_pieces(arranger: Arranger, kept: NamedBoxes, options: FurnishOptions) -
             raise GessoError(Code.INPUT, f"There is no place for one more {wanted}.", "Delete or move something.")
         return new
     new = arranger.furnish(kept, options.fullness)
-    if not kept and new.boxes[:, BOTTOM].all():  # Nothing stands on the floor.
-        cause = f"A free floor of {arranger.room.floor.area:.2g} m² is too small or too narrow for a {options.room}."
-        raise GessoError(Code.INPUT, cause, "Gesso takes its size in metres, so check its scale and the scene's units.")
+    if not (kept + new).among(ESSENTIALS[options.room]).any():
+        cause = f"A free floor of {arranger.room.floor.area:.2g} m² is too small, narrow or full for a {options.room}."
+        raise GessoError(Code.INPUT, cause, "Check the scene's units, and the scale of the floor and of any assets.")
     return new
 
 

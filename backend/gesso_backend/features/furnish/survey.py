@@ -20,6 +20,7 @@ _THIN = 0.002  # metres, that a slice's lines are widened by
 _STEP, _WALL_REACH = 0.05, 0.35  # of the rays that look for a wall: how far apart, and how far outwards
 _LEAST_WALLED = 0.2  # of the outline. A floor with less is bare, and is taken to have walls all round
 _MOST_CORNERS, _MOST_HOLES = 40, 12  # that the model sees
+_LARGEST_HOME_ROOM = 100  # square metres
 _FARTHEST_MARKER = 0.6  # metres from the outline, beyond which a door is another room's
 
 
@@ -38,6 +39,8 @@ def survey(geometry: RoomGeometry, room_type: str) -> Survey:
     floor, notes = shapely.orient_polygons(parts[0]), []
     if others := sum(part.area > max(2, floor.area / 10) for part in parts[1:]):
         notes.append(f"The floor has {others + 1} rooms, and the largest was furnished. Give each a floor of its own.")
+    if floor.area > _LARGEST_HOME_ROOM:
+        notes.append(f"The model knows rooms of up to {_LARGEST_HOME_ROOM} m², so this one is sparsely furnished.")
 
     plan, marked = _plan_of(floor, room_type), geometry.openings.received()
     is_near = shapely.dwithin(floor.boundary, shapely.points(marked.boxes[:, PLACE]), _FARTHEST_MARKER)
@@ -73,7 +76,8 @@ def _free_parts(triangles: NDArray[np.float64], slices: list[NDArray[np.float64]
     is_lintel = shapely.dwithin(high, low, 2 * _THIN) & (shapely.minimum_bounding_radius(high) < _WIDEST_DOOR / 2)
     free = floor.difference(shapely.union_all([low, *shapely.buffer(high[is_lintel], 2 * _THIN, join_style="mitre")]))
     # Without cracks and slivers, such as the strip of floor that runs on under a door.
-    parts = shapely.get_parts(free.buffer(-0.05, join_style="mitre").buffer(0.05, join_style="mitre").simplify(0.01))
+    opened = free.simplify(2 * _THIN).buffer(-0.05, join_style="mitre").buffer(0.05, join_style="mitre")
+    parts = shapely.get_parts(opened.intersection(free).simplify(2 * _THIN))
     return sorted((part for part in parts if part.area > 0), key=lambda part: -part.area)
 
 

@@ -9,7 +9,7 @@ from gesso_backend.core.progress import Reporter
 from gesso_backend.core.registry.model import Model
 from gesso_backend.core.rooms.boxes import Boxes
 from gesso_backend.core.rooms.floor_plans import ROOM_TYPES, FloorPlan, NamedBoxes
-from gesso_backend.core.rooms.furniture import CLASSES
+from gesso_backend.core.rooms.furniture import CLASSES, SIZE_LIMITS
 from gesso_backend.models.atiss.checkpoints import load_network
 from gesso_backend.models.atiss.network import SIDES, RoomTransformer
 from gesso_backend.models.atiss.tokens import SOURCES, room_tokens
@@ -17,7 +17,7 @@ from gesso_backend.runtime.failures import reading
 from gesso_backend.runtime.model_cache import ModelCache
 from gesso_backend.runtime.offload import LoadedModel
 
-_RAREST_SIZE = 0.15  # of the likeliest one's chance
+_RANKING_NOISE = 0.7  # Without it, nearly every take would have its bed in the same corner.
 _SIZE_TOLERANCE = 0.15  # in the logarithm of a side. Own sizes that are this near are about as likely as each other
 
 
@@ -50,21 +50,19 @@ class AtissProposer:
         return self._network.class_logits(self._room)[0].cpu().double().softmax(0).numpy()
 
     def propose(self, name: str, count: int, rng: np.random.Generator, sizes: NDArray[np.float64] | None) -> Boxes:
-        likelihoods = np.zeros(count)
+        likelihoods = _RANKING_NOISE * rng.gumbel(size=count)
 
         def choose(attribute: str, logits: Tensor) -> Tensor:
             """By the Gumbel-max trick, on the CPU, so that a seed means the same on every device."""
             logarithms = logits.log_softmax(1).cpu().numpy()
-            # Refusals favour whatever is tiny, so a size from the tail would be kept far more often than it is drawn.
-            is_rare = (logarithms < logarithms.max(1, keepdims=True) + np.log(_RAREST_SIZE)) & (attribute in SIDES)
-            bins = (np.where(is_rare, -np.inf, logarithms) + rng.gumbel(size=logarithms.shape)).argmax(1)
+            bins = (logarithms + rng.gumbel(size=logarithms.shape)).argmax(1)
             if attribute not in SIDES:
                 likelihoods[:] += logarithms[np.arange(count), bins]
             return torch.from_numpy(bins).to(self._device)
 
         def resize(drawn: Tensor) -> Tensor:
-            if sizes is None:
-                return drawn
+            if sizes is None:  # Refusals favour whatever is tiny, and would pick it out of the tail.
+                return drawn.clamp(*drawn.new_tensor(SIZE_LIMITS[name]) / 100)
             distances = np.linalg.norm(np.log(drawn.cpu().numpy()[:, None] / sizes), axis=-1) / _SIZE_TOLERANCE
             return drawn.new_tensor(sizes[(rng.gumbel(size=distances.shape) - distances).argmax(1)])
 

@@ -10,10 +10,12 @@ from mathutils import Euler, Matrix
 
 import gesso
 from gesso import cli
-from gesso.features.furnish import names, record
+from gesso.features.furnish import names, record, sources
 from gesso.features.furnish.floors import find_floor
 from gesso.jobs import scheduler
 from gesso.scene import targets
+from gesso_backend.features.furnish.spec import FurnishOptions
+from gesso_backend.features.furnish.survey import survey
 from tests.support import files, scenes
 from tests.support.floors import (
     L_SHAPE,
@@ -93,6 +95,17 @@ def test_it_keeps_clear_of_holes_in_walls_named_or_told_doors_and_the_artists_ob
     for piece in pieces:
         assert not any(footprint(piece).intersects(shapely.box(*each)) for each in clear)
         assert points_of(piece)[:, 2].max() < 1 or not footprint(piece).intersects(shapely.box(4.7, 1.1, 5, 4.9))
+
+
+def test_a_gap_in_a_wall_of_blocks_is_a_window_and_a_bed_next_door_does_not_count():
+    floor = add_floor(rectangle(4, 4))
+    for left, right, bottom, top in (0, 1, 0, 2.6), (1, 3, 0, 0.9), (1, 3, 2.1, 2.6), (3, 4, 0, 2.6):
+        add_box("Cube", (left, -0.2, bottom), (right, 0, top))
+    add_box("Bed", (4.2, 0, 0), (5.2, 2, 0.6))
+    found = find_floor([(floor, floor.matrix_world)])
+    openings = survey(sources.read_room([floor], found, {}, FurnishOptions()), "bedroom").plan.openings
+    assert sorted(openings.classes) == ["no wall"] * 3 + ["window"]
+    assert of_class(gesso.furnish(floor, **FEW).objects, "bed")
 
 
 def test_the_artists_own_bed_is_not_added_again_and_gets_a_side_table():
