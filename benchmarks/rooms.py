@@ -10,6 +10,7 @@ from unittest import mock
 import bpy
 import numpy as np
 import psutil
+from mathutils import Vector
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -17,6 +18,7 @@ import gesso
 from gesso.jobs import scheduler
 from gesso.scene.io.quiet import quiet
 from gesso.scene.shading import materials
+from gesso_backend.core.rooms.furniture import HUNG
 from tests.support import floors, scenes
 
 _DOOR, _WINDOW = (0, 2.05), (0.95, 2.1)  # their bottoms and tops
@@ -31,7 +33,7 @@ ROOMS = (
     ("bathroom", floors.rectangle(2.6, 3.2), {0: (1.6, 2.4, *_DOOR), 2: (0.9, 1.7, 1.3, 2.1)}),
 )
 _SEEDS = 3
-_PICTURE = (560, 460)
+_PICTURE = (540, 480)
 
 
 def main() -> None:
@@ -66,15 +68,18 @@ def times() -> None:
         )
 
 
-def picture(folder: Path, seed: int = 1) -> None:
+def picture(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     views = []
     for number, (room_type, outline, _) in enumerate(ROOMS):
-        gesso.furnish(floor := _build(number), room_type, seed=seed)
+        pieces = gesso.furnish(floor := _build(number), room_type, seed=number).objects
         walls = bpy.data.objects["Walls"]
         floor.data.materials.append(materials.flat_material("Floor", (0.5, 0.43, 0.34), 0.7))
         walls.data.materials.append(materials.flat_material("Walls", (0.78, 0.76, 0.72), 0.9))
         _cut_away(walls.data)
+        for piece in pieces:  # What hung on those walls would float.
+            if piece["gesso_class"] in HUNG - {"television"} and _faces_away(-piece.matrix_world.col[1]):
+                bpy.data.batch_remove(piece.children)
         views.append(_render(np.array(outline), folder))
     Image.fromarray(np.vstack([np.hstack(views[:3]), np.hstack(views[3:])])).save(folder / "rooms.jpg", quality=88)
     print(f"The picture is in {folder}")
@@ -86,9 +91,13 @@ def _build(number: int) -> bpy.types.Object:
     return floors.add_floor(ROOMS[number][1])
 
 
+def _faces_away(direction: Vector) -> bool:
+    return direction.x - direction.y < -0.1
+
+
 def _cut_away(walls: bpy.types.Mesh) -> None:
     """Those that have their backs to the camera become a kerb, with a gap at each door."""
-    for face in [face for face in walls.polygons if face.normal.x - face.normal.y < -0.1]:
+    for face in [face for face in walls.polygons if _faces_away(face.normal)]:
         points = [walls.vertices[index].co for index in face.vertices]
         height = 0 if all(point.z for point in points) else 0.12
         for point in points:
@@ -97,7 +106,7 @@ def _cut_away(walls: bpy.types.Mesh) -> None:
 
 def _render(outline: NDArray[np.float64], folder: Path) -> NDArray[np.uint8]:
     scene, size = bpy.context.scene, outline.max(0)
-    scene.camera = scenes.add_camera((*size / 2, 0.85), (42, 0, 28), type="ORTHO", ortho_scale=0.68 * size.sum() + 1.2)
+    scene.camera = scenes.add_camera((*size / 2, 1.1), (42, 0, 28), type="ORTHO", ortho_scale=0.62 * size.sum() + 2)
     scene.camera.location += scene.camera.rotation_euler.to_matrix().col[2] * 20
     bpy.ops.object.light_add(type="SUN", rotation=(0.45, 0, 1))
     bpy.context.object.data.energy, bpy.context.object.data.angle = 1.6, 0.5

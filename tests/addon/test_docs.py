@@ -7,10 +7,12 @@ import sys
 
 import bpy
 import pytest
+import shapely
 
 import gesso
+from gesso.scene.shading import materials
 from gesso_backend.core import job_kinds
-from tests.support import ROOT, room_tutorial, scenes
+from tests.support import ROOT, floors, room_tutorial, scenes
 from tests.support.batches import stamps
 
 LABEL_CORNERS = [-0.4, 0.7, 0.35], [0.4, 0.7, 0.75]
@@ -59,8 +61,16 @@ def test_the_room_tutorial_runs_and_renders(tmp_path, density):
     changed = positions[(labelled != plain).any(1)]
     assert (changed.min(0), changed.max(0)) == tuple(pytest.approx(each, abs=0.1) for each in LABEL_CORNERS)
     for picture in room_tutorial.renders(tmp_path, 60, 4):
-        red, green, _ = picture[18:20].mean((0, 1))
+        red, green, _ = picture[12:15].mean((0, 1))
         assert red > 1.5 * green
+
+    assert not any(
+        floors.footprint(piece).intersects(shapely.box(-0.49, 0.71, 0.49, 1.69)) for piece in names["pieces"]
+    )
+    scenes.reset()
+    bpy.ops.import_scene.gltf(filepath=str(tmp_path / "room.glb"))
+    for obj in (bpy.data.objects["Walls"], bpy.data.objects["Floor"], *bpy.data.objects["sofa"].children):
+        assert materials.images_in(obj.active_material)
 
 
 def test_the_readmes_script_paints_four_of_five_props_and_resumes(tmp_path):

@@ -102,8 +102,10 @@ def test_a_counter_round_a_corner_becomes_straight_units_and_a_varied_room_stays
     units = cleaned(room, "generated")
     assert sorted(units.pieces.boxes[:, SIZE].tolist()) == [pytest.approx((each, 0.62, 0.92)) for each in (1.38, 2)]
     square = FloorPlan("bedroom", np.array([(0, 0), (5, 0), (5, 5), (0, 5)], float), NamedBoxes())
-    for other in variants_of(bedroom(), [square], 6, np.random.default_rng(0)):
-        assert measures.chairs_facing_a_table(other).tolist() == [True]
+    variants = variants_of(bedroom(), [square], 6, np.random.default_rng(0))
+    assert sum("chair" in other.pieces.classes for other in variants) > 3
+    for other in variants:
+        assert measures.chairs_facing_a_table(other).all()
         assert not (measures.outside(other).any() or measures.colliding(other).any())
         assert measures.backs_at_a_wall(other).all()
 

@@ -24,6 +24,7 @@ from training.rooms.cleaning import cleaned
 from training.rooms.dataset import FurnishedRoom, load_rooms
 
 Method = Callable[[FurnishedRoom], NamedBoxes]
+_AS_IT_RUNS = "With habits, as Gesso runs it, on every third floor"
 _FAULTS = measures.outside, measures.colliding, measures.doors_blocked, measures.backs_at_a_wall
 
 
@@ -60,9 +61,9 @@ def score(data: Path, weights: Path, most: int, seed: int) -> Iterator[str]:
     yield "\n| After refusals | Faults | On the floor | In all | Divergence: generated | designed | Chairs at a table |"
     methods = {"The real layout": lambda room: room.pieces, "Its own objects, at random": partial(_refused, rng)}
     methods |= {label: partial(_arranged, placer, rng, False) for label, placer in placers.items()}
-    methods["With habits, as Gesso runs it"] = partial(_arranged, _Imitator(network, "designed"), rng, True)
+    methods[_AS_IT_RUNS] = partial(_arranged, _Imitator(network, "designed"), rng, True)
     for label, method in methods.items():
-        made = [replace(room, pieces=method(room)) for room in rooms]
+        made = [replace(room, pieces=method(room)) for room in rooms[:: 3 if label == _AS_IT_RUNS else 1]]
         faults = sum(fault(room).sum() for fault in _FAULTS[:3] for room in made)
         counts = np.mean([(len(room.standing()), len(room.pieces)) for room in made], 0).round(1)
         divergences = (f"{measures.class_divergence(made, real):.3f}" for real in (rooms, designed))

@@ -15,7 +15,7 @@ def furnish():
     with acting.in_view():
         bpy.ops.mesh.primitive_plane_add(size=5)
     acting.look(11, (0.8, 0.5, 0), (50, 0, 35))
-    yield from click("Room", "Living Room")
+    scene().gesso_furnish.room = "living room"
     yield from section("Advanced")
     yield from shot("furnish-advanced")
     yield from section("Advanced")

@@ -72,8 +72,7 @@ class FurnishSteps(JobSteps):
             collection = bpy.data.collections.new(f"{root.name} furniture")
             for obj in (obj for piece in kept for obj in sources.family_of(piece)):
                 collection.objects.link(obj)
-            for name, box in zip(layout.pieces.classes, layout.pieces.received().boxes, strict=True):
-                builder.add(name, box, collection)
+            builder.add(layout, collection)
             takes[Take.new(layout.recipe, layout.thumbnail, number)] = collection
         object_takes.add_collections(root, takes)
         modes.push_undo_step("Furnish")
@@ -86,8 +85,7 @@ class FurnishSteps(JobSteps):
 def _floors(options: FurnishOptions) -> list[Object]:
     """None, if one is to be made."""
     if options.source:
-        own = {obj for top in sources.assets_in(options.assets) for obj in sources.family_of(top)}
-        given = targets.by_name(options.source)
+        own, given = sources.assets_in(options.assets), targets.by_name(options.source)
         return sources.floors_among([obj for obj in given if obj not in own] or given)
     if options.keep or options.doors or options.windows:
         raise GessoError(Code.OPTION, "There are objects to keep or openings, but no floor.", "Give the floor too.")
@@ -116,11 +114,8 @@ class FurnishFeature(Feature):
 
     def for_file(self, result: Result) -> Result:
         """With the room round the furniture, but not the assets that it is copied from."""
-        assets = sources.assets_in(result.recipe["options"]["assets"])
-        left_out = {obj for top in assets for obj in sources.family_of(top)}
-        root = record.root_of(result.objects[0])
-        objects = {*bpy.context.scene.objects, *(sources.family_of(root) if root else ())} - left_out
-        return replace(result, objects=targets.listed(objects))
+        objects = {*bpy.context.scene.objects, *sources.family_of(result.objects[0].parent)}
+        return replace(result, objects=targets.listed(objects - sources.assets_in(result.recipe["options"]["assets"])))
 
 
 FEATURE = FurnishFeature()

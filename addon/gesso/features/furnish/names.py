@@ -58,5 +58,5 @@ def meaning_of(name: str) -> str | None:
         for start in reversed(range(len(words) - length + 1)):
             run = "".join(words[start : start + length])
             if found := _MEANINGS.get(run) or _MEANINGS.get(run.removesuffix("s")):
-                return found
+                return None if found in (DOOR, WINDOW) and "wall" in words else found  # which has a hole for one
     return None

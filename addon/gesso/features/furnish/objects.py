@@ -1,18 +1,21 @@
-"""Adding pieces of furniture to the scene: copies of the artist's own, or else boxes."""
+"""Adding pieces of furniture to the scene: copies of the artist's own, shapes made of parts, or else stand-ins."""
 
 from collections.abc import Sequence
 
 import bpy
 import numpy as np
-from bpy.types import Collection, Material, Mesh, Object
+from bpy.types import Collection, Material, Object
 from mathutils import Euler, Matrix
 
+from gesso.features.assemble.objects import add_parts
 from gesso.features.furnish.floors import metres_a_unit
 from gesso.features.furnish.names import CLASS
 from gesso.features.furnish.sources import OwnAsset, family_of
-from gesso.scene.geometry import meshes
+from gesso.features.furnish.stand_ins import colour_of, stand_in
 from gesso.scene.shading import materials
+from gesso_backend.core.assemblies import stored
 from gesso_backend.core.rooms.boxes import SIZE, TURN, WIDTH, Boxes
+from gesso_backend.features.furnish.spec import RoomLayout
 
 
 class PieceBuilder:
@@ -22,51 +25,42 @@ class PieceBuilder:
         self._to_root = root.matrix_world.inverted_safe() @ place
         self._materials: dict[str, Material] = {}
 
-    def add(self, name: str, box: Boxes, collection: Collection) -> None:
-        """An empty in the middle of the box's underside, whose children fill the box."""
-        piece = bpy.data.objects.new(name, None)
-        piece[CLASS], piece.parent, piece.empty_display_size = name, self._root, 0.15 / metres_a_unit()
-        piece.matrix_basis = self._to_root @ Matrix.LocRotScale(
-            box[:WIDTH] / metres_a_unit(), Euler((0, 0, box[TURN])), None
-        )
-        if own := [asset for asset in self._assets if asset.name == name]:
-            parts = _copy(min(own, key=lambda asset: np.abs(asset.box[SIZE] - box[SIZE]).sum()), piece)
-        else:
-            parts = [bpy.data.objects.new(f"{piece.name} box", self._box(name, box))]
-            parts[0].parent = piece
-        for obj in (piece, *parts):
-            collection.objects.link(obj)
+    def add(self, layout: RoomLayout, collection: Collection) -> None:
+        pieces, options = layout.pieces.received(), layout.recipe["options"]
+        for name, box, program in zip(pieces.classes, pieces.boxes, layout.programs, strict=True):
+            piece = self._add_empty(name, box, collection)
+            if own := [asset for asset in self._assets if asset.name == name]:
+                _add_copy(min(own, key=lambda asset: np.abs(asset.box[SIZE] - box[SIZE]).sum()), piece, collection)
+            elif program:  # With one seed, all of a room's furniture has one wood and one fabric.
+                add_parts(piece, stored.from_json(program), options["seed"])
+            else:
+                self._add_stand_in(piece, box, collection, is_box=not options["parts"])
 
-    def _box(self, name: str, box: Boxes) -> Mesh:
-        mesh = box_mesh(name, box[SIZE])
-        if name not in self._materials:
-            self._materials[name] = materials.new_material(name)
-        mesh.materials.append(self._materials[name])
-        return mesh
+    def _add_empty(self, name: str, box: Boxes, collection: Collection) -> Object:
+        """In the middle of the box's underside."""
+        piece, unit = bpy.data.objects.new(name, None), metres_a_unit()
+        piece[CLASS], piece.parent, piece.empty_display_size = name, self._root, 0.15 / unit
+        piece.matrix_basis = self._to_root @ Matrix.LocRotScale(box[:WIDTH] / unit, Euler((0, 0, box[TURN])), None)
+        collection.objects.link(piece)
+        return piece
+
+    def _add_stand_in(self, piece: Object, box: Boxes, collection: Collection, is_box: bool) -> None:
+        if (name := piece[CLASS]) not in self._materials:
+            self._materials[name] = materials.flat_material(name, colour_of(name), 0.5)
+        obj = bpy.data.objects.new(f"{name} mesh", stand_in(name, box[SIZE] / metres_a_unit(), is_box))
+        obj.data.materials.append(self._materials[name])
+        obj.parent = piece
+        collection.objects.link(obj)
 
 
-def _copy(asset: OwnAsset, piece: Object) -> list[Object]:
+def _add_copy(asset: OwnAsset, piece: Object, collection: Collection) -> None:
     """Linked duplicates, at their own size."""
     copies = {obj: obj.copy() for obj in family_of(asset.top)}
     for obj, copy in copies.items():
         copy.asset_clear()
+        collection.objects.link(copy)
         copy.parent = copies.get(obj.parent, piece)
         copy.matrix_parent_inverse = Matrix() if obj == asset.top else obj.matrix_parent_inverse
     top = copies[asset.top]
     top.matrix_basis = Matrix.Translation(-asset.box[:WIDTH] / metres_a_unit()) @ asset.top.matrix_world
     top.hide_render = top.hide_viewport = False
-    return list(copies.values())
-
-
-_CORNERS = np.array([(x, y, z) for z in (0, 1) for y in (-0.5, 0.5) for x in (-0.5, 0.5)])
-_FACES = np.array([(0, 1, 5, 4), (1, 3, 7, 5), (3, 2, 6, 7), (2, 0, 4, 6), (4, 5, 7, 6), (2, 3, 1, 0)])
-
-
-def box_mesh(name: str, size: Boxes) -> Mesh:
-    """Standing on its origin. Each face has a sixth of the UV square."""
-    mesh = meshes.new_mesh(name, _CORNERS * size / metres_a_unit(), _FACES.ravel(), np.full(len(_FACES), 4))
-    cells = np.array([(column, row) for row in range(2) for column in range(3)])
-    uvs = (cells[:, None] + np.array([(0.03, 0.03), (0.97, 0.03), (0.97, 0.97), (0.03, 0.97)])) / (3, 2)
-    meshes.add_uv_map(mesh, "UVMap", uvs.astype(np.float32))
-    mesh.shade_flat()
-    return mesh

@@ -15,7 +15,18 @@ from gesso.features.furnish.floors import Floor, measured, triangles_of
 from gesso.features.furnish.names import FLOOR, class_of
 from gesso.scene import targets
 from gesso_backend.core.errors import Code, GessoError, listing
-from gesso_backend.core.rooms.boxes import BOTTOM, FOOTPRINT, PLACE, SIZE, Boxes, distances_to, tops_of, turned
+from gesso_backend.core.rooms.boxes import (
+    BOTTOM,
+    FOOTPRINT,
+    HEIGHT,
+    PLACE,
+    SIZE,
+    WIDTH,
+    Boxes,
+    distances_to,
+    tops_of,
+    turned,
+)
 from gesso_backend.core.rooms.floor_plans import DOOR, WALL_HEIGHT, WINDOW
 from gesso_backend.core.rooms.furniture import CLASSES, UNKNOWN
 from gesso_backend.features.furnish.spec import (
@@ -79,23 +90,24 @@ class OwnAsset:
     box: Boxes  # along the world's axes
 
 
-def assets_in(collection: str) -> list[Object]:
-    """Its objects that have no parent there."""
+def assets_in(collection: str) -> set[Object]:
+    """All its objects."""
     if not collection:
-        return []
+        return set()
     if collection not in bpy.data.collections:
         raise GessoError(Code.INPUT, f'There is no collection named "{collection}".')
-    objects = targets.listed(bpy.data.collections[collection])
-    tops = [obj for obj in objects if obj.parent not in objects and targets.meshes_among(family_of(obj))]
-    if not any(class_of(obj) in CLASSES for obj in tops):
-        cause = f'The collection "{collection}" has no mesh whose name says what furniture it is.'
+    objects = set(bpy.data.collections[collection].all_objects)
+    if not any(class_of(obj) in CLASSES for obj in objects if obj.parent not in objects):
+        cause = f'The collection "{collection}" has no object whose name says what furniture it is.'
         raise GessoError(Code.INPUT, cause, 'Give them names such as "Bed", "Nightstand" or "Chair".')
-    return tops
+    return objects
 
 
 def read_assets(collection: str) -> tuple[list[OwnAsset], list[str]]:
-    """And notes."""
-    tops = {obj: class_of(obj) or "" for obj in assets_in(collection)}
+    """Each object that has no parent in the collection is one, with its children. Also returns notes."""
+    objects = assets_in(collection)
+    parents = targets.listed(obj for obj in objects if obj.parent not in objects)
+    tops = {obj: class_of(obj) or "" for obj in parents if targets.meshes_among(family_of(obj))}
     named = ((obj, name) for obj, name in tops.items() if name in CLASSES)
     assets = [OwnAsset(obj, name, box_of(_placed(family_of(obj)), Matrix(), 0)) for obj, name in named]
     for asset in assets:
@@ -140,8 +152,8 @@ def read_room(
         is_small = box[FOOTPRINT].prod() < floor.size.prod() / 3
         if name in _MARKED and (is_small or top in told):
             if not box[SIZE].any():
-                box[BOTTOM], width, height = _MARKED[name]
-                box[SIZE] = width, width, height  # as wide along whichever wall it is at
+                box[[BOTTOM, WIDTH, HEIGHT]] = _MARKED[name]
+            box[FOOTPRINT] = box[FOOTPRINT].max()  # It is as wide along whichever wall, even if it stands open.
             openings.append((name, box))
         elif top in told or (is_small and (name in CLASSES or _is_no_wall(box))):
             pieces.append((_furniture_class(top), box))
@@ -170,7 +182,7 @@ def _furniture_class(obj: Object) -> str:
 
 def _groups(floors: Sequence[Object], told: dict[Object, str], assets: str) -> dict[Object, list[Object]]:
     """The visible objects, each under its highest ancestor that is known to be one thing, or else under itself."""
-    skipped = {*floors, *(each for top in assets_in(assets) for each in family_of(top))}
+    skipped = {*floors, *assets_in(assets)}
     groups = defaultdict(list, {obj: [obj] for obj in told})
     for obj in targets.listed(bpy.context.view_layer.objects):
         is_solid = obj.type == "MESH" and obj.display_type not in ("WIRE", "BOUNDS")  # unlike a Boolean's cutter

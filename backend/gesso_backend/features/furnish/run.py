@@ -14,7 +14,9 @@ from gesso_backend.core.options import MAX_SEED, seed_or_random
 from gesso_backend.core.progress import Reporter
 from gesso_backend.core.rooms.boxes import BOTTOM, Points, corners_of
 from gesso_backend.core.rooms.floor_plans import WINDOW, NamedBoxes
+from gesso_backend.features.assemble.spec import AssembleOptions
 from gesso_backend.features.furnish.arranging import Arranger
+from gesso_backend.features.furnish.filling import programs_for
 from gesso_backend.features.furnish.habits import ESSENTIALS
 from gesso_backend.features.furnish.refusals import footprints_of
 from gesso_backend.features.furnish.spec import (
@@ -27,9 +29,10 @@ from gesso_backend.features.furnish.spec import (
     SentBoxes,
 )
 from gesso_backend.features.furnish.survey import Survey, survey
-from gesso_backend.models.protocols import FurniturePlacer
+from gesso_backend.models.protocols import FurniturePlacer, PartGenerator
 from gesso_backend.runtime.model_cache import ModelCache
 
+_PLACED = 0.5  # of a take's progress
 _OVERSAMPLING = 3  # of a thumbnail
 
 
@@ -43,18 +46,24 @@ def run(request: FurnishRequest, models: ModelCache, reporter: Reporter) -> Furn
     kept = kept.where(shapely.intersects(room.floor, footprints_of(kept.boxes)))  # The others are next door.
     reporter.stage(f"Loading {model.label}")
     placer: FurniturePlacer = models.get(model, reporter)
+    part_model = AssembleOptions().chosen_model() if options.parts else None
+    generator: PartGenerator | None = models.get(part_model, reporter) if part_model else None
+    credits = model.credits() + (part_model.credits() if part_model else [])
 
-    reporter.stage("Placing the furniture")
     layouts, notes = [], list(room.notes)
     for number in range(options.takes or 1):
-        used = replace(options, model=model.name, seed=(first_seed + number) % (MAX_SEED + 1), takes=None)
-        rng = np.random.default_rng(used.seed)
+        reporter.stage("Placing the furniture")
+        rng = np.random.default_rng(seed := (first_seed + number) % (MAX_SEED + 1))
+        used = replace(options, model=model.name, seed=seed, takes=None)
         new = _new_pieces(Arranger(placer, room, rng, request.assets.received(), reporter.check_cancelled), kept, used)
         if options.add == NOTHING and (lacking := set(ESSENTIALS[options.room]) - {*(kept + new).classes}):
             notes.append(f"There was no space for: {listing(sorted(lacking))}.")
+        reporter.advance(_PLACED)
+        reporter.stage("Making the furniture")
+        programs = programs_for(new, request.assets.classes, generator, seed) if generator else [""] * len(new)
         sent = SentBoxes.of(new.classes, new.boxes)
-        layouts.append(RoomLayout(sent, recipes.new(used, model.credits()), _thumbnail(room, kept + new)))
-        reporter.advance(1)
+        layouts.append(RoomLayout(sent, programs, recipes.new(used, credits), _thumbnail(room, kept + new)))
+        reporter.advance(1 - _PLACED)
     openings = room.plan.openings
     return FurnishResult(layouts, SentBoxes.of(openings.classes, openings.boxes), list(dict.fromkeys(notes)))
 
@@ -66,7 +75,7 @@ def _new_pieces(arranger: Arranger, kept: NamedBoxes, options: FurnishOptions) -
             raise GessoError(Code.INPUT, f"There is no place for one more {wanted}.", "Delete or move something.")
         return new
     new = arranger.furnish(kept, options.fullness)
-    if not (kept + new).among(ESSENTIALS[options.room]).any():
+    if not new or not (kept + new).among(ESSENTIALS[options.room]).any():
         cause = f"A free floor of {arranger.room.floor.area:.2g} m² is too small, narrow or full for a {options.room}."
         raise GessoError(Code.INPUT, cause, "Check the scene's units, and the scale of the floor and of any assets.")
     return new

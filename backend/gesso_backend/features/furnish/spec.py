@@ -18,6 +18,7 @@ from gesso_backend.core.registry.families import ModelTask
 from gesso_backend.core.registry.model import Model
 from gesso_backend.core.rooms.floor_plans import DOOR, ROOM_TYPES, WINDOW, NamedBoxes
 from gesso_backend.core.rooms.furniture import CLASSES
+from gesso_backend.features.assemble.spec import AssembleOptions
 
 MAX_SIDE = 30  # metres, of a floor
 MAX_PIECES = 256  # that stand in a room already
@@ -50,6 +51,7 @@ class FurnishOptions(Options):
     doors: tuple[str, ...] = _objects("Doors", "The name of an object that marks a door")
     windows: tuple[str, ...] = _objects("Windows", "The name of an object that marks a window")
     fullness: float = option("Fullness", float, 0.5, "From only the essentials to as much as fits", limits=(0, 1))
+    parts: bool = option("Parts", bool, True, "Make furniture of editable parts where Gesso can, and not boxes")
     width: float = option(
         "Width", float, 4.0, "In metres, of the floor that is made if none is given", limits=(1, MAX_SIDE)
     )
@@ -65,7 +67,8 @@ class FurnishOptions(Options):
         return catalogue.with_model_for(defaults, ModelTask.FURNITURE_PLACER)
 
     def models(self, installed: bool) -> list[str]:
-        return [self.chosen_model().name if installed else self.model]
+        of_parts = AssembleOptions().models(installed) if self.parts else []
+        return [self.chosen_model().name if installed else self.model, *of_parts]
 
     def chosen_model(self) -> Model:
         name = "starter-room" if self.model in (catalogue.AUTO, "starter") else self.model
@@ -114,6 +117,7 @@ class FurnishRequest:
 @dataclass(frozen=True)
 class RoomLayout:
     pieces: SentBoxes  # the new ones. One of a class that has assets has exactly the size of one of those
+    programs: list[str]  # for each of those: its shape program as JSON, or nothing
     recipe: dict[str, Any]
     thumbnail: bytes  # see `TextureResult`
 

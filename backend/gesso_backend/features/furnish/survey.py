@@ -44,10 +44,12 @@ def survey(geometry: RoomGeometry, room_type: str) -> Survey:
 
     plan, marked = _plan_of(floor, room_type), geometry.openings.received()
     is_near = shapely.dwithin(floor.boundary, shapely.points(marked.boxes[:, PLACE]), _FARTHEST_MARKER)
-    plan = plan.with_openings(marked.where(is_near))
-    found = _holes_in_walls(np.array(floor.exterior.coords), slices)
-    is_marked = distances_to(plan.openings.boxes, found.boxes[:, PLACE]).min(1, initial=np.inf) < _NARROWEST_OPENING
-    plan = plan.with_openings(found.where(~is_marked | found.among((NO_WALL,))))
+    plan = plan.with_openings(_holes_in_walls(np.array(floor.exterior.coords), slices))
+    is_at_a_hole = distances_to(plan.openings.boxes, marked.boxes[:, PLACE]) < _NARROWEST_OPENING
+    is_found = (is_at_a_hole & np.equal.outer(np.array(marked.classes, str), np.array(plan.openings.classes, str))).any(
+        1
+    )
+    plan = plan.with_openings(marked.where(is_near & ~is_found))
     if not plan.openings.among((DOOR, NO_WALL)).any():
         notes.append('No door was found. To keep a way in clear, put an object named "Door" on the floor\'s edge.')
     return Survey(floor, plan, notes)

@@ -12,8 +12,11 @@ import gesso
 from gesso import cli
 from gesso.features.furnish import names, record, sources
 from gesso.features.furnish.floors import find_floor
+from gesso.features.furnish.stand_ins import stand_in
 from gesso.jobs import scheduler
 from gesso.scene import targets
+from gesso.scene.geometry import meshes
+from gesso_backend.core.rooms.furniture import CLASSES
 from gesso_backend.features.furnish.spec import FurnishOptions
 from gesso_backend.features.furnish.survey import survey
 from tests.support import files, scenes
@@ -30,7 +33,8 @@ from tests.support.floors import (
     rectangle,
 )
 
-FEW = {"seed": 1, "fullness": 0}  # for tests to which the lesser pieces add nothing
+BOXES = {"seed": 1, "parts": False}
+FEW = BOXES | {"fullness": 0}  # for tests to which the lesser pieces add nothing
 
 
 def assert_fits(pieces, outline, space=None):
@@ -61,6 +65,37 @@ def test_it_furnishes_any_outline_and_its_recipe_does_so_again_after_one_undo():
     assert layout(gesso.furnish(recipe=recipe).objects) == made
 
 
+def test_shapes_fill_the_boxes_exactly_and_stay_editable():
+    def sizes(pieces):
+        return np.array([np.ptp(points_of(piece, piece.matrix_world), axis=0) for piece in pieces])
+
+    boxes = gesso.furnish(floor := add_floor(rectangle(3, 3)), **FEW).objects
+    shapes = gesso.furnish(floor, **FEW | {"parts": True}).objects
+    assert sizes(shapes) == pytest.approx(sizes(boxes), abs=0.01)
+    (bed,) = of_class(shapes, "bed")
+    assert len(bed.children) > 2
+    gesso.reshape(bed, width=0.8)
+    assert sizes([bed])[0, 0] == pytest.approx(0.8, abs=0.01)
+    assert set(gesso.assemble(source=bed, reroll="all", seed=2).objects) == {bed, *bed.children}
+    assert sizes([bed])[0, 0] == pytest.approx(0.8, abs=0.01)
+
+
+def test_without_a_floor_it_adds_one_whose_door_a_later_job_finds():
+    bpy.context.scene.cursor.location = 10, 0, 0
+    first = gesso.furnish(room="bathroom", width=2, depth=3, **FEW)
+    assert_fits(first.objects, np.add(rectangle(2, 3), (9, -1.5)))
+    second = gesso.furnish(first.objects, **FEW)
+    assert (second.notes, len(gesso.takes(second.objects))) == ([], 2)
+
+
+def test_every_stand_in_fills_its_box():
+    for name in CLASSES:
+        mesh = stand_in(name, np.array([2, 4, 3]), is_box=False)
+        points, uvs = meshes.positions(mesh), meshes.uv_maps(mesh)[None]
+        assert (*points.min(0), *points.max(0)) == pytest.approx((-1, -2, 0, 1, 2, 3), abs=1e-5)
+        assert (not mesh.validate(), uvs.min() > 0, uvs.max() < 1) == (True, True, True)
+
+
 def test_the_floor_may_have_any_height_rotation_scale_and_units():
     bpy.context.scene.unit_settings.scale_length = 0.01
     floor = add_floor(np.divide(L_SHAPE, (2, -4)))
@@ -87,14 +122,16 @@ def test_it_keeps_clear_of_holes_in_walls_named_or_told_doors_and_the_artists_ob
     add_box("Rug", (1, 1, 0), (4, 4, 0.01))
     targets.link(marker := bpy.data.objects.new("Way out", None))
     marker.location = 3.5, 6, 0
-    clear = [(2.05, 0, 2.95, 0.6), (0, 1, 0.6, 2), (3.1, 5.4, 3.9, 6), (2.31, 3.01, 2.69, 3.39), (0, 5.01, 0.99, 6)]
-    result = gesso.furnish(room, "living room", doors=marker, seed=1, takes=2)
+    clear = [(2.05, 0, 2.95, 0.6), (0, 1, 0.6, 2), (3.1, 5.4, 3.9, 6), (2.3, 3, 2.7, 3.4), (0, 5, 1, 6)]
+    result = gesso.furnish(room, "living room", doors=marker, takes=2, **BOXES)
     assert result.notes == []
-    pieces = [piece for piece in result.objects[0].parent.children if points_of(piece)[:, 2].min() < 0.7]
-    assert len(pieces) > 10
-    for piece in pieces:
-        assert not any(footprint(piece).intersects(shapely.box(*each)) for each in clear)
-        assert points_of(piece)[:, 2].max() < 1 or not footprint(piece).intersects(shapely.box(4.7, 1.1, 5, 4.9))
+    for take in result.takes:
+        gesso.show_take(result.objects, take)
+        pieces = record.shown_pieces(result.objects[0].parent)
+        assert len(pieces) > 8
+        for piece in (piece for piece in pieces if points_of(piece)[:, 2].min() < 0.7):
+            assert not footprint(piece).buffer(-0.005).intersects(shapely.union_all(shapely.box(*np.transpose(clear))))
+            assert points_of(piece)[:, 2].max() < 1 or not footprint(piece).intersects(shapely.box(4.7, 1.1, 5, 4.9))
 
 
 def test_a_gap_in_a_wall_of_blocks_is_a_window_and_a_bed_next_door_does_not_count():
@@ -116,9 +153,9 @@ def test_the_artists_own_bed_is_not_added_again_and_gets_a_side_table():
 
 
 def test_keeping_rerolling_and_adding_make_takes_that_keep_the_artists_edits(tmp_path):
-    first = gesso.furnish(floor := add_floor(rectangle(4, 5)), "living room", seed=1)
+    first = gesso.furnish(floor := add_floor(rectangle(4, 5)), "living room", **BOXES)
     (sofa,), (television,) = (of_class(first.objects, name) for name in ("sofa", "television"))
-    second = gesso.furnish(floor, keep=[sofa.children[0], television], seed=2)
+    second = gesso.furnish(floor, keep=[sofa.children[0], television], seed=2, parts=False)
     assert second.recipe["options"]["room"] == "living room"
     kept = set(first.objects) & set(second.objects)
     assert sorted(piece["gesso_class"] for piece in kept) == ["sofa", "television", "tv stand"]
@@ -162,7 +199,7 @@ def test_it_places_linked_copies_of_the_assets_that_fit_at_their_own_size():
 def test_names_are_read_by_their_words():
     expected = {"SM_TableLamp_02": "desk lamp", "Floor Lamp.001": "floor lamp", "bedside_table": "side table"}
     expected |= {"Bedroom": None, "TVStand": "tv stand", "Dining Chairs": "chair", "Kitchen floor": "floor"}
-    expected |= {"Outdoor": None, "Fenêtre": None, "night stand": "side table"}
+    expected |= {"Outdoor": None, "Wall_Door_01": None, "night stand": "side table"}
     assert {name: names.meaning_of(name) for name in expected} == expected
 
 

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from bpy.props import EnumProperty
-from bpy.types import Context, Object, Operator, Panel, UILayout
+from bpy.props import StringProperty
+from bpy.types import Context, Menu, Object, Operator, Panel, UILayout
 
 from gesso.features.furnish import record
 from gesso.features.furnish.feature import FEATURE
+from gesso.features.furnish.names import FLOOR, class_of
 from gesso.features.furnish.ui.settings import MARKERS
 from gesso.jobs import scheduler
 from gesso.scene import targets
@@ -22,7 +23,11 @@ from gesso_backend.features.furnish.spec import ANYTHING, FurnishOptions
 
 def _chosen(context: Context) -> list[Object]:
     """The selected meshes and rooms, or else the room that was furnished last."""
-    selected = [obj for obj in context.selected_objects if record.root_of(obj) or targets.meshes_among(obj)]
+
+    def may_be_a_floor(obj: Object) -> bool:
+        return class_of(obj) in (FLOOR, None) and bool(targets.meshes_among(obj))
+
+    selected = [obj for obj in context.selected_objects if record.root_of(obj) or may_be_a_floor(obj)]
     return targets.listed(selected or object_takes.latest(context.visible_objects, FEATURE.kind.name))
 
 
@@ -45,12 +50,7 @@ class GESSO_OT_furnish(GenerateOperator, Operator):
 class GESSO_OT_add_piece(PolledOperator, Operator):
     bl_label = "Add One"
     bl_description = "Keep every piece, and add one more"
-    __annotations__ = {
-        "add": EnumProperty(
-            name="Piece",
-            items=[(ANYTHING, "Anything", "What the room most lacks"), *((name, name.title(), "") for name in CLASSES)],
-        )
-    }
+    __annotations__ = {"add": StringProperty(default=ANYTHING)}
 
     @classmethod
     def require(cls, context: Context) -> None:
@@ -59,6 +59,15 @@ class GESSO_OT_add_piece(PolledOperator, Operator):
     def act(self, context: Context) -> None:
         options: FurnishOptions = replace(GESSO_OT_furnish.job_options(context), add=self.add, keep=(), takes=None)
         scheduler.start(FEATURE.steps([], options, previews=True))
+
+
+class GESSO_MT_add_piece(Menu):
+    bl_label, bl_description = GESSO_OT_add_piece.bl_label, GESSO_OT_add_piece.bl_description
+
+    def draw(self, context: Context) -> None:
+        flow = self.layout.column_flow(columns=3)
+        for name, text in {ANYTHING: "Anything", **{name: name.title() for name in CLASSES}}.items():
+            flow.operator(GESSO_OT_add_piece.bl_idname, text=text).add = name
 
 
 class GESSO_PT_furnish(FeaturePanel, Panel):
@@ -79,7 +88,7 @@ class GESSO_PT_furnish(FeaturePanel, Panel):
             count, row = len(_kept(context)), layout.split(factor=0.6)
             row.label(text=f"Keeps {count} selected" if count else "Select pieces to keep")
             (button := row.row()).enabled = not scheduler.any_job_active()
-            button.operator_menu_enum(GESSO_OT_add_piece.bl_idname, "add")
+            button.menu(GESSO_MT_add_piece.__name__)
 
 
 class GESSO_PT_furnish_advanced(Section, Panel):
@@ -87,6 +96,6 @@ class GESSO_PT_furnish_advanced(Section, Panel):
 
     def draw(self, context: Context) -> None:
         settings, column = context.scene.gesso_furnish, labelled_column(self.layout)
-        for name in ("fullness", *MARKERS):
+        for name in ("fullness", "parts", *MARKERS):
             draw_option(column, settings, name)
         column.prop(settings, "takes", text="Layouts")
