@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from gesso_backend.core.data import Floats
+from gesso_backend.core.data import Bytes, Floats
 from gesso_backend.core.towns.areas import TownArea, TownPlan
 from gesso_backend.core.towns.ground_plans import BRIDGE, BUILDING, CLASSES, GROUND, RAIL, ROAD, WATER
 from gesso_backend.features.town import outlines
@@ -18,6 +18,7 @@ from gesso_backend.features.town.ground import ground_faces, place_trees
 from gesso_backend.features.town.spec import TownMeshes, TownOptions, TownResult
 from gesso_backend.features.town.styles import RULES
 
+_PENDING = len(CLASSES)  # in place of a class, on a built-over cell that no tile has taken yet
 _BLOCK_REACH = 96  # metres beyond its tile, at which a block is cut in two
 _NO_BUILDINGS = "There are no buildings in this area. Try another seed, or a larger size."
 
@@ -48,14 +49,14 @@ def block_out(
     Nothing new stands on a cell that `is_barred`. `advance` gets each share of the work.
     """
     rules, rng, tiles = RULES[options.style], np.random.default_rng(options.seed), plan.area.tiles()
-    is_pending, obstacles, solids = plan.classes == BUILDING, Obstacles(), MeshPacker()
-    plan.classes[is_pending] = GROUND
+    obstacles, solids, trees = Obstacles(), MeshPacker(), []
     ground = _ground(plan, is_barred, obstacles, lambda share: advance(share / 4))
-    plan.classes[is_pending & is_barred] = BUILDING  # which stand there already
+    for cells in map(plan.area.cells_of, tiles):  # a building on barred cells stands there already
+        plan.classes[cells][(plan.classes[cells] == BUILDING) & ~is_barred[cells]] = _PENDING
 
     for tile in tiles:
         area = tile.grown(_BLOCK_REACH).within(plan.area)
-        blocks = _take_blocks(is_pending[plan.area.cells_of(area)], area, tile)
+        blocks = _take_blocks(plan.classes[plan.area.cells_of(area)], area, tile)
         footprints = fit_footprints(trace_plots(blocks, area, rules, rng), obstacles.near(area), area)
         obstacles.add(np.array(footprints, object), area)
         for footprint in footprints:
@@ -63,11 +64,14 @@ def block_out(
             solids.add(building_faces(footprint, height, rules, options.details))
             _record(footprint, height, plan)
         advance(3 / 4 / len(tiles))
-    plan.heights[plan.classes != BUILDING] = 0
 
-    trees = np.concatenate([place_trees(plan, is_barred, tile, rules, options.trees, rng) for tile in tiles])
+    for tile in tiles:
+        cells = plan.area.cells_of(tile)
+        plan.heights[cells][plan.classes[cells] != BUILDING] = 0
+        trees.append(place_trees(plan, is_barred, tile, rules, options.trees, rng))
     buildings = solids.packed()
-    return TownResult(plan, ground, buildings, trees, {}, [] if len(buildings.counts) else [_NO_BUILDINGS])
+    notes = [] if len(buildings.counts) else [_NO_BUILDINGS]
+    return TownResult(plan, ground, buildings, np.concatenate(trees), {}, notes)
 
 
 def _ground(
@@ -76,7 +80,9 @@ def _ground(
     """What cannot be built on is added to the obstacles."""
     packers, tiles = defaultdict[int, MeshPacker](MeshPacker), plan.area.tiles()
     for tile in tiles:
-        polygons, classes = outlines.trace_smoothly(plan.classes, plan.area, tile)
+        near = plan.over(tile.grown(outlines.SMOOTHING_MARGIN).within(plan.area))
+        near.classes[near.classes == BUILDING] = GROUND
+        polygons, classes = outlines.trace_smoothly(near.classes, near.area, tile)
         for one in np.unique(classes).tolist():
             packers[one].add(ground_faces(polygons[classes == one], one), joined=True)
         outlined, values = outlines.trace(is_barred[plan.area.cells_of(tile)].view(np.uint8), tile)
@@ -87,11 +93,11 @@ def _ground(
     return {CLASSES[one]: packers[one].packed() for one in sorted(packers)}
 
 
-def _take_blocks(is_pending: NDArray[np.bool_], area: TownArea, tile: TownArea) -> NDArray[np.bool_]:
-    """The area's pending cells whose blocks reach into the tile. They are then no longer pending."""
-    labels, _ = ndimage.label(is_pending)
-    is_taken = np.isin(labels, np.unique(labels[area.cells_of(tile)])) & is_pending
-    is_pending &= ~is_taken
+def _take_blocks(classes: Bytes, area: TownArea, tile: TownArea) -> NDArray[np.bool_]:
+    """The area's pending cells whose blocks reach into the tile. They become bare ground, to be built on."""
+    labels, _ = ndimage.label(classes == _PENDING)
+    is_taken = np.isin(labels, np.unique(labels[area.cells_of(tile)])) & (labels > 0)
+    classes[is_taken] = GROUND
     return is_taken
 
 

@@ -18,6 +18,7 @@ Shapes: TypeAlias = NDArray[Any]  # of shapely's geometries
 STAIR = 1.2  # metres by which the cells' steps stray from the line that they stand for
 PRECISION = 1 / 128  # metres, of the corners. A power of two keeps them exact in 32 bits
 _BLUR, _BLUR_REACH, _STRAIGHT_ENOUGH = 2.5, 10, 0.4  # metres
+SMOOTHING_MARGIN = _BLUR_REACH + 2  # metres around a tile, on which its borders depend
 _ROWS = 64  # that are tested at once
 _SQUARE_ENOUGH = math.tan(math.radians(14))
 _NEARLY_UPRIGHT = math.radians(3)  # which counts as upright, so that a row of houses keeps to its street
@@ -35,7 +36,7 @@ def trace_smoothly(values: Bytes, area: TownArea, tile: TownArea) -> tuple[Shape
     It is blurred along its length, which keeps a narrow street's width, and then simplified. Where it leaves the tile
     it stays, so that it meets its other part in the next one.
     """
-    around, frame = tile.grown(_BLUR_REACH + 2).within(area), shapely.box(*tile.bounds)
+    around, frame = tile.grown(SMOOTHING_MARGIN).within(area), shapely.box(*tile.bounds)
     near = values[area.cells_of(around)]
     blurred = np.array([*map(_blurred, _borders(near, around))], object)
     crosses = ~shapely.covers(frame, blurred) & shapely.intersects(frame, blurred)

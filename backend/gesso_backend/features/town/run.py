@@ -72,7 +72,7 @@ def _given(request: TownRequest) -> tuple[TownPlan, NDArray[np.bool_]]:
         raise GessoError(Code.INPUT, "Nothing of the plan lies in the area that is to be made.", remedy)
     new = TownPlan(drawn, np.zeros_like(drawn), area)
     if not request.existing or request.standing is None:
-        return new, drawn == GROUND
+        return new, drawn == GROUND if GROUND in drawn else np.broadcast_to(False, area.shape)  # which takes no memory
     old, is_standing = request.existing.over(area), outlines.cells_in(shapely.polygons(request.standing), area)
     new.classes[is_standing], new.heights[is_standing] = BUILDING, old.heights[is_standing]
     given = request.existing.over(request.existing.area.joined(area))
