@@ -75,7 +75,8 @@ def shown_among(takes: list[Take]) -> Take | None:
 
 
 def title(take: Take, takes: list[Take]) -> str:
-    return f"{'Draft' if take.draft else 'Take'} {takes.index(take) + 1}"
+    """Only paint is finished later, so one of several objects is no draft."""
+    return f"{'Draft' if take.draft and not take.is_object else 'Take'} {takes.index(take) + 1}"
 
 
 def take_of_button(context: Context, button: Any) -> tuple[list[Object], Take]:
