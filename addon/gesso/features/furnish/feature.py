@@ -93,7 +93,7 @@ def _floors(options: FurnishOptions) -> list[Object]:
 
 
 class FurnishFeature(Feature):
-    kind, label, icon, settings = KIND, "Furnish", "MOD_BUILD", "gesso_furnish"
+    kind, label, icon, settings = KIND, "Furnish", "SNAP_FACE", "gesso_furnish"
 
     def steps(self, objects: list[Object], options: FurnishOptions, previews: bool) -> FurnishSteps:
         return FurnishSteps(options)
