@@ -32,7 +32,7 @@ from gesso_backend.models.part_diffusion.sampler import PartSampler
 from tests.support import furniture, scenes
 
 _CELL = 200  # pixels
-_WIDENED_SEED = 1
+_WIDENED_SEED = 4  # which has slats
 
 
 def main() -> None:
@@ -50,7 +50,7 @@ def main() -> None:
 
 
 def sliders() -> None:
-    """As the panel moves them, with Blender's update of the scene. No two parts are alike, which is the worst case."""
+    """As the panel moves them, with Blender's update of the scene. The books are all different, which is the slower case."""
     rng = np.random.default_rng(0)
     books = [
         ((x, 0, 0.12 + 0.346 * row), (0.03, rng.uniform(0.1, 0.28), 0.1))
@@ -108,10 +108,12 @@ def pictures(folder: Path) -> None:
     for factor in (0.75, 1, 1.6, 2.3, 3):
         root = gesso.assemble("chair", seed=_WIDENED_SEED).objects[0]
         state = ShapeRecord.of(root)
-        counts = {row.name: round(row.count * factor) for row in rows(state.program) if row.axis == 0}
+        counts = {
+            row.name: round(row.count * factor) for row in rows(state.program) if row.axis == 0 and not row.is_fixed
+        }
         gesso.reshape(root, width := state.size[0] * factor, counts=counts)
         root.location.x, left = left + width / 2, left + width + 0.2
     with quiet():
-        picture = portrait(1200, (0.25, -1, 0.3), 4)
+        picture = portrait(1200, (0.25, -1, 0.3), 8)
     picture.crop((0, 400, 1200, 800)).save(folder / "furniture-widths.jpg", quality=85)
     print(f"The pictures are in {folder}")

@@ -1,7 +1,7 @@
 """The model beside its baselines: restoring a role, parsing, and what its samples are like."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,7 @@ from gesso_backend.models.part_diffusion.tokens import MAX_LINES
 from training.parts.examples import exemplars, split
 from training.parts.furniture import Furniture, load_furniture, program_of
 
-_DRAWS = 4, 4  # headers, and proposals of each, in restoring a role
+_DRAWS, _TEMPERATURE = 20, 0.8  # in restoring a role, chosen on the validation shapes
 
 
 @dataclass(frozen=True)
@@ -92,12 +92,11 @@ def _restored(
     sampler: PartSampler, program: ShapeProgram, role: str, tidy: bool, truth: Reals, seed: int
 ) -> tuple[float, float]:
     """The mean error of a draw, and that of the draw which is nearest to all the others."""
-    given = tuple(
-        sorted((line for line in program.lines if line.role != role), key=lambda line: -line.volume)[:MAX_LINES]
-    )
+    others = (replace(line, form=None) for line in program.lines if line.role != role)  # as a parsed mesh has them
+    given = tuple(sorted(others, key=lambda line: -line.volume)[:MAX_LINES])
     counts = {each: (sum(line.role == each for line in given),) * 2 for each in ROLES} | {role: (1, MAX_LINES)}
-    inputs = [PartInputs(program.kind, floats(program.size), given, counts, tidy=tidy)] * _DRAWS[0]
-    proposals = (each for some in sampler.propose_parts(inputs, _DRAWS[1], seed) for each in some)
+    inputs = [PartInputs(program.kind, floats(program.size), given, counts, _TEMPERATURE, tidy)] * _DRAWS
+    proposals = (each for some in sampler.propose_parts(inputs, 1, seed) for each in some)
     draws = [RoleBoxes.of_program(program.with_lines(each.lines), program.size).boxes for each in proposals]
     central = min(draws, key=lambda draw: sum(box_error(draw, other) for other in draws))
     return float(np.mean([box_error(draw, truth) for draw in draws])), box_error(central, truth)
