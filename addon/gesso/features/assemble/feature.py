@@ -80,9 +80,8 @@ class AssembleSteps(JobSteps):
             deleted = [line.name for line in state.program.lines if line.name not in present]
             if len(deleted) == len(state.program.lines):
                 raise GessoError(Code.INPUT, f'"{root.name}" has no parts left.')
-            return AssembleRequest(
-                options, None, stored.to_json(state.shown), deleted, state.locked
-            ), root.matrix_world.copy()
+            request = AssembleRequest(options, None, stored.to_json(state.shown), deleted, state.locked, state.palette)
+            return request, root.matrix_world.copy()
         mesh, place = sources.read(source, keeps_floor=options.complete)
         return AssembleRequest(options, mesh), place
 
@@ -124,11 +123,13 @@ class AssembleSteps(JobSteps):
             kept = objects.copied(
                 obj for name, parts in record.parts_by_line(root).items() if name in shape.kept for obj in parts
             )
-        lines, seed = [line for line in program.lines if line.name not in shape.kept], shape.recipe["options"]["seed"]
+        lines = [line for line in program.lines if line.name not in shape.kept]
         earlier = child_takes.members(root)
-        parts = kept + objects.generated_parts(root.name, program, lines, seed, kept, earlier)
+        parts = kept + objects.generated_parts(root.name, program, lines, shape.palette, kept, earlier)
         locked = [name for name in self._request.locked if name in shape.kept]
-        return child_takes.new_entry(parts, replace(ShapeRecord.at_rest(program), locked=locked).as_json())
+        return child_takes.new_entry(
+            parts, replace(ShapeRecord.at_rest(program, shape.palette), locked=locked).as_json()
+        )
 
 
 def _shape_among(source: list[Object]) -> Object | None:

@@ -29,7 +29,7 @@ def unit() -> float:
 def add_parts(root: Object, program: ShapeProgram, seed: int) -> list[Object]:
     """Gives an empty those parts, in its own collections, and sliders. Returns the parts."""
     parts = generated_parts(root.name, program, program.lines, seed)
-    root[child_takes.STATE] = ShapeRecord.at_rest(program).as_json()
+    root[child_takes.STATE] = ShapeRecord.at_rest(program, seed).as_json()
     for part in parts:
         child_takes.adopt(root, part)
     return parts

@@ -28,17 +28,18 @@ class ShapeRecord:
     thickness: float = 1.0
     counts: dict[str, int] = field(default_factory=dict)
     locked: list[str] = field(default_factory=list)
+    palette: int = 0  # the seed of its colours, so that new parts match the others
 
     @classmethod
-    def at_rest(cls, program: ShapeProgram) -> Self:
-        return cls(stored.to_json(program), list(floats(program.size)))
+    def at_rest(cls, program: ShapeProgram, palette: int) -> Self:
+        return cls(stored.to_json(program), list(floats(program.size)), palette=palette)
 
     @classmethod
     def of(cls, root: Object) -> Self:
         try:
             record = records.build(cls, json.loads(root[child_takes.STATE]), "it")
             is_sized = len(record.size) == 3 and all(0 < side < 1e5 for side in record.size)
-            if not (is_sized and THICKNESS_RANGE[0] <= record.thickness <= THICKNESS_RANGE[1]):
+            if not (is_sized and record.palette >= 0 and THICKNESS_RANGE[0] <= record.thickness <= THICKNESS_RANGE[1]):
                 raise ValueError("a slider is out of range")
         except (TypeError, ValueError, RecursionError) as error:
             cause = f'The program of "{root.name}" is damaged: {error}.'

@@ -83,7 +83,7 @@ def rows(program: ShapeProgram) -> list[PartRow]:
 def is_thin(line: PartLine, axis: int, program: ShapeProgram) -> bool:
     """Whether that side of the part is a thickness, which stretching leaves alone."""
     side = line.size[axis]
-    if line.is_packed(axis) or side > 0.3 * program.size[axis]:
+    if line.is_packed(axis) or side > (0.42 if line.mirrored[axis] else 0.3) * program.size[axis]:
         return False
     return side < 0.05 * program.diagonal or (side < 0.16 * program.diagonal and side < 0.5 * max(line.size))
 
@@ -101,7 +101,7 @@ def run(program: ShapeProgram, sliders: ShapeSliders) -> ShapeProgram:
     is_pair = np.array([line.mirrored[0] for line in program.lines]) & (
         np.abs(offsets) < TOUCHING * program.diagonal / 2
     )
-    shifts = is_pair * (offsets * min(sliders.size[0] / program.size[0], 1) - (low + high)[:, 0] / 2)
+    shifts = is_pair * (offsets * min(*(sliders.size / program.size), 1) - (low + high)[:, 0] / 2)
     low[:, 0], high[:, 0] = low[:, 0] + shifts, high[:, 0] + shifts
     lines = {line.name: line.spanning(*box) for line, *box in zip(program.lines, low, high, size, strict=True)}
     for row in rows(program):
@@ -118,8 +118,13 @@ def resized(program: ShapeProgram, size: Reals, thickness: float = 1.0, crowding
     return run(program, ShapeSliders(floats(size), thickness, counts))
 
 
+def count_limits(program: ShapeProgram) -> dict[str, tuple[int, int]]:
+    """Of the rows that have a slider."""
+    return {row.name: row.limits for row in rows(program) if not row.is_fixed}
+
+
 def checked_counts(program: ShapeProgram, counts: Mapping[str, float]) -> dict[str, int]:
-    limits = {row.name: row.limits for row in rows(program) if not row.is_fixed}
+    limits = count_limits(program)
     for name in sorted(counts.keys() - limits):
         remedy = f"Its rows are {', '.join(limits)}." if limits else "It has none whose count can change."
         raise GessoError(Code.OPTION, f'The shape has no row named "{name}".', remedy)
@@ -135,7 +140,7 @@ def extremes(program: ShapeProgram) -> Iterator[ShapeSliders]:
         for axis in range(3):
             yield ShapeSliders(floats(np.where(np.arange(3) == axis, program.size * SIZE_RANGE[end], size)))
         yield ShapeSliders(size, THICKNESS_RANGE[end])
-        yield from (ShapeSliders(size, 1, {row.name: row.limits[end]}) for row in rows(program) if not row.is_fixed)
+        yield from (ShapeSliders(size, 1, {name: limits[end]}) for name, limits in count_limits(program).items())
 
 
 def _attachments(program: ShapeProgram) -> list[tuple[PartLine, PartLine]]:

@@ -29,12 +29,15 @@ _MOST_GIVEN = 32  # lines that the model is shown
 _TEMPERATURES = (0.8, 1.0, 1.2, 1.4, 1.6, 2.0)  # of a re-roll's rounds, until something else comes up
 
 
-def sample_program(generator: PartGenerator, kind: str, size: Size, seed: int) -> ShapeProgram | None:
-    """As `sample_programs`, from more proposals. It also stays in one piece at each end of each slider."""
+def sample_program(
+    generator: PartGenerator, kind: str, size: Size, seed: int, rows: Collection[str] = ()
+) -> ShapeProgram | None:
+    """As `sample_programs`, from more proposals. It has those `rows`, and is one piece at every slider's ends."""
     for seed_of_round in _seeds(seed):
         (proposals,) = generator.propose_parts([PartInputs(kind, tuple(size))], _ALONE, seed_of_round)
         programs = filter(None, (accepted(each, kind, size) for each in proposals))
-        if program := next(filter(holds_at_the_ends, programs), None):
+        suitable = (each for each in programs if sliders.count_limits(each).keys() >= set(rows))
+        if program := next(filter(holds_at_the_ends, suitable), None):
             return program
     return None
 
@@ -95,11 +98,14 @@ def rerolled(generator: PartGenerator, program: ShapeProgram, names: Collection[
     return None
 
 
-def completed(generator: PartGenerator, partial: ShapeProgram, size: Size, seed: int) -> ShapeProgram | None:
-    """With the parts that the model misses. A side that is None is the present one's, or for the height a greater."""
+def completed(
+    generator: PartGenerator, partial: ShapeProgram, size: Size, seed: int, roles: Collection[str] = ROLES
+) -> ShapeProgram | None:
+    """With the parts of those roles that it lacks. A side that is None is the present one, but the height may grow."""
     present = np.abs(partial.bounds).max(0) * (2, 2, 1)
     width, depth, height = (max(side or 0, own) for side, own in zip(size, floats(present), strict=True))
-    asked = PartInputs(partial.kind, (width, depth, height), _largest(partial.lines), temperature=0.6)
+    no_more = {role: (0, 0) for role in ROLES if role not in roles}
+    asked = PartInputs(partial.kind, (width, depth, height), _largest(partial.lines), no_more, temperature=0.6)
     inputs = [asked, asked, *[replace(asked, size=(width, depth, size[2] and height))] * 4]
     for seed_of_round in _seeds(seed)[: _ROUNDS // 2]:
         proposals = generator.propose_parts(inputs, 4, seed_of_round)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gesso_backend.core import recipes
 from gesso_backend.core.assemblies import contacts, sliders, stored
-from gesso_backend.core.assemblies.programs import ShapeProgram, floats
+from gesso_backend.core.assemblies.programs import ROLES, ShapeProgram, floats
 from gesso_backend.core.assemblies.sliders import ShapeSliders
 from gesso_backend.core.errors import Code, GessoError, listing
 from gesso_backend.core.options import MAX_SEED, seed_or_random
@@ -48,9 +48,10 @@ def run(request: AssembleRequest, models: ModelCache, reporter: Reporter) -> Ass
         program, kept = _changed(source, request, generator, seed) if source else (_new(used, generator, seed), [])
         size = floats(side or own for side, own in zip(options.size, program.size, strict=True))
         counts = sliders.checked_counts(program, dict(options.counts))
-        thumbnail = program_thumbnail(sliders.run(program, ShapeSliders(size, options.thickness, counts)), seed)
+        palette = seed if request.palette is None else request.palette
+        thumbnail = program_thumbnail(sliders.run(program, ShapeSliders(size, options.thickness, counts)), palette)
         recipe = recipes.new(replace(used, furniture=program.kind or options.furniture), credits)
-        result.shapes.append(AssembledShape(stored.to_json(program), kept, list(size), recipe, thumbnail))
+        result.shapes.append(AssembledShape(stored.to_json(program), kept, list(size), palette, recipe, thumbnail))
         reporter.advance(1)
     return result
 
@@ -58,7 +59,10 @@ def run(request: AssembleRequest, models: ModelCache, reporter: Reporter) -> Ass
 def _new(options: AssembleOptions, generator: PartGenerator | None, seed: int) -> ShapeProgram:
     assert generator
     kind = options.furniture.replace("auto", "chair")
-    if not (program := proposing.sample_program(generator, kind, options.size, seed)):
+    if not (program := proposing.sample_program(generator, kind, options.size, seed, rows := dict(options.counts))):
+        if rows:
+            cause = f"No {kind} that the model proposed has a row of {listing(list(rows))}."
+            raise GessoError(Code.OPTION, cause, "Make one without counts, and see which rows it has.")
         cause = f"Every {kind} that the model proposed at that size would topple or fall apart."
         raise GessoError(Code.INPUT, cause, "Try a more usual size, or another seed.")
     return program
@@ -79,7 +83,8 @@ def _changed(
         program, kept = other, [name for name in kept if name not in names]
     if generator and options.complete:
         size = floats(source.size) if request.deleted else options.size
-        if not (whole := proposing.completed(generator, program, size, seed)):
+        roles = {line.role for line in source.lines if line.name in request.deleted} or ROLES
+        if not (whole := proposing.completed(generator, program, size, seed, roles)):
             remedy = "If some are missing, give its kind and its full height, and keep its origin on the floor."
             raise GessoError(Code.INPUT, "The model found no parts to add that would hold and stand.", remedy)
         program = whole

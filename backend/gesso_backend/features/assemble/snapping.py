@@ -11,13 +11,26 @@ from gesso_backend.core.assemblies.programs import PartLine, ShapeProgram
 TIGHT = 0.004  # of the diagonal: the widest gap that a snapped contact may have
 _REACH, _STICK_REACH = 0.025, 0.09  # of the shape's side: how far a face grows, and the end of a leg or a rail
 _PULL = 0.04  # of the diagonal: how far a loose part moves
+_THINNEST_TOP = 0.01  # of the diagonal
 _STEPS = np.linspace(0, 1, 8)
 _STEP_BACK = 0.0006  # metres
 
 
 def snapped(program: ShapeProgram, fixed: Container[PartLine] = ()) -> ShapeProgram:
     """The `fixed` lines stay as they are."""
-    return _stepped_back(_pulled_in(_grown(program, fixed), fixed), fixed)
+    return _stepped_back(_pulled_in(_grown(_with_solid_top(program, fixed), fixed), fixed), fixed)
+
+
+def _with_solid_top(program: ShapeProgram, fixed: Container[PartLine]) -> ShapeProgram:
+    """The data has tops of sheet glass, which would look like paper."""
+
+    def solid(line: PartLine) -> PartLine:
+        low = *line.low[:2], min(line.low[2], line.high[2] - _THINNEST_TOP * program.diagonal)
+        return line.spanning(low, line.high, line.size)
+
+    return program.with_lines(
+        solid(line) if line.role == "top" and line not in fixed else line for line in program.lines
+    )
 
 
 def _face_centres(line: PartLine) -> Reals:

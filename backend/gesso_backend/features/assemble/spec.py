@@ -108,6 +108,7 @@ class AssembleRequest:
     program: str = ""  # as JSON, of a shape that is to change
     deleted: list[str] = field(default_factory=list)  # its lines whose objects are gone
     locked: list[str] = field(default_factory=list)
+    palette: int | None = None  # the seed of its colours
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ class AssembledShape:
     program: str  # as JSON
     kept: list[str]  # its lines that are the source's
     size: list[float]  # for its sliders, as are the options' thickness and counts
+    palette: int
     recipe: dict[str, Any]
     thumbnail: bytes  # see `TextureResult`
 

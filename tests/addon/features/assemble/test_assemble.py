@@ -146,9 +146,10 @@ def test_completing_gives_a_table_top_legs_and_a_chair_its_deleted_back():
     assert corners([bpy.data.objects["top"]]) == corners([top])
     assert len(parts) > 2 and points(parts)[:, 2].min() == pytest.approx(0, abs=0.01)
     root = gesso.assemble("chair", seed=1).objects[0]
+    colour = of_role(root, "back")[0].active_material.diffuse_color[:]
     bpy.data.batch_remove(of_role(root, "back"))
-    gesso.assemble(source=root, complete=True, seed=1)
-    assert of_role(root, "back")
+    gesso.assemble(source=root, complete=True, seed=2)
+    assert of_role(root, "back")[0].active_material.diffuse_color[:] == colour
 
 
 def test_a_swapped_part_and_its_twin_take_the_artists_mesh_and_follow_the_sliders():
@@ -159,6 +160,13 @@ def test_a_swapped_part_and_its_twin_take_the_artists_mesh_and_follow_the_slider
     assert left.data == bpy.data.objects["leg2.R"].data != cone.data and len(left.data.vertices) == 33
     assert points([left])[:, 2].max() == pytest.approx(points([bpy.data.objects["seat"]])[:, 2].min(), abs=1e-5)
     assert (ShapeRecord.of(root).locked, scenes.artists_data(cone)) == (["leg2"], before)
+
+
+def test_a_new_shape_has_the_row_that_is_counted():
+    assert (
+        sum(obj.get(record.LINE) == "shelf" for obj in gesso.assemble("shelf", counts={"shelf": 4}, seed=2).objects)
+        == 4
+    )
 
 
 def test_prompts_paint_the_roles_apart():
@@ -219,6 +227,7 @@ def damaged():
         (lambda: {"source": scenes.add("plane")}, "is flat"),
         (lambda: {"source": scenes.add_camera((0, 0, 0), (0, 0, 0))}, "has no mesh"),
         (lambda: {"furniture": "piano"}, "armchair, bed, .* not 'piano'"),
+        (lambda: {"counts": {"wing": 2}}, "No chair .* has a row of"),
         (lambda: {"width": -1}, "Width must be"),
         (lambda: {"reroll": "leg"}, "no source"),
         (lambda: {"source": own_chair(), "reroll": "wing"}, 'no part named "wing"'),

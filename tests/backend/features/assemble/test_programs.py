@@ -104,6 +104,13 @@ def test_drawers_share_their_height_and_take_their_handles_along():
     assert handle.centres[:, 2] - drawer.centres[:, 2] == pytest.approx([0.05 * 0.14 / 0.24] * 5)
 
 
+def test_stout_legs_keep_their_thickness_too():
+    legs = [((x, y, 0.2), (0.13, 0.13, 0.4)) for x in (-0.13, 0.13) for y in (-0.13, 0.13)]
+    program = parsed([((0, 0, 0.42), (0.4, 0.4, 0.04)), ((0, 0.19, 0.66), (0.4, 0.02, 0.44)), *legs])
+    widened = sliders.run(program, ShapeSliders((1.2, 0.4, 0.88)))
+    assert max(widened.lines, key=lambda line: len(line.places)).size == pytest.approx((0.13, 0.13, 0.4))
+
+
 def test_a_book_stays_on_its_shelf():
     boxes = furniture.bookcase()
     program = parsed([*boxes, ((0.1, 0, boxes[4][0][2] + 0.11), (0.04, 0.15, 0.2))])
