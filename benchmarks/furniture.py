@@ -50,7 +50,7 @@ def main() -> None:
 
 
 def sliders() -> None:
-    """As the panel moves them, with Blender's update of the scene. The books are all different, which is the slower case."""
+    """As the panel moves them, with Blender's update of the scene. No two of the books are alike."""
     rng = np.random.default_rng(0)
     books = [
         ((x, 0, 0.12 + 0.346 * row), (0.03, rng.uniform(0.1, 0.28), 0.1))

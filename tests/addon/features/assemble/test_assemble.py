@@ -1,5 +1,7 @@
 """Whole assemble jobs with the bundled model, and editing what they make."""
 
+import re
+
 import bpy
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from gesso.jobs import scheduler
 from gesso.scene.geometry import evaluation, meshes
 from gesso.scene.history import child_takes
 from gesso_backend.core.errors import GessoError
-from tests.support import files, furniture, scenes
+from tests.support import ROOT, files, furniture, scenes
 
 
 def points(parts):
@@ -266,3 +268,21 @@ def test_the_command_makes_a_shape_and_changes_one_from_a_file(tmp_path, monkeyp
     assert cli.main(["assemble", "lamp", "--height", "1.5", "--seed", "1", "-o", "lamp.glb"]) == 0
     files.read(tmp_path / "lamp.glb")
     assert np.ptp(points(bpy.context.scene.objects)[:, 2]) == pytest.approx(1.5, abs=1e-4)
+
+
+def test_the_manuals_example_runs():
+    (example,) = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/furniture.md").read_text("utf-8"))
+    exec(example, {})
+    assert np.ptp(points(bpy.data.objects["chair"].children)[:, 0]) == pytest.approx(1.4, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_a_batch_makes_shapes_and_changes_the_artists(tmp_path):
+    furniture.as_object(furniture.bookcase(), "Case")
+    files.write(case := tmp_path / "case.glb")
+    rows = [{"name": "sofa", "furniture": "sofa", "width": 2}, {"name": "wide", "input": str(case), "width": 2}]
+    report = gesso.batch([row | {"kind": "assemble"} for row in rows], tmp_path / "made")
+    assert report.errors == {}
+    for row in report.rows:
+        files.read(row.file)
+        assert np.ptp(points(bpy.context.scene.objects)[:, 0]) == pytest.approx(2, abs=1e-4)
