@@ -27,6 +27,7 @@ OTHERS = (
     "materials",
     "relief",
     "towns",
+    "rooms",
     "furniture",
 )
 

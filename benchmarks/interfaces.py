@@ -62,8 +62,11 @@ INPUTS: dict[str, Callable[[Path], None]] = {
     "500,000 triangles.glb": partial(made_inputs.gourd, triangles=500_000, texture_size=4096),
     "0.3 megapixels.jpg": partial(made_inputs.toadstool, width=640, height=480),
     "12 megapixels.jpg": partial(made_inputs.toadstool, width=4000, height=3000),
+    "13 m², 20 triangles.glb": partial(made_inputs.room, side=3.8, subdivisions=0),
+    "90 m², 82,000 triangles.glb": partial(made_inputs.room, side=10, subdivisions=6),
+    "34 boards, 418,000 triangles.glb": partial(made_inputs.bookcase, shelves=30, subdivisions=5),
 }
-_FEW, _MANY, _SNAP, _PHOTO = INPUTS
+_FEW, _MANY, _SNAP, _PHOTO, _BEDROOM, _HALL, _BOOKCASE = INPUTS
 _MESHES = {"small": {"input": _FEW}, "large": {"input": _MANY}}
 _PICTURES = {"small": {"image": _SNAP}, "large": {"image": _PHOTO}}
 _DECALS = {size: _MESHES[size] | _PICTURES[size] for size in _MESHES}
@@ -85,6 +88,9 @@ FEATURES = (
         "relief", "generate_relief", _PICTURES, {}, partial(random_moge.install, random_moge.FULL), "random weights"
     ),
     TimedFeature("town", "generate_town", {"small": {"size": 128}, "large": {"size": 1024}}),
+    TimedFeature("furnish", "furnish", {"small": {"input": _BEDROOM}, "large": {"input": _HALL}}),
+    TimedFeature("assemble", "generate_parts", {"small": {"furniture": "sofa"}}),
+    TimedFeature("assemble", "make_editable", {"large": {"input": _BOOKCASE}}),
     TimedFeature(
         "picture",
         "",

@@ -10,7 +10,7 @@ from gesso.scene.geometry import meshes
 from gesso.scene.io import files
 from gesso.scene.io.quiet import quiet
 from gesso_backend.core.data import Floats
-from tests.support import shapes
+from tests.support import floors, furniture, shapes
 
 CAMERA = "Front"
 
@@ -40,6 +40,30 @@ def gourd(file: Path, triangles: int, texture_size: int) -> None:
         bpy.context.scene.collection.objects.link(obj)
     with quiet():
         bpy.ops.export_scene.gltf(filepath=str(file), export_cameras=True)
+
+
+def room(file: Path, side: float, subdivisions: int) -> None:
+    """An L-shaped one with a door and a window, as glTF."""
+    files.clear()
+    outline = side * np.array([(0, 0), (1, 0), (1, 0.7), (0.65, 0.7), (0.65, 1), (0, 1)])
+    floors.add_floor(outline)
+    walls = floors.add_walls(outline, {0: (0.4, 1.3, 0, 2.05), 5: (1, 2.4, 0.9, 2.1)})
+    _export_subdivided(file, walls, subdivisions)
+
+
+def bookcase(file: Path, shelves: int, subdivisions: int) -> None:
+    """One mesh of loose boards, as glTF."""
+    files.clear()
+    _export_subdivided(
+        file, furniture.as_object(furniture.bookcase(height=0.3 * shelves, shelves=shelves)), subdivisions
+    )
+
+
+def _export_subdivided(file: Path, obj: bpy.types.Object, levels: int) -> None:
+    modifier = obj.modifiers.new("Subdivision", "SUBSURF")
+    modifier.subdivision_type, modifier.levels = "SIMPLE", levels
+    with quiet():
+        bpy.ops.export_scene.gltf(filepath=str(file), export_apply=True)
 
 
 def toadstool(file: Path, width: int, height: int) -> None:

@@ -8,7 +8,7 @@ from bpy.types import Menu, Panel, UILayout
 
 from gesso import ui
 
-_NESTING = ("row", "column", "split", "box", "grid_flow")
+_NESTING = ("row", "column", "split", "box", "grid_flow", "column_flow")
 
 
 class Layout:

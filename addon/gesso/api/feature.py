@@ -38,9 +38,17 @@ class Feature:
     icon = "NONE"
     settings = ""  # the scene's property that holds its panel's settings, if it has a panel
     past_tense = "Made"
+    subject = ""  # the option that says what is made, if it takes no prompt
 
     def steps(self, objects: list[Object], options: Any, previews: bool) -> JobSteps:
         raise NotImplementedError
+
+    def caption(self, options: Mapping[str, Any]) -> str:
+        """A few words that tell a take or a queued job from others."""
+        if self.subject:
+            return str(options[self.subject]).capitalize()
+        prompts = "; ".join(filter(None, [options.get("prompt"), *(text for _, text in options.get("prompts", ()))]))
+        return prompts[:120] or f"From {(options.get('source') or ['a picture'])[0]}"
 
     def check_scene(self, objects: list[Object], options: Any) -> None:
         """Raises what can be told without reading meshes or pictures, since a panel calls it as it draws."""

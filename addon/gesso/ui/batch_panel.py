@@ -174,9 +174,9 @@ def _draw_queue(layout: UILayout, context: Context) -> None:
             buttons.operator(GESSO_OT_enqueue.bl_idname, text=f"+ {feature.label}").kind = kind
     lines = queue.box().column(align=True) if settings.queue else queue
     for index, queued in enumerate(settings.queue[:_MOST_ROWS]):
-        line, words = lines.row(), [queued.object and queued.object.name, json.loads(queued.settings).get("prompt")]
-        text = ": ".join(filter(None, words)) or "From a picture"
-        line.label(text=text, icon=features()[queued.kind].icon, translate=False)
+        line, feature = lines.row(), features()[queued.kind]
+        words = queued.object and queued.object.name, feature.caption(json.loads(queued.settings))
+        line.label(text=": ".join(filter(None, words)), icon=feature.icon, translate=False)
         line.operator(GESSO_OT_dequeue.bl_idname, text="", icon="X", emboss=False).index = index
     _draw_remainder(lines, len(settings.queue))
     column = labelled_column(layout)

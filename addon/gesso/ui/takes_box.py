@@ -149,9 +149,7 @@ def _draw_thumbnail(cell: UILayout, take: Take, text: str, owner: str, rows: flo
 
 def _caption(take: Take) -> str:
     options = take.recipe["options"]
-    prompts = "; ".join(filter(None, [options.get("prompt"), *(text for _, text in options.get("prompts", ()))]))
-    origin = f"From {options['source'][0]}" if options.get("source") else "From a picture"
-    return f"{prompts[:120] or origin} (seed {options['seed']})"
+    return f"{features()[take.kind].caption(options)} (seed {options['seed']})"
 
 
 class GESSO_OT_show_take(GessoOperator, Operator):

@@ -67,6 +67,13 @@ def test_the_next_step_follows_the_work(drawn):
     bpy.ops.object.mode_set(mode="OBJECT")
 
 
+def test_a_queued_job_says_what_it_makes(drawn):
+    add().name, bpy.context.scene.gesso.prompt = "Crate", "red"
+    for kind in ("texture", "town", "furnish", "assemble"):
+        bpy.ops.gesso.enqueue(kind=kind)
+    assert {"Crate: red", "Old town", "Bedroom", "Chair"} <= set(drawn("batch"))
+
+
 def test_flipping_goes_between_the_last_two_that_were_seen_and_pages_reach_every_take(drawn):
     bpy.ops.wm.open_mainfile(filepath=str(RELEASED / "takes.blend"))
     for obj in bpy.context.scene.objects:

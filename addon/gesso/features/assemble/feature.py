@@ -142,6 +142,7 @@ def _shape_among(source: list[Object]) -> Object | None:
 
 class AssembleFeature(Feature):
     kind, label, icon, settings = KIND, "Parts", "MOD_BUILD", "gesso_assemble"
+    subject = "furniture"
 
     def steps(self, objects: list[Object], options: AssembleOptions, previews: bool) -> AssembleSteps:
         return AssembleSteps(options)
@@ -166,8 +167,7 @@ class AssembleFeature(Feature):
 
     def for_file(self, result: Result) -> Result:
         """With the parts of its other takes, which are in no scene."""
-        entries = object_takes.STORE.entries(result.objects[0]).values()
-        return replace(result, objects=result.objects + [obj for each in entries for obj in child_takes.waiting(each)])
+        return replace(result, objects=result.objects + object_takes.objects_of_other_takes(result.objects[0]))
 
 
 FEATURE = AssembleFeature()

@@ -17,7 +17,7 @@ from gesso.features.furnish.plain_room import add_plain_room
 from gesso.jobs import scheduler
 from gesso.jobs.job import JobSteps, Result, Update
 from gesso.scene import modes, targets
-from gesso.scene.history import object_takes
+from gesso.scene.history import child_takes, object_takes
 from gesso.scene.history.takes import Take
 from gesso_backend.core.errors import Code, GessoError
 from gesso_backend.features.furnish.spec import (
@@ -67,14 +67,13 @@ class FurnishSteps(JobSteps):
         floors, kept = ([objects[uid] for uid in uids if uid in objects] for uids in (self._floors, self._kept))
         floors = floors if self._floors else [add_plain_room(self._request.geometry, self._place)]
         root = record.root_on(floors) or record.add_root(options.room, self._place, floors)
-        builder, takes = PieceBuilder(root, self._place, assets), {}
-        for number, layout in enumerate(layouts):
-            collection = bpy.data.collections.new(f"{root.name} furniture")
-            for obj in (obj for piece in kept for obj in sources.family_of(piece)):
-                collection.objects.link(obj)
-            builder.add(layout, collection)
-            takes[Take.new(layout.recipe, layout.thumbnail, number)] = collection
-        object_takes.add_collections(root, takes)
+        builder = PieceBuilder(root, self._place, assets)
+        takes = [Take.new(layout.recipe, layout.thumbnail, number) for number, layout in enumerate(layouts)]
+        for take, layout in reversed([*zip(takes, layouts, strict=True)]):  # so that the first is left showing
+            object_takes.STORE.add(root, take, child_takes.new_entry(kept))
+            object_takes.show([root], take)
+            builder.add(layout)
+        bpy.context.view_layer.update()
         modes.push_undo_step("Furnish")
         made, recipe = [take for take in object_takes.of([root]) if take in takes], layouts[0].recipe
         return Result(
@@ -94,6 +93,7 @@ def _floors(options: FurnishOptions) -> list[Object]:
 
 class FurnishFeature(Feature):
     kind, label, icon, settings = KIND, "Furnish", "SNAP_FACE", "gesso_furnish"
+    subject = "room"
 
     def steps(self, objects: list[Object], options: FurnishOptions, previews: bool) -> FurnishSteps:
         return FurnishSteps(options)
@@ -114,7 +114,8 @@ class FurnishFeature(Feature):
 
     def for_file(self, result: Result) -> Result:
         """With the room round the furniture, but not the assets that it is copied from."""
-        objects = {*bpy.context.scene.objects, *sources.family_of(result.objects[0].parent)}
+        objects = {*bpy.context.scene.objects}
+        objects |= {each for obj in objects for each in object_takes.objects_of_other_takes(obj)}
         return replace(result, objects=targets.listed(objects - sources.assets_in(result.recipe["options"]["assets"])))
 
 

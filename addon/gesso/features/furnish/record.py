@@ -9,7 +9,7 @@ from mathutils import Matrix
 
 from gesso.features.furnish.names import CLASS
 from gesso.scene import targets
-from gesso.scene.history import object_takes
+from gesso.scene.history import child_takes, object_takes
 from gesso_backend.core.errors import Code, GessoError
 
 _RECORD, _FORMAT = "gesso_room", 1
@@ -29,14 +29,14 @@ def root_of(obj: Object) -> Object | None:
 
 
 def piece_of(obj: Object) -> Object | None:
-    """The piece that the object is, or is a part of."""
+    """The piece that the object is, or is a part of. One in a take that is not shown has no parent and no scene."""
     if not obj.parent:
-        return None
+        return obj if CLASS in obj and not obj.users_collection else None
     return obj if _RECORD in obj.parent and CLASS in obj else piece_of(obj.parent)
 
 
 def shown_pieces(root: Object) -> list[Object]:
-    return [obj for obj in targets.listed(root.children) if CLASS in obj and obj.users_scene]
+    return [obj for obj in targets.listed(child_takes.members(root)) if CLASS in obj]
 
 
 def floors_of(root: Object) -> list[Object]:

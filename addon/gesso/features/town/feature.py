@@ -72,6 +72,7 @@ class TownSteps(JobSteps):
 
 class TownFeature(Feature):
     kind, label, icon, settings = KIND, "Town", "HOME", "gesso_town"
+    subject = "style"
 
     def steps(self, objects: list[Object], options: TownOptions, previews: bool) -> TownSteps:
         return TownSteps(options)

@@ -1,4 +1,4 @@
-"""Generated objects, and their takes. Each is splats, meshes, a collection or children, which the object keeps."""
+"""Generated objects, and their takes. Each is splats, meshes or children, which the object keeps."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import bpy
-from bpy.types import ID, Collection, Image, Object
+from bpy.types import ID, Image, Object
 from mathutils import Matrix
 
 from gesso.scene import targets
@@ -17,7 +17,6 @@ from gesso.scene.history.takes import Take, TakeStore
 STORE = TakeStore("gesso_shapes", of_objects=True)
 _PART, _PICTURE = "gesso_part", "gesso_picture"
 _LINKED = "linked"  # in a take: for each part, the materials of the slots that are linked to the object, by their index
-_COLLECTION = "collection"  # in a take: it holds the children, and is in the scene only while the take is shown
 _NAME_BYTES = 40  # leaves room for UCX_ and the suffixes
 
 
@@ -26,21 +25,17 @@ def of(objects: Iterable[Object]) -> list[Take]:
 
 
 def _with_holders(objects: Iterable[Object]) -> list[Object]:
-    """A child in a take's collection stands for its parent, unless it has takes of its own."""
+    """An empty that belongs to a take, such as a piece of a room, stands for its holder unless it has takes too."""
     objects = list(objects)
-    parents = {obj.parent for obj in objects if STORE.is_on(obj.parent) and not STORE.is_on(obj)}
-    return targets.listed([*objects, *filter(shown_collection, parents)])
+    pieces = {obj for obj in objects if child_takes.MEMBER in obj and not obj.data and not STORE.is_on(obj)}
+    holders = [obj.parent for obj in pieces]
+    if unshown := {obj for obj in pieces if not obj.parent}:
+        holders += [obj for obj in bpy.data.objects if unshown.intersection(objects_of_other_takes(obj))][:1]
+    return targets.listed([*objects, *holders])
 
 
-def shown_collection(holder: Object) -> Collection | None:
-    return STORE.entries(holder).get(STORE.shown_key(holder), {}).get(_COLLECTION)
-
-
-def add_collections(holder: Object, takes: Mapping[Take, Collection]) -> None:
-    """Takes that each have their own children, in a collection that is in no scene yet. The first is shown."""
-    for take, collection in takes.items():
-        STORE.add(holder, take, {"meshes": {}, _COLLECTION: collection})
-    _switch({holder: next(iter(takes)).key})
+def objects_of_other_takes(holder: Object) -> list[Object]:
+    return child_takes.waiting(filter(child_takes.is_in, STORE.entries(holder).values()))
 
 
 def add(name: str, takes: Mapping[Take, dict[str, ID]], place: Matrix, picture: Image | None) -> list[Object]:
@@ -98,23 +93,13 @@ def delete(objects: Sequence[Object], take: Take) -> None:
     holders, doomed = STORE.holding(_with_holders(objects), take), set[ID]()
     others = {obj: set(STORE.entries(obj).keys()) - {take.key} for obj in holders}
     _switch({obj: max(keys) for obj, keys in others.items() if keys and STORE.shown_key(obj) == take.key})
-    for entries in (STORE.entries(obj) for obj in holders):
+    for obj in holders:
+        entries = STORE.entries(obj)
         doomed.update(filter(None, entries[take.key]["meshes"].values()))
         if child_takes.is_in(entries[take.key]):
-            doomed.update(child_takes.discard(entries[take.key]))
-        collection = entries[take.key].get(_COLLECTION)
+            doomed.update(child_takes.discard(obj, entries[take.key]))
         del entries[take.key]
-        if collection and not collection.users:
-            doomed.update(_remove_collection(collection))
     bpy.data.batch_remove([mesh for mesh in doomed if not mesh.users])
-
-
-def _remove_collection(collection: Collection) -> set[ID]:
-    """With the objects that no other collection has. Returns their data."""
-    own = [obj for obj in collection.objects if len(obj.users_collection) == 1]
-    data = {obj.data for obj in own if obj.data}
-    bpy.data.batch_remove([collection, *own])
-    return data
 
 
 def _switch(keys: Mapping[Object, str]) -> None:
@@ -131,10 +116,9 @@ def _switch(keys: Mapping[Object, str]) -> None:
                 _put_away(obj, part, record["takes"][record["shown"]])
             if isinstance(data := (entry := record["takes"][keys[main]])["meshes"].get(part), type(obj.data)):
                 moves[obj.data, data].append((obj, part, entry))
-        if child_takes.is_in(entry := record["takes"][keys[main]]):
-            child_takes.switch(main, record["takes"].get(record["shown"]), entry)
-        before, record["shown"] = shown_collection(main), keys[main]
-        _swap_collections(main, before, shown_collection(main))
+        if child_takes.is_in(record["takes"][keys[main]]):
+            child_takes.switch(main, record["takes"], record["shown"], keys[main])
+        record["shown"] = keys[main]
     for (_, data), movers in moves.items():
         # A duplicate holds the same takes, and must not get the edits that are made to this one.
         own_data = data.copy() if data.users > len(movers) + data.use_fake_user else data
@@ -143,19 +127,6 @@ def _switch(keys: Mapping[Object, str]) -> None:
             for index, material in entry.get(_LINKED, {}).get(part, {}).items():
                 for slot in obj.material_slots[int(index) : int(index) + 1]:
                     slot.link, slot.material = "OBJECT", material
-
-
-def _swap_collections(main: Object, before: Collection | None, after: Collection | None) -> None:
-    """The new one goes where the artist had put the old one, or else beside the object."""
-    if not after:
-        return
-    everywhere = [*bpy.data.collections, *(scene.collection for scene in bpy.data.scenes)]
-    for parent in [each for each in everywhere if before in each.children[:]] or main.users_collection:
-        if before in parent.children[:]:
-            parent.children.unlink(before)
-        if after not in parent.children[:]:
-            parent.children.link(after)
-    bpy.context.view_layer.update()
 
 
 def _put_away(obj: Object, part: str, entry: Any) -> None:

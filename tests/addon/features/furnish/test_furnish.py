@@ -125,9 +125,10 @@ def test_it_keeps_clear_of_holes_in_walls_named_or_told_doors_and_the_artists_ob
     clear = [(2.05, 0, 2.95, 0.6), (0, 1, 0.6, 2), (3.1, 5.4, 3.9, 6), (2.3, 3, 2.7, 3.4), (0, 5, 1, 6)]
     result = gesso.furnish(room, "living room", doors=marker, takes=2, **BOXES)
     assert result.notes == []
-    for take in result.takes:
+    root = result.objects[0].parent
+    for take in reversed(result.takes):
         gesso.show_take(result.objects, take)
-        pieces = record.shown_pieces(result.objects[0].parent)
+        pieces = record.shown_pieces(root)
         assert len(pieces) > 8
         for piece in (piece for piece in pieces if points_of(piece)[:, 2].min() < 0.7):
             assert not footprint(piece).buffer(-0.005).intersects(shapely.union_all(shapely.box(*np.transpose(clear))))
@@ -164,7 +165,9 @@ def test_keeping_rerolling_and_adding_make_takes_that_keep_the_artists_edits(tmp
     assert [piece["gesso_class"] for piece in set(third.objects) ^ set(second.objects)] == ["house plant"]
     assert gesso.takes(third.objects) == first.takes + second.takes + third.takes
 
-    gesso.show_take(third.objects, first.takes[0])
+    with pytest.raises(gesso.GessoError, match="not in the take that this room shows"):
+        gesso.furnish(floor, keep=of_class(first.objects, "coffee table"))
+    gesso.show_take(of_class(first.objects, "coffee table"), first.takes[0])
     assert record.shown_pieces(sofa.parent) == first.objects
     of_class(first.objects, "coffee table")[0].location.x += 0.1
     edited, name = layout(first.objects), sofa.parent.name
@@ -174,6 +177,42 @@ def test_keeping_rerolling_and_adding_make_takes_that_keep_the_artists_edits(tmp
     gesso.delete_take(root := bpy.data.objects[name], *second.takes, *third.takes)
     assert layout(record.shown_pieces(root)) == edited
     assert set(bpy.data.objects) == set(bpy.context.scene.objects)
+
+
+def test_a_duplicate_of_a_room_has_takes_of_its_own():
+    result = gesso.furnish(add_floor(rectangle(4, 5)), takes=2, **BOXES)
+    root, first = result.objects[0].parent, layout(result.objects)
+    bpy.ops.object.select_all(action="SELECT")
+    bpy.ops.object.duplicate()
+    twin = next(obj for obj in bpy.context.selected_objects if record.root_of(obj) == obj)
+    gesso.show_take(root, result.takes[1])
+    second = layout(record.shown_pieces(root))
+    gesso.delete_take(root, result.takes[0])
+    assert sorted(layout(record.shown_pieces(twin))) == sorted(first) != sorted(second)
+    gesso.show_take(twin, result.takes[1])
+    assert [sorted(layout(record.shown_pieces(each))) for each in (root, twin)] == [sorted(second)] * 2
+
+
+def test_deleting_a_take_spares_what_the_artist_has_put_on_its_furniture():
+    (floor := add_floor(rectangle(4, 5))).location.x = 3
+    result = gesso.furnish(floor, takes=2, **BOXES)
+    root, (bed,) = result.objects[0].parent, of_class(result.objects, "bed")
+    (toy := add_box("Toy", (0, 0, 1), (0.1, 0.1, 1.1))).parent = bed
+    bpy.context.view_layer.update()
+    place = np.array(toy.matrix_world)
+    gesso.show_take(root, result.takes[1])
+    assert not toy.users_scene
+    gesso.delete_take(root, result.takes[0])
+    assert set(bpy.data.objects) == set(bpy.context.scene.objects)
+    assert np.array(bpy.context.scene.objects["Toy"].matrix_world) == pytest.approx(place, abs=1e-5)
+
+
+def test_only_the_layout_that_is_shown_is_exported(tmp_path):
+    result = gesso.furnish(floor := add_floor(rectangle(4, 5)), takes=2, **BOXES)
+    gesso.export([floor, result.objects[0].parent], tmp_path / "room.glb")
+    scenes.reset()
+    bpy.ops.import_scene.gltf(filepath=str(tmp_path / "room.glb"))
+    assert len(bpy.data.meshes) == 1 + len(result.objects)
 
 
 def test_it_places_linked_copies_of_the_assets_that_fit_at_their_own_size():
