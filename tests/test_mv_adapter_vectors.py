@@ -93,7 +93,7 @@ def networks_of(case):
     network = MultiViewNetwork(self_attention_widths(unet), case["cond_encoder"]["channels"], case["name"] == "ig2mv")
     assert case["cond_encoder"].items() <= dict(network.encoder.config).items()
     fill([*unet.named_parameters(), *vae.named_parameters(), *network.published_tensors().items()])
-    (controlnet := torch.nn.Module()).controlnet_cond_embedding = torch.nn.Identity()
+    controlnet = torch.nn.ModuleDict(dict.fromkeys(("controlnet_cond_embedding", "down_blocks"), torch.nn.Identity()))
     text, scheduler = PromptEncoder([], CPU), DDIMScheduler(**SCHEDULE)
     base = StableDiffusion(catalogue.model("sdxl"), CPU, text, unet, controlnet, vae, scheduler)
     base.apply_memory_plan(MemoryPlan(torch.inf, 1, tiled=False))

@@ -176,4 +176,4 @@ def test_a_batchs_recipe_lends_its_style_to_every_kind_that_has_one(kind, tmp_pa
     if kind.name == "texture":
         assert job.inherited.items() >= (style | {"steps": 7}).items()
     else:
-        assert job.inherited == (style if kind.name in ("mesh", "splats", "material", "picture") else {})
+        assert job.inherited == (style if kind.name in ("mesh", "splats", "material", "picture", "project") else {})
