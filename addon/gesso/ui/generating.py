@@ -85,7 +85,7 @@ class FeaturePanel(Tab):
     def draw_next_step(cls, row: UILayout, context: Context) -> None:
         takes, owner = takes_box.of_current_tab(context)
         if owner and not context.scene.objects[owner].select_get():
-            row.operator(takes_box.GESSO_OT_select_result.bl_idname, icon="RESTRICT_SELECT_OFF").owner = owner
+            takes_box.draw_select_button(row, owner)
         elif any(take.shown and take.kind == cls.tab for take in takes):
             cls.draw_export_button(row, context)
         else:

@@ -212,6 +212,10 @@ class GESSO_OT_select_result(UndoOperator, Operator):
         select_alone(context, context.scene.objects[self.owner])
 
 
+def draw_select_button(layout: UILayout, owner: str) -> None:
+    layout.operator(GESSO_OT_select_result.bl_idname, icon="RESTRICT_SELECT_OFF").owner = owner
+
+
 def select_alone(context: Context, obj: Object) -> None:
     for other in {obj, *context.selected_objects}:
         other.select_set(other == obj)

@@ -67,6 +67,14 @@ def test_the_next_step_follows_the_work(drawn):
     bpy.ops.object.mode_set(mode="OBJECT")
 
 
+def test_a_new_town_can_be_selected_and_then_exported(drawn):
+    assert "Ready. Click Generate" in drawn("town")
+    root = gesso.town(size=16, seed=1).objects[0]
+    assert "Select the Result" in drawn("town")
+    bpy.ops.gesso.select_result(owner=root.name)
+    assert "Export for Engine" in drawn("town")
+
+
 def test_a_queued_job_says_what_it_makes(drawn):
     add().name, bpy.context.scene.gesso.prompt = "Crate", "red"
     for kind in ("texture", "town", "furnish", "assemble"):

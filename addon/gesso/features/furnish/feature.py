@@ -92,7 +92,7 @@ def _floors(options: FurnishOptions) -> list[Object]:
 
 
 class FurnishFeature(Feature):
-    kind, label, icon, settings = KIND, "Furnish", "SNAP_FACE", "gesso_furnish"
+    kind, label, icon, settings = KIND, "Furnish", "SCENE_DATA", "gesso_furnish"
     subject = "room"
 
     def steps(self, objects: list[Object], options: FurnishOptions, previews: bool) -> FurnishSteps:

@@ -2,8 +2,9 @@
 
 from bpy.types import Context, Menu, Operator, Panel, UILayout
 
+from gesso.features.town import record
 from gesso.features.town.feature import FEATURE
-from gesso.ui import model_choice
+from gesso.ui import model_choice, takes_box
 from gesso.ui.generating import FeaturePanel, GenerateOperator
 from gesso.ui.sidebar import Section, draw_option, labelled_column
 from gesso_backend.core.registry.families import ModelTask
@@ -20,6 +21,17 @@ class GESSO_OT_generate_town(GenerateOperator, Operator):
 
 class GESSO_PT_town(FeaturePanel, Panel):
     bl_label, operator = "Town", GESSO_OT_generate_town
+
+    @classmethod
+    def draw_next_step(cls, row: UILayout, context: Context) -> None:
+        """A town has no takes, by which the other tabs know their results."""
+        towns = [obj for obj in context.visible_objects if obj.get(record.CLASS) == "town"]
+        if any(obj.select_get() for obj in towns):
+            cls.draw_export_button(row, context)
+        elif towns:
+            takes_box.draw_select_button(row, max(towns, key=lambda obj: obj.session_uid).name)
+        else:
+            super().draw_next_step(row, context)
 
     def draw_inputs(self, layout: UILayout, context: Context) -> None:
         settings = context.scene.gesso_town
