@@ -62,8 +62,8 @@ INPUTS: dict[str, Callable[[Path], None]] = {
     "500,000 triangles.glb": partial(made_inputs.gourd, triangles=500_000, texture_size=4096),
     "0.3 megapixels.jpg": partial(made_inputs.toadstool, width=640, height=480),
     "12 megapixels.jpg": partial(made_inputs.toadstool, width=4000, height=3000),
-    "13 m², 20 triangles.glb": partial(made_inputs.room, side=3.8, subdivisions=0),
-    "90 m², 82,000 triangles.glb": partial(made_inputs.room, side=10, subdivisions=6),
+    "14 m², 26 triangles.glb": partial(made_inputs.room, side=3.8, subdivisions=0),
+    "100 m², 90,000 triangles.glb": partial(made_inputs.room, side=10, subdivisions=6),
     "34 boards, 418,000 triangles.glb": partial(made_inputs.bookcase, shelves=30, subdivisions=5),
 }
 _FEW, _MANY, _SNAP, _PHOTO, _BEDROOM, _HALL, _BOOKCASE = INPUTS

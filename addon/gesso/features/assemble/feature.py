@@ -35,9 +35,14 @@ class AssembleSteps(JobSteps):
         self._uids, self._beside = [obj.session_uid for obj in ([root] if root else source)], beside
         self._request, self._place = self._read(options)
         self._result: AssembleResult
+        self._is_in_no_take = bool(root and not object_takes.STORE.entries(root))  # as is a piece of a room
+        self._original: AssembledShape | None = None
 
     def stages(self) -> Generator[Update, None, None]:
-        self._result = yield from scheduler.backend.run(self._request)
+        self._result = yield from scheduler.backend.run(request := self._request)
+        if self._is_in_no_take:  # its own parts become one, which needs a recipe and a thumbnail
+            unchanged = AssembleOptions(source=request.options.source, seed=request.palette)
+            self._original = (yield from scheduler.backend.run(replace(request, options=unchanged))).shapes[0]
 
     def stale_reason(self) -> str | None:
         return None if self._is_as_read() else "The source was changed or deleted during the job."
@@ -49,9 +54,12 @@ class AssembleSteps(JobSteps):
             )
         shapes, options = self._result.shapes, self._request.options
         root = self._source()[0] if self._request.program else self._add_root(shapes[0])
+        if self._original:
+            own = Take.new(self._original.recipe, self._original.thumbnail, 0)
+            object_takes.add_shown(root, own, child_takes.new_entry([]))
         made = {
             Take.new(shape.recipe, shape.thumbnail, number): self._entry(root, shape)
-            for number, shape in enumerate(shapes)
+            for number, shape in enumerate(shapes, 1)
         }
         for take, entry in made.items():
             object_takes.STORE.add(root, take, entry)

@@ -60,6 +60,12 @@ def add(name: str, takes: Mapping[Take, dict[str, ID]], place: Matrix, picture: 
     return objects
 
 
+def add_shown(holder: Object, take: Take, entry: dict[str, Any]) -> None:
+    """Makes a take of what the holder shows now."""
+    STORE.add(holder, take, entry)
+    STORE.record(holder)["shown"] = take.key
+
+
 def latest(objects: Iterable[Object], kind: str) -> Object | None:
     """The generated object of that kind that is selected, or else the newest, since a new one is not selected."""
     made = sorted(filter(STORE.entries, objects), key=lambda obj: (obj.select_get(), max(STORE.entries(obj).keys())))

@@ -28,7 +28,8 @@ class Take:
 
     def __repr__(self) -> str:
         options = self.recipe["options"]
-        facts = [self.kind, f"{options.get('prompt') or ''!r:.60}", f"seed {options.get('seed')}"]
+        prompt = [f"{options['prompt']!r:.60}"] if options.get("prompt") else []
+        facts = [self.kind, *prompt, f"seed {options.get('seed')}"]
         return f"<gesso.Take: {', '.join(facts + ['draft'] * self.draft + ['shown'] * self.shown)}>"
 
     @property

@@ -80,6 +80,19 @@ def test_shapes_fill_the_boxes_exactly_and_stay_editable():
     assert sizes([bed])[0, 0] == pytest.approx(0.8, abs=0.01)
 
 
+def test_rerolling_a_piece_keeps_its_parts_and_the_artists_edits_as_a_take():
+    (bed,) = of_class(gesso.furnish(add_floor(rectangle(3, 3)), **FEW | {"parts": True}).objects, "bed")
+    parts, program = set(bed.children), gesso.shape_program(bed)
+    bed.children[0].modifiers.new("Mine", "SUBSURF")
+    rerolled = gesso.assemble(source=bed, reroll="all", seed=2)
+    assert not parts & set(bed.children)
+    first, second = gesso.takes(bed)
+    assert [second] == rerolled.takes
+    gesso.show_take(bed, first)
+    assert (set(bed.children), gesso.shape_program(bed)) == (parts, program)
+    assert any("Mine" in part.modifiers for part in parts)
+
+
 def test_without_a_floor_it_adds_one_whose_door_a_later_job_finds():
     bpy.context.scene.cursor.location = 10, 0, 0
     first = gesso.furnish(room="bathroom", width=2, depth=3, **FEW)
