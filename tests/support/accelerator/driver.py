@@ -24,6 +24,13 @@ class Generator(torch.Generator):
         return self._device
 
 
+class Stream(mock.Mock):
+    """All work is done at once, so it has nothing to order. A class, since transformers names it in annotations."""
+
+    def __init__(self, device=None, **child):
+        super().__init__(**child)
+
+
 def patches(gpu):
     """Replacements, by the dotted names of what they replace."""
     shared = {
@@ -64,8 +71,8 @@ def _cuda(gpu):
         )
 
     return _discrete(gpu) | {
-        "Stream": lambda device=None: mock.Mock(),  # all work is done at once, so streams have nothing to order
-        "current_stream": lambda device=None: mock.Mock(),
+        "Stream": Stream,
+        "current_stream": Stream,
         "stream": nullcontext,
         "get_arch_list": lambda: ["sm_75", "sm_80", "sm_90", "gfx1100"],
         "get_device_properties": properties,
