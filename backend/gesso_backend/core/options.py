@@ -143,8 +143,9 @@ class Numbers(Option):
         entries = [] if value is None else value if isinstance(value, list | tuple) else [value]
         found: list[Any] = []
         for entry in entries:
-            words = re.findall(r"[^\s,x\N{MULTIPLICATION SIGN}]+", entry) if isinstance(entry, str) else None
-            found += [entry] if words is None else [int(w) if re.fullmatch(r"-?\d{1,18}", w) else w for w in words]
+            for word in re.findall(r"[^\s,xX\N{MULTIPLICATION SIGN}]+", entry) if isinstance(entry, str) else [entry]:
+                whole = isinstance(word, str) and re.fullmatch(r"(-?\d{1,18})(\.00?)?", word)  # 1.000 may be 1000
+                found.append(int(whole[1]) if whole else word)
         if len(found) not in self.counts:
             expected = " or ".join(str(count) for count in self.counts if count)
             raise GessoError(Code.OPTION, f"{self.label} must be {expected} numbers, not {value!r:.60}.")

@@ -5,6 +5,7 @@ from gesso_backend.core import recipes
 from gesso_backend.core.data import check_job_size
 from gesso_backend.core.errors import GessoError
 from gesso_backend.features.texture.spec import TextureOptions
+from gesso_backend.features.town.spec import TownOptions
 
 
 @pytest.mark.parametrize(
@@ -51,3 +52,11 @@ def test_jobs_past_the_limits_are_refused():
         check_job_size(5_000_001)
     with pytest.raises(GessoError, match="576 megapixels, and the limit is 512"):
         check_job_size(1, 9 * 8192**2)
+
+
+def test_several_numbers_are_read_as_a_spreadsheet_writes_them():
+    assert TownOptions(size="256.0").size == (256, 256)
+    assert TownOptions(size="512 X 256.00").size == (512, 256)
+    for unclear in ("256.5", "1.000"):
+        with pytest.raises(GessoError, match=f"whole number .* not '{unclear}'"):
+            TownOptions(size=unclear)
