@@ -1,10 +1,13 @@
 """The artist's own meshes: reading them for the parser, and copying their parts with all that those carry."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from itertools import compress
 
 import bmesh
 import bpy
 import numpy as np
+from bmesh.types import BMesh
 from bpy.types import Mesh, Object
 from mathutils import Matrix
 from numpy.typing import NDArray
@@ -70,21 +73,21 @@ def own_parts(
         loose |= _split(whole, of_faces)
     parts, spare, pieces = [], list(loose.values()), iter(loose[number] for number in range(len(loose)))
     for line in program.lines:
-        distinct: list[tuple[Mesh, Reals, Reals]] = []  # each with its signs and its corners
+        distinct: list[tuple[Mesh, Reals, Reals]] = []  # each with its signs and its signature
         for index, mesh in zip(range(len(line.places)), pieces, strict=False):
             if line.name not in kept:
                 continue
             mesh.transform(Matrix.Translation(-line.centres[index] / objects.unit()))
-            signs, corners = line.signs[index], _corners(mesh)
+            signs, signature = line.signs[index], cache(partial(_signature, _corners(mesh)))
             twins = (
                 (other, flip)
-                for other, its, rows in distinct
+                for other, its, others in distinct
                 for flip in (np.ones(3), its * signs)
-                if _is_twin(mesh, corners, other, rows, flip)
+                if _is_twin(mesh, signature(*flip), other, others)
             )
             shared, flip = next(twins, (mesh, np.ones(3)))
             if shared == mesh:
-                distinct.append((mesh, signs, corners))
+                distinct.append((mesh, signs, signature(1, 1, 1)))
                 mesh.name = line.name
                 stretching.mark_own(mesh, np.divide(line.size, objects.unit()))
             parts.append(objects.new_part(line, index, shared, flip))
@@ -114,24 +117,30 @@ def _ancestors(obj: Object) -> Iterator[Object]:
 
 
 def _split(whole: Mesh, labels: NDArray[np.intp]) -> dict[int, Mesh]:
-    """By each face's label. It uses up the `whole` by halving it, so that many parts cost little more than few."""
-    distinct = np.unique(labels)
-    if len(distinct) == 1:
-        _drop_unused_slots(whole)
-        return {int(distinct[0]): whole}
-    found: dict[int, Mesh] = {}
-    is_low = labels < distinct[len(distinct) // 2] if len(distinct) else None
-    for stays in () if is_low is None else (is_low, ~is_low):
-        edited = bmesh.new()
-        edited.from_mesh(half := whole.copy())
-        doomed = [face for face, keep in zip(edited.faces, stays.tolist(), strict=True) if not keep]
-        bmesh.ops.delete(edited, geom=doomed, context="FACES")
-        bmesh.ops.delete(edited, geom=[vertex for vertex in edited.verts if not vertex.link_faces])
-        edited.to_mesh(half)
-        edited.free()
-        found |= _split(half, labels[stays])
+    """By each face's label. It uses up the `whole`."""
+    edited, found = bmesh.new(), {}
+    edited.from_mesh(whole)
+    bmesh.ops.delete(edited, geom=[edge for edge in edited.edges if edge.is_wire], context="EDGES")
+    bmesh.ops.delete(edited, geom=[vertex for vertex in edited.verts if not vertex.link_edges])
+    bmesh.new().to_mesh(whole)  # which leaves its materials and names, for each part to copy
+    for label, part in _halved(edited, labels):
+        found[label] = mesh = whole.copy()
+        part.to_mesh(mesh)
+        part.free()
+        _drop_unused_slots(mesh)
     bpy.data.meshes.remove(whole)
     return found
+
+
+def _halved(whole: BMesh, labels: NDArray[np.intp]) -> Iterator[tuple[int, BMesh]]:
+    """Again and again, so that many parts cost little more than few."""
+    if len(distinct := np.unique(labels)) <= 1:
+        yield from ((int(label), whole) for label in distinct)
+        return
+    is_low = labels < distinct[len(distinct) // 2]
+    for half, stays in ((whole.copy(), is_low), (whole, ~is_low)):
+        bmesh.ops.delete(half, geom=list(compress(half.faces, (~stays).tolist())), context="FACES")
+        yield from _halved(half, labels[stays])
 
 
 def _drop_unused_slots(mesh: Mesh) -> None:
@@ -154,14 +163,18 @@ def _corners(mesh: Mesh) -> Reals:
     ).astype(float)
 
 
-def _is_twin(mesh: Mesh, corners: Reals, other: Mesh, others: Reals, flip: Reals) -> bool:
-    """Whether the other mesh, flipped, would look the same, with the same paint."""
-    if (
-        corners.shape != others.shape
-        or mesh.materials[:] != other.materials[:]
-        or mesh.uv_layers.keys() != other.uv_layers.keys()
-    ):
-        return False
-    flipped = others * np.concatenate([flip, flip, np.ones(others.shape[1] - 6)])
-    mix = np.random.default_rng(0).uniform(0.5, 1, (others.shape[1], 3))  # compared so, their order does not matter
-    return bool(np.abs(np.sort(corners @ mix, 0) - np.sort(flipped @ mix, 0)).max() < 2e-4)
+def _signature(corners: Reals, *flip: float) -> Reals:
+    """(3, corners): mixtures of their columns after the flip, sorted so that their order does not matter."""
+    mix = np.random.default_rng(0).uniform(0.5, 1, (3, corners.shape[1]))
+    mix[:, :6] *= [*flip, *flip]
+    return np.sort(mix @ corners.T)
+
+
+def _is_twin(mesh: Mesh, signature: Reals, other: Mesh, others: Reals) -> bool:
+    """Whether the two would look the same, with the same paint. Most that differ do so in a sparse sample."""
+    return (
+        signature.shape == others.shape
+        and mesh.materials[:] == other.materials[:]
+        and mesh.uv_layers.keys() == other.uv_layers.keys()
+        and all(np.abs(signature[:, ::step] - others[:, ::step]).max() < 2e-4 for step in (64, 1))
+    )

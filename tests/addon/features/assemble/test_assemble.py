@@ -82,6 +82,28 @@ def test_a_copy_of_the_artists_mesh_keeps_its_place_uvs_and_materials_and_become
     assert [row[0] for row in corners(parts)] == [row[0] for row in corners([source])]
 
 
+def test_each_part_keeps_the_layers_of_the_artists_mesh_and_which_are_active():
+    mesh = (source := furniture.as_object(furniture.chair())).data
+    mesh.uv_layers.new(name="Lightmap").active_render = True
+    for name in ("Dirt", "Wear"):
+        mesh.color_attributes.new(name, "FLOAT_COLOR", "POINT")
+    mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = "Wear"
+    source.vertex_groups.new(name="Soft").add(range(len(mesh.vertices)), 0.25, "REPLACE")
+    mesh.shade_smooth()
+    mesh.normals_split_custom_set_from_vertices([(0.6, 0, 0.8)] * len(mesh.vertices))
+    mesh.vertices.add(1)
+    for part in gesso.assemble(source=source).objects[1:]:
+        own, colours = part.data, part.data.color_attributes
+        assert (len(own.vertices), meshes.render_uv_map(own)) == (8, "Lightmap")
+        assert (colours.keys(), colours.active_color_name, colours.default_color_name) == (
+            ["Dirt", "Wear"],
+            "Wear",
+            "Wear",
+        )
+        assert part.vertex_groups["Soft"].weight(7) == 0.25
+        assert np.allclose(meshes.values(own.corner_normals, "vector", np.float32, 3), (0.6, 0, 0.8), atol=0.01)
+
+
 def test_the_twins_of_a_mirror_modifier_share_a_mesh():
     source = furniture.as_object([box for box in furniture.chair() if box[0][0] > 0.2])
     source.modifiers.new("Mirror", "MIRROR")
