@@ -126,10 +126,10 @@ class StableDiffusion(LoadedModel):
     ) -> tuple[Tensor, Tensor]:
         pack = _packed if conditions[0].is_packed else lambda views: views
         pictures, prompted = pack(latents), conditions[:: PACKED_VIEWS if conditions[0].is_packed else 1]
-        depth = None if conditions[0].depth is None else pack(torch.cat([*map(self._embedded_depth, conditions)]))
+        depths = [] if conditions[0].depth is None else [*map(self._embedded_depth, conditions)]
         self._attention.reference, self._attention.views = reference, len(pictures)
         try:
-            output = self._guided(pictures, level.timestep, prompted, depth, guidance)
+            output = self._guided(pictures, level.timestep, prompted, depths, guidance)
         finally:
             self._attention.reference = None
         output = _unpacked(output)[: len(latents)] if conditions[0].is_packed else output
@@ -176,7 +176,7 @@ class StableDiffusion(LoadedModel):
         latents: Tensor,
         timestep: float,
         conditions: Sequence[ViewCondition],
-        depth: Tensor | None,
+        depths: list[Tensor],
         guidance: float,
     ) -> Tensor:
         """The batch is (branches of guidance, pictures). Nothing here waits for the device."""
@@ -185,9 +185,8 @@ class StableDiffusion(LoadedModel):
         time = torch.full((), timestep, device=self.device)
         texts = [each.negative for each in conditions] * (branches - 1) + [each.positive for each in conditions]
         inputs = self.text_inputs(texts, latents.shape[-1] * self.vae_scale_factor)
-        depth = None if depth is None else depth.repeat(branches, 1, 1, 1)
         embeds = self.adapter.embeds(branches, len(conditions)) if self.adapter else None
-        arguments = latents, time, depth, inputs, embeds, branches
+        arguments = latents, time, depths, inputs, embeds, branches
         if self._attention.reference is None:
             output = self._graphs.run(self._networks, *arguments)
         else:  # which each pass reads or fills in Python
@@ -198,11 +197,11 @@ class StableDiffusion(LoadedModel):
         return negative + guidance * (positive - negative)
 
     def _networks(
-        self, latents: Tensor, time: Tensor, depth: Tensor | None, inputs: dict[str, Any], embeds: Any, branches: int
+        self, latents: Tensor, time: Tensor, depths: list[Tensor], inputs: dict[str, Any], embeds: Any, branches: int
     ) -> Tensor:
         """`embeds` are those of a reference picture, which only the UNet reads."""
         with self._first_attention.among(branches):
-            residuals = {} if depth is None else self._residuals(latents, time, depth, inputs)
+            residuals = self._residuals(latents, time, depths, inputs) if depths else {}
             if embeds is not None:
                 inputs = inputs | {"added_cond_kwargs": inputs.get("added_cond_kwargs", {}) | {"image_embeds": embeds}}
             return self.unet(latents, time, **residuals, **inputs).sample.contiguous()
@@ -220,8 +219,11 @@ class StableDiffusion(LoadedModel):
             condition.kept["depth"] = self._embed_depth(condition.depth.expand(1, 3, -1, -1))
         return condition.kept["depth"]
 
-    def _residuals(self, latents: Tensor, time: Tensor, depth: Tensor, inputs: dict[str, Any]) -> dict[str, Any]:
-        """The ControlNet's, as the UNet takes them."""
+    def _residuals(self, latents: Tensor, time: Tensor, depths: list[Tensor], inputs: dict[str, Any]) -> dict[str, Any]:
+        """The ControlNet's, as the UNet takes them. The depths are joined here, so that no waiting call holds them."""
+        depth = torch.cat(depths)
+        depth = depth if depth.shape[-1] == latents.shape[-1] else _packed(depth)
+        depth = depth.repeat(len(latents) // len(depth), 1, 1, 1)
         down, middle = self.controlnet(
             latents, time, controlnet_cond=depth, conditioning_scale=self._strength, return_dict=False, **inputs
         )
