@@ -53,6 +53,7 @@ class PartialFile:
                 raise CancelledError
 
         def fetch(file: Path, wanted: range) -> Path:
+            count()  # so that a cancelled download asks for no further piece
             hub.fetch_range(self.remote, wanted, file, count, count)
             return file
 

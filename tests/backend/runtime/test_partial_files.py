@@ -52,10 +52,15 @@ def assert_completes(file):
 def test_connections_that_are_open_together_are_cancelled_and_lose_nothing(storage, file, monkeypatch):
     monkeypatch.setattr(hub, "STALL_SECONDS", 1)
     storage.faults = itertools.repeat("stall half way")
+
+    def pieces_asked_for():
+        return len({headers["Range"].partition("-")[2] for *_, headers in [*storage.seen]})
+
     with pytest.raises(GessoError, match="cancelled"):
-        file.complete(Reporter(cancelled=lambda: len(storage.seen) >= CONNECTIONS))
-    # Each was stalled when the next one began. One alone would have asked for its own range again.
-    assert len({headers["Range"].partition("-")[2] for *_, headers in storage.seen[:CONNECTIONS]}) == CONNECTIONS
+        file.complete(Reporter(cancelled=lambda: pieces_asked_for() >= CONNECTIONS))
+    # None is whole, so none had freed its connection when the last one began.
+    assert pieces_asked_for() == CONNECTIONS
+    assert max(each.stat().st_size for each in file.part.parent.glob(f"{file.part.stem}*.part")) < PIECE
     assert len(file.remote.source.stored([file.remote.name])) >= CONNECTIONS, "removing the model would find them"
     storage.faults, storage.sent, held = iter(()), 0, file.arrived
     assert_completes(file)
