@@ -8,7 +8,7 @@ PROMPTS = CASES | {"calf": CASES["spot"], "keg": CASES["barrel"]}
 
 @on(("calf.glb", [False]), *slow(*((f"{name}.glb", [False, True]) for name in PROMPTS)), also=["fasts"])
 def test_the_starters_views_agree_and_keep_their_detail(asset, fasts, is_made, monkeypatch):
-    if is_made:  # Smaller views agree less: by 0.25 at 128 pixels, 0.27 at 96 and 0.31 at 64.
+    if is_made:  # Smaller views agree less: at 96 pixels by 0.29 to 0.32, depending on the seed.
         small_starter.shrink(monkeypatch, view_size=96)
     prompt, surface = PROMPTS[asset.stem], assets.surface_of(assets.load(asset.stem))
     alone = score(surface, prompt, seed=1, sync="off")
