@@ -20,6 +20,7 @@ def stand_in_backend(stand_in_python):
 @pytest.fixture(autouse=True)
 def empty_scene():
     scenes.reset()
+    scheduler.tasks.clear()  # they outlast a file, and the sidebar would show those of earlier tests
 
 
 @pytest.fixture
