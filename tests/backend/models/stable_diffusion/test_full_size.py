@@ -52,9 +52,9 @@ def measured(model, models, label, **options):
 def test_it_loads_with_no_missing_or_unused_tensor(loaded):
     model, models = loaded
     denoiser = models.get(model)  # which checks both
-    assert [each.num_parameters() for each in (denoiser.unet, denoiser.controlnet, denoiser.vae)] == PARAMETERS[
-        model.name
-    ]
+    controlnet = torch.nn.ModuleList([denoiser._embed_depth, denoiser.controlnet])
+    networks = denoiser.unet, controlnet, denoiser.vae
+    assert [sum(map(torch.numel, each.parameters())) for each in networks] == PARAMETERS[model.name]
     assert (denoiser.channels, denoiser.vae_scale_factor) == (4, 8)
     assert denoiser.offloader.resident_gb == pytest.approx(model.memory.weights, abs=0.1)
     assert denoiser.text._encoders[0][0]("a photo of a cat").input_ids == [49406, 320, 1125, 539, 320, 2368, 49407]
