@@ -26,7 +26,6 @@ RELEASED = ROOT / "tests/released/format_1"
 
 @pytest.fixture
 def drawn(monkeypatch):
-    scheduler.jobs.clear()
     yield partial(layouts.drawn, monkeypatch=monkeypatch)
     bpy.context.window_manager.gesso_tab = "texture"
 
