@@ -22,7 +22,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 # What the zip holds besides Gesso, for each Python that Blender has. Blender itself ships charset-normalizer.
-BUNDLED = ("uv==0.14.0", "openpyxl==3.1.5", "et-xmlfile==2.0.0", "opengl-basisu==0.1.0a2", "xatlas==0.0.11")
+BUNDLED = (
+    "chardetng-py==0.3.5",
+    "et-xmlfile==2.0.0",
+    "opengl-basisu==0.1.0a2",
+    "openpyxl==3.1.5",
+    "uv==0.14.0",
+    "xatlas==0.0.11",
+)
 BUNDLED_FOR = {"3.11": "meshopt==0.1.0", "3.13": "meshopt==0.1.1"}
 WHEEL_PLATFORMS = {
     "linux-x64": ("manylinux2014_x86_64", "manylinux_2_28_x86_64"),

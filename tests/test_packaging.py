@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="installs the Linux zip"
 )
 
-LIBRARIES = ("et_xmlfile", "meshopt", "opengl_basisu", "openpyxl", "xatlas")
+LIBRARIES = ("chardetng_py", "et_xmlfile", "meshopt", "opengl_basisu", "openpyxl", "xatlas")
 INSTALL_SET_UP_AND_PAINT = """
 import os, shutil, sys
 sys.path[:] = [entry for entry in sys.path if not entry.endswith(("addon", "backend"))]  # the checkout's own copy
@@ -32,8 +32,8 @@ from gesso.client.setup.environment import Environment
 from gesso.features.texture.ui.panel import GESSO_OT_generate
 assert gesso.__file__.startswith(os.environ["BLENDER_USER_RESOURCES"]), gesso.__file__
 sys.path.insert(0, os.path.dirname(os.path.dirname(gesso.__file__)))  # before this environment's own copies
-import et_xmlfile, meshopt, opengl_basisu, openpyxl, xatlas
-for each in (et_xmlfile, meshopt, opengl_basisu, openpyxl, xatlas):
+import chardetng_py, et_xmlfile, meshopt, opengl_basisu, openpyxl, xatlas
+for each in (chardetng_py, et_xmlfile, meshopt, opengl_basisu, openpyxl, xatlas):
     assert each.__file__.startswith(os.environ["BLENDER_USER_RESOURCES"]), each.__file__
 settings = bpy.context.scene.gesso
 settings.prompt, settings.size, settings.refine = "gold", "512", False

@@ -21,6 +21,7 @@ MAX_ROWS = 5000
 OWN_COLUMNS = ("input", "kind", "name", "recipe", "format", "preset", "template", "engine")
 _MAX_BYTES = 2**25
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Excel's "CSV UTF-8", "Unicode Text" and, in the West, plain "CSV"
+_SAVE_AS_UTF8 = 'Save it as "CSV UTF-8".'
 _WORKBOOKS = (".xlsx", ".xlsm")
 _UNREAD_WORKBOOKS = {
     ".xls": "an Excel 97-2003 workbook",
@@ -134,15 +135,32 @@ def _bytes(path: Path) -> bytes:
 
 
 def _text(path: Path) -> str:
+    file = _bytes(path)
     # With an empty sample, the first encoding that fits every byte wins. Judged by how much they look like prose, short
     # spreadsheets in UTF-8 would now and then be taken for Windows-1252, and those in Windows-1252 refused.
     match = charset_normalizer.from_bytes(
-        _bytes(path), steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        file, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
     if match is None:
         cause = f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252."
-        raise GessoError(Code.FILE, cause, 'Save it as "CSV UTF-8".')
+        raise GessoError(Code.FILE, cause, _SAVE_AS_UTF8)
+    if match.encoding == "cp1252":
+        _check_code_page(file, path)
     return re.sub(r"\r\n?", "\n", str(match))
+
+
+def _check_code_page(file: bytes, path: Path) -> None:
+    """Nearly any bytes fit Windows-1252. A likelier code page is refused, since a few words cannot prove it either."""
+    try:
+        import chardetng_py
+    except ImportError as error:  # it has no wheel for some distributions' Blenders
+        raise GessoError(Code.FILE, f"{path.name} is not text in UTF-8 or UTF-16.", _SAVE_AS_UTF8) from error
+
+    likeliest = chardetng_py.detect(file)
+    for word in re.findall(rb'[^\s,;"]+', file):
+        if (other := word.decode(likeliest, "replace")) != (western := word.decode("cp1252")):
+            cause = f'{path.name} does not say which code page it is in: "{other:.60}" could also be "{western:.60}".'
+            raise GessoError(Code.FILE, cause, _SAVE_AS_UTF8)
 
 
 def _column(cell: str) -> str:

@@ -1,5 +1,6 @@
 import csv
 import io
+import sys
 import unicodedata
 from collections import Counter
 from pathlib import Path
@@ -93,6 +94,37 @@ WORLDWIDE = ["苔", "赤レンガ", "붉은 벽돌", "красный кирпи�
 @pytest.mark.parametrize("form", ["prompt\r\n{0}", "{0}\r\ninput\tprompt\r\n{0}.glb\t{0}\r\n"])
 def test_even_the_shortest_sheet_keeps_its_letters(folder, encoding, prompts, form):
     assert [parse(folder, form.format(prompt).encode(encoding))[0].prompt for prompt in prompts] == prompts
+
+
+@pytest.mark.parametrize(
+    ("encoding", "prompt"),
+    [
+        ("cp1250", "krzesło"),
+        ("cp1251", "кирпич"),
+        ("cp1253", "μάρμαρο"),
+        ("cp1254", "kırmızı"),  # noqa: RUF001
+        ("cp1256", "رخام"),
+        ("cp874", "ประตูสีฟ้า"),
+        ("cp932", "錆びた樽"),
+        ("cp949", "대리석"),
+        ("gbk", "生锈的桶"),
+    ],
+)
+def test_another_code_page_is_refused_and_not_garbled(folder, encoding, prompt):
+    with pytest.raises(GessoError, match=f'which code page it is in: "{prompt}" could also be .*CSV UTF-8'):
+        parse(folder, f"prompt\r\nrusty barrel\r\n{prompt}\r\n".encode(encoding))
+
+
+def test_letters_that_two_code_pages_share_are_read(folder):
+    sheet = 'input,prompt,seed\r\nprops/item_0.glb,"cerámica azul",0\r\n'
+    assert parse(folder, sheet.encode("cp1252"))[0].prompt == "cerámica azul"
+
+
+def test_without_the_detector_only_unicode_is_read(folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "chardetng_py", None)
+    assert [parse(folder, f"prompt\n{prompt}".encode())[0].prompt for prompt in ("oak", "café")] == ["oak", "café"]
+    with pytest.raises(GessoError, match="CSV UTF-8"):
+        parse(folder, "prompt\ncafé".encode("cp1252"))
 
 
 @given(st.text(st.characters(exclude_categories=["C", "Z"], exclude_characters=',;"'), min_size=1))
